@@ -1,0 +1,16 @@
+"""Classify with people and machines together."""
+
+from skcrowd.active import ActiveHybridClassifier
+from skcrowd.aggregation import VoteAggregator
+from skcrowd.hybrid import HybridShortestRun, HybridValueOfInformation
+from skcrowd.votes import Votes
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ActiveHybridClassifier",
+    "HybridShortestRun",
+    "HybridValueOfInformation",
+    "VoteAggregator",
+    "Votes",
+]

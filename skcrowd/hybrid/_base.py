@@ -1,0 +1,268 @@
+"""What the hybrid classifiers share: everything but the choice of the next vote."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skcrowd._crossfit import deal_folds, fingerprint
+from skcrowd._utils import Array, Matrix, Seed, per_predicate, seeded
+from skcrowd.hybrid._beliefs import Beliefs, Goal, Ranking
+from skcrowd.hybrid._machines import CrowdMachine, Machine, PlainMachine, Rows, scale_free_penalty
+from skcrowd.hybrid._predicate import PredicateModel
+from skcrowd.votes import Votes
+from skcrowd.votes._targets import (
+    NO_YES,
+    binary_target,
+    check_votes,
+    no_votes,
+    with_predicates,
+)
+from skcrowd.workers import WorkerModel
+from skcrowd.workers._model import start_worker_model
+
+MAX_PREDICATES = 20
+
+
+class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
+    """A machine and a worker model per predicate, and the posterior of their conjunction."""
+
+    __metadata_request__fit: ClassVar = {"votes": True}
+    __metadata_request__partial_fit: ClassVar = {"votes": True}
+
+    estimator: Any
+    worker_model: WorkerModel | str | None
+    accuracy: Any
+    selectivity: Any
+    random_state: Seed
+
+    def fit(self, X: Matrix, y: Any = None, *, votes: Votes | None = None) -> Self:
+        """Train the machines and the worker models.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+            Rows without votes are welcome.
+        y : Votes or array-like of shape (n_items,) or (n_items, n_predicates)
+            Yes/no votes, or trusted labels.
+        votes : Votes, optional
+            If given, these are learned from and `y` is not.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, votes, classes=None, first=True)
+
+    def partial_fit(
+        self, X: Matrix, y: Any = None, classes: Any = None, *, votes: Votes | None = None
+    ) -> Self:
+        """Learn from new rows as well. Labelled rows are kept, so that any machine can be used.
+
+        Parameters
+        ----------
+        X, y, votes
+            As for :meth:`fit`.
+        classes : array-like of shape (2,), optional
+            The two plain labels, if they are not 0 and 1.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, votes, classes, first=not hasattr(self, "_training"))
+
+    def predict_proba(self, X: Matrix, votes: Votes | None = None) -> Array:
+        """Return the probabilities that an item is out, and that all predicates hold.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        votes : Votes, optional
+            Without them, the machines answer alone.
+
+        Returns
+        -------
+        ndarray of shape (n_items, 2)
+        """
+        proba = self._beliefs_about(X, votes).proba
+        return np.column_stack([1 - proba, proba])
+
+    def predict(self, X: Matrix, votes: Votes | None = None) -> Array:
+        """Return the likelier class of each item.
+
+        Parameters
+        ----------
+        X, votes
+            As for :meth:`predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+        """
+        likelier = self.predict_proba(X, votes).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def rank_pairs(
+        self,
+        X: Matrix,
+        votes: Votes | None = None,
+        *,
+        beta: float = 3.0,
+        target_recall: float | None = None,
+    ) -> pd.DataFrame:
+        """List the pairs that are worth a vote, best first, one per item at most.
+
+        Parameters
+        ----------
+        X, votes
+            As for :meth:`predict_proba`.
+        beta, target_recall
+            The goal, as for :class:`~skcrowd.ActiveHybridClassifier`. Shortest Run has fixed
+            thresholds instead.
+
+        Returns
+        -------
+        DataFrame
+            The item's row number, the predicate, and the score that the rule gave the pair.
+        """
+        beliefs = self._beliefs_about(X, votes)
+        askable = np.ones(beliefs.prior.shape, dtype=bool)
+        ranking = self._rank(beliefs, Goal(beta, target_recall), askable, depth=1)
+        predicate = self.predicates_[ranking.predicate]
+        return pd.DataFrame({"item": ranking.item, "predicate": predicate, "score": ranking.score})
+
+    @property
+    def worker_models_(self) -> dict[Any, WorkerModel]:
+        """The fitted worker model of each predicate."""
+        return dict(zip(self.predicates_.tolist(), (m.workers for m in self._models), strict=True))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    @abstractmethod
+    def _check_rule(self) -> None:
+        """Validate the parameters of the ranking."""
+
+    @abstractmethod
+    def _rank(self, beliefs: Beliefs, goal: Goal, askable: Array, depth: int) -> Ranking:
+        """Rank votes on `askable` pairs, up to `depth` for each."""
+
+    def _decide(self, beliefs: Beliefs, goal: Goal) -> Array:
+        """Return which items to include if no more votes come."""
+        return beliefs.proba >= goal.threshold(beliefs.proba)
+
+    def _fit(self, X: Matrix, y: Any, votes: Votes | None, classes: Any, first: bool) -> Self:
+        X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=first)
+        votes, classes = binary_target(y, votes, X.shape[0], classes if first else self.classes_)
+        if not first:
+            earlier_X, earlier = self._training
+            votes = Votes.concat([earlier, with_predicates(votes, self.predicates_)])
+            stack = sp.vstack if sp.issparse(X) or sp.issparse(earlier_X) else np.vstack
+            X = stack(
+                [sp.csr_array(part) if stack is sp.vstack else part for part in (earlier_X, X)]
+            )
+        rows = self._start(X, votes.predicates)
+        self.classes_ = classes
+        self._learn_afresh(rows, votes)
+        self._training: tuple[Matrix, Votes] = X[votes.labelled], votes[votes.labelled]
+        return self
+
+    # The methods below work on a fixed set of rows, whose scores the caller keeps.
+
+    def _start(self, X: Matrix, predicates: Array) -> Rows:
+        """Validate the parameters and set up untrained models."""
+        if not 1 <= len(predicates) <= MAX_PREDICATES:
+            raise ValueError(f"Expected 1 to {MAX_PREDICATES} predicates, got {len(predicates)}.")
+        rng = check_random_state(self.random_state)
+        self._check_rule()
+        models = []
+        rows = self._rows(X)
+        settings = (
+            per_predicate(getattr(self, name), predicates, name)
+            for name in ("estimator", "accuracy", "selectivity")
+        )
+        for own, estimator, accuracy, selectivity in zip(
+            np.eye(len(predicates)), *settings, strict=True
+        ):
+            if selectivity is not None and not 0 < selectivity < 1:
+                raise ValueError(f"selectivity must be between 0 and 1; got {selectivity}.")
+            workers = self.worker_model or WorkerModel(shared_error=0)
+            workers = start_worker_model(
+                workers if accuracy is None else WorkerModel(accuracy=accuracy), NO_YES
+            )
+            models.append(
+                PredicateModel(_machine(estimator, rows.X, rng), workers, selectivity, own)
+            )
+        self._models, self.predicates_, self.classes_ = models, predicates, NO_YES
+        self.n_features_in_ = X.shape[1]
+        return rows
+
+    def _rows(self, X: Matrix) -> Rows:
+        fingerprints = fingerprint(X)
+        return Rows(X, fingerprints, deal_folds(fingerprints))
+
+    def _learn_afresh(self, rows: Rows, votes: Votes) -> Array:
+        """Alternate training and calibration from a cold start, and return the scores."""
+        by_predicate = self._split(votes)
+        scores = np.zeros((len(votes), len(self._models)))
+        self._calibrate(scores, by_predicate, n_steps=10)
+        for _ in range(3):
+            scores = self._train(rows, by_predicate)
+            self._calibrate(scores, by_predicate, n_steps=10)
+        return scores
+
+    def _split(self, votes: Votes) -> list[Votes]:
+        return [votes.select(name) for name in self.predicates_.tolist()]
+
+    def _train(self, rows: Rows, by_predicate: list[Votes]) -> Array:
+        pairs = zip(self._models, by_predicate, strict=True)
+        return np.column_stack([model.train(rows, votes) for model, votes in pairs])
+
+    def _calibrate(self, scores: Array, by_predicate: list[Votes], n_steps: int) -> None:
+        for model, votes in zip(self._models, by_predicate, strict=True):
+            model.calibrate(scores, votes, n_steps)
+
+    def _beliefs(self, scores: Array, by_predicate: list[Votes]) -> Beliefs:
+        columns, forecasts = [], []
+        for model, votes in zip(self._models, by_predicate, strict=True):
+            evidence = model.workers._evidence(model.workers._ballots(votes))
+            if_no, if_yes = evidence.log_likelihood.T
+            columns.append((model.log_odds(scores), if_yes - if_no, np.diff(votes.indptr)))
+            forecasts.append(evidence.forecast())
+        prior, log_ratio, n_votes = map(np.column_stack, zip(*columns, strict=True))
+        return Beliefs(prior, log_ratio, n_votes, forecasts)
+
+    def _scores(self, X: Matrix) -> Array:
+        check_is_fitted(self, "_models")
+        X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False)
+        rows = self._rows(X)
+        return np.column_stack([model.machine.score(rows) for model in self._models])
+
+    def _beliefs_about(self, X: Matrix, votes: Votes | None) -> Beliefs:
+        scores = self._scores(X)
+        votes = (
+            no_votes(len(scores), self.predicates_)
+            if votes is None
+            else check_votes(votes, len(scores))
+        )
+        votes, _ = binary_target(None, votes, len(scores), self.classes_)
+        return self._beliefs(scores, self._split(with_predicates(votes, self.predicates_)))
+
+
+def _machine(estimator: Any, X: Matrix, rng: np.random.RandomState) -> Machine:
+    if estimator is None:
+        return Machine()
+    if isinstance(estimator, str) and estimator == "auto":
+        return CrowdMachine(X.shape[1], scale_free_penalty(X))
+    if not isinstance(estimator, BaseEstimator) or not is_classifier(estimator):
+        raise ValueError(f"estimator must be a classifier, 'auto' or None; got {estimator!r}.")
+    return PlainMachine(seeded(estimator, rng))

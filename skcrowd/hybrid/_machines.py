@@ -1,0 +1,128 @@
+"""One predicate's machine: a classifier per fold, whose scores the votes later calibrate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from skcrowd._crossfit import N_FOLDS, HeldOutScores
+from skcrowd._utils import Array, Matrix
+from skcrowd.linear_model._loss import MarginalLoss
+from skcrowd.linear_model._solver import Solution, column_moments, solve
+
+# Prior variance of the default machine's logits.
+LOGIT_VARIANCE = 4.0
+# Each training carries on from the last, so a few steps keep up with the votes.
+STEPS_PER_TRAINING = 8
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Items as the machines see them."""
+
+    X: Matrix
+    fingerprints: Array
+    folds: Array
+
+
+class Machine:
+    """Scores rows for one predicate, in standard deviations from the pool's mean.
+
+    This base class knows nothing and scores every row zero: it is the crowd on its own.
+    """
+
+    def __init__(self) -> None:
+        self.centre, self.spread = np.zeros(N_FOLDS), np.inf
+        self.held_out = HeldOutScores.of(np.array([], dtype=np.uint64), np.array([]))
+
+    def train(self, rows: Rows, labelled: Array, log_likelihood: Array) -> Array:
+        """Learn from the `labelled` row numbers, and return a score for every row."""
+        folds = rows.folds[labelled]
+        if len(labelled):
+            self._fit(rows.X[labelled], log_likelihood, folds[:, None] != np.arange(N_FOLDS))
+        raw = self._raw_scores(rows.X)
+        # Each fold's intercept leans away from its held-out rows; centring takes that out.
+        self.centre = raw.mean(axis=0)
+        raw -= self.centre
+        self.spread = np.sqrt(np.mean(raw**2))
+        if self.spread < 1e-9:
+            self.spread = np.inf
+        scores = raw.mean(axis=1) / self.spread
+        scores[labelled] = raw[labelled, folds] / self.spread
+        self.held_out = HeldOutScores.of(rows.fingerprints[labelled], scores[labelled])
+        return scores
+
+    def score(self, rows: Rows) -> Array:
+        """Score any rows, each with models that never saw its votes."""
+        scores = (self._raw_scores(rows.X) - self.centre).mean(axis=1) / self.spread
+        return self.held_out.recall(rows.fingerprints, scores)
+
+    def _fit(self, X: Matrix, log_likelihood: Array, in_training: Array) -> None:
+        pass
+
+    def _raw_scores(self, X: Matrix) -> Array:
+        return np.zeros((X.shape[0], N_FOLDS))
+
+
+class CrowdMachine(Machine):
+    """`CrowdLogisticRegression`'s objective, with all folds solved at once and warm-started."""
+
+    def __init__(self, n_features: int, C: float) -> None:
+        super().__init__()
+        self.C = C
+        self.solution = Solution.zeros(n_features, N_FOLDS, n_classes=2)
+
+    def _fit(self, X: Matrix, log_likelihood: Array, in_training: Array) -> None:
+        loss = MarginalLoss(log_likelihood)
+        self.solution = solve(
+            X, loss, in_training.astype(float), self.solution, C=self.C, max_iter=STEPS_PER_TRAINING
+        )
+
+    def _raw_scores(self, X: Matrix) -> Array:
+        return self.solution.logits(X)[..., 0]
+
+
+class PlainMachine(Machine):
+    """Any scikit-learn classifier, trained on the label that each item's votes favour."""
+
+    def __init__(self, estimator: Any) -> None:
+        super().__init__()
+        self.estimator = estimator
+        self.models: list[Any] = []
+
+    def _fit(self, X: Matrix, log_likelihood: Array, in_training: Array) -> None:
+        # Labels come from the votes alone. A posterior would carry one fold's votes to another.
+        evidence = log_likelihood[:, 1] - log_likelihood[:, 0]
+        y, certainty = (evidence > 0).astype(int), np.abs(np.tanh(evidence / 2))
+        training = [np.flatnonzero(mask & (certainty > 0.1)) for mask in in_training.T]
+        # Enough for nearest neighbours, SMOTE and inner five-fold splits at their defaults.
+        if min(np.bincount(y[rows], minlength=2).min() for rows in training) < 6:
+            return
+        weighted = has_fit_parameter(self.estimator, "sample_weight")
+        self.models = [
+            clone(self.estimator).fit(
+                X[rows], y[rows], **({"sample_weight": certainty[rows]} if weighted else {})
+            )
+            for rows in training
+        ]
+
+    def _raw_scores(self, X: Matrix) -> Array:
+        if not self.models:
+            return super()._raw_scores(X)
+        if hasattr(self.models[0], "decision_function"):
+            return np.column_stack([model.decision_function(X) for model in self.models]).astype(
+                float
+            )
+        if hasattr(self.models[0], "predict_proba"):
+            proba = np.column_stack([model.predict_proba(X)[:, 1] for model in self.models])
+            return logit(proba.astype(float).clip(0.005, 0.995))  # trees say 0 and 1
+        return np.column_stack([model.predict(X) for model in self.models]).astype(float)
+
+
+def scale_free_penalty(X: Matrix) -> float:
+    """Return the C that gives logits the same prior spread whatever the scale of the features."""
+    mean, square = column_moments(X, np.ones(X.shape[0]))
+    return LOGIT_VARIANCE / max(np.sum(square - mean**2), 1e-12)

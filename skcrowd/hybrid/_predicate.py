@@ -1,0 +1,78 @@
+"""Everything learned about one predicate: its machine, its calibration and its workers."""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from skcrowd._crossfit import Calibration
+from skcrowd._utils import Array, log_softmax
+from skcrowd.hybrid._machines import Machine, Rows
+from skcrowd.votes import Votes
+from skcrowd.workers import WorkerModel
+from skcrowd.workers._likelihood import Ballots
+
+# Gaussian priors, as (mean, deviation), on the log-odds: per standard deviation of the predicate's
+# own score and of the other predicates' scores, and for each class's intercept.
+OWN_SLOPE, OTHER_SLOPE, INTERCEPT = (0.5, 1.5), (0.0, 0.3), (0.0, 1.5)
+
+
+class PredicateModel:
+    """Turns the machines' scores into one predicate's prior, and its votes into evidence."""
+
+    def __init__(
+        self, machine: Machine, workers: WorkerModel, selectivity: float | None, own: Array
+    ) -> None:
+        self.machine, self.workers, self.selectivity = machine, workers, selectivity
+        slopes = [OWN_SLOPE if is_own else OTHER_SLOPE for is_own in own]
+        self.calibration = Calibration.prior(*np.array([*slopes, INTERCEPT, INTERCEPT]).T)
+        self.offset = 0.0
+        self.n_votes_at_start = 0
+
+    def train(self, rows: Rows, votes: Votes) -> Array:
+        """Retrain the machine, and return its score for every row."""
+        labelled, ballots = self._ballots(votes)
+        return self.machine.train(rows, labelled, self.workers._evidence(ballots).log_likelihood)
+
+    def calibrate(self, scores: Array, votes: Votes, n_steps: int) -> None:
+        """Fit the slopes, the intercept and the workers together, by the votes' likelihood."""
+        labelled, ballots = self._ballots(votes)
+        by_class = scores[labelled, None] * np.array([-0.5, 0.5])[:, None]
+        for _ in range(n_steps):
+            evidence = self.workers._evidence(ballots)
+            self.calibration = self.calibration.step(
+                by_class, evidence.log_likelihood, ballots.weight
+            )
+            if self.selectivity is None:
+                log_prior = log_softmax(self.calibration.logits(by_class))
+            else:
+                self._match_selectivity(scores, self.selectivity)
+                log_prior = log_softmax(self.log_odds(scores[labelled])[:, None] * [-0.5, 0.5])
+            self.workers._update(evidence, evidence.posterior(log_prior)[0])
+
+    def log_odds(self, scores: Array) -> Array:
+        """Return the prior log-odds, moderated by the doubt in the calibration (MacKay, 1992)."""
+        design = self._design(scores)
+        variance = np.einsum("nj,nj->n", design @ self.calibration.covariance, design)
+        return (
+            design @ self.calibration.parameters / np.sqrt(1 + np.pi / 8 * variance) + self.offset
+        )
+
+    def draw_log_odds_error(self, scores: Array, rng: np.random.RandomState) -> Array:
+        """Draw how far the prior log-odds may be off, all rows together."""
+        covariance = self.calibration.covariance
+        return (
+            self._design(scores) @ np.linalg.cholesky(covariance) @ rng.normal(size=len(covariance))
+        )
+
+    @staticmethod
+    def _design(scores: Array) -> Array:
+        return np.hstack([scores, np.broadcast_to([-1.0, 1.0], (len(scores), 2))])
+
+    def _match_selectivity(self, scores: Array, selectivity: float) -> None:
+        log_odds = self.log_odds(scores)
+        for _ in range(10):
+            shift = logit(selectivity) - logit(expit(log_odds).mean())
+            log_odds, self.offset = log_odds + shift, self.offset + shift
+
+    def _ballots(self, votes: Votes) -> tuple[Array, Ballots]:
+        labelled = np.flatnonzero(votes.labelled)
+        return labelled, self.workers._ballots(votes[labelled], enrol=True)

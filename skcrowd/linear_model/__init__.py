@@ -1,0 +1,1 @@
+"""Logistic regression learned from votes."""

@@ -1,0 +1,403 @@
+"""`Votes`: who said what about which item."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcrowd._utils import Array, preview
+from skcrowd.votes._encoding import (
+    MISSING,
+    as_series,
+    code_dtype,
+    decode,
+    distinct,
+    encode,
+    gold_table,
+    melt,
+)
+
+UNNAMED = "label"  # the name of the one predicate of a table that names none
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Votes:
+    """An immutable collection of votes with one row per item, usable as scikit-learn's ``y``.
+
+    Build one with :meth:`from_long` or :meth:`from_wide`. Indexing selects rows, as for an array.
+
+    Attributes
+    ----------
+    items : ndarray of shape (n_items,)
+        The id of each row.
+    predicates, workers, classes : ndarray
+        The distinct questions, named workers and labels.
+    indptr : ndarray of shape (n_items + 1,)
+        The votes of row ``i`` are at ``indptr[i]:indptr[i + 1]`` in the arrays below.
+    predicate_codes, worker_codes, label_codes : ndarray of shape (n_votes,)
+        Positions in `predicates`, `workers` and `classes`. An anonymous worker is -1.
+    gold_codes : ndarray of shape (n_items, n_predicates)
+        Positions in `classes` of the trusted labels, or -1.
+    worker_groups : ndarray of shape (n_workers,)
+        Each worker's group of dependent voters, or None.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skcrowd import Votes
+    >>> table = pd.DataFrame(
+    ...     {"item": ["a", "a", "b"], "worker": ["ann", "bo", "ann"], "label": [1, 1, 0]}
+    ... )
+    >>> votes = Votes.from_long(table, items=["a", "b", "c"])
+    >>> votes
+    Votes(3 items, 3 votes, 2 workers, 1 predicates, 2 classes)
+    >>> votes.counts()[:, 0].tolist()
+    [[0, 2], [1, 0], [0, 0]]
+    """
+
+    items: Array
+    predicates: Array
+    workers: Array
+    classes: Array
+    indptr: Array
+    predicate_codes: Array
+    worker_codes: Array
+    label_codes: Array
+    gold_codes: Array
+    worker_groups: Array
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            getattr(self, field.name).setflags(write=False)
+
+    @classmethod
+    def from_long(
+        cls,
+        table: pd.DataFrame,
+        *,
+        items: Any = None,
+        predicates: Any = None,
+        classes: Any = None,
+        gold: Any = None,
+        groups: Any = None,
+        item: str = "item",
+        predicate: str = "predicate",
+        worker: str = "worker",
+        label: str = "label",
+    ) -> Votes:
+        """Read a table with one row per vote.
+
+        A missing worker is an anonymous voter, and all such votes count. A missing label is an
+        abstention, which adds no vote and removes none. A named worker's later vote on the same
+        item and predicate replaces the earlier one.
+
+        Parameters
+        ----------
+        table : DataFrame
+            Columns for the item and the label, and optionally the predicate and the worker.
+        items, predicates, classes : array-like, optional
+            Fix which exist, and their order. By default they are those found, sorted.
+        gold : str, mapping, Series, DataFrame or array-like, optional
+            Trusted labels: a column of `table`; labels by item id; a frame indexed by item id with
+            a column per predicate; a long table; or an array with one row per item.
+        groups : str or mapping, optional
+            The group of each dependent voter, such as repeated runs of one language model: a
+            column of `table`, or groups by worker id.
+        item, predicate, worker, label : str
+            The names of the columns.
+
+        Returns
+        -------
+        Votes
+        """
+        table = pd.DataFrame(table)
+        optional = {name for name in (predicate, worker) if name in ("predicate", "worker")}
+        named = [name for name in (gold, groups) if isinstance(name, str)]
+        for name in (item, label, predicate, worker, *named):
+            if name not in table and name not in optional:
+                raise ValueError(f"No column {name!r} among {preview(table.columns, 20)}.")
+
+        if isinstance(gold, str):
+            names = {item: "item", predicate: "predicate", gold: "label"}
+            gold = table[[name for name in names if name in table]].rename(columns=names)
+        row, items = _complete(table[item], "item", items)
+        asked, predicates = _predicates(table, predicate, predicates)
+        voter, workers = (
+            encode(table[worker], "worker") if worker in table else _anonymous(len(table))
+        )
+        if isinstance(groups, str):
+            members = table.loc[(voter != MISSING) & table[groups].notna()]
+            groups = dict(zip(members[worker], members[groups], strict=True))
+
+        gold_codes = np.full((len(items), len(predicates)), MISSING)
+        if gold is None:
+            said, classes = encode(table[label], "label", classes)
+        else:
+            gold = gold_table(gold, items, predicates)
+            labels = pd.concat([table[label].astype(object), gold["label"].astype(object)])
+            codes, classes = encode(labels, "label", classes)
+            said, trusted = codes[: len(table)], codes[len(table) :]
+            gold, trusted = gold[trusted != MISSING], trusted[trusted != MISSING]
+            pair = (
+                _complete(gold["item"], "item", items)[0],
+                _predicates(gold, "predicate", predicates)[0],
+            )
+            gold_codes[pair] = trusted
+            if (clash := gold_codes[pair] != trusted).any():
+                raise ValueError(f"Item {preview(gold['item'][clash], 1)} has two gold labels.")
+
+        groups = {} if groups is None else dict(groups)
+        worker_groups = as_series(groups.get(name) for name in workers.tolist()).to_numpy()
+        return cls(
+            items,
+            predicates,
+            workers,
+            classes,
+            *_arrange(
+                row, asked, voter, said, (len(items), len(predicates), len(workers), len(classes))
+            ),
+            gold_codes.astype(code_dtype(len(classes))),
+            worker_groups,
+        )
+
+    @classmethod
+    def from_wide(
+        cls, table: Any, *, classes: Any = None, gold: Any = None, groups: Any = None
+    ) -> Votes:
+        """Read a table with one row per item and one column per worker.
+
+        Parameters
+        ----------
+        table : DataFrame or array-like of shape (n_items, n_workers)
+            Its index holds the item ids. A blank, None, NaN or NA is no vote.
+        classes, gold, groups
+            As for :meth:`from_long`.
+
+        Returns
+        -------
+        Votes
+        """
+        table = pd.DataFrame(table)
+        if isinstance(gold, str):
+            table, gold = table.drop(columns=gold), table[gold]
+        distinct(table.columns, "worker")
+        return cls.from_long(
+            melt(table, "worker"), items=table.index, classes=classes, gold=gold, groups=groups
+        )
+
+    @classmethod
+    def concat(cls, parts: Sequence[Votes]) -> Votes:
+        """Stack the rows of several collections.
+
+        Parameters
+        ----------
+        parts : sequence of Votes
+            Their predicates, workers and classes are matched by name.
+
+        Returns
+        -------
+        Votes
+        """
+        starts = np.cumsum([0, *map(len, parts)])
+        return _combine(parts, starts[:-1], np.concatenate([part.items for part in parts]))
+
+    def add(self, later: Votes) -> Votes:
+        """Return these votes together with later ones on the same rows.
+
+        Parameters
+        ----------
+        later : Votes
+            As many rows as this. Its named workers' votes and its gold labels take precedence.
+
+        Returns
+        -------
+        Votes
+        """
+        if len(later) != len(self):
+            raise ValueError(f"Cannot add votes on {len(later)} items to {len(self)} items.")
+        return _combine([self, later], np.zeros(2, dtype=int), self.items)
+
+    def to_long(self) -> pd.DataFrame:
+        """Return one row per vote: item, predicate (unless there is no name), worker and label."""
+        columns = {
+            "item": self.items[self.rows],
+            "predicate": self.predicates[self.predicate_codes],
+            "worker": decode(self.worker_codes, self.workers),
+            "label": self.classes[self.label_codes],
+        }
+        if self.predicates.tolist() == [UNNAMED]:
+            del columns["predicate"]
+        return pd.DataFrame(columns)
+
+    def counts(self) -> Array:
+        """Count the votes, in an array of shape (n_items, n_predicates, n_classes)."""
+        shape = (len(self), len(self.predicates), len(self.classes))
+        cell = (self.rows * shape[1] + self.predicate_codes) * shape[2] + self.label_codes
+        return np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
+
+    def select(self, predicate: Any) -> Votes:
+        """Keep the votes and gold labels of one predicate, and every row.
+
+        Parameters
+        ----------
+        predicate : hashable
+            One of `predicates`.
+
+        Returns
+        -------
+        Votes
+        """
+        (code,), _ = encode([predicate], "predicate", self.predicates)
+        keep = self.predicate_codes == code
+        return replace(
+            self,
+            predicates=self.predicates[[code]],
+            indptr=np.append(0, np.cumsum(keep))[self.indptr],
+            predicate_codes=np.zeros(keep.sum(), dtype=np.int8),
+            worker_codes=self.worker_codes[keep],
+            label_codes=self.label_codes[keep],
+            gold_codes=self.gold_codes[:, [code]],
+        )
+
+    @property
+    def rows(self) -> Array:
+        """The row number of each vote."""
+        return np.repeat(np.arange(len(self)), np.diff(self.indptr))
+
+    @property
+    def labelled(self) -> Array:
+        """Whether each row has a vote or a gold label."""
+        return (np.diff(self.indptr) > 0) | (self.gold_codes != MISSING).any(axis=1)
+
+    @property
+    def n_votes(self) -> int:
+        """The number of votes."""
+        return len(self.label_codes)
+
+    @property
+    def shape(self) -> tuple[int]:
+        """``(n_items,)``, so that scikit-learn splits votes like any other target."""
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, key: Any) -> Votes:
+        if isinstance(key, tuple) and key[1:] in ((), (...,)):  # scikit-learn's y[rows, ...]
+            key = key[0]
+        if not isinstance(key, slice):
+            key = np.atleast_1d(key) if np.size(key) else np.array([], dtype=int)
+        starts, stops = self.indptr[:-1][key], self.indptr[1:][key]
+        indptr = np.append(0, np.cumsum(stops - starts))
+        take = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], stops - starts)
+        return replace(
+            self,
+            items=self.items[key],
+            indptr=indptr,
+            predicate_codes=self.predicate_codes[take],
+            worker_codes=self.worker_codes[take],
+            label_codes=self.label_codes[take],
+            gold_codes=self.gold_codes[key],
+        )
+
+    def __iter__(self) -> Iterator[VoteRow]:
+        return (VoteRow(self, row) for row in range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        # Opaque rows, never majority labels: a tool that needs real labels must fail loudly.
+        return np.fromiter(self, dtype=object, count=len(self))
+
+    def __repr__(self) -> str:
+        return (
+            f"Votes({len(self)} items, {self.n_votes} votes, {len(self.workers)} workers, "
+            f"{len(self.predicates)} predicates, {len(self.classes)} classes)"
+        )
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class VoteRow:
+    """One row of a `Votes` that has been converted to an array."""
+
+    source: Votes
+    row: int
+
+    def __lt__(self, other: object) -> bool:
+        raise TypeError(
+            "Votes are not class labels. Where a tool needs labels, give it plain labels as y "
+            "and pass the votes as fit(X, y, votes=votes)."
+        )
+
+
+def _complete(values: pd.Series, what: str, known: Any) -> tuple[Array, Array]:
+    codes, vocabulary = encode(values, what, known)
+    if (codes == MISSING).any():
+        raise ValueError(f"Row {preview(values.index[codes == MISSING], 1)} names no {what}.")
+    return codes, vocabulary
+
+
+def _predicates(table: pd.DataFrame, column: str, known: Any) -> tuple[Array, Array]:
+    if column in table and len(table) and (known is not None or table[column].notna().any()):
+        return _complete(table[column], "predicate", known)
+    predicates = distinct([UNNAMED] if known is None else known, "predicate")
+    if len(predicates) > 1 and len(table):
+        raise ValueError(f"A {column!r} column must say which of {preview(predicates)} is meant.")
+    return np.zeros(len(table), dtype=np.int8), predicates
+
+
+def _anonymous(n_votes: int) -> tuple[Array, Array]:
+    return np.full(n_votes, MISSING, dtype=np.int8), np.array([], dtype=object)
+
+
+def _arrange(
+    row: Array, predicate: Array, worker: Array, label: Array, sizes: tuple[int, int, int, int]
+) -> tuple[Array, Array, Array, Array]:
+    """Sort votes into one canonical order, without abstentions and replaced votes."""
+    n_items, n_predicates, n_workers, n_classes = sizes
+    key = (row.astype(np.int64) * n_predicates + predicate) * (n_workers + 1) + worker + 1
+    key = key * n_classes + np.where(worker == MISSING, label, 0)
+    order = np.argsort(key, kind="stable")
+    order = order[label[order] != MISSING]
+    latest = np.diff(key[order], append=-1) != 0
+    order = order[latest | (worker[order] == MISSING)]
+    indptr = np.append(0, np.cumsum(np.bincount(row[order], minlength=n_items)))
+    return (
+        indptr.astype(code_dtype(max(len(order), 2**16))),
+        predicate[order],
+        worker[order],
+        label[order],
+    )
+
+
+def _union(vocabularies: list[Array], what: str) -> tuple[list[Array], Array]:
+    """Merge vocabularies, and return for each the new code of every old one, `MISSING` last."""
+    same = all(np.array_equal(other, vocabularies[0]) for other in vocabularies[1:])
+    values = np.concatenate([vocabulary.astype(object) for vocabulary in vocabularies])
+    codes, merged = encode(values, what, vocabularies[0] if same else None)
+    pieces = np.split(codes, np.cumsum([len(vocabulary) for vocabulary in vocabularies])[:-1])
+    return [np.append(piece, MISSING).astype(codes.dtype) for piece in pieces], merged
+
+
+def _combine(parts: Sequence[Votes], starts: Array, items: Array) -> Votes:
+    """Merge collections whose rows begin at `starts` in the result."""
+    asked, predicates = _union([part.predicates for part in parts], "predicate")
+    voter, workers = _union([part.workers for part in parts], "worker")
+    said, classes = _union([part.classes for part in parts], "label")
+    gold = np.full((len(items), len(predicates)), MISSING, dtype=code_dtype(len(classes)))
+    groups = np.full(len(workers), None)
+    columns = []
+    for part, start, p, w, c in zip(parts, starts, asked, voter, said, strict=True):
+        columns.append(
+            (part.rows + start, p[part.predicate_codes], w[part.worker_codes], c[part.label_codes])
+        )
+        row, column = np.nonzero(part.gold_codes != MISSING)
+        gold[row + start, p[column]] = c[part.gold_codes[row, column]]
+        grouped = pd.notna(part.worker_groups)
+        groups[w[:-1][grouped]] = part.worker_groups[grouped]
+    row, predicate, worker, label = map(np.concatenate, zip(*columns, strict=True))
+    sizes = (len(items), len(predicates), len(workers), len(classes))
+    arranged = _arrange(row, predicate, worker, label, sizes)
+    return Votes(items, predicates, workers, classes, *arranged, gold, groups)

@@ -1,0 +1,144 @@
+"""Turn ids and labels of any hashable type into small integer codes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcrowd._utils import Array, preview
+
+MISSING = -1
+
+
+def as_series(values: Any) -> pd.Series:
+    """Wrap values without coercing mixed types or unpacking tuples."""
+    if isinstance(values, pd.MultiIndex):
+        values = values.to_flat_index()
+    if isinstance(values, pd.Series | pd.Index | np.ndarray):
+        return pd.Series(values, copy=False).reset_index(drop=True)
+    return pd.Series(list(values), dtype=object)
+
+
+def as_index(values: Array) -> pd.Index:
+    """Index distinct ids for look-up."""
+    return pd.Index(values, dtype=values.dtype, tupleize_cols=False)
+
+
+def encode(values: Any, what: str, known: Any = None) -> tuple[Array, Array]:
+    """Return a code per value, and the distinct values that the codes point into.
+
+    The distinct values are `known`, or else sorted, so that row order changes nothing. None, NaN,
+    NA and blank strings get the code `MISSING`.
+    """
+    codes, found = pd.factorize(as_series(values))
+    present = (
+        np.array([not (isinstance(v, str) and not v.strip()) for v in found], dtype=bool)
+        if found.dtype.kind not in "biuf"
+        else np.ones(len(found), dtype=bool)
+    )
+    found = _natural_dtype(found[present])
+    _refuse_lookalikes(found, what)
+    vocabulary = _sorted(found) if known is None else distinct(known, what)
+    position = lookup(found, vocabulary)
+    if (position == MISSING).any():
+        raise ValueError(
+            f"Unknown {what} {preview(found[position == MISSING])}; "
+            f"expected one of {preview(vocabulary)}."
+        )
+    recode = np.full(len(present) + 1, MISSING, dtype=code_dtype(len(vocabulary)))
+    recode[:-1][present] = position
+    return recode[codes], vocabulary
+
+
+def lookup(values: Array, vocabulary: Array) -> Array:
+    """Return the position of each value in `vocabulary`, or `MISSING`."""
+    if (values.dtype == bool) != (vocabulary.dtype == bool):  # pandas tells True from 1
+        position = {value: i for i, value in enumerate(vocabulary.tolist())}
+        return np.array([position.get(value, MISSING) for value in values.tolist()], dtype=np.intp)
+    return as_index(vocabulary).get_indexer(as_index(values))
+
+
+def distinct(values: Any, what: str) -> Array:
+    """Validate a list of ids that the user gave, keeping its order."""
+    series = as_series(values)
+    if series.isna().any():
+        raise ValueError(f"The list of {what}s has a missing value; give each one an id.")
+    if not series.is_unique:
+        repeated = series[series.duplicated()].unique()
+        raise ValueError(f"The list of {what}s repeats {preview(repeated)}; name each one once.")
+    ids = _natural_dtype(series)
+    _refuse_lookalikes(ids, what)
+    return ids
+
+
+def decode(codes: Array, vocabulary: Array) -> Array:
+    """Invert `encode`; missing values come back as None."""
+    if (codes == MISSING).any():
+        vocabulary = np.append(vocabulary.astype(object), np.array([None]))
+    return vocabulary[codes]
+
+
+def code_dtype(n_values: int) -> np.dtype:
+    """Return the smallest signed integer type that can number `n_values` things."""
+    return np.min_scalar_type(-n_values - 1)
+
+
+def gold_table(gold: Any, items: Array, predicates: Array) -> pd.DataFrame:
+    """Lay out trusted labels, in any accepted form, as a long table."""
+    if isinstance(gold, Mapping):
+        gold = as_series(gold.values()).set_axis(pd.Index(as_series(gold), tupleize_cols=False))
+    if not isinstance(gold, pd.Series | pd.DataFrame):
+        gold = np.asarray(gold, dtype=object)
+        if len(gold) != len(items):
+            raise ValueError(f"gold has {len(gold)} rows, but there are {len(items)} items.")
+        gold = pd.DataFrame(gold, index=as_index(items))
+        if gold.shape[1] == len(predicates):
+            gold.columns = as_index(predicates)
+    if gold.ndim == 2 and {"item", "label"} <= set(gold.columns):
+        return gold
+    if gold.ndim == 1 or (gold.shape[1] == 1 and len(predicates) == 1):
+        return pd.DataFrame({"item": as_series(gold.index), "label": gold.to_numpy().ravel()})
+    return melt(gold, "predicate")
+
+
+def melt(wide: pd.DataFrame, columns_are: str) -> pd.DataFrame:
+    """Return the filled cells of a table that has one row per item, as a long table."""
+    cells = wide.to_numpy(dtype=None if wide.dtypes.nunique() == 1 else object)
+    row, column = np.nonzero(~pd.isna(cells))
+    return pd.DataFrame(
+        {
+            "item": as_series(wide.index).to_numpy()[row],
+            columns_are: as_series(wide.columns).to_numpy()[column],
+            "label": cells[row, column],
+        }
+    )
+
+
+def _natural_dtype(values: Any) -> Array:
+    """Undo pandas' widening of integers to floats, or to objects, around missing values."""
+    ids = np.array(values.to_numpy() if values.dtype != "category" else values.astype(object))
+    if ids.dtype == object and pd.api.types.infer_dtype(ids) != "string":
+        ids = np.array(pd.Series(ids, dtype=object).infer_objects())
+    if ids.dtype.kind == "f" and (np.abs(ids) < 2**53).all() and (ids == np.round(ids)).all():
+        return ids.astype(np.int64)
+    return ids
+
+
+def _refuse_lookalikes(ids: Array, what: str) -> None:
+    if ids.dtype != object or pd.api.types.infer_dtype(ids) == "string":
+        return
+    texts = {v.strip() for v in ids if isinstance(v, str)}
+    for value in ids:
+        whole = int(value) if isinstance(value, float) and value.is_integer() else value
+        if not isinstance(value, str) and {str(value), str(whole)} & texts:
+            raise ValueError(
+                f"The {what}s mix {whole} with the text '{whole}'; convert them to one type."
+            )
+
+
+def _sorted(ids: Array) -> Array:
+    try:
+        return np.sort(ids)
+    except TypeError:  # ids of several types
+        return ids[np.argsort([f"{type(v).__name__} {v!r}" for v in ids])]
