@@ -1,0 +1,106 @@
+"""Download the pools of Krivosheev, Casati and Bozzon, "Active Hybrid Classification"."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import fetch_file, get_data_home
+from sklearn.utils import Bunch
+
+from skcrowd._utils import preview
+from skcrowd.votes import Votes
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a pool is published, and which of its columns matter."""
+
+    url: str
+    sha256: str
+    text: str
+    predicates: tuple[str, ...]
+    has_votes: bool = False
+
+
+_AUTHOR = "https://raw.githubusercontent.com/Evgeneus"
+_REVIEWS = f"{_AUTHOR}/screening-classification-datasets/97a7c73ef5463640264c3177d522d59318f1a7f3"
+_PAPER = (
+    f"{_AUTHOR}/Active-Hybrid-Classificatoin_MultiPredicate"  # spelled so upstream
+    "/66b5e4ed2043012ace1a8f8890c3c0092f4042d7"
+)
+
+SOURCES = {
+    "amazon": Source(
+        f"{_REVIEWS}/amazon-sentiment-dataset/data/clean-sized/5000_reviews.csv",
+        "830696421f7c554ec8703231daee9f564176c4411e5c36257b4e6235c42f35be",
+        "text",
+        ("is_negative", "is_book"),
+    ),
+    "amazon_votes": Source(
+        f"{_REVIEWS}/crowdsourced-amazon-sentiment-dataset/data"
+        "/1k_amazon_reviews_crowdsourced_transformed.csv",
+        "7e98eda4716321f007d00da73d6252cf712538da434c30a48d6af2d53da28702",
+        "text",
+        ("is_negative", "is_book"),
+        has_votes=True,
+    ),
+    "slr": Source(
+        f"{_PAPER}/data/loneliness-dataset-2018/loneliness-dataset-2018.csv",
+        "32742a6cb979ff0e01fce51a22c193364f7a637b48067db4802ebf862a0cef1c",
+        "tokens",
+        ("oa_predicate", "study_predicate"),
+    ),
+}
+
+
+def fetch_screening(name: str, *, data_home: str | PathLike[str] | None = None) -> Bunch:
+    """Load one of the paper's pools of texts, downloading it the first time.
+
+    The files state no licence; their use is between you and their authors.
+
+    Parameters
+    ----------
+    name : {"amazon", "amazon_votes", "slr"}
+        5,000 product reviews; 1,000 reviews with about five real votes per predicate; or the 825
+        abstracts of a systematic literature review.
+    data_home : path-like, optional
+        Files are kept in its ``skcrowd`` folder and verified by checksum at every load. By default
+        that of :func:`sklearn.datasets.get_data_home`.
+
+    Returns
+    -------
+    Bunch
+        `data`, a list of texts, and `target`, a 0/1 DataFrame with a column per predicate.
+        ``"amazon_votes"`` also has `votes`: anonymous `Votes` with `target` as their gold labels.
+
+    References
+    ----------
+    E. Krivosheev, F. Casati and A. Bozzon, "Active Hybrid Classification". The reviews come from
+    the Multi-Domain Sentiment Dataset of J. Blitzer, M. Dredze and F. Pereira.
+
+    Examples
+    --------
+    >>> from skcrowd.datasets import fetch_screening
+    >>> fetch_screening("amazon").target.shape  # doctest: +SKIP
+    (5000, 2)
+    """
+    if name not in SOURCES:
+        raise ValueError(f"Unknown pool {name!r}; expected one of {preview(SOURCES)}.")
+    source = SOURCES[name]
+    folder = Path(get_data_home(data_home)) / "skcrowd"
+    folder.mkdir(exist_ok=True)
+    table = pd.read_csv(fetch_file(source.url, folder, f"{name}.csv", source.sha256))
+    pool = Bunch(data=table[source.text].tolist(), target=table[list(source.predicates)])
+    if source.has_votes:
+        pool.votes = _recorded_votes(table, pool.target)
+    return pool
+
+
+def _recorded_votes(table: pd.DataFrame, gold: pd.DataFrame) -> Votes:
+    """Expand the tallies in the columns ``<predicate>_out`` and ``<predicate>_in``."""
+    counts = np.stack([table[[f"{name}_out", f"{name}_in"]] for name in gold], axis=1)
+    item, predicate, label = np.indices(counts.shape).reshape(3, -1).repeat(counts.ravel(), axis=1)
+    votes = pd.DataFrame({"item": item, "predicate": gold.columns[predicate], "label": label})
+    return Votes.from_long(votes, items=gold.index, predicates=gold.columns, gold=gold)
