@@ -74,6 +74,10 @@ class Votes:
         for field in fields(self):
             getattr(self, field.name).setflags(write=False)
 
+    def __reduce__(self) -> tuple[type[Votes], tuple[Array, ...]]:
+        # Copies go through the constructor, or their arrays would be writable.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
     @classmethod
     def from_long(
         cls,

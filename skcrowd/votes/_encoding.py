@@ -61,6 +61,8 @@ def lookup(values: Array, vocabulary: Array) -> Array:
 
 def distinct(values: Any, what: str) -> Array:
     """Validate a list of ids that the user gave, keeping its order."""
+    if isinstance(values, str):
+        raise ValueError(f"Expected a list of {what}s, got the text {values!r}; put it in a list.")
     series = as_series(values)
     if series.isna().any():
         raise ValueError(f"The list of {what}s has a missing value; give each one an id.")

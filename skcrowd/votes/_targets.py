@@ -57,6 +57,7 @@ def training_votes(y: Any, votes: Any, n_rows: int) -> Votes:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, y {len(labels)}."
         )
+    predicates: Any
     if labels.ndim == 1 or labels.shape[1] == 1:
         labels, predicates = column_or_1d(labels, warn=not hasattr(y, "columns")), [UNNAMED]
     else:
