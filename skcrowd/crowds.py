@@ -3,7 +3,7 @@
 Only the classes here ever read an answer key.
 """
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,7 @@ class SimulatedCrowd(BaseEstimator):
         -------
         Votes
         """
+        check_scalar(n_votes, "n_votes", Integral, min_val=1)
         key, _ = binary_target(y, None, len(y))
         item, predicate, _ = np.indices((*key.gold_codes.shape, n_votes)).reshape(3, -1)
         answers = Simulation(self, key, check_random_state(random_state)).answer(item, predicate)
@@ -98,7 +99,7 @@ class Voters:
 
     def __init__(self, key: Votes) -> None:
         self.key = key
-        self.n_asked = np.zeros(key.gold_codes.shape, dtype=np.int64)
+        self.n_asked: Array = np.zeros(key.gold_codes.shape, dtype=np.int64)
 
     def answer(self, item: Array, predicate: Array) -> pd.DataFrame:
         """Return a long table with a row per request, and no label where votes have run out."""
@@ -124,8 +125,13 @@ class Simulation(Voters):
 
     def __init__(self, crowd: SimulatedCrowd, key: Votes, rng: np.random.RandomState) -> None:
         super().__init__(key)
+        if (key.gold_codes == MISSING).any():
+            raise ValueError("A simulated crowd needs a true label for every pair to answer from.")
         for name in ("spammer_share", "hard_share", "hard_accuracy"):
-            check_scalar(getattr(crowd, name), name, Real, min_val=0, max_val=1)
+            if not 0 <= (share := getattr(crowd, name)) <= 1:
+                raise ValueError(f"{name} must be between 0 and 1; got {share}.")
+        if crowd.accuracy_range is not None and np.shape(crowd.accuracy_range) != (2,):
+            raise ValueError(f"accuracy_range must be a pair; got {crowd.accuracy_range!r}.")
         rates = np.array(
             [
                 per_predicate(getattr(crowd, name), key.predicates, name)

@@ -167,7 +167,8 @@ class FixedSwitch(Policy):
 
     def __call__(self, context: Context) -> float:
         """Return one before the switch point and zero from it on."""
-        check_scalar(self.switch_point, "switch_point", Real, min_val=0, max_val=1)
+        if not 0 <= self.switch_point <= 1:
+            raise ValueError(f"switch_point must be between 0 and 1; got {self.switch_point}.")
         shares = {
             "budget": context.spent / context.budget,
             "items": context.n_learned / context.n_items,
@@ -240,7 +241,8 @@ class Adaptive(Policy):
     def __call__(self, context: Context) -> float:
         """Map the smoothed trend to a probability."""
         check_scalar(self.window, "window", Integral, min_val=1)
-        check_scalar(self.min_gain, "min_gain", Real, min_val=0, include_boundaries="neither")
+        if not self.min_gain > 0:
+            raise ValueError(f"min_gain must be above 0; got {self.min_gain}.")
         if not callable(self.mapping) and self.mapping not in ("step", "logistic"):
             raise ValueError(
                 f"mapping must be 'step', 'logistic' or a function; got {self.mapping!r}."
@@ -292,6 +294,6 @@ class Exp3(Policy):
             chance = (
                 after.learn_probability if after.arm == "learn" else after.learn_probability - 1
             )
-            if after.arm != "open":
+            if after.arm != "open" and chance:  # zero if there was nothing left to learn
                 lead += 0.5 * self.gamma * reward / chance
         return float((1 - self.gamma) * expit(lead) + self.gamma / 2)

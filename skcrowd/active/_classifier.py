@@ -1,8 +1,9 @@
 """`ActiveHybridClassifier`: screen a pool on a budget."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import astuple, fields
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -158,37 +159,9 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        probe = clone(self)  # takes the feature names, so that bad input leaves self as it was
-        pool = validate_data(probe, X, accept_sparse="csr", dtype=[np.float64, np.float32])
-        n_items = pool.shape[0]
-        key, classes = (None, NO_YES) if y is None else binary_target(y, None, n_items)
-        votes = None if votes is None else yes_no(check_votes(votes, n_items))
-        named = (target.predicates for target in (key, votes) if target is not None)
-        predicates = next(named, [UNNAMED]) if self.predicates is None else self.predicates
-        in_hand = (
-            no_votes(n_items, predicates) if votes is None else with_predicates(votes, predicates)
-        )
-        self._settings(n_items, len(predicates))
-
-        rng = check_random_state(self.random_state)
-        hybrid = seeded(self._part("hybrid"), rng)
-        if not isinstance(hybrid, BaseHybrid):
-            raise TypeError(
-                f"hybrid must be a hybrid classifier, got {hybrid!r}. "
-                "Wrap a plain one: HybridValueOfInformation(estimator)."
-            )
-        run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
-        voters = (
-            None
-            if key is None
-            else voters_for(with_predicates(key, predicates), self.crowd, crowd_rng)
-        )
-        self._run = Screening(hybrid, pool, in_hand, run_rng)
-        validate_data(self, X, skip_check_array=True)
-        self.n_features_in_ = pool.shape[1]
-        self.classes_, self.predicates_ = classes, in_hand.predicates
-        if voters is not None:
-            self._rehearse(voters)
+        draft = copy(self)  # a failure must not cost a run in progress its votes
+        draft._fit(X, y, votes)
+        self.__dict__ = draft.__dict__
         return self
 
     def ask(self, n: int | None = None) -> pd.DataFrame:
@@ -393,11 +366,39 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
     def _goal(self) -> Goal:
         return Goal(self.beta, self.target_recall)
 
+    def _fit(self, X: Matrix, y: Any, votes: Votes | None) -> None:
+        pool = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32])
+        n_items = pool.shape[0]
+        key, classes = (None, NO_YES) if y is None else binary_target(y, None, n_items)
+        votes = None if votes is None else yes_no(check_votes(votes, n_items))
+        named = (target.predicates for target in (key, votes) if target is not None)
+        predicates = next(named, [UNNAMED]) if self.predicates is None else self.predicates
+        in_hand = (
+            no_votes(n_items, predicates) if votes is None else with_predicates(votes, predicates)
+        )
+        self._settings(n_items, len(in_hand.predicates))
+
+        rng = check_random_state(self.random_state)
+        hybrid = seeded(self._part("hybrid"), rng)
+        if not isinstance(hybrid, BaseHybrid):
+            raise TypeError(
+                f"hybrid must be a hybrid classifier, got {hybrid!r}. "
+                "Wrap a plain one: HybridValueOfInformation(estimator)."
+            )
+        run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
+        self._run = Screening(hybrid, pool, in_hand, run_rng)
+        self.classes_, self.predicates_ = classes, in_hand.predicates
+        if key is not None:
+            self._rehearse(voters_for(with_predicates(key, predicates), self.crowd, crowd_rng))
+
     def _part(self, name: str) -> Any:
         return _DEFAULTS[name]() if getattr(self, name) is None else getattr(self, name)
 
     def _settings(self, n_items: int, n_predicates: int) -> Settings:
-        check_scalar(self.budget_per_item, "budget_per_item", Real, min_val=0, max_val=1e6)
+        if not 0 <= self.budget_per_item < np.inf:
+            raise ValueError(
+                f"budget_per_item must be a finite number of votes; got {self.budget_per_item}."
+            )
         check_scalar(self.max_rounds, "max_rounds", Integral, min_val=1)
         check_scalar(self.learning_votes, "learning_votes", Integral, min_val=1)
         if not callable(self.query_strategy) and self.query_strategy not in STRATEGIES:
@@ -412,6 +413,8 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
                 f"cannot ask {n_predicates} predicates once; raise budget_per_item."
             )
         policy = self._part("policy")
+        if not callable(policy):
+            raise TypeError(f"policy must be from skcrowd.policies, or a function; got {policy!r}.")
         policy(Context(n_items, budget))  # a policy checks its parameters when called
         return Settings(
             budget, self._goal, policy, self.query_strategy, self.max_rounds, self.learning_votes

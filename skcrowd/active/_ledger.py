@@ -42,7 +42,7 @@ class Ledger:
 
     def record(self, answers: pd.DataFrame, gold: Any, groups: Any) -> None:
         """Store answers. A new vote is charged; a new vote or abstention settles one request."""
-        names = {"items": self.votes.items, "predicates": self.votes.predicates}
+        names: dict[str, Any] = {"items": self.votes.items, "predicates": self.votes.predicates}
         told = yes_no(Votes.from_long(answers, gold=gold, groups=groups, **names))
         votes = self.votes.add(told)
         n_votes = votes.counts().sum(axis=2)

@@ -16,8 +16,6 @@ def voters_for(key: Votes, crowd: SimulatedCrowd | None, rng: np.random.RandomSt
     """Replay recorded votes, or else let the crowd answer from the truth."""
     if key.n_votes:
         return Replay(key, rng)
-    if (key.gold_codes == MISSING).any():
-        raise ValueError("The answer key needs recorded votes, or a true label for every pair.")
     if crowd is not None and not isinstance(crowd, SimulatedCrowd):
         raise TypeError(f"crowd must be a SimulatedCrowd, got {crowd!r}. Real votes go to tell().")
     return Simulation(crowd or SimulatedCrowd(1.0), key, rng)

@@ -21,6 +21,8 @@ PLANNED_ROUNDS = 50
 SMALLEST_BATCH = 10
 # The opening round votes on this many random items, or on what this share of the budget buys.
 OPENING_ITEMS, OPENING_SHARE = 50, 0.1
+# Fewer items than this would leave the priors to chance, so they may take half of a small budget.
+FEWEST_OPENING_ITEMS = 5
 # With few rounds left, a pair may get up to this many votes at once.
 MAX_DEPTH = 4
 
@@ -137,8 +139,9 @@ class Screening:
         ledger = self.ledger
         n_predicates = ledger.pending.shape[1]
         cost = settings.learning_votes * n_predicates
-        wanted = max(min(OPENING_ITEMS, int(OPENING_SHARE * settings.budget / cost)), 1) * cost
-        wanted -= n_labels(ledger.votes) + int(ledger.pending.sum())
+        usual = min(OPENING_ITEMS, int(OPENING_SHARE * settings.budget / cost))
+        fewest = min(FEWEST_OPENING_ITEMS, settings.budget // (2 * cost))
+        wanted = max(usual, fewest, 1) * cost - n_labels(ledger.votes) - int(ledger.pending.sum())
         if wanted < cost:
             return NOTHING
         size = size if fill else min(size, wanted)

@@ -1,0 +1,79 @@
+from dataclasses import FrozenInstanceError
+
+import numpy as np
+import pytest
+
+from skcrowd.policies import Adaptive, Context, Exp3, FixedSwitch, Round, Stochastic
+
+
+def after(*history, **state):
+    return Context(n_items=1000, budget=2000, history=history, **state)
+
+
+def learning(*f_betas, **state):
+    return after(*(Round("learn", machine_f_beta=f) for f in f_betas), **state)
+
+
+@pytest.mark.parametrize(
+    ("share_of", "spent", "n_learned", "expected"),
+    [("budget", 399, 900, 1), ("budget", 400, 0, 0), ("items", 1900, 199, 1), ("items", 0, 200, 0)],
+)
+def test_fixed_switch(share_of, spent, n_learned, expected):
+    assert FixedSwitch(0.2, share_of=share_of)(after(spent=spent, n_learned=n_learned)) == expected
+
+
+def test_two_percent_rule():
+    rule = Adaptive(window=1, min_items=500)
+    assert rule(learning(0.5, 0.505, n_learned=499)) == 1
+    assert rule(learning(0.5, 0.505, n_learned=500)) == 0
+    assert rule(learning(0.5, 0.515, n_learned=500)) == 1
+
+
+def test_adaptive_smooths_over_a_flat_round():
+    context = learning(0.5, 0.55, 0.605, 0.605)
+    assert Adaptive(window=1)(context) == 0
+    assert Adaptive(window=3)(context) == 1
+    assert Adaptive(window=3, mapping=lambda trend: trend)(context) == pytest.approx(0.2 / 3)
+
+
+def test_logistic_mapping_is_centred_on_the_least_gain():
+    policy = Adaptive(0.02, window=1, mapping="logistic")
+    assert policy(learning(0.5, 0.51)) == pytest.approx(0.5)
+    assert policy(learning(0.5, 0.5)) < 0.5 < policy(learning(0.5, 0.52))
+
+
+def test_exp3_by_hand():
+    context = after(
+        Round("open", expected_cost=1000),
+        Round("learn", 0.5, n_votes=200, expected_cost=950),  # 5% of the cost for 10% of the budget
+        Round("exploit", 0.6, n_votes=200, expected_cost=760),  # 20% for 10%, clipped
+    )
+    learn, exploit = np.exp(0.2 / 2 * 0.5 / 0.5), np.exp(0.2 / 2 * 1 / 0.4)
+    assert Exp3(0.2)(context) == pytest.approx(0.8 * learn / (learn + exploit) + 0.1)
+
+
+def test_exp3_ignores_a_round_that_exploited_for_want_of_anything_to_learn():
+    context = after(Round("open", expected_cost=10), Round("exploit", 1.0, 5, expected_cost=10))
+    assert Exp3()(context) == pytest.approx(0.5)
+
+
+def test_context_is_read_only():
+    with pytest.raises(FrozenInstanceError):
+        after().budget = 10**6
+
+
+@pytest.mark.parametrize(
+    ("policy", "name"),
+    [
+        (FixedSwitch(1.5), "switch_point"),
+        (FixedSwitch(np.nan), "switch_point"),
+        (FixedSwitch(share_of="time"), "share_of"),
+        (Stochastic(-0.1), "learn_probability"),
+        (Adaptive(window=0), "window"),
+        (Adaptive(mapping="linear"), "mapping"),
+        (Exp3(0), "gamma"),
+    ],
+)
+def test_bad_parameters(policy, name):
+    with pytest.raises(ValueError, match=name):
+        policy(after())
