@@ -1,0 +1,64 @@
+"""Rehearse one pool three ways: people and machines together, and each on their own."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import precision_recall_fscore_support
+
+from skcrowd._utils import Array, Matrix, preview
+from skcrowd.active import ActiveHybridClassifier
+from skcrowd.hybrid import HybridValueOfInformation
+from skcrowd.hybrid._beliefs import Goal
+from skcrowd.policies import AlwaysExploit, AlwaysLearn
+from skcrowd.votes._encoding import MISSING
+from skcrowd.votes._targets import answer_codes
+
+
+def labelled_texts(
+    table: pd.DataFrame, text: str, predicates: Sequence[str]
+) -> tuple[Matrix, pd.DataFrame]:
+    """Return the TF-IDF features of a column of texts, and the yes/no columns as 0 and 1."""
+    for name in (text, *predicates):
+        if name not in table:
+            raise ValueError(f"No column {name!r} among {preview(table.columns, 20)}.")
+    if table.empty:
+        raise ValueError("The table has no rows; expected one per item.")
+    truth = pd.DataFrame({name: answer_codes(table[name].to_numpy()) for name in predicates})
+    for name, codes in truth.items():
+        if len(bad := table[name][codes.to_numpy() == MISSING]):
+            raise ValueError(
+                f"Column {name!r} must say yes or no (1/0, true/false) in every row; "
+                f"got {preview(bad.unique(), 3)}."
+            )
+    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=20_000)
+    return vectorizer.fit_transform(table[text].astype("string").fillna("")), truth
+
+
+def compare(model: ActiveHybridClassifier, X: Matrix, truth: pd.DataFrame) -> pd.DataFrame:
+    """Tabulate the cost and quality of `model` beside two baselines on the same budget.
+
+    The crowd alone buys votes by their value, with no machine. The machine alone spends the budget
+    on training labels, and then decides every item from its features.
+    """
+    hybrid = clone(model).fit(X, truth)
+    crowd = clone(model).set_params(hybrid=HybridValueOfInformation(None), policy=AlwaysExploit())
+    crowd.fit(X, truth)
+    machine = clone(model).set_params(policy=AlwaysLearn()).fit(X, truth)
+    proba = machine.predict_proba(X)[:, 1]
+    by_machine = proba >= Goal(model.beta, model.target_recall).threshold(proba)
+
+    def row(run: ActiveHybridClassifier, included: Array) -> list[float]:
+        precision, recall, f_beta, _ = precision_recall_fscore_support(
+            truth.all(axis=1), included, beta=model.beta, average="binary", zero_division=1.0
+        )
+        return [run.n_votes_, run.n_votes_ / len(truth), included.sum(), precision, recall, f_beta]
+
+    rows = {
+        "hybrid": row(hybrid, hybrid.transduction_ == 1),
+        "crowd only": row(crowd, crowd.transduction_ == 1),
+        "machine only": row(machine, by_machine),
+    }
+    columns = ["votes", "votes/item", "included", "precision", "recall", f"F{model.beta:g}"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)

@@ -1,0 +1,32 @@
+"""What the commands share: the parser, and the types of their arguments."""
+
+import argparse
+import math
+from typing import Any, NoReturn, TypeAlias
+
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser that keeps the layout of examples, and reports a mistake in one line."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **kwargs)
+
+    def error(self, message: str) -> NoReturn:
+        """Exit with the message, and a pointer instead of the whole usage."""
+        self.exit(2, f"skcrowd: error: {message} (see '{self.prog} --help')\n")
+
+
+def positive(text: str) -> float:
+    """Parse a finite number above zero."""
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a number above 0, got {text}")
+    return float(text)
+
+
+def probability(text: str) -> float:
+    """Parse a number from zero to one."""
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, got {text}")
+    return float(text)
