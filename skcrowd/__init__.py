@@ -3,12 +3,14 @@
 from skcrowd.active import ActiveHybridClassifier
 from skcrowd.aggregation import VoteAggregator
 from skcrowd.hybrid import HybridShortestRun, HybridValueOfInformation
+from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.votes import Votes
 
 __version__ = "0.1.0"
 
 __all__ = [
     "ActiveHybridClassifier",
+    "CrowdLogisticRegression",
     "HybridShortestRun",
     "HybridValueOfInformation",
     "VoteAggregator",

@@ -59,12 +59,13 @@ class ConsensusMixin:
         pairs = zip(self._evidences(votes), log_priors, strict=True)
         return [evidence.posterior(log_prior)[0] for (_, evidence), log_prior in pairs]
 
-    def _vote_log_likelihood(self, votes: Votes, log_priors: list[Array]) -> float:
-        n_labels = votes.n_votes + np.sum(votes.gold_codes >= 0)
+    def _vote_log_likelihood(self, votes: Votes, log_priors: list[Array], weight: Array) -> float:
+        n_labels = weight @ (np.diff(votes.indptr) + (votes.gold_codes >= 0).sum(axis=1))
         if not n_labels:
             raise ValueError("There are no votes to score.")
         pairs = zip(self._evidences(votes), log_priors, strict=True)
-        return float(sum(e.posterior(log_prior)[1].sum() for (_, e), log_prior in pairs) / n_labels)
+        by_item = sum(evidence.posterior(log_prior)[1] for (_, evidence), log_prior in pairs)
+        return float(weight @ by_item / n_labels)
 
     def _item_report(self, votes: Votes, log_priors: list[Array]) -> pd.DataFrame:
         index = pd.Index(votes.items, name="item", tupleize_cols=False)

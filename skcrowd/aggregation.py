@@ -27,9 +27,10 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
     worker_model : WorkerModel or str, optional
         A :class:`~skcrowd.workers.WorkerModel`, or its `kind`: ``"nominal"`` (the default),
         ``"ordinal"``, ``"majority"``, ``"one_coin"`` or ``"dawid_skene"``.
-    max_iter : int, default=100
+    max_iter : int, default=300
     tol : float, default=1e-4
-        Stop when an EM step changes the log-likelihood per vote by less.
+        Stop when an EM step changes the log-likelihood per vote by less, and no class's frequency
+        by more than 100 times this share.
 
     Attributes
     ----------
@@ -58,7 +59,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         self,
         worker_model: WorkerModel | str | None = None,
         *,
-        max_iter: int = 100,
+        max_iter: int = 300,
         tol: float = 1e-4,
     ) -> None:
         self.worker_model = worker_model
@@ -138,7 +139,8 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         -------
         float
         """
-        return self._vote_log_likelihood(check_votes(votes), self._log_priors())
+        votes = check_votes(votes)
+        return self._vote_log_likelihood(votes, self._log_priors(), np.ones(len(votes)))
 
     def item_report(self, votes: Votes) -> pd.DataFrame:
         """Say how sure each label is, and where another vote would help most.

@@ -220,6 +220,22 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
         ledger.cancel(*ledger.locate(self.pending_ if requests is None else requests), retry)
         return self
 
+    def reserve(self, requests: pd.DataFrame) -> Self:
+        """Hold budget for requests made elsewhere, such as before a run was rebuilt from its votes.
+
+        Parameters
+        ----------
+        requests : DataFrame
+            Rows as from :meth:`ask`.
+
+        Returns
+        -------
+        self
+        """
+        ledger = self._screening.ledger
+        ledger.request(*ledger.locate(requests))
+        return self
+
     def expected_quality(self, confidence: float = 0.9) -> pd.DataFrame:
         """Estimate the precision, recall and F-beta of the current decisions.
 

@@ -35,6 +35,7 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
     __metadata_request__fit: ClassVar = {"votes": True}
     __metadata_request__partial_fit: ClassVar = {"votes": True}
 
+    classes_: Array
     estimator: Any
     worker_model: WorkerModel | str | None
     accuracy: Any

@@ -95,7 +95,8 @@ class Goal:
             better := self.expected(proba, proba >= threshold)[2] / (1 + self.beta**2)
         ) > threshold:
             threshold = better
-        return max(threshold, 1e-12)
+        # If nothing at all seems relevant, the least irrelevant items are not worth including.
+        return max(threshold, (1 - CONFIDENCE) / (1 + self.beta**2))
 
     def expected(self, proba: Array, included: Array) -> tuple[float, float, float]:
         """Return the expected precision, recall and F-beta of including these items."""

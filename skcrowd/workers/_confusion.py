@@ -10,8 +10,9 @@ from scipy.special import gammaln
 
 from skcrowd._utils import Array, last_sum, normalize
 
-# Before any vote, voters are taken to be right this often, with the weight of this many votes.
-PRIOR_ACCURACY, PRIOR_VOTES = 0.8, 4.0
+# Before votes can be compared, voters are taken to make this share of the errors that always
+# giving the commonest label would make, with the weight of this many votes.
+PRIOR_ERROR, PRIOR_VOTES = 0.4, 4.0
 # Each row of the crowd's matrix leans toward one accuracy for all classes, by this many votes.
 SYMMETRY_VOTES = 10.0
 # A worker's own matrix takes over from its prior mean after about this many votes per cell.
@@ -28,37 +29,34 @@ def one_coin(accuracy: Array | float, n_classes: int) -> Array:
     return np.where(np.eye(n_classes, dtype=bool), right, (1 - right) / max(n_classes - 1, 1))
 
 
-def pooled_accuracy(counts: Array) -> Array:
+def prior_accuracy(label_shares: Array) -> float:
+    """Guess the accuracy from how often each label is given.
+
+    A fixed guess would explain a rare label away as error, and lose the class.
+    """
+    return float(1 - PRIOR_ERROR * (1 - label_shares.max()))
+
+
+def pooled_accuracy(counts: Array, prior: float) -> Array:
     """Return the share of right votes in each matrix of counts, under a weak prior."""
-    right = np.trace(counts, axis1=-2, axis2=-1) + PRIOR_VOTES * PRIOR_ACCURACY
+    right = np.trace(counts, axis1=-2, axis2=-1) + PRIOR_VOTES * prior
     return right / (counts.sum(axis=(-2, -1)) + PRIOR_VOTES)
 
 
-def classic_confusion(kind: str, counts: Array) -> Array:
+def classic_confusion(kind: str, counts: Array, prior: float) -> Array:
     """Estimate one accuracy for all, one for each, or a free matrix for each voter."""
     n_classes, total = counts.shape[1], counts.sum(axis=0)
     if kind == "majority":
         # Above chance, or the minority would win.
-        accuracy = max(float(pooled_accuracy(total)), 1.01 / n_classes)
+        accuracy = max(float(pooled_accuracy(total, prior)), 1.01 / n_classes)
         return one_coin(np.full(len(counts), accuracy), n_classes)
     if kind == "one_coin":
-        confusion, crowd = (one_coin(pooled_accuracy(n), n_classes) for n in (counts, total))
+        confusion, crowd = (one_coin(pooled_accuracy(n, prior), n_classes) for n in (counts, total))
     else:
         crowd = normalize(total + SMOOTHING)
         confusion = normalize(counts + SMOOTHING * n_classes * crowd)
     confusion[0] = crowd
     return confusion
-
-
-def trait_shapes(n_classes: int, ordinal: bool) -> Array:
-    """Return the directions in which a worker's log-confusion departs from the crowd's.
-
-    Every worker has a skill. On an ordered scale a worker also has a precision, which makes near
-    misses likelier than far ones.
-    """
-    grade = np.arange(n_classes, dtype=float)
-    nearness = -np.abs(grade - grade[:, None])
-    return np.stack([np.eye(n_classes), nearness] if ordinal else [np.eye(n_classes)])
 
 
 @dataclass
@@ -70,19 +68,28 @@ class Hierarchy:
     and the traits are Gaussian around zero.
     """
 
-    shapes: Array  # (n_traits, n_classes, n_classes)
+    n_classes: int
+    ordinal: bool
+    shapes: Array = field(init=False)  # (n_traits, n_classes, n_classes)
     traits: Array = field(init=False)  # (n_workers, n_traits)
     trait_variance: Array = field(init=False)
+    offset: Array = field(init=False)  # (n_classes, n_classes)
     concentration: float = field(init=False)
 
     def __post_init__(self) -> None:
-        n_traits, n_classes, _ = self.shapes.shape
+        # Every worker has a skill. On an ordered scale a worker also has a precision, which makes
+        # near misses likelier than far ones.
+        n_classes, n_traits, grade = self.n_classes, 1 + self.ordinal, np.arange(self.n_classes)
+        self.shapes = np.stack([np.eye(n_classes), -((grade - grade[:, None]) ** 2) / 2])[:n_traits]
         self.traits = np.zeros((0, n_traits))
-        self.trait_variance = np.ones(n_traits)
+        self.trait_variance, self.offset = np.ones(n_traits), np.ones((n_classes, n_classes))
         self.concentration = TYPICAL_CONCENTRATION * n_classes
 
-    def step(self, counts: Array) -> Array:
-        """Move every level one step toward its optimum, and return the confusion matrices."""
+    def step(self, counts: Array, prior: float, pull: float) -> Array:
+        """Move every level one step toward its optimum, and return the confusion matrices.
+
+        The crowd's mean is drawn toward the accuracy `prior` with `pull` times the data's weight.
+        """
         named, seen = counts[1:], last_sum(counts[1:])
         if new := len(named) - len(self.traits):
             self.traits = np.pad(self.traits, ((0, new), (0, 0)))
@@ -90,14 +97,22 @@ class Hierarchy:
         # One worker's votes share that worker's quirks, so they say less and less about the mean.
         worth = ((self.concentration + 1) / (self.concentration + seen)).clip(max=1)
         effective = worth * named
-        crowd = crowd_mean(counts[0] + effective.sum(axis=0))
+        pooled = counts[0] + effective.sum(axis=0)
+        crowd = crowd_mean(pooled + pull * last_sum(pooled) * one_coin(prior, len(pooled)), prior)
+        if self.ordinal:
+            crowd = ordered(crowd, last_sum(pooled) + 1)
         if not len(named):
             return crowd[None]
 
-        mean = normalize(crowd * np.exp(np.tensordot(self.traits, self.shapes, 1)))
+        mean = normalize(crowd * self.offset * np.exp(np.tensordot(self.traits, self.shapes, 1)))
         for j in range(len(self.shapes)):
             mean = self._step_trait(j, mean, effective)
         mean = with_taste(mean, effective)
+        # Tilting rows in log space shifts their average; the offset brings it back to the crowd's.
+        average = np.einsum("wcl->cl", last_sum(effective) * mean) + SYMMETRY_VOTES * normalize(
+            crowd * self.offset
+        )
+        self.offset = normalize(self.offset * crowd / normalize(average))
         self.concentration = next_concentration(named, mean, self.concentration)
         return np.concatenate([crowd[None], normalize(named + self.concentration * mean)])
 
@@ -120,9 +135,23 @@ def with_taste(mean: Array, counts: Array) -> Array:
     return normalize(mean * taste[:, None])
 
 
-def crowd_mean(counts: Array) -> Array:
+def ordered(confusion: Array, seen: Array) -> Array:
+    """Fit ``confusion[c, l]`` proportional to ``closeness[|c - l|] * liking[l]``, by scaling."""
+    grade = np.arange(len(confusion))
+    distance = np.abs(grade - grade[:, None]).ravel()
+    counts, fit = seen * confusion, normalize(np.ones_like(confusion))
+    for _ in range(10):
+        ratio = np.bincount(distance, counts.ravel()) / np.bincount(distance, (seen * fit).ravel())
+        fit = normalize(fit * ratio[distance].reshape(fit.shape))
+        fit = normalize(fit * counts.sum(axis=0) / (seen * fit).sum(axis=0))
+    return fit
+
+
+def crowd_mean(counts: Array, prior: float) -> Array:
     """Estimate the crowd's confusion matrix, shrunk toward a single accuracy."""
-    return normalize(counts + SYMMETRY_VOTES * one_coin(pooled_accuracy(counts), len(counts)))
+    return normalize(
+        counts + SYMMETRY_VOTES * one_coin(pooled_accuracy(counts, prior), len(counts))
+    )
 
 
 def random_effect_step(

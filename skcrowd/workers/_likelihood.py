@@ -10,6 +10,7 @@ Votes are independent given the item's *state* ``(d, a)``, which is summed out.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +20,7 @@ from skcrowd._utils import LOG_FLOOR, Array, Matrix, last_max, last_sum, normali
 
 # How often a voter guesses on an easy, a hard and a hopeless item.
 GUESS_RATES = np.array([0.0, 0.5, 0.9])
+_CHUNK = 4096  # rows at a time, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,18 @@ class Ballots:
     def __len__(self) -> int:
         return len(self.gold)
 
+    def __getitem__(self, rows: slice) -> "Ballots":
+        return Ballots(self.matrix[rows], self.gold[rows], self.weight[rows], self.n_classes)
+
     @property
     def rows(self) -> Array:
         """The item of each vote."""
         return np.repeat(np.arange(len(self)), np.diff(self.matrix.indptr))
+
+    @property
+    def n_checks(self) -> float:
+        """The number of votes that can be compared with an earlier vote or a gold label."""
+        return float(self.weight @ (np.diff(self.matrix.indptr) - (self.gold < 0)).clip(0))
 
     def label_counts(self) -> Array:
         """Count each item's votes for each class."""
@@ -55,10 +65,15 @@ class Evidence:
     states: Array  # (n_items, n_states) P(votes | state) / exp(log_scale)
     log_scale: Array  # (n_items,)
 
+    @cached_property
+    def likelihood(self) -> Array:
+        """``P(votes | class) / exp(log_scale)``."""
+        return self.states @ np.ascontiguousarray(self.state_prior.T)
+
     @property
     def log_likelihood(self) -> Array:
         """``log P(votes | class) - log_scale``, with every class but a gold one ruled out."""
-        result = np.log(self.states @ self.state_prior.T)
+        result = np.log(self.likelihood)
         known = np.flatnonzero(self.ballots.gold >= 0)
         of_gold = result[known, self.ballots.gold[known]]
         result[known] = 2 * LOG_FLOOR
@@ -72,7 +87,7 @@ class Evidence:
 
     def state_posterior(self, proba: Array) -> Array:
         """Return ``P(state | votes)``, given ``P(class | votes)``."""
-        result = (proba / (self.states @ self.state_prior.T)) @ self.state_prior
+        result = (proba / self.likelihood) @ self.state_prior
         result *= self.states
         return result
 
@@ -117,10 +132,13 @@ def ballot_matrix(
     return sp.csr_array((np.ones(len(column)), column, indptr), shape=shape)
 
 
-def perception(guess_rates: Array, n_classes: int) -> Array:
-    """Return ``P(c | d, a) = (1 - g_d) [c = a] + g_d / K``, of shape (n_states, n_classes)."""
-    guess = guess_rates[:, None, None]
-    return ((1 - guess) * np.eye(n_classes) + guess / n_classes).reshape(-1, n_classes)
+def perception(guess_rates: Array, label_shares: Array) -> Array:
+    """Return ``P(c | d, a) = (1 - g_d) [c = a] + g_d share_c``, of shape (n_states, n_classes).
+
+    Guesses follow the crowd's own shares of labels, so they cannot explain a rare class away.
+    """
+    guess, n_classes = guess_rates[:, None, None], len(label_shares)
+    return ((1 - guess) * np.eye(n_classes) + guess * label_shares).reshape(-1, n_classes)
 
 
 def appearance(crowd: Array, class_prior: Array, shared_error: float) -> Array:
@@ -141,10 +159,15 @@ def vote_table(confusion: Array, perceived: Array) -> Array:
 
 def state_likelihood(matrix: Matrix, table: Array) -> tuple[Array, Array]:
     """Multiply each item's votes in log space; return the product scaled to peak at one."""
-    log_states = matrix @ np.log(table)
-    log_scale = last_max(log_states)
-    log_states -= log_scale
-    return np.exp(log_states.clip(LOG_FLOOR, out=log_states), out=log_states), log_scale[:, 0]
+    states = matrix @ np.log(table)
+    log_scale = np.empty(len(states))
+    for start in range(0, len(states), _CHUNK):
+        chunk = states[start : start + _CHUNK]
+        top = last_max(chunk)
+        chunk -= top
+        np.exp(np.maximum(chunk, LOG_FLOOR, out=chunk), out=chunk)
+        log_scale[start : start + _CHUNK] = top[:, 0]
+    return states, log_scale
 
 
 def expected_counts(matrix: Matrix, states: Array, confusion: Array, perceived: Array) -> Array:

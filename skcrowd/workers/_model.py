@@ -12,7 +12,7 @@ from skcrowd._utils import Array, normalize, preview
 from skcrowd.votes import Votes
 from skcrowd.votes._encoding import lookup
 from skcrowd.workers import _groups, _likelihood
-from skcrowd.workers._confusion import Hierarchy, classic_confusion, one_coin, trait_shapes
+from skcrowd.workers._confusion import Hierarchy, classic_confusion, one_coin, prior_accuracy
 from skcrowd.workers._likelihood import GUESS_RATES, Ballots, Evidence
 
 KINDS = ("nominal", "ordinal", "majority", "one_coin", "dawid_skene")
@@ -20,6 +20,10 @@ KINDS = ("nominal", "ordinal", "majority", "one_coin", "dawid_skene")
 # Each level of difficulty is exp(spread) times as common as the one before. The spread has a
 # unit-variance Gaussian prior around this value.
 TYPICAL_SPREAD = np.log(0.15)
+# Lone votes cannot show how good voters are, and EM would drift on them. The prior accuracy and
+# the labels' shares therefore count as much as the data, and half as much once this many votes
+# can be checked.
+ENOUGH_CHECKS = 30
 
 
 class WorkerModel(BaseEstimator):
@@ -68,6 +72,9 @@ class WorkerModel(BaseEstimator):
     >>> model.predict_proba(votes).round(2).tolist()
     [[0.1, 0.9], [0.9, 0.1]]
     """
+
+    _confusion: Array  # by perceived class; voter 0 is anybody anonymous
+    _perceived: Array
 
     def __init__(
         self,
@@ -124,17 +131,14 @@ class WorkerModel(BaseEstimator):
         self.classes_ = classes
         self.class_prior_ = np.full(n_classes, 1 / n_classes)
         self.workers_: Array = np.array([], dtype=object)
-        self._hierarchy = (
-            Hierarchy(trait_shapes(n_classes, self.kind == "ordinal")) if latent else None
-        )
+        self._hierarchy = Hierarchy(n_classes, self.kind == "ordinal") if latent else None
         self._guess_rates = GUESS_RATES if latent and self.difficulty else GUESS_RATES[:1]
-        self._perceived = _likelihood.perception(self._guess_rates, n_classes)
         self._spread, self._spread_information = TYPICAL_SPREAD, 0.0
         self._group, self._group_names = np.array([-1]), list[Any]()
         self._agreement = np.zeros((2, 0))
-        self._class_totals = np.zeros(n_classes)
+        self._class_totals, self._n_checks = np.zeros(n_classes), 0.0
         self._counts = np.zeros((1, n_classes, n_classes))  # by perceived class, for the M-step
-        self._record = np.zeros((1, n_classes, n_classes))  # by true class, for the report
+        self._record = np.zeros((1, n_classes, n_classes))  # the same, never faded, for the report
         self._maximize()
         return self
 
@@ -197,11 +201,16 @@ class WorkerModel(BaseEstimator):
             Ballots(matrix, ballots.gold, ballots.weight, ballots.n_classes)
         )
         shares *= ballots.weight[:, None]
-        self._class_totals = shares.sum(axis=0)
+        self._class_totals, self._n_checks = shares.sum(axis=0), ballots.n_checks
+        self._record = _likelihood.class_counts(ballots.matrix, shares)
         # A lone vote agrees with its own majority, which says nothing about the worker.
         checked = (np.diff(matrix.indptr) > 1) | (ballots.gold >= 0)
         self._counts = _likelihood.class_counts(ballots.matrix, shares * checked[:, None])
         self._maximize()
+
+    def _forget_individuals(self) -> None:
+        """Treat every worker as typical again, until the next M-step."""
+        self._confusion = self._confusion[[0] * len(self._confusion)]
 
     def _update(self, evidence: Evidence, proba: Array, memory: float = 0.0) -> None:
         """Take the M-step from ``P(class | votes)``, keeping a share `memory` of earlier counts."""
@@ -212,11 +221,10 @@ class WorkerModel(BaseEstimator):
             ballots.matrix, states, self._confusion, self._perceived
         )
         self._counts = memory * self._counts + counts
-        self._record = (memory > 0) * self._record + _likelihood.class_counts(
-            ballots.matrix, weighted
-        )
+        self._record = self._record + counts if memory else counts
         voted = (np.diff(ballots.matrix.indptr) > 0) | (ballots.gold >= 0)
         self._class_totals = memory * self._class_totals + voted @ weighted
+        self._n_checks = memory * self._n_checks + ballots.n_checks
         if self._group_names:
             self._agreement = memory * self._agreement + _groups.agreement(
                 ballots, self._group, len(self._group_names), proba, self._rates()
@@ -238,15 +246,19 @@ class WorkerModel(BaseEstimator):
         self._spread = min(self._spread + np.clip(step, -0.5, 0.5), 0.0)
 
     def _maximize(self) -> None:
+        label_shares = normalize(self._record.sum(axis=(0, 1)) + 5)
+        prior, pull = prior_accuracy(label_shares), 1 / (1 + self._n_checks / ENOUGH_CHECKS)
+        self._perceived = _likelihood.perception(self._guess_rates, label_shares)
         if self.kind != "majority":
-            self.class_prior_ = normalize(self._class_totals + 1)
+            at_face_value = self._class_totals.sum() * label_shares
+            self.class_prior_ = normalize(self._class_totals + pull * at_face_value + 1)
         if self.accuracy is not None:
             accuracy = np.full(len(self._counts), min(self.accuracy, 1 - 1e-9))
             self._confusion = one_coin(accuracy, len(self.classes_))
         elif self._hierarchy is None:
-            self._confusion = classic_confusion(self.kind, self._counts)
+            self._confusion = classic_confusion(self.kind, self._counts, prior)
         else:
-            self._confusion = self._hierarchy.step(self._counts)
+            self._confusion = self._hierarchy.step(self._counts, prior, pull)
 
     def _state_prior(self) -> Array:
         shared_error = 0.0 if self._hierarchy is None else self.shared_error
@@ -261,12 +273,14 @@ class WorkerModel(BaseEstimator):
         n_votes = max(ballots.weight @ np.diff(ballots.matrix.indptr), 1)
         previous = -np.inf
         for n_iter in range(1, max_iter + 1):
-            evidence = self._evidence(ballots)
-            proba, log_marginal = evidence.posterior(np.log(self.class_prior_))
+            evidence, log_prior = self._evidence(ballots), np.log(self.class_prior_)
+            proba, log_marginal = evidence.posterior(log_prior)
             self._update(evidence, proba)
             del evidence  # or two sets of states are in memory at once
             current = ballots.weight @ log_marginal / n_votes
-            if abs(current - previous) < tol:
+            # The priors move too, so the likelihood can stall while a rare class still shrinks.
+            shrinking = np.abs(np.log(self.class_prior_) - log_prior).max() > 100 * tol
+            if abs(current - previous) < tol and not shrinking:
                 return n_iter, True
             previous = current
         return max_iter, False

@@ -1,0 +1,394 @@
+"""`CrowdLogisticRegression`: a classifier and its workers, learned together."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_array, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skcrowd._consensus import ConsensusMixin, one_or_list
+from skcrowd._utils import Array, Matrix, log_softmax, softmax
+from skcrowd.linear_model._joint import JointModel, class_weights
+from skcrowd.linear_model._online import Schedule, online_pass
+from skcrowd.votes import Votes
+from skcrowd.votes._encoding import distinct
+from skcrowd.votes._targets import (
+    check_votes,
+    find_votes,
+    training_votes,
+    with_classes,
+    with_predicates,
+)
+from skcrowd.workers import WorkerModel
+from skcrowd.workers._model import start_worker_model
+
+
+class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
+    """Logistic regression learned from noisy votes, jointly with a model of the workers.
+
+    The classifier's output is the prior on each item's true label, and the votes are the evidence.
+    The weights are rescaled so that the probabilities fit held-out votes.
+    On plain labels this is :class:`~sklearn.linear_model.LogisticRegression`. Several predicates
+    are learned side by side, as scikit-learn's multi-output classifiers are.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        Inverse strength of the L2 penalty. Choose it by :meth:`vote_log_likelihood`.
+    worker_model : WorkerModel or str, optional
+        As for :class:`~skcrowd.VoteAggregator`.
+    fit_intercept : bool, default=True
+    class_weight : dict or "balanced", optional
+        Weights of the true classes. They shape the classifier, never the worker model.
+    max_iter : int, default=500
+    tol : float, default=1e-4
+    warm_start : bool, default=False
+        Start `fit` from the previous solution.
+    learning_rate, initial_t, power_t : float, default=2.0, 10000.0, 0.1
+        For `partial_fit`: after ``t`` rows, each feature's AdaGrad step is multiplied by
+        ``learning_rate * (1 + t / initial_t) ** -power_t``.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        Several predicates are stacked along the first axis.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    predicates_ : ndarray of shape (n_predicates,)
+    worker_models_ : dict of WorkerModel
+        By predicate. With one predicate, also `worker_model_`.
+    progressive_log_likelihood_, progressive_cross_entropy_ : float
+        Set by `partial_fit`, and measured on each row before learning from it: the mean
+        log-likelihood per vote, and the mean cross-entropy of the classifier to the posterior.
+    n_iter_ : int
+    n_features_in_ : int
+
+    References
+    ----------
+    P. Mineiro, "Logistic Regression for Crowdsourced Data", Machined Learnings, 2011.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from skcrowd import CrowdLogisticRegression
+    >>> from skcrowd.crowds import SimulatedCrowd
+    >>> X, y = make_classification(1000, random_state=0)
+    >>> votes = SimulatedCrowd(0.75, n_workers=10).sample(y, n_votes=1, random_state=0)
+    >>> model = CrowdLogisticRegression().fit(X, votes)
+    >>> bool(model.score(X, y) > 0.9)  # from votes that are 75% right
+    True
+    """
+
+    __metadata_request__fit: ClassVar = {"votes": True}
+    __metadata_request__partial_fit: ClassVar = {"votes": True}
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        worker_model: WorkerModel | str | None = None,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        max_iter: int = 500,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        learning_rate: float = 2.0,
+        initial_t: float = 10000.0,
+        power_t: float = 0.1,
+    ) -> None:
+        self.C = C
+        self.worker_model = worker_model
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.learning_rate = learning_rate
+        self.initial_t = initial_t
+        self.power_t = power_t
+
+    def fit(
+        self, X: Matrix, y: Any = None, sample_weight: Any = None, *, votes: Votes | None = None
+    ) -> Self:
+        """Estimate the classifier and the workers.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        y : Votes or array-like of shape (n_items,)
+            Votes, or trusted labels.
+        sample_weight : array-like of shape (n_items,), optional
+        votes : Votes, optional
+            If given, these are learned from. `y` then only serves tools that need real labels,
+            such as a stratified split.
+
+        Returns
+        -------
+        self
+        """
+        resume = self.warm_start and hasattr(self, "_models")
+        X, votes, weight = self._prepare(X, y, votes, sample_weight, None, resume)
+        options = {name: getattr(self, name) for name in ("C", "fit_intercept", "max_iter", "tol")}
+        outcomes = [
+            model.fit(X, votes.select(predicate), weight, self.class_weight, **options)
+            for predicate, model in self._models.items()
+        ]
+        self.n_iter_ = max(n_iter for n_iter, _ in outcomes)
+        if not all(converged for _, converged in outcomes):
+            self._warn_unconverged(self.max_iter)
+        return self
+
+    def partial_fit(
+        self,
+        X: Matrix,
+        y: Any = None,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        votes: Votes | None = None,
+    ) -> Self:
+        """Make one online pass over new rows, in their order. New workers may appear at any time.
+
+        Parameters
+        ----------
+        X, y, sample_weight, votes
+            As for :meth:`fit`.
+        classes : array-like, optional
+            Every class of the stream. Needed on the first call, unless that call has them all.
+
+        Returns
+        -------
+        self
+        """
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "A stream has no class totals to balance; give class_weight as a dict."
+            )
+        X, votes, weight = self._prepare(
+            X, y, votes, sample_weight, classes, hasattr(self, "_models")
+        )
+        schedule = Schedule(
+            self.learning_rate, self.initial_t, self.power_t, self.C, self.fit_intercept
+        )
+        for predicate, model in self._models.items():
+            model.class_weight = class_weights(self.class_weight, self.classes_, model.class_weight)
+            self._progress += online_pass(model, X, votes.select(predicate), weight, schedule)
+        means = self._progress[::2] / self._progress[1::2].clip(1)
+        self.progressive_log_likelihood_, self.progressive_cross_entropy_ = means.tolist()
+        return self
+
+    def decision_function(self, X: Matrix) -> Array:
+        """Return the logits from the features alone, ``X @ coef_.T + intercept_``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_items,) or (n_items, n_classes)
+        """
+        logits = self._features(X) @ self.coef_.T + self.intercept_
+        return logits[:, 0] if logits.shape[1] == 1 else logits
+
+    def predict_proba(self, X: Matrix, votes: Votes | None = None) -> Any:
+        """Return the probability of each class, from the features and any votes.
+
+        Votes on a training row meet the prior of a classifier that was fitted without that row,
+        so that they are not counted twice.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        votes : Votes, optional
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes), or a list with one per predicate
+        """
+        if votes is not None:
+            return one_or_list(self._posteriors(*self._votes_and_priors(X, votes)))
+        X = self._features(X)
+        return one_or_list([softmax(model.logits(X))[0] for model in self._models.values()])
+
+    def predict_log_proba(self, X: Matrix, votes: Votes | None = None) -> Any:
+        """Return the logarithm of :meth:`predict_proba`.
+
+        Parameters
+        ----------
+        X, votes
+            As for :meth:`predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes), or a list with one per predicate
+        """
+        proba = self.predict_proba(X, votes)
+        with np.errstate(divide="ignore"):
+            return list(map(np.log, proba)) if isinstance(proba, list) else np.log(proba)
+
+    def predict(self, X: Matrix, votes: Votes | None = None, *, costs: Any = None) -> Array:
+        """Return the likeliest class, or the one of least expected cost.
+
+        Parameters
+        ----------
+        X, votes
+            As for :meth:`predict_proba`.
+        costs : array-like or DataFrame of shape (n_classes, n_classes), optional
+            The cost of each decision (columns) by true class (rows).
+
+        Returns
+        -------
+        ndarray of shape (n_items,) or (n_items, n_predicates)
+        """
+        return self._labels(self.predict_proba(X, votes), costs)
+
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on plain labels, or :meth:`vote_log_likelihood` on votes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        y : Votes or array-like of shape (n_items,)
+        sample_weight : array-like of shape (n_items,), optional
+
+        Returns
+        -------
+        float
+        """
+        if find_votes(y) is None:
+            return super().score(X, y, sample_weight)
+        return self.vote_log_likelihood(X, y, sample_weight)
+
+    def vote_log_likelihood(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+        """Return how well the model predicts votes, per vote. It needs no true labels.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for :meth:`score`. Use held-out items.
+
+        Returns
+        -------
+        float
+        """
+        X = self._features(X)
+        log_priors = [
+            log_softmax(m.logits(X) - np.log(m.class_weight.clip(1e-12)))
+            for m in self._models.values()
+        ]
+        votes = training_votes(y, None, X.shape[0])
+        return self._vote_log_likelihood(votes, log_priors, _weights(sample_weight, len(votes)))
+
+    def item_report(self, X: Matrix, votes: Votes) -> pd.DataFrame:
+        """Say how sure each label is, and where another vote would help most.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        votes : Votes
+
+        Returns
+        -------
+        DataFrame
+            As from :meth:`VoteAggregator.item_report`.
+        """
+        return self._item_report(*self._votes_and_priors(X, votes))
+
+    @property
+    def coef_(self) -> Array:
+        """The weights of the features."""
+        return np.vstack([model.solution.coef[:, 0].T for model in self._models.values()])
+
+    @property
+    def intercept_(self) -> Array:
+        """The intercepts."""
+        return np.concatenate([model.solution.intercept[0] for model in self._models.values()])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _features(self, X: Matrix) -> Matrix:
+        check_is_fitted(self, "_models")
+        return validate_data(
+            self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False
+        )
+
+    def _votes_and_priors(self, X: Matrix, votes: Votes) -> tuple[Votes, list[Array]]:
+        X = self._features(X)
+        votes = with_predicates(check_votes(votes, X.shape[0]), self.predicates_)
+        log_priors = []
+        for predicate, model in self._models.items():
+            voted = votes.select(predicate).labelled[:, None]
+            log_priors.append(np.where(voted, model.log_prior(X), log_softmax(model.logits(X))))
+        return votes, log_priors
+
+    def _prepare(
+        self, X: Matrix, y: Any, votes: Votes | None, sample_weight: Any, classes: Any, resume: bool
+    ) -> tuple[Matrix, Votes, Array]:
+        """Validate everything, and set up new models unless resuming."""
+        for name in ("C", "learning_rate", "initial_t"):
+            check_scalar(getattr(self, name), name, Real, min_val=0, include_boundaries="neither")
+        for name, kind, least in (
+            ("max_iter", Integral, 1),
+            ("tol", Real, 0),
+            ("power_t", Real, 0),
+        ):
+            check_scalar(getattr(self, name), name, kind, min_val=least)
+        features = check_array(
+            X, accept_sparse="csr", dtype=np.float64, estimator=self, input_name="X"
+        )
+        votes = training_votes(y, votes, features.shape[0])
+        weight = _weights(sample_weight, len(votes))
+        if resume:
+            validate_data(self, X, skip_check_array=True, reset=False)
+            if classes is not None and set(classes) != set(self.classes_.tolist()):
+                raise ValueError(f"classes={classes!r} differs from the earlier {self.classes_!r}.")
+            return (
+                features,
+                with_classes(with_predicates(votes, self.predicates_), self.classes_),
+                weight,
+            )
+
+        if classes is not None:
+            votes = with_classes(votes, distinct(classes, "label"))
+        elif not votes.labelled.any():
+            raise ValueError("There are no votes to learn from.")
+        if len(votes.classes) < 2:
+            raise ValueError(
+                f"Need at least two classes, but the data has one class: {votes.classes.tolist()}. "
+                "Name them all with classes= in Votes.from_long or partial_fit."
+            )
+        class_weights(self.class_weight, votes.classes, np.ones(len(votes.classes)))
+        self.worker_models_ = {
+            predicate: start_worker_model(self.worker_model, votes.classes)
+            for predicate in votes.predicates.tolist()
+        }
+        self._models = {
+            predicate: JointModel.start(workers, features.shape[1])
+            for predicate, workers in self.worker_models_.items()
+        }
+        validate_data(self, X, skip_check_array=True)
+        self.classes_, self.predicates_, self._progress = (
+            votes.classes,
+            votes.predicates,
+            np.zeros(4),
+        )
+        self.n_features_in_ = features.shape[1]
+        return features, votes, weight
+
+
+def _weights(sample_weight: Any, n_items: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_items)
+    weight = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weight.shape != (n_items,) or (weight < 0).any():
+        raise ValueError(f"sample_weight needs {n_items} non-negative values; got {weight!r}.")
+    if not weight.any():
+        raise ValueError("sample_weight is all zero; at least one weight must be non-zero.")
+    return weight

@@ -1,0 +1,130 @@
+"""Mineiro's online procedure, in minibatches.
+
+For each example: take the classifier's output as the prior, join it with the votes, step the
+classifier toward that posterior, and update the workers.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from skcrowd._utils import Array, Matrix, log_softmax, softmax
+from skcrowd.linear_model._joint import JointModel
+from skcrowd.linear_model._loss import class_logits
+from skcrowd.linear_model._solver import Solution
+from skcrowd.votes import Votes
+
+# Rows per update of the workers and per step of the classifier, as (share of the rows seen so
+# far, fewest, most). Early on, small batches learn quickly; later, large ones run quickly.
+CHUNK, BATCH = (0.25, 64, 16384), (0.01, 16, 512)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The step size and the penalty."""
+
+    learning_rate: float
+    initial_t: float
+    power_t: float
+    C: float
+    fit_intercept: bool
+
+    def rate(self, n_seen: float) -> float:
+        """Return ``learning_rate * (1 + t / initial_t) ** -power_t``."""
+        return self.learning_rate * (1 + n_seen / self.initial_t) ** -self.power_t
+
+
+def online_pass(
+    model: JointModel, X: Matrix, votes: Votes, weight: Array, schedule: Schedule
+) -> Array:
+    """Learn from each labelled row once.
+
+    Returns totals measured on each row before it was learned from: the log-likelihood of the
+    votes, their number, the classifier's cross-entropy to the posterior, and the number of rows.
+    """
+    if not (used := votes.labelled & (weight > 0)).all():
+        X, votes, weight = X[used], votes[used], weight[used]
+    if model.squared_gradients is None:
+        model.squared_gradients = np.zeros((X.shape[1] + 1, model.solution.intercept.size))
+    model.held_out = None  # the classifier is about to move away from those scores
+    everything = model.workers._ballots(votes, weight, enrol=True)
+
+    totals, start = np.zeros(4), 0
+    while start < len(weight):
+        rows, before = slice(start, start + _size(CHUNK, model.n_seen)), model.n_seen
+        ballots = everything[rows]
+        evidence = model.workers._evidence(ballots)
+        log_prior = _descend(model, X[rows], evidence.log_likelihood, ballots.weight, schedule)
+        proba, log_marginal = evidence.posterior(log_prior)
+        # Counts made under a younger, worse model fade.
+        model.workers._update(evidence, proba, memory=np.sqrt(before / model.n_seen))
+        n_labels = ballots.matrix.nnz + np.sum(ballots.gold >= 0)
+        totals += log_marginal.sum(), n_labels, -np.sum(proba * log_prior), len(ballots)
+        start = rows.stop
+    return totals
+
+
+def _descend(
+    model: JointModel, X: Matrix, log_likelihood: Array, weight: Array, schedule: Schedule
+) -> Array:
+    """Take AdaGrad steps on the cross-entropy; return each row's log-prior from before its step."""
+    assert model.squared_gradients is not None
+    X, columns, unit = _active_columns(X, schedule.fit_intercept)
+    all_weights = model.solution.coef[:, 0]
+    weights = np.vstack([all_weights[columns], model.solution.intercept])
+    with_intercept = np.append(columns, -1)
+    squared = model.squared_gradients[with_intercept]
+    penalised = np.append(np.ones(len(columns)), 0)[:, None] / schedule.C
+    n_logits, log_class_weight = weights.shape[1], np.log(model.class_weight.clip(1e-12))
+
+    log_prior, start = np.empty_like(log_likelihood), 0
+    while start < len(weight):
+        rows = slice(start, start + _size(BATCH, model.n_seen))
+        batch = X[rows]
+        logits = class_logits(batch @ weights)
+        log_prior[rows] = log_softmax(logits - log_class_weight)
+        target = softmax(log_prior[rows] + log_likelihood[rows])[0] * model.class_weight
+        residual = (softmax(logits)[0] * target.sum(axis=1, keepdims=True) - target) * weight[
+            rows, None
+        ]
+        gradient = batch.T @ residual[:, -n_logits:]
+        model.n_seen += batch.shape[0]
+        squared += gradient**2
+        step = schedule.rate(model.n_seen) * unit / np.sqrt(squared + 1e-12)
+        weights -= step * gradient
+        # The batch's share of the penalty, taken implicitly so that it can never overshoot.
+        weights /= 1 + step * penalised * (batch.shape[0] / model.n_seen)
+        start = rows.stop
+
+    all_weights[columns], model.squared_gradients[with_intercept] = weights[:-1], squared
+    model.solution = Solution(all_weights[:, None], weights[-1:])
+    return log_prior
+
+
+def _active_columns(X: Matrix, fit_intercept: bool) -> tuple[Matrix, Array, Array]:
+    """Keep the columns in use and append the intercept's.
+
+    Also returns the step per column that moves a typical row's logit by about one, whatever the
+    scale and the number of features (Ross, Mineiro and Langford, 2013).
+    """
+    constant = np.full((X.shape[0], 1), float(fit_intercept))
+    if sp.issparse(X):
+        largest = np.zeros(X.shape[1])
+        np.maximum.at(largest, X.indices, np.abs(X.data, dtype=float))
+        columns = np.flatnonzero(largest)
+        X = X[:, columns]
+        size = np.sum((X.data / largest[columns][X.indices]) ** 2)
+        X = sp.hstack([X, sp.csr_array(constant)], format="csr")
+    else:
+        largest = np.abs(X).max(axis=0)
+        columns = np.flatnonzero(largest)
+        size = np.sum((X[:, columns] / largest[columns]) ** 2)
+        X = np.hstack([X[:, columns], constant])
+    unit = 1 / (np.append(largest[columns], 1) * np.sqrt(size / X.shape[0] + 1))
+    return X, columns, unit[:, None]
+
+
+def _size(rule: tuple[float, int, int], n_seen: float) -> int:
+    share, fewest, most = rule
+    return min(max(int(share * n_seen), fewest), most)
