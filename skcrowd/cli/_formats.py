@@ -1,0 +1,133 @@
+"""The arguments of every command that reads votes or items."""
+
+import sys
+import warnings
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from skcrowd.io import read_items, read_votes
+from skcrowd.io._votes import READERS
+
+_COLUMNS = {
+    "item": "your own ids, if not 'item' or the platform's task",
+    "predicate": "in a table, the question, if not 'predicate'",
+    "worker": "in a table, who voted, if not 'worker'",
+    "label": "in a table, the vote, if not 'label'",
+    "gold": "in a table, trusted labels, if not 'gold'",
+}
+
+
+def add_file_options(parser: ArgumentParser) -> None:
+    """Add ``--encoding`` and ``--sheet``, unless the parser has them."""
+    if parser.get_default("encoding") is None:
+        add = parser.add_argument
+        add("--encoding", default="utf-8", help="such as cp1252 (default: %(default)s)")
+        add("--sheet", metavar="NAME", help="the worksheet of an .xlsx file, if several would do")
+
+
+def add_vote_options(parser: ArgumentParser) -> None:
+    """Add the files of votes, as the next positional argument, and how to read them."""
+    parser.add_argument("votes", nargs="+", type=Path, metavar="FILE", help="the votes")
+    add = parser.add_argument_group("reading the votes").add_argument
+    add("--format", choices=READERS, default="table", help="default: a CSV, TSV or .xlsx table")
+    add(
+        "--answer",
+        action="append",
+        metavar="NAME[=NEW]",
+        help="read only this question, and optionally rename it; repeat for each",
+    )
+    add(
+        "--map",
+        action="append",
+        type=_meaning,
+        metavar="LABEL=NEW",
+        help="what a label means, as in Ja=yes; Maybe= abstains; repeat for every label",
+    )
+    for role, meaning in _COLUMNS.items():
+        add(f"--{role}-column", metavar="COLUMN", help=meaning)
+    add(
+        "--voter",
+        action="append",
+        metavar="COLUMN",
+        help="in a table with a column per worker, one of those; repeat for each",
+    )
+    add(
+        "--worker-per-file",
+        action=BooleanOptionalAction,
+        help="whether each file is one worker (default: if several files name none)",
+    )
+    add_file_options(parser)
+
+
+def votes_from(args: Namespace) -> pd.DataFrame:
+    """Read the long table, and say on standard error what was left out or assumed."""
+    options = {role: getattr(args, f"{role}_column") for role in _COLUMNS}
+    options |= {"voters": args.voter, "sheet": args.sheet if args.format == "table" else None}
+    answers = [
+        name.rpartition("=")[::2] if "=" in name else (name, "") for name in args.answer or ()
+    ]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        table = read_votes(
+            args.votes,
+            format=args.format,
+            answers=dict(answers) or None,
+            labels=dict(args.map) if args.map else None,
+            worker_per_file=args.worker_per_file,
+            encoding=args.encoding,
+            **{name: value for name, value in options.items() if value is not None},
+        )
+    for warning in caught:
+        note(str(warning.message))
+    if dropped := table.attrs["dropped"]:
+        note("Left out: " + ", ".join(f"{n} {reason}" for reason, n in dropped.items()) + ".")
+    return table
+
+
+def add_item_options(parser: ArgumentParser, *, optional: bool = False) -> None:
+    """Add the file of items, as the next positional argument or ``--items``, and how to read it."""
+    parser.add_argument(
+        "--items" if optional else "items",
+        type=Path,
+        metavar="ITEMS",
+        help="the items and their texts: CSV, TSV, .xlsx, RIS or a PubMed file",
+    )
+    add = parser.add_argument_group("reading the items").add_argument
+    add("--id", metavar="COLUMN", help="default: a column such as 'id', or else the row number")
+    add(
+        "--text",
+        action="append",
+        metavar="COLUMN",
+        help="repeat to join several (default: 'text', or the title and the abstract)",
+    )
+    add_file_options(parser)
+
+
+def items_from(args: Namespace) -> pd.DataFrame:
+    """Read the pool, and report duplicates and missing abstracts on standard error."""
+    items = read_items(
+        args.items, id=args.id, text=args.text, sheet=args.sheet, encoding=args.encoding
+    )
+    if n_missing := items.attrs["missing_abstracts"]:
+        what = "abstract" if "abstract" in items else "text"
+        note(f"No {what} in {n_missing} of {len(items)} items.")
+    if duplicates := items.attrs["duplicates"]:
+        later, first = next(iter(duplicates.items()))
+        note(
+            f"Duplicates: {len(duplicates)} of {len(items)} items, such as {later!r} of {first!r}."
+        )
+    return items
+
+
+def note(message: str) -> None:
+    """Tell the user something that is not the command's result."""
+    print("skcrowd: note:", message, file=sys.stderr)
+
+
+def _meaning(text: str) -> tuple[str, str | None]:
+    old, equals, new = text.rpartition("=")
+    if not equals or not old.strip():
+        raise ArgumentTypeError(f"expected LABEL=NEW, as in Ja=yes; got {text!r}")
+    return old.strip(), new.strip() or None

@@ -1,0 +1,84 @@
+"""Read and write the cells of an .xlsx workbook."""
+
+import re
+import warnings
+import zipfile
+from datetime import datetime, time
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from skcrowd._optional import require
+from skcrowd.io._cells import escape
+from skcrowd.io._files import check_size
+
+# Excel's own limits.
+MAX_ROWS = 2**20
+MAX_CHARACTERS = 2**15 - 1
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def read_workbook(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
+    """Return the numbered rows of each worksheet, as text."""
+    openpyxl = require("openpyxl", "formats")
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we do not read
+        try:
+            check_size(path, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
+            sheets = {}
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some programs store wrong ones
+                sheets[sheet.title] = list(enumerate(([*map(_text, r)] for r in sheet.rows), 1))
+        except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+            raise ValueError(
+                f"{path} is not an .xlsx workbook ({error}). Save it again as .xlsx or CSV."
+            ) from None
+    return sheets
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float) and value == int(value):
+        padded = set(cell.number_format) == {"0"}  # the format 000 shows 7 as 007
+        return str(int(value)).zfill(len(cell.number_format) if padded else 0)
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    return str(value)
+
+
+def write_workbook(table: pd.DataFrame, path: Path) -> None:
+    """Write one worksheet, in which every string is a text cell."""
+    openpyxl = require("openpyxl", "formats")
+    if len(table) >= MAX_ROWS:
+        raise ValueError(f"A worksheet holds {MAX_ROWS:,} rows, not {len(table):,}; write CSV.")
+    rows = [list(table.columns), *table.astype(object).where(table.notna(), None).to_numpy()]
+    for number, row in enumerate(rows, 1):
+        if any(isinstance(value, str) and len(value) > MAX_CHARACTERS for value in row):
+            raise ValueError(
+                f"Row {number} has a text over Excel's {MAX_CHARACTERS:,} characters; write CSV."
+            )
+    workbook = openpyxl.Workbook(write_only=True)
+    sheet = workbook.create_sheet()
+    sheet.freeze_panes = "A2"
+    wrapped = openpyxl.styles.Alignment(wrap_text=True, vertical="top")
+    for number, name in enumerate(table.columns, 1):
+        letter = openpyxl.utils.get_column_letter(number)
+        sheet.column_dimensions[letter].width = 90 if name in ("text", "abstract") else 16
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        # A text cell needs no escape, unless reading it back would take it for one.
+        text = _NOT_IN_XML.sub(" ", escape(value) if value[:1] == "'" else value)
+        result = openpyxl.cell.WriteOnlyCell(sheet, text)
+        result.data_type, result.quotePrefix, result.alignment = "s", True, wrapped
+        return result
+
+    for row in rows:
+        sheet.append([cell(value) for value in row])
+    workbook.save(path)

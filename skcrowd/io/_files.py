@@ -1,0 +1,78 @@
+"""Get text out of a file and into one, within limits and without half-written results."""
+
+import errno
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+# Files are read whole. This is several times the size of 100,000 abstracts.
+MAX_BYTES = 2**30
+
+
+def where(path: PathLike, line: int) -> str:
+    """Name a place in a file, in the word that its owner would use."""
+    unit = {".xlsx": "row", ".json": "task"}.get(Path(path).suffix.lower(), "line")
+    return f"{path}, {unit} {line}"
+
+
+def check_size(path: Path, n_bytes: int) -> None:
+    """Refuse a file that is too large to read whole."""
+    if n_bytes > MAX_BYTES:
+        raise ValueError(f"{path} holds more than the limit of {MAX_BYTES:,} bytes; split it.")
+
+
+def read_text(path: Path, encoding: str) -> str:
+    """Return a file's text, without a byte-order mark and with plain line ends."""
+    check_size(path, path.stat().st_size)
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    check_size(path, len(data))  # a pipe has no size until it is read
+    advice = "Save it as UTF-8 or .xlsx, or give its encoding, such as cp1252 or utf-16."
+    try:
+        text = data.decode(encoding)
+    except LookupError:
+        raise ValueError(f"Unknown encoding {encoding!r}; expected one such as cp1252.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path}, line {line}: this is not {encoding} text. {advice}") from None
+    if "\0" in text:
+        raise ValueError(f"{path} is not {encoding} text: it has null bytes. {advice}")
+    # Text that has passed through Windows twice ends its lines in CR CR LF.
+    return re.sub(r"\r(?:\r?\n)?", "\n", text.removeprefix("\ufeff"))
+
+
+def parse_json(text: str, place: str) -> Any:
+    """Parse JSON, or say what is wrong with it at `place`."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError(f"{place}: the JSON is nested too deeply to be an export.") from None
+    except ValueError as error:
+        raise ValueError(f"{place}: not valid JSON ({error}). Export it again.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch file that takes the place of `path` only once it is complete."""
+    target = path.resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            raise OSError(errno.EACCES, "Not a file that can be overwritten")
+        scratch.touch(mode=target.stat().st_mode if target.exists() else 0o666, exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)

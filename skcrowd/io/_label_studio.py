@@ -1,0 +1,163 @@
+"""Label Studio's exports: JSON, JSON-MIN, CSV and TSV."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from skcrowd.io._files import PathLike, parse_json, read_text, where
+from skcrowd.io._long import Answers, Export, Labels, infer_questions, is_batch, join_choices
+from skcrowd.io._sheet import Sheet, fold, read_sheet
+
+_BOOKKEEPING = ["id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"]
+# The controls that classify a whole task. Spans and boxes are not votes on it.
+_CONTROLS = ("choices", "rating", "number", "taxonomy")
+# What an upload puts before a file's name, differently in every installation.
+_UPLOAD = r"^/data/upload/(?:\d+/)?[0-9a-f]{8}-"
+
+
+def read_label_studio(
+    path: PathLike,
+    *,
+    item: str | None = None,
+    answers: Answers = None,
+    labels: Labels = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """Read Label Studio's annotations, without cancelled and rejected ones, drafts or predictions.
+
+    Parameters
+    ----------
+    path : path-like
+        A JSON, JSON-MIN, CSV or TSV export. Only JSON marks ground truth and rejections.
+    item : str, optional
+        The key of the tasks' data that holds your id; by default the task's id. An uploaded file
+        gets its original name back, if no other upload shares it.
+    answers, labels, encoding
+        As for :func:`read_votes`. Only JSON marks its answers. In the others they are by default
+        ``label``, and the columns that differ between the annotations of a task.
+
+    Returns
+    -------
+    DataFrame
+        As for :func:`read_votes`. In JSON, `line` is the task's position in the file.
+
+    Examples
+    --------
+    >>> import json, pathlib, tempfile
+    >>> from skcrowd.io import read_label_studio
+    >>> result = {"from_name": "pet", "type": "choices", "value": {"choices": ["cat"]}}
+    >>> task = {"id": 1, "data": {}, "annotations": [{"completed_by": 4, "result": [result]}]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "export.json")
+    ...     _ = path.write_text(json.dumps([task]))
+    ...     read_label_studio(path).iloc[0, :4].tolist()
+    ['1', 'pet', '4', 'cat']
+    """
+    path = Path(path)
+    if path.suffix.lower() != ".json":
+        export = _flat(read_sheet(path, _BOOKKEEPING, encoding=encoding), answers)
+    else:
+        tasks = parse_json(read_text(path, encoding), str(path))
+        tasks = tasks if isinstance(tasks, list) else [tasks]
+        if not tasks or not all(isinstance(task, dict) for task in tasks):
+            raise ValueError(f"{path}: expected a list of tasks, as Label Studio exports.")
+        if any("annotations" in task or "completions" in task for task in tasks):
+            export = _nested(path, tasks)
+        else:
+            export = _flat(Sheet(path, _frame(tasks, range(1, len(tasks) + 1))), answers)
+    table = export.votes(item, answers, labels)
+    names = table["item"].str.replace(_UPLOAD, "", regex=True)
+    if item is not None and names.nunique() == table["item"].nunique():
+        table["item"] = names
+    return table
+
+
+def _flat(sheet: Sheet, answers: Answers) -> Export:
+    """Describe an export with one row per annotation, where data and answers look alike."""
+    task, worker = sheet.column("id"), sheet.column("annotator")
+    reserved = {*map(fold, _BOOKKEEPING), "agreement"}
+    data = sheet.cells.loc[:, [fold(name) not in reserved for name in sheet.cells]]
+    fields = data.map(_unpack)
+    done = (worker != "") | (sheet.get("annotation_id") != "")
+    if answers or is_batch(sheet):
+        questions = fields[[]]
+    else:
+        questions = infer_questions(sheet, fields, task, [sheet.find("label") or ""])
+    dropped = done.map({True: "", False: "unannotated"})
+    return Export(sheet, task, worker, data, questions, dropped, others=fields)
+
+
+def _unpack(cell: str) -> str:
+    """Return the label in a cell, which is JSON unless it is a single choice."""
+    if not cell.startswith(("{", "[{")):
+        return cell
+    try:
+        value = parse_json(cell, "")
+    except ValueError:
+        return cell
+    return _label(value[0] if isinstance(value, list) and len(value) == 1 else value) or cell
+
+
+def _label(value: Any) -> str | None:
+    """Return the label of a control's value, or None if it does not classify the whole task."""
+    if not isinstance(value, dict) or len(value) != 1 or next(iter(value)) not in _CONTROLS:
+        return None
+    (chosen,) = value.values()
+    chosen = chosen if isinstance(chosen, list) else [chosen]
+    return join_choices("/".join(map(str, c)) if isinstance(c, list) else _text(c) for c in chosen)
+
+
+def _nested(path: Path, tasks: list[dict[str, Any]]) -> Export:
+    """Describe the full JSON export."""
+    rows = []
+    for number, task in enumerate(tasks, 1):
+        try:
+            rows += [(number, *row) for row in _annotations(task)]
+        except (AttributeError, KeyError, TypeError) as error:
+            raise ValueError(
+                f"{where(path, number)}: not laid out as Label Studio does ({error!r}). "
+                "Export it again as JSON."
+            ) from None
+    numbers, *parts = zip(*rows, strict=True)
+    about, data, said, gold = (_frame(part, numbers) for part in parts)
+    sheet = Sheet(
+        path, pd.concat([about[["id"]], data.drop(columns="id", errors="ignore")], axis=1)
+    )
+    return Export(sheet, about["id"], about["worker"], data, said, about["dropped"], gold)
+
+
+def _annotations(task: dict[str, Any]) -> Iterator[tuple[dict[str, Any], ...]]:
+    """Yield each annotation's bookkeeping, data, answers and gold."""
+    data = dict((task.get("data") or {}).items())
+    annotations = task.get("annotations") or task.get("completions") or []
+    if not annotations:
+        yield {"id": task.get("id"), "worker": "", "dropped": "unannotated"}, data, {}, {}
+    # Oldest first, so that a change of mind wins.
+    for annotation in sorted(annotations, key=lambda one: str(one.get("created_at") or "")):
+        results = [result for result in annotation.get("result") or [] if "from_name" in result]
+        said = {r["from_name"]: label for r in results if (label := _label(r["value"])) is not None}
+        reviews = sorted(annotation.get("reviews") or [], key=lambda one: one.get("id", 0))
+        if annotation.get("was_cancelled") or annotation.get("skipped"):
+            dropped = "cancelled"
+        elif reviews and reviews[-1].get("accepted") is False:
+            dropped = "rejected"
+        else:
+            dropped = "not a choice" if results and not said else ""
+        worker = annotation.get("completed_by")
+        if isinstance(worker, dict):
+            worker = worker.get("email") or worker.get("id")
+        about = {"id": task.get("id"), "worker": worker, "dropped": dropped}
+        yield about, data, said, said if annotation.get("ground_truth") else {}
+
+
+def _frame(records: Iterable[dict[str, Any]], numbers: Iterable[int]) -> pd.DataFrame:
+    rows = [{key: _text(value) for key, value in record.items()} for record in records]
+    frame = pd.DataFrame(rows, list(numbers), dtype=object)
+    return frame.where(frame.notna(), "")
+
+
+def _text(value: Any) -> str:
+    return value.strip() if isinstance(value, str) else "" if value is None else json.dumps(value)

@@ -1,0 +1,134 @@
+"""Votes in a spreadsheet of the user's own making."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from skcrowd.io._files import PathLike
+from skcrowd.io._long import Answers, Labels, finish, named, pick_predicates
+from skcrowd.io._sheet import Sheet, beside, read_sheet
+
+# The headings that are understood without being named. A long table's "id" often numbers its rows.
+HEADINGS = {
+    "item": ("item", "item_id", "task", "task_id"),
+    "predicate": ("predicate",),
+    "worker": ("worker", "worker_id", "annotator", "screener", "reviewer", "rater", "voter"),
+    "label": ("label",),
+    "gold": ("gold",),
+}
+# A heading that only one platform's export has.
+SIGNATURES = {
+    "AssignmentId": "mturk",
+    "annotation_id": "label_studio",
+    "ASSIGNMENT:worker_id": "toloka",
+    "_unit_id": "appen",
+    "article_id": "rayyan",
+}
+
+
+def read_table(
+    path: PathLike,
+    *,
+    item: str | None = None,
+    answers: Answers = None,
+    labels: Labels = None,
+    predicate: str | None = None,
+    worker: str | None = None,
+    label: str | None = None,
+    gold: str | None = None,
+    voters: Sequence[str] | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    r"""Read votes from a CSV, TSV or .xlsx table.
+
+    The table has one row per vote, or one column per question (`answers`), or one column per
+    worker (`voters`). Headings match in any letter case, and titles above them are skipped.
+
+    Parameters
+    ----------
+    path : path-like
+    item, predicate, worker, label, gold : str, optional
+        The headings of these columns, where they differ. Only the item and the label must exist.
+        With `voters` and no item column, the items are numbered from 1.
+    answers : str, list or dict, optional
+        The questions to read: values of the predicate column or, if there is none, the columns
+        that hold the answers. A dict also renames them.
+    labels : dict, optional
+        As for :func:`read_votes`.
+    voters : list of str, optional
+        The columns that each hold one worker's votes.
+    sheet : str, optional
+        The worksheet, if several have such a table.
+    encoding : str, default="utf-8"
+
+    Returns
+    -------
+    DataFrame
+        As for :func:`read_votes`. A table with one row per vote also keeps its other columns, and
+        its rows with a blank label.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from skcrowd.io import read_table
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "votes.csv")
+    ...     _ = path.write_text("Round one\nID;Ann;Bo\n007;yes;no\n008;;no\n")
+    ...     read_table(path, voters=["Ann", "Bo"])[["item", "worker", "label", "line"]]
+      item worker label  line
+    0  007    Ann   yes     3
+    1  007     Bo    no     3
+    2  008     Bo    no     4
+    """
+    voters = list(named(voters))
+    given = {"item": item, "predicate": predicate, "worker": worker, "label": label, "gold": gold}
+    headings = {role: (name,) if name else HEADINGS[role] for role, name in given.items()}
+    if voters and not item:
+        headings["item"] += ("id",)
+    expected = [*(name for names in headings.values() for name in names), *voters, *named(answers)]
+    source = read_sheet(path, expected, encoding=encoding, sheet=sheet)
+    columns = {
+        role: source.column(*names)
+        for role, names in headings.items()
+        if given[role] or source.find(*names)
+    }
+    if "item" not in columns and voters:
+        numbers = map(str, range(1, len(source.cells) + 1))
+        columns["item"] = pd.Series(numbers, source.cells.index, dtype=object, name="row number")
+    elif "item" not in columns:
+        source.column("item", advice=_advice(source, "item"))
+    table = pd.DataFrame({"worker": "", "gold": ""} | columns)
+    if not predicate and "predicate" in table and not any(table["predicate"]):
+        del table["predicate"]
+
+    if voters:
+        table = _stack(source, table, "worker", named(voters))
+    elif answers and "predicate" not in table:
+        if len(named(answers)) > 1 and "gold" in columns:
+            raise ValueError(f"{path}: one gold column cannot serve several answers; read each.")
+        table, answers = _stack(source, table, "predicate", named(answers)), None
+    else:
+        table["label"] = source.column(*headings["label"], advice=_advice(source, "label"))
+        rest = source.cells.drop(columns=[column.name for column in columns.values()])
+        rest = rest.rename(columns={source.find("request"): "request"})
+        table = beside(table.assign(file="", line=0), rest)
+    if answers and "predicate" not in table:
+        raise ValueError(f"{path}: give voters or answers; both need a predicate column.")
+    return finish(source, pick_predicates(source, table, answers), labels, {}, columns["item"].name)
+
+
+def _stack(
+    source: Sheet, table: pd.DataFrame, role: str, names: dict[str, str | None]
+) -> pd.DataFrame:
+    """Make a vote of each filled cell in columns that are headed by a worker or a predicate."""
+    columns = [(source.column(name), new_name) for name, new_name in names.items()]
+    table = pd.concat(table.assign(label=c, **{role: new or c.name}) for c, new in columns)
+    return table[(table["label"] != "") | (table["gold"] != "")]
+
+
+def _advice(source: Sheet, role: str) -> str:
+    for heading, platform in SIGNATURES.items():
+        if heading in source.cells:
+            return f"If it is a platform's export, give its format, {platform!r}."
+    return f"Name the {role} column or, if each worker has a column, name the voters."
