@@ -40,7 +40,7 @@ def test_simulate_on_a_file(tmp_path, capsys):
     ("content", "arguments", "message"),
     [
         (None, COLUMNS, "No such file"),
-        ("", COLUMNS, "No columns"),
+        ("", COLUMNS, "is empty"),
         ("body,negative,book\n", COLUMNS, "no rows"),
         ("body,negative\nawful,1\n", COLUMNS, "No column 'book' among 'body', 'negative'"),
         ("body,negative,book\nawful,1,maybe\n", COLUMNS, "'book' must say yes or no"),

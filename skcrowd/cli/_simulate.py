@@ -4,13 +4,13 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-import pandas as pd
-
 from skcrowd._comparison import compare, labelled_texts
 from skcrowd.active import ActiveHybridClassifier
+from skcrowd.cli._formats import add_file_options
 from skcrowd.cli._parsing import Commands, positive, probability
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import load_digits_screening
+from skcrowd.io._sheet import read_sheet
 
 DESCRIPTION = """\
 Rehearse a screening on items whose answers you know. An item is relevant if
@@ -43,7 +43,7 @@ def register(commands: Commands) -> None:
         epilog=EXAMPLES,
     )
     add = parser.add_argument
-    add("file", nargs="?", type=Path, help="a CSV file with a header and one row per item")
+    add("file", nargs="?", type=Path, help="a CSV, TSV or .xlsx file with one row per item")
     add("--text", metavar="COLUMN", help="the column that the machines read")
     add(
         "--predicate",
@@ -71,6 +71,7 @@ def register(commands: Commands) -> None:
         help="aim for this F-beta: a miss costs beta^2 false inclusions (default: %(default)s)",
     )
     add("--seed", type=int, default=0, help="change it for another run (default: %(default)s)")
+    add_file_options(parser)
     parser.set_defaults(run=simulate)
 
 
@@ -79,7 +80,10 @@ def simulate(args: Namespace) -> None:
     given = [value is not None for value in (args.file, args.text, args.predicate)]
     if all(given):
         name = args.file.name
-        X, truth = labelled_texts(_read_table(args.file), args.text, args.predicate)
+        names = [args.text, *args.predicate]
+        sheet = read_sheet(args.file, names, encoding=args.encoding, sheet=args.sheet)
+        table = sheet.cells.assign(**{name: sheet.column(name) for name in names})
+        X, truth = labelled_texts(table, args.text, args.predicate)
     elif any(given):
         raise ValueError("Give a file, --text and --predicate together, or none for the demo.")
     else:
@@ -97,7 +101,3 @@ def simulate(args: Namespace) -> None:
     print(f"Simulated voters: {args.accuracy:g} accurate. Votes per item: {args.budget_per_item:g}")
     print()
     print(table.to_string(float_format="{:.3f}".format))
-
-
-def _read_table(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path)

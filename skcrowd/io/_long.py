@@ -141,7 +141,7 @@ def pick_predicates(sheet: Sheet, table: pd.DataFrame, answers: Answers) -> pd.D
     if not (wanted := named(answers)):
         return table
     found = table["predicate"].unique()
-    new_names = {}
+    new_names: dict[str, str] = {}
     for name, new_name in wanted.items():
         if not (spellings := [other for other in found if fold(other) == fold(name)]):
             raise ValueError(f"{sheet.path}: No question {name!r} among {preview(found, 40)}.")
