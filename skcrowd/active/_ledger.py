@@ -52,14 +52,10 @@ class Ledger:
         # request keeps its budget in case it is the former, but the item stops waiting.
         repeated = told.counts().sum(axis=2) > settled
 
-        blank = answers[encode(answers["label"], "label")[0] == MISSING]
-        workers = blank["worker"] if "worker" in blank else [None] * len(blank)
-        for item, predicate, worker in (
-            zip(*self.locate(blank), workers, strict=True) if len(blank) else ()
-        ):
-            settled[item, predicate] += (item, predicate, worker) not in self.abstentions
-            if not pd.isna(worker):
-                self.abstentions.add((item, predicate, worker))
+        if told.n_votes < len(answers):
+            self._count_abstentions(
+                answers[encode(answers["label"], "label")[0] == MISSING], settled
+            )
 
         if not _same_votes(votes, self.votes):  # or a second delivery would retrain the models
             self.votes, self.n_votes = votes, n_votes
@@ -78,16 +74,12 @@ class Ledger:
         predicates = self.votes.predicates
         if "predicate" not in pairs and len(predicates) == 1:
             pairs = pairs.assign(predicate=[predicates[0]] * len(pairs))
-        if not {"item", "predicate"} <= set(pairs) or pairs[["item", "predicate"]].isna().any(
-            axis=None
-        ):
-            raise ValueError(
-                "Every request needs an 'item' and a 'predicate', as ask() gives them."
-            )
-        item, _ = encode(pairs["item"], "item", self.votes.items)
-        return item.astype(np.intp), encode(pairs["predicate"], "predicate", predicates)[0].astype(
-            np.intp
-        )
+        if {"item", "predicate"} <= set(pairs):
+            item, _ = encode(pairs["item"], "item", self.votes.items)
+            predicate, _ = encode(pairs["predicate"], "predicate", predicates)
+            if MISSING not in item and MISSING not in predicate:
+                return item.astype(np.intp), predicate.astype(np.intp)
+        raise ValueError("Every request needs an 'item' and a 'predicate', as ask() gives them.")
 
     def table(self, item: Array, predicate: Array) -> pd.DataFrame:
         """Invert `locate`."""
@@ -97,6 +89,16 @@ class Ledger:
         """List the open requests, once per vote."""
         pairs = np.nonzero(self.pending)
         return self.table(*(np.repeat(axis, self.pending[pairs]) for axis in pairs))
+
+    def _count_abstentions(self, blank: pd.DataFrame, settled: Array) -> None:
+        """Add to `settled` each abstention that has not been seen before."""
+        if not len(blank):
+            return
+        workers = blank["worker"] if "worker" in blank else [None] * len(blank)
+        for item, predicate, worker in zip(*self.locate(blank), workers, strict=True):
+            settled[item, predicate] += (item, predicate, worker) not in self.abstentions
+            if not pd.isna(worker):
+                self.abstentions.add((item, predicate, worker))
 
     def _release(self, counts: Array) -> None:
         self.pending = (self.pending - counts).clip(0)

@@ -6,15 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skcrowd._crossfit import deal_folds, fingerprint
-from skcrowd._utils import Array, Matrix, Seed, per_predicate, seeded
+from skcrowd._utils import Array, Matrix, Seed, per_predicate
 from skcrowd.hybrid._beliefs import Beliefs, Goal, Ranking
-from skcrowd.hybrid._machines import CrowdMachine, Machine, PlainMachine, Rows, scale_free_penalty
+from skcrowd.hybrid._machines import Rows, make_machine
 from skcrowd.hybrid._predicate import PredicateModel
+from skcrowd.hybrid._topics import Topics
 from skcrowd.votes import Votes
 from skcrowd.votes._targets import (
     NO_YES,
@@ -183,33 +184,31 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
         """Validate the parameters and set up untrained models."""
         if not 1 <= len(predicates) <= MAX_PREDICATES:
             raise ValueError(f"Expected 1 to {MAX_PREDICATES} predicates, got {len(predicates)}.")
-        rng = check_random_state(self.random_state)
         self._check_rule()
-        models = []
-        rows = self._rows(X)
-        settings = (
+        rng = check_random_state(self.random_state)
+        estimators, accuracies, selectivities = (
             per_predicate(getattr(self, name), predicates, name)
             for name in ("estimator", "accuracy", "selectivity")
         )
-        for own, estimator, accuracy, selectivity in zip(
-            np.eye(len(predicates)), *settings, strict=True
-        ):
+        automatic = any(isinstance(estimator, str) for estimator in estimators)
+        topics = Topics.of(X, fingerprint(X), rng) if automatic else None
+        rows = _rows(X, topics)
+
+        models = []
+        settings = zip(np.eye(len(predicates)), estimators, accuracies, selectivities, strict=True)
+        for own, estimator, accuracy, selectivity in settings:
             if selectivity is not None and not 0 < selectivity < 1:
                 raise ValueError(f"selectivity must be between 0 and 1; got {selectivity}.")
-            workers = self.worker_model or WorkerModel(shared_error=0)
-            workers = start_worker_model(
-                workers if accuracy is None else WorkerModel(accuracy=accuracy), NO_YES
+            stated = None if accuracy is None else WorkerModel(accuracy=accuracy)
+            setting = stated or self.worker_model or WorkerModel(shared_error=0)
+            machine, workers = (
+                make_machine(estimator, rows, rng),
+                start_worker_model(setting, NO_YES),
             )
-            models.append(
-                PredicateModel(_machine(estimator, rows.X, rng), workers, selectivity, own)
-            )
-        self._models, self.predicates_, self.classes_ = models, predicates, NO_YES
-        self.n_features_in_ = X.shape[1]
+            models.append(PredicateModel(machine, workers, selectivity, own))
+        self._models, self._topics = models, topics
+        self.predicates_, self.classes_, self.n_features_in_ = predicates, NO_YES, X.shape[1]
         return rows
-
-    def _rows(self, X: Matrix) -> Rows:
-        fingerprints = fingerprint(X)
-        return Rows(X, fingerprints, deal_folds(fingerprints))
 
     def _learn_afresh(self, rows: Rows, votes: Votes) -> Array:
         """Alternate training and calibration from a cold start, and return the scores."""
@@ -245,7 +244,7 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
     def _scores(self, X: Matrix) -> Array:
         check_is_fitted(self, "_models")
         X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False)
-        rows = self._rows(X)
+        rows = _rows(X, self._topics)
         return np.column_stack([model.machine.score(rows) for model in self._models])
 
     def _beliefs_about(self, X: Matrix, votes: Votes | None) -> Beliefs:
@@ -259,11 +258,7 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
         return self._beliefs(scores, self._split(with_predicates(votes, self.predicates_)))
 
 
-def _machine(estimator: Any, X: Matrix, rng: np.random.RandomState) -> Machine:
-    if estimator is None:
-        return Machine()
-    if isinstance(estimator, str) and estimator == "auto":
-        return CrowdMachine(X.shape[1], scale_free_penalty(X))
-    if not isinstance(estimator, BaseEstimator) or not is_classifier(estimator):
-        raise ValueError(f"estimator must be a classifier, 'auto' or None; got {estimator!r}.")
-    return PlainMachine(seeded(estimator, rng))
+def _rows(X: Matrix, topics: Topics | None) -> Rows:
+    fingerprints = fingerprint(X)
+    with_topics = X if topics is None else topics.append_to(X)
+    return Rows(X, with_topics, fingerprints, deal_folds(fingerprints))

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logit
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from skcrowd._crossfit import N_FOLDS, HeldOutScores
-from skcrowd._utils import Array, Matrix
+from skcrowd._utils import Array, Matrix, seeded
+from skcrowd.linear_model import CrowdLogisticRegression
+from skcrowd.linear_model._design import total_variance
 from skcrowd.linear_model._loss import MarginalLoss
-from skcrowd.linear_model._solver import Solution, column_moments, solve
+from skcrowd.linear_model._solver import Solution, solve
 
 # Prior variance of the default machine's logits.
 LOGIT_VARIANCE = 4.0
@@ -24,6 +26,7 @@ class Rows:
     """Items as the machines see them."""
 
     X: Matrix
+    with_topics: Matrix
     fingerprints: Array
     folds: Array
 
@@ -34,16 +37,18 @@ class Machine:
     This base class knows nothing and scores every row zero: it is the crowd on its own.
     """
 
+    uses_topics = False
+
     def __init__(self) -> None:
         self.centre, self.spread = np.zeros(N_FOLDS), np.inf
         self.held_out = HeldOutScores.of(np.array([], dtype=np.uint64), np.array([]))
 
     def train(self, rows: Rows, labelled: Array, log_likelihood: Array) -> Array:
         """Learn from the `labelled` row numbers, and return a score for every row."""
-        folds = rows.folds[labelled]
+        X, folds = rows.with_topics if self.uses_topics else rows.X, rows.folds[labelled]
         if len(labelled):
-            self._fit(rows.X[labelled], log_likelihood, folds[:, None] != np.arange(N_FOLDS))
-        raw = self._raw_scores(rows.X)
+            self._fit(X[labelled], log_likelihood, folds[:, None] != np.arange(N_FOLDS))
+        raw = self._raw_scores(X)
         # Each fold's intercept leans away from its held-out rows; centring takes that out.
         self.centre = raw.mean(axis=0)
         raw -= self.centre
@@ -57,7 +62,8 @@ class Machine:
 
     def score(self, rows: Rows) -> Array:
         """Score any rows, each with models that never saw its votes."""
-        scores = (self._raw_scores(rows.X) - self.centre).mean(axis=1) / self.spread
+        X = rows.with_topics if self.uses_topics else rows.X
+        scores = (self._raw_scores(X) - self.centre).mean(axis=1) / self.spread
         return self.held_out.recall(rows.fingerprints, scores)
 
     def _fit(self, X: Matrix, log_likelihood: Array, in_training: Array) -> None:
@@ -70,9 +76,9 @@ class Machine:
 class CrowdMachine(Machine):
     """`CrowdLogisticRegression`'s objective, with all folds solved at once and warm-started."""
 
-    def __init__(self, n_features: int, C: float) -> None:
+    def __init__(self, n_features: int, C: float, uses_topics: bool) -> None:
         super().__init__()
-        self.C = C
+        self.C, self.uses_topics = C, uses_topics
         self.solution = Solution.zeros(n_features, N_FOLDS, n_classes=2)
 
     def _fit(self, X: Matrix, log_likelihood: Array, in_training: Array) -> None:
@@ -122,7 +128,16 @@ class PlainMachine(Machine):
         return np.column_stack([model.predict(X) for model in self.models]).astype(float)
 
 
-def scale_free_penalty(X: Matrix) -> float:
-    """Return the C that gives logits the same prior spread whatever the scale of the features."""
-    mean, square = column_moments(X, np.ones(X.shape[0]))
-    return LOGIT_VARIANCE / max(np.sum(square - mean**2), 1e-12)
+def make_machine(estimator: Any, rows: Rows, rng: np.random.RandomState) -> Machine:
+    """Build the machine that a hybrid's ``estimator`` parameter describes."""
+    if estimator is None:
+        return Machine()
+    if isinstance(estimator, str) and estimator == "auto":
+        # This penalty gives logits the same prior spread whatever the scale of the features.
+        C = LOGIT_VARIANCE / total_variance(rows.with_topics)
+        return CrowdMachine(rows.with_topics.shape[1], C, uses_topics=True)
+    if not isinstance(estimator, BaseEstimator) or not is_classifier(estimator):
+        raise ValueError(f"estimator must be a classifier, 'auto' or None; got {estimator!r}.")
+    if type(estimator) is CrowdLogisticRegression and estimator.class_weight is None:
+        return CrowdMachine(rows.X.shape[1], estimator.C, uses_topics=False)
+    return PlainMachine(seeded(estimator, rng))

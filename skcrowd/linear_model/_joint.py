@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from skcrowd._crossfit import N_FOLDS, Calibration, HeldOutScores, deal_folds, fingerprint
 from skcrowd._utils import Array, Matrix, last_sum, log_softmax, normalize
+from skcrowd.linear_model._design import weighted_squares
 from skcrowd.linear_model._loss import CrossEntropyLoss, MarginalLoss, class_logits
 from skcrowd.linear_model._solver import Solution, solve
 from skcrowd.votes import Votes
@@ -86,7 +86,7 @@ class JointModel:
 
         _, p, q = loss(self.solution.logits(X))
         squared = weight[:, None] * (p - q)[:, 0] ** 2
-        by_feature = X.power(2).T @ squared if sp.issparse(X) else (X * X).T @ squared
+        by_feature = weighted_squares(X, squared)
         self.squared_gradients, self.n_seen = (
             np.vstack([by_feature, squared.sum(axis=0)]),
             len(weight),

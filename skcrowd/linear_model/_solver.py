@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from skcrowd._utils import Array, Matrix, last_sum
+from skcrowd.linear_model._design import column_moments, transposed_product
 from skcrowd.linear_model._loss import Loss
 
 # Typical value of p (1 - p), for the preconditioner.
@@ -33,13 +33,6 @@ class Solution:
         return flat.reshape(X.shape[0], *self.intercept.shape) + self.intercept
 
 
-def column_moments(X: Matrix, weight: Array) -> tuple[Array, Array]:
-    """Return the weighted mean and mean square of each column."""
-    share = weight / max(weight.sum(), 1e-300)
-    square = X.power(2).T @ share if sp.issparse(X) else np.einsum("n,nd,nd->d", share, X, X)
-    return X.T @ share, square
-
-
 def solve(
     X: Matrix,
     loss: Loss,
@@ -63,7 +56,7 @@ def solve(
     scale = 1 / (_CURVATURE * total * (square - mean**2).clip(0) + 1 / C + 1e-12)[:, None]
     intercept_scale = fit_intercept / (_CURVATURE * total)
 
-    XT, row_weight = X.T, weight[..., None]
+    row_weight = weight[..., None]
     coef, intercept = start.coef.reshape(len(mean), -1).copy(), start.intercept.ravel().copy()
     logits = start.logits(X)
     losses, p, q = loss(logits)
@@ -77,7 +70,10 @@ def solve(
     n_iter, converged = 0, False
     while True:
         residual = (row_weight * (p - q)).reshape(len(weight), -1)
-        gradient, intercept_gradient = XT @ residual, residual.sum(axis=0) * fit_intercept
+        gradient, intercept_gradient = (
+            transposed_product(X, residual),
+            residual.sum(axis=0) * fit_intercept,
+        )
         gradient += coef / C
         largest = max(gradient.max(), -gradient.min(), np.abs(intercept_gradient).max())
         if (converged := largest <= tol * total) or n_iter == max_iter:

@@ -255,7 +255,10 @@ class Votes:
         -------
         Votes
         """
-        (code,), _ = encode([predicate], "predicate", self.predicates)
+        names = self.predicates.tolist()
+        if predicate not in names:
+            raise ValueError(f"Unknown predicate {predicate!r}; expected one of {preview(names)}.")
+        code = names.index(predicate)
         keep = self.predicate_codes == code
         return replace(
             self,
@@ -378,9 +381,11 @@ def _arrange(
 
 def _union(vocabularies: list[Array], what: str) -> tuple[list[Array], Array]:
     """Merge vocabularies, and return for each the new code of every old one, `MISSING` last."""
-    same = all(np.array_equal(other, vocabularies[0]) for other in vocabularies[1:])
-    values = np.concatenate([vocabulary.astype(object) for vocabulary in vocabularies])
-    codes, merged = encode(values, what, vocabularies[0] if same else None)
+    first = vocabularies[0]
+    if all(np.array_equal(other, first) for other in vocabularies[1:]):
+        codes = np.append(np.arange(len(first)), MISSING).astype(code_dtype(len(first)))
+        return [codes] * len(vocabularies), first
+    codes, merged = encode(np.concatenate([v.astype(object) for v in vocabularies]), what)
     pieces = np.split(codes, np.cumsum([len(vocabulary) for vocabulary in vocabularies])[:-1])
     return [np.append(piece, MISSING).astype(codes.dtype) for piece in pieces], merged
 

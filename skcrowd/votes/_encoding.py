@@ -16,7 +16,11 @@ def as_series(values: Any) -> pd.Series:
     if isinstance(values, pd.MultiIndex):
         values = values.to_flat_index()
     if isinstance(values, pd.Series | pd.Index | np.ndarray):
-        return pd.Series(values, copy=False).reset_index(drop=True)
+        return pd.Series(
+            values.array if isinstance(values, pd.Series) else values,
+            dtype=values.dtype if values.dtype.kind != "U" else object,
+            copy=False,
+        )
     return pd.Series(list(values), dtype=object)
 
 
@@ -53,7 +57,8 @@ def encode(values: Any, what: str, known: Any = None) -> tuple[Array, Array]:
 
 def lookup(values: Array, vocabulary: Array) -> Array:
     """Return the position of each value in `vocabulary`, or `MISSING`."""
-    if (values.dtype == bool) != (vocabulary.dtype == bool):  # pandas tells True from 1
+    # A dictionary is quicker for a few ids, and unlike pandas it takes True for 1.
+    if len(values) + len(vocabulary) < 500 or (values.dtype == bool) != (vocabulary.dtype == bool):
         position = {value: i for i, value in enumerate(vocabulary.tolist())}
         return np.array([position.get(value, MISSING) for value in values.tolist()], dtype=np.intp)
     return as_index(vocabulary).get_indexer(as_index(values))
@@ -63,6 +68,13 @@ def distinct(values: Any, what: str) -> Array:
     """Validate a list of ids that the user gave, keeping its order."""
     if isinstance(values, str):
         raise ValueError(f"Expected a list of {what}s, got the text {values!r}; put it in a list.")
+    if (
+        isinstance(values, np.ndarray)
+        and values.dtype.kind == "i"
+        and values.ndim == 1
+        and (np.diff(values) > 0).all()
+    ):
+        return values.copy()  # row numbers, on every round of a screening
     series = as_series(values)
     if series.isna().any():
         raise ValueError(f"The list of {what}s has a missing value; give each one an id.")
