@@ -77,6 +77,9 @@ def _descend(
     squared = model.squared_gradients[with_intercept]
     penalised = np.append(np.ones(len(columns)), 0)[:, None] / schedule.C
     n_logits, log_class_weight = weights.shape[1], np.log(model.class_weight.clip(1e-12))
+    # Broadcasting along a short last axis is several times slower than whole arrays.
+    unit, penalised = np.repeat(unit, n_logits, axis=1), np.repeat(penalised, n_logits, axis=1)
+    step = np.empty_like(weights)
 
     log_prior, start = np.empty_like(log_likelihood), 0
     while start < len(weight):
@@ -90,11 +93,15 @@ def _descend(
         ]
         gradient = batch.T @ residual[:, -n_logits:]
         model.n_seen += batch.shape[0]
-        squared += gradient**2
-        step = schedule.rate(model.n_seen) * unit / np.sqrt(squared + 1e-12)
-        weights -= step * gradient
+        squared += np.square(gradient, out=step)
+        np.sqrt(np.add(squared, 1e-12, out=step), out=step)
+        np.divide(unit, step, out=step)
+        step *= schedule.rate(model.n_seen)
+        weights -= np.multiply(step, gradient, out=gradient)
         # The batch's share of the penalty, taken implicitly so that it can never overshoot.
-        weights /= 1 + step * penalised * (batch.shape[0] / model.n_seen)
+        step *= penalised
+        step *= batch.shape[0] / model.n_seen
+        weights /= np.add(step, 1, out=step)
         start = rows.stop
 
     all_weights[columns], model.squared_gradients[with_intercept] = weights[:-1], squared

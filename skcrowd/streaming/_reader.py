@@ -59,14 +59,18 @@ def read_blocks(file: TextIO, name: str, classes: Sequence[str], bits: int) -> I
 class _Lexicon(dict[str, int]):
     """Numbers the distinct tokens, and parses each only on first sight."""
 
-    def __init__(self, parse: Callable[[str], Any]) -> None:
+    def __init__(self, parse: Callable[[str], tuple[Any, ...]]) -> None:
         self.parse = parse
-        self.parsed: list[Any] = []
+        self._fields: list[Any] = []  # flat, since kept tuples would busy the garbage collector
 
     def __missing__(self, token: str) -> int:
-        self.parsed.append(self.parse(token))
+        self._fields += self.parse(token)
         code = self[token] = len(self)
         return code
+
+    def columns(self, n_fields: int) -> list[list[Any]]:
+        """Return each field of the parsed tokens, in the order of their codes."""
+        return [self._fields[field::n_fields] for field in range(n_fields)]
 
 
 class _PendingBlock:
@@ -107,12 +111,10 @@ class _PendingBlock:
 
     def _features(self, bits: int) -> Matrix:
         shape = (len(self.tags), 2**bits)
-        if not self.word_codes:
-            return sp.csr_array(shape)
-        opens, names, values = zip(*self.words.parsed, strict=True)
+        opens, names, values = self.words.columns(3)
         hashes, value = hash_names(names), np.array(values, dtype=np.float32).astype(float)
-        word = np.array(self.word_codes)
-        is_feature = ~np.array(opens)[word]
+        word = np.array(self.word_codes, int)
+        is_feature = ~np.array(opens, bool)[word]
         # A line's first word opens a namespace, so none reaches back into the line before.
         namespace = word[~is_feature][np.cumsum(~is_feature)[is_feature] - 1]
         feature = word[is_feature]
@@ -129,8 +131,9 @@ class _PendingBlock:
 
     def _votes(self) -> Votes:
         rows, classes = np.arange(len(self.tags)), list(self.classes)
-        entries = pd.DataFrame(self.labels.parsed, columns=["worker", "label"])
-        table = entries.astype({"worker": "category", "label": int}).take(self.label_codes)
+        workers, labels = self.labels.columns(2)
+        entries = pd.DataFrame({"worker": pd.Categorical(workers), "label": np.array(labels, int)})
+        table = entries.take(np.array(self.label_codes, int))
         table["item"] = np.repeat(rows, np.diff(self.label_ends))
         is_truth = table["worker"].isna()
         gold = np.full((len(rows), 1), MISSING)
