@@ -2,6 +2,7 @@
 
 from skcrowd.active import ActiveHybridClassifier
 from skcrowd.aggregation import VoteAggregator
+from skcrowd.campaign import Campaign
 from skcrowd.hybrid import HybridShortestRun, HybridValueOfInformation
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.votes import Votes
@@ -10,6 +11,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ActiveHybridClassifier",
+    "Campaign",
     "CrowdLogisticRegression",
     "HybridShortestRun",
     "HybridValueOfInformation",

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Sequence
 
 from skcrowd import __version__
-from skcrowd.cli import _aggregate, _simulate, _train
+from skcrowd.cli import _aggregate, _campaign, _simulate, _train
 from skcrowd.cli._parsing import Parser
 
 __all__ = ["main"]
 
 # Each module adds its commands in register(commands), and sets `run` to the function for each.
-_FAMILIES = (_simulate, _aggregate, _train)
+_FAMILIES = (_simulate, _campaign, _aggregate, _train)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

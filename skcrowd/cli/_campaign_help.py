@@ -1,0 +1,124 @@
+"""What ``--help`` says about each campaign command: a summary, then an explanation."""
+
+HELP = {
+    "start": """start a screening campaign in a new file
+
+Put the items, the questions and the budget in one file, which will also hold
+every request and vote. An item is relevant if every predicate (a yes/no
+question) holds. An existing file is never overwritten.
+
+a whole review:
+  skcrowd start review.db items.csv --predicate older --predicate trial --budget 9000
+  skcrowd ask review.db -n 300 -o batch.csv    # have the labels filled in,
+  skcrowd tell review.db batch.csv             # and repeat these two
+  skcrowd results review.db -o results.csv
+  skcrowd audit review.db
+
+a team of three, and one include/exclude question:
+  skcrowd start review.db refs.ris --budget 4000 --screener ann --screener bo --screener cy
+
+a crowd, with 450 to spend at 0.05 a vote:
+  skcrowd start review.db items.csv --budget 450 --price 0.05""",
+    "ask": """write the next batch of questions
+
+Choose the votes that are most worth buying, and hold budget for them. Each row
+is one vote, so a question that appears twice is for two different people. Fill
+in 'label' with yes, no or maybe, and keep the 'request' column. When there is
+nothing to ask, the batch has no rows. 'skcrowd pending' writes it out again.
+
+examples:
+  skcrowd ask review.db -n 300 -o batch.csv
+  skcrowd ask review.db -n 300 -o week1.xlsx --format sheets    # a file per screener
+  skcrowd ask review.db -o tasks.json --format label_studio""",
+    "tell": """hand in answers
+
+Store answers: any part of any batch, in any order, asked for or not. A table
+has the columns item, predicate, worker and label. A label is yes, no or maybe;
+maybe passes the question to someone else, and a blank is not yet answered.
+One bad row refuses everything. Telling a file twice changes nothing, and a
+worker's later answer replaces the earlier one.
+
+examples:
+  skcrowd tell review.db batch.csv
+  skcrowd tell review.db export.json --format label_studio
+  skcrowd tell review.db conflicts.csv --gold
+  skcrowd tell review.db sample.csv --audit""",
+    "status": """show the cost, the counts and the expected quality
+
+Show what is spent and pending, the counts per reason for a PRISMA diagram,
+the model's estimate of the quality and, apart from it, the audit's bound.
+
+example:
+  skcrowd status review.db""",
+    "results": """write the decision on every item
+
+Write each item's decision as of now, with its probability, its number of votes
+and the reason: which predicate failed, and whether votes or the machine decided.
+An item that is 'still open' is not 99% certain; its decision is a best guess.
+
+examples:
+  skcrowd results review.db -o results.csv
+  skcrowd results review.db -o results.ris    # for a reference manager""",
+    "report": """write a report as one HTML page
+
+Write the status, plots and the table of workers to a page that needs no other file.
+
+example:
+  skcrowd report review.db -o report.html""",
+    "audit": """verify the recall with an expert
+
+The model cannot see mistakes that all voters share. An expert who reads a
+random sample can, and the answers give an exact lower bound on recall. The
+sample mixes exclusions and inclusions, and does not say which is which. Label
+an item yes if it meets every predicate. Audit when the screening is over.
+
+the steps:
+  skcrowd audit review.db --recall 0.9                  # how many must be read?
+  skcrowd audit review.db --recall 0.9 -o sample.csv    # draw them
+  skcrowd tell review.db sample.csv --audit             # get the bound""",
+    "pending": """count the open requests, or write them out again
+
+List the requests that are neither answered nor cancelled. Nothing new is asked.
+
+examples:
+  skcrowd pending review.db
+  skcrowd pending review.db --batch -1 -o batch.csv    # the latest batch again""",
+    "cancel": """cancel open requests and free their budget
+
+Withdraw requests that will not be answered; by default all that are open.
+An answer that comes anyway is kept, and any overspend is reported.
+
+examples:
+  skcrowd cancel review.db --batch 3
+  skcrowd cancel review.db --worker bo""",
+    "conflicts": """list what only an adjudicator can settle
+
+List the questions that nobody is left to ask about and that the answers do not
+settle. The adjudicator's labels are final.
+
+the steps:
+  skcrowd conflicts review.db -o conflicts.csv
+  skcrowd tell review.db conflicts.csv --gold""",
+    "retract": """stop counting a worker's votes
+
+Set a worker's votes aside, now and in future, so that the items which rested on
+them reopen. They stay in the file. 'skcrowd report' shows how good each worker is.
+
+example:
+  skcrowd retract review.db A2XK9 --refund""",
+    "add": """add new items to the pool
+
+Add items, such as those of an updated search. Their ids must be new.
+The budget stays as it is; 'skcrowd configure' raises it.
+
+example:
+  skcrowd add review.db update.csv""",
+    "configure": """change the budget, the goal or the team
+
+Change the settings that are given, and keep the others. A list of screeners or
+model voters replaces the earlier list.
+
+examples:
+  skcrowd configure review.db --budget 12000
+  skcrowd configure review.db --screener ann --screener dee""",
+}

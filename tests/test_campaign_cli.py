@@ -1,0 +1,244 @@
+import json
+import multiprocessing
+import os
+import signal
+import sqlite3
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from skcrowd import Campaign
+from skcrowd.cli import main
+from skcrowd.cli._campaign_help import HELP
+from skcrowd.io import read_items, read_votes, write_table
+
+IDS = ["007", "-5", "=1+1", "NA", *map(str, range(100, 156))]
+TEXTS = ["=SUM(A1) trial", "<script> letter", *["a trial", "a letter"] * 29]
+
+forks = pytest.mark.skipif(sys.platform != "linux", reason="forks the test process")
+
+
+@pytest.fixture
+def skcrowd(tmp_path, monkeypatch, capsys):
+    """Run commands in a folder that has a campaign, and return what they print."""
+
+    def run(line, status=0):
+        code, printed = main(line.split()), capsys.readouterr()
+        assert code == status, printed.err
+        return printed.err if status else printed.out
+
+    monkeypatch.chdir(tmp_path)
+    write_table(pd.DataFrame({"id": IDS, "text": TEXTS, "year": 2020}), "items.csv")
+    run("start r.db items.csv --budget 150 --screener ann --screener bo")
+    return run
+
+
+def fill_in(path, out=None):
+    sheet = read_votes(path).drop(columns=["file", "line", "gold"])
+    write_table(sheet.assign(label=sheet["text"].str.contains("trial")), out or path)
+    return sheet
+
+
+def in_child(line, dies_at=None, barrier=None):
+    """Start a command in another process, which is killed at the nth SQL statement of a kind."""
+
+    def child():
+        connect, seen = sqlite3.connect, []
+
+        def trace(statement):
+            if statement.startswith(dies_at[0]):
+                seen.append(statement)
+            if seen and (statement == dies_at[1] or len(seen) == dies_at[1]):
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        def doomed(*args, **kwargs):
+            db = connect(*args, **kwargs)
+            db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the disk
+            db.set_trace_callback(trace)
+            return db
+
+        if dies_at:
+            sqlite3.connect = doomed
+        if barrier:
+            barrier.wait()
+        os._exit(main(line.split()))
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    return process
+
+
+def exit_code(process):
+    process.join()
+    return process.exitcode
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_review_from_start_to_audit(skcrowd, suffix):
+    if suffix == "xlsx":
+        pytest.importorskip("openpyxl")
+    for _ in range(2):
+        skcrowd(f"ask r.db -n 30 -o batch.{suffix}")
+        n_votes = len(fill_in(f"batch.{suffix}"))
+        assert skcrowd(f"tell r.db batch.{suffix}") == f"New votes: {n_votes}.\n"
+    assert "Nothing is drawn" in skcrowd("audit r.db")
+    skcrowd(f"audit r.db --size 30 30 -o sample.{suffix}")
+    sample = fill_in(f"sample.{suffix}")
+    assert dict(zip(sample["item"], sample["text"], strict=True)) == dict(
+        zip(IDS, TEXTS, strict=True)
+    )
+    assert "recall is at least 1.000" in skcrowd(f"tell r.db sample.{suffix} --audit")
+    assert "recall is at least 1.000" in skcrowd("status r.db")
+
+    skcrowd(f"results r.db -o results.{suffix}")
+    results = read_items(f"results.{suffix}", text="reason")
+    assert results["item"].tolist() == IDS
+    assert results["text"].str.startswith("included").tolist() == ["trial" in t for t in TEXTS]
+
+
+def test_a_formula_is_written_as_text(skcrowd):
+    skcrowd("audit r.db --size 0 60 -o sample.csv")
+    assert "'=SUM(A1) trial" in pd.read_csv("sample.csv")["text"].tolist()
+
+
+def test_the_smaller_commands(skcrowd):
+    skcrowd("ask r.db -n 10 -o week.csv --format sheets")
+    fill_in("week-ann.csv")
+    skcrowd("tell r.db week-ann.csv")
+    assert skcrowd("pending r.db") == "Open requests: 5. bo: 5.\n"
+    assert skcrowd("cancel r.db --worker bo") == "Requests cancelled: 5.\n"
+    assert "Items affected: 5" in skcrowd("retract r.db ann --refund")
+    Path("more.csv").write_text("id,text\nnew,a new trial\n")
+    skcrowd("add r.db more.csv")
+    skcrowd("configure r.db --budget 500")
+    Path("split.csv").write_text("item,worker,label\n007,bo,hm\n")
+    assert "Maybe: 1" in skcrowd("tell r.db split.csv --map hm=")
+    status = Campaign("r.db").status()
+    assert (status.n_items, status.budget, status.spent) == (61, 500, 0)
+    skcrowd("conflicts r.db -o conflicts.csv")
+    assert "007" in fill_in("conflicts.csv")["item"].tolist()
+    skcrowd("tell r.db conflicts.csv --gold")
+    assert skcrowd("conflicts r.db") == "Conflicts: 0.\n"
+    skcrowd("results r.db -o results.ris")
+    assert "PY  - 2020" in Path("results.ris").read_text()
+    skcrowd("report r.db -o report.html")
+    assert "Retracted: ann." in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_label_studio_tasks_come_back_as_votes(skcrowd):
+    skcrowd("ask r.db -n 10 -o tasks.json --format label_studio")
+    tasks = json.loads(Path("tasks.json").read_text())
+    result = [{"from_name": "label", "type": "choices", "value": {"choices": ["no"]}}]
+    for number, task in enumerate(tasks, 1):
+        worker = {"email": task["data"]["assigned_to"] + "@example.org"}
+        task.update(id=number, annotations=[{"completed_by": worker, "result": result}])
+    Path("export.json").write_text(json.dumps(tasks))
+    assert skcrowd("tell r.db export.json --format label_studio") == "New votes: 10.\n"
+    assert Campaign("r.db").pending().empty
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("start r.db items.csv --budget 10", "never overwritten"),
+        ("tell r.db bad.csv", "bad.csv, line 3 has the label 'yse'"),
+        ("tell items.csv bad.csv", "not a campaign"),
+        ("status typo.db", "no campaign at"),
+        ("ask r.db -n 0 -o batch.csv", "must be >= 1"),
+        ("ask r.db -o items.csv", "not a batch"),
+        ("ask r.db -o r.db", "the campaign itself"),
+        ("results r.db -o items.doc", "must end in"),
+        ("pending r.db --batch 1", "no batch 1"),
+        ("cancel r.db --worker cy", "No screener 'cy'"),
+        ("configure r.db", "Nothing to change"),
+        ("tell r.db bad.csv --audit", "No audit"),
+        ("audit r.db -o sample.doc", "must end in"),
+    ],
+)
+def test_mistakes_get_one_line_and_change_nothing(skcrowd, line, message):
+    Path("bad.csv").write_text("item,worker,label\n007,ann,yes\n-5,ann,yse\n")
+    before = {file: file.read_bytes() for file in Path().iterdir() if file.suffix != ".db"}
+    error = skcrowd(line, status=1)
+    assert message in error
+    assert error.count("\n") == 1
+    assert before == {file: file.read_bytes() for file in Path().iterdir() if file.suffix != ".db"}
+    status = Campaign("r.db").status()
+    assert (status.spent, status.pending, status.budget, status.n_audits) == (0, 0, 150, 0)
+
+
+@pytest.mark.parametrize("command", HELP)
+def test_help_shows_an_example(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert f"  skcrowd {command} review.db" in capsys.readouterr().out
+
+
+def test_answers_that_are_not_told_yet_are_not_written_over(skcrowd):
+    skcrowd("ask r.db -n 10 -o batch.csv")
+    fill_in("batch.csv")
+    for command in ("ask", "pending"):
+        assert "not told yet" in skcrowd(f"{command} r.db -o batch.csv", status=1)
+    assert skcrowd("tell r.db batch.csv") == "New votes: 10.\n"
+
+
+def test_a_spent_budget_gives_an_empty_batch(skcrowd):
+    skcrowd("configure r.db --budget 2")
+    for _ in range(4):
+        printed = skcrowd("ask r.db -o batch.csv")
+    assert "the budget is spent or held" in printed
+    assert pd.read_csv("batch.csv").empty
+
+
+@pytest.mark.parametrize("output", ["missing/batch.csv", "folder.csv", "batch.doc"])
+def test_an_unwritable_output_strands_no_budget(skcrowd, output):
+    Path("folder.csv").mkdir()
+    skcrowd(f"ask r.db -n 10 -o {output}", status=1)
+    assert Campaign("r.db").pending().empty
+
+
+@forks
+@pytest.mark.parametrize(
+    "dies_at", [("UPDATE requests", 3), ("INSERT INTO votes", 20), ("INSERT INTO votes", "COMMIT")]
+)
+def test_killed_during_tell(skcrowd, dies_at):
+    skcrowd("ask r.db -n 30 -o batch.csv")
+    fill_in("batch.csv")
+    assert exit_code(in_child("tell r.db batch.csv", dies_at)) == -signal.SIGKILL
+    campaign = Campaign("r.db")
+    assert (len(campaign.votes()), len(campaign.pending())) == (0, 30)
+    skcrowd("tell r.db batch.csv")
+    assert (len(campaign.votes()), len(campaign.pending())) == (30, 0)
+
+
+@forks
+@pytest.mark.parametrize(
+    "dies_at", [("INSERT INTO requests", 5), ("INSERT INTO requests", "COMMIT")]
+)
+def test_killed_during_ask(skcrowd, dies_at):
+    assert exit_code(in_child("ask r.db -n 30 -o batch.csv", dies_at)) == -signal.SIGKILL
+    assert Campaign("r.db").pending().empty
+    assert not Path("batch.csv").exists()
+
+
+@forks
+def test_killed_between_asking_and_writing(skcrowd, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: os.kill(os.getpid(), signal.SIGKILL))
+        assert exit_code(in_child("ask r.db -n 30 -o batch.csv")) == -signal.SIGKILL
+    assert not Path("batch.csv").exists()
+    skcrowd("pending r.db --batch -1 -o batch.csv")
+    fill_in("batch.csv")
+    assert skcrowd("tell r.db batch.csv") == "New votes: 30.\n"
+    assert Campaign("r.db").pending().empty
+
+
+@forks
+def test_tells_at_once_store_each_vote_once(skcrowd):
+    write_table(pd.DataFrame({"item": IDS * 20, "label": "yes"}), "yes.csv")
+    write_table(pd.DataFrame({"item": IDS * 10, "label": "no"}), "no.csv")
+    barrier = multiprocessing.get_context("fork").Barrier(4)
+    processes = [in_child(f"tell r.db {name}.csv", barrier=barrier) for name in ["yes", "no"] * 2]
+    assert [exit_code(process) for process in processes] == [0] * 4
+    assert Campaign("r.db").votes()["label"].value_counts().to_dict() == {1: 1200, 0: 600}
