@@ -28,7 +28,7 @@ def test_simulate_on_a_file(tmp_path, capsys):
     body = np.char.add(np.where(negative, "awful ", "lovely "), np.where(book, "novel", "kettle"))
     table = pd.DataFrame({"body": body, "negative": np.where(negative, "yes", "no"), "book": book})
     table.loc[0, "body"] = None
-    table.to_csv(tmp_path / "reviews.csv", index=False)
+    table.rename(columns=str.title).to_csv(tmp_path / "reviews.csv", index=False, sep=";")
     assert main(["simulate", str(tmp_path / "reviews.csv"), *COLUMNS, "--budget-per-item=3"]) == 0
     output = capsys.readouterr().out
     assert f"100 items, {(negative & book).sum()} are negative AND book" in output

@@ -16,9 +16,8 @@ from skcrowd.io._write import TABLE_SUFFIXES, check_suffix
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.votes import Votes
 
-# The worker model has a matrix of classes by classes for each worker. More labels than this in
-# one question are nearly always free text.
-MAX_CLASSES = 200
+MAX_CLASSES = 200  # the worker model has a matrix of classes by classes for each worker
+FEW_CLASSES = 20  # with more labels than this, and hardly any repeated, a question is free text
 N_SHOWN = 10  # workers or labels, of which the files have all
 
 DESCRIPTION = """\
@@ -122,6 +121,8 @@ def _note_replaced(table: pd.DataFrame) -> None:
 def _unusable(rows: pd.DataFrame) -> str:
     if (n_classes := rows["label"].nunique()) > MAX_CLASSES:
         return f"it has {n_classes} different labels and the limit is {MAX_CLASSES}"
+    if n_classes > max(FEW_CLASSES, rows["label"].count() / 2):
+        return f"its {n_classes} different labels look like free text"
     return "" if n_classes else "it has no votes"
 
 

@@ -47,7 +47,7 @@ MEDLINE = {
 }
 _LISTS = ("authors", "keywords", "url")
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers", ".zip", ".gz")
-_MEDLINE_FIELD = re.compile(r"(?=.{4}-)([A-Z]{2,4}) *-(.*)")
+_MEDLINE_FIELD = re.compile(r"(?!TY)(?=.{4}-)([A-Z]{2,4}) *-(.*)")  # TY would open a RIS record
 
 
 def read_records(
@@ -77,9 +77,12 @@ def parse_medline(path: Path, lines: Iterable[str]) -> dict[int, Record]:
     for number, line in enumerate(lines, 1):
         if line.startswith("PMID-"):
             record = records[number] = {}
+        field = _MEDLINE_FIELD.match(line)
+        if field and not records:
+            raise ValueError(f"{path}, line {number}: this record does not start with 'PMID-'.")
         if not line.strip() or not records:
             continue
-        if field := _MEDLINE_FIELD.match(line):
+        if field:
             values.append([field[2].strip()])
             fields.append((record, field[1]))
         elif line[0].isspace():

@@ -160,4 +160,6 @@ def _frame(records: Iterable[dict[str, Any]], numbers: Iterable[int]) -> pd.Data
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return value.strip() if isinstance(value, str) else "" if value is None else json.dumps(value)

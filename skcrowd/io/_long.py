@@ -65,15 +65,15 @@ class Export:
         kept = (self.dropped == "").to_numpy()
         if ours:
             base["predicate"] = inputs.column("predicate")
-            base["label"], base["gold"] = self._answer(self._batch_question())[1:]
+            base["label"], base["gold"] = self._answer(self._batch_question())
             if inputs.find("request"):
                 base["request"] = inputs.column("request")
             table = pick_predicates(self.sheet, base[kept], answers)
         else:
             parts = []
             for name, new_name in (named(answers) or dict.fromkeys(self.questions)).items():
-                found, label, gold = self._answer(name)
-                parts.append(base.assign(predicate=new_name or found, label=label, gold=gold)[kept])
+                label, gold = self._answer(name)
+                parts.append(base.assign(predicate=new_name or name, label=label, gold=gold)[kept])
             if not parts:
                 raise ValueError(
                     f"{self.sheet.path}: found no answers. If there are some, name their columns "
@@ -87,8 +87,8 @@ class Export:
     def _batch_question(self) -> str:
         return self.questions.columns[0] if self.questions.shape[1] == 1 else "label"
 
-    def _answer(self, name: str) -> tuple[str, pd.Series, pd.Series]:
-        """Return the name, labels and gold of a question, or of one option of a question."""
+    def _answer(self, name: str) -> tuple[pd.Series, pd.Series]:
+        """Return the labels and the gold of a question, or of one option of a question."""
         every = Sheet(self.sheet.path, pd.concat([self.questions, self.others], axis=1))
         every.cells = every.cells.loc[:, ~every.cells.columns.duplicated()]
         gold = Sheet(self.sheet.path, self.gold if self.gold.size else self.inputs[[]])
@@ -96,7 +96,7 @@ class Export:
             said, right = every.column(found), gold.get(found)
             if not said.str.contains(AND, regex=False).any():  # then gold lists what would pass
                 right = right.mask(right.str.contains(AND, regex=False), "")
-            return found, said, right
+            return said, right
         for dot in re.finditer(r"\.", name):
             if found := every.find(name[: dot.start()]):
                 said, right, option = every.column(found), gold.get(found), name[dot.end() :]
@@ -106,7 +106,7 @@ class Export:
                         f"{self.sheet.path}: nobody chose {option!r} for {found!r}; "
                         f"found {preview(filter(None, options), 20)}."
                     )
-                return name, _ticked(said, option), _ticked(right, option).where(right != "", "")
+                return _ticked(said, option), _ticked(right, option).where(right != "", "")
         raise ValueError(
             f"{self.sheet.path}: No question {name!r} among {preview(every.cells.columns, 40)}."
         )
@@ -145,7 +145,7 @@ def pick_predicates(sheet: Sheet, table: pd.DataFrame, answers: Answers) -> pd.D
     for name, new_name in wanted.items():
         if not (spellings := [other for other in found if fold(other) == fold(name)]):
             raise ValueError(f"{sheet.path}: No question {name!r} among {preview(found, 40)}.")
-        new_names |= {other: new_name or other for other in spellings}
+        new_names |= dict.fromkeys(spellings, new_name or name)
     table = table[table["predicate"].isin(new_names)]
     return table.assign(predicate=table["predicate"].map(new_names))
 
@@ -154,7 +154,12 @@ def finish(
     sheet: Sheet, table: pd.DataFrame, labels: Labels, dropped: Mapping[str, int], item: str
 ) -> pd.DataFrame:
     """Check votes that are indexed by line, and give them the form that every reader returns."""
+    if table.empty and not dropped:
+        raise ValueError(f"{sheet.path} has no votes in it; expected at least one.")
     table = table.sort_index(kind="stable")
+    if len(table) and meaning(last := table["item"].iloc[-1]) in ("total", "totals", "sum"):
+        place = where(sheet.path, table.index[-1])
+        warnings.warn(f"{place}: read {last!r} as an item. If it is not, delete it.", stacklevel=2)
     for name in ("item", "predicate"):
         if name in table:
             sheet.refuse(table[name] == "", f"the {name} is blank. Fill it in, or delete the row.")
@@ -169,6 +174,7 @@ def finish(
 def harmonise(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     """Spell each predicate, worker and label in one way, and make every missing value None."""
     table = table.copy()
+    _warn_of_lookalikes(table["item"])
     for names in (["predicate"], ["worker"], ["label", "gold"]):
         if names[0] in table:
             counts = pd.concat([table[name] for name in names]).value_counts(sort=False)
@@ -182,15 +188,27 @@ def harmonise(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     return text.where(text.notna(), None).assign(line=table["line"])
 
 
-def _key(label: Any) -> str:
-    """Fold a label. A column of whole numbers with a gap in it is often saved as 1.0 and 0.0."""
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", fold(label))
+def meaning(value: Any) -> str:
+    """Fold a cell, ignoring a full stop after it. Whole numbers are often saved as 1.0 and 0.0."""
+    return re.sub(r"^(-?\d+)[.,]0$|(?<=\w)\.$", r"\1", fold(value))
+
+
+def _warn_of_lookalikes(items: pd.Series) -> None:
+    """Ids may well differ only in case, so unlike labels they are never merged."""
+    ids = pd.Series(items.unique())
+    keys = ids.map(meaning)
+    if len(clashes := keys[keys.duplicated()]):
+        warnings.warn(
+            f"The items {preview(ids[keys == clashes.iloc[0]])} look alike but are kept apart. "
+            "If they are one item, spell its id in one way.",
+            stacklevel=2,
+        )
 
 
 def _commonest(counts: pd.Series, what: str) -> dict[str, str]:
     first: dict[str, str] = {}
     ranked = counts.sort_values(ascending=False, kind="stable").index
-    spelling = {value: first.setdefault(_key(value), value) for value in ranked}
+    spelling = {value: first.setdefault(meaning(value), value) for value in ranked}
     if changed := [f"{old!r} as {new!r}" for old, new in spelling.items() if old != new]:
         more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
         warnings.warn(f"Read the {what} {', '.join(changed[:5])}{more}.", stacklevel=2)
@@ -200,12 +218,12 @@ def _commonest(counts: pd.Series, what: str) -> dict[str, str]:
 def _mapped(table: pd.DataFrame, found: pd.Index, labels: Mapping[Any, Any]) -> dict[str, Any]:
     exact = {str(old): new for old, new in labels.items()}
     # A label that is already spelled as one of the results needs no entry of its own.
-    loose = {_key(new): new for new in labels.values() if new is not None}
-    loose |= {_key(old): new for old, new in labels.items()}
-    if unknown := [label for label in found if _key(label) not in loose]:
+    loose = {meaning(new): new for new in labels.values() if new is not None}
+    loose |= {meaning(old): new for old, new in labels.items()}
+    if unknown := [label for label in found if meaning(label) not in loose]:
         row = table[table[["label", "gold"]].isin(unknown).any(axis=1)].iloc[0]
         raise ValueError(
             f"{where(row['file'], row['line'])}: the label mapping has no entry for "
             f"{preview(unknown, 20)}. Found {preview(found, 20)}; map each of them."
         )
-    return {label: exact.get(str(label), loose[_key(label)]) for label in found}
+    return {label: exact.get(str(label), loose[meaning(label)]) for label in found}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from skcrowd.io._citations import read_records
 from skcrowd.io._files import PathLike
-from skcrowd.io._long import Answers, Labels, finish, pick_predicates
+from skcrowd.io._long import Answers, Labels, finish, meaning, pick_predicates
 from skcrowd.io._sheet import Sheet
 
 # The decisions are a Ruby hash: {"Ann"=>"Included", "Bo "=>"Maybe"}.
@@ -79,8 +79,8 @@ def _from_notes(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, i
 
 
 def _from_log(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int]]:
-    decides, value = sheet.column("key").str.lower() == "included", sheet.column("value")
-    label = value.str.lower().map(_LOGGED)
+    decides, value = sheet.column("key").map(meaning) == "included", sheet.column("value")
+    label = value.map(meaning).map(_LOGGED)
     sheet.refuse(decides & label.isna(), "the decision is {}; expected 1, 0 or -1.", value)
     created = sheet.column("created_at")
     time = pd.to_datetime(created, format="ISO8601", utc=True, errors="coerce")

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -26,7 +27,7 @@ MAX_COLUMNS = 2**14  # as in Excel
 
 def fold(name: object) -> str:
     """Reduce a name to what matters when a person types it: not its case or its spacing."""
-    return re.sub(r"[\s_]+", " ", str(name).strip().casefold())
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name)).strip().casefold())
 
 
 def match(name: str, names: Iterable[str]) -> list[str]:
@@ -178,7 +179,8 @@ def _frame(path: Path, rows: Iterator[Row], optional_tail: Sequence[str]) -> pd.
                 f"{where(path, line)}: {len(cells)} cells, but the header ({preview(header, 3)}) "
                 f"has {width}. Give every row as many, and quote text that holds the separator."
             )
-        if cells != header:  # files that were joined repeat it
+        # Files that were joined repeat the header, and some people underline it.
+        if cells != header and (body or width == 1 or "".join(cells).strip("-=")):
             body[line] = cells[:width] + [""] * (width - len(cells))
     if not body:
         raise ValueError(f"{path} has no rows under its header ({preview(header)}).")

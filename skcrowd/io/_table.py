@@ -84,8 +84,14 @@ def read_table(
     voters = list(named(voters))
     given = {"item": item, "predicate": predicate, "worker": worker, "label": label, "gold": gold}
     headings = {role: (name,) if name else HEADINGS[role] for role, name in given.items()}
-    if voters and not item:
-        headings["item"] += ("id",)
+    if voters:
+        if worker or label:
+            raise ValueError("The voters' columns hold the workers and labels; name neither too.")
+        headings |= {
+            "item": (item,) if item else (*HEADINGS["item"], "id"),
+            "worker": (),
+            "label": (),
+        }
     expected = [*(name for names in headings.values() for name in names), *voters, *named(answers)]
     source = read_sheet(path, expected, encoding=encoding, sheet=sheet)
     columns = {
@@ -122,8 +128,10 @@ def _stack(
     source: Sheet, table: pd.DataFrame, role: str, names: dict[str, str | None]
 ) -> pd.DataFrame:
     """Make a vote of each filled cell in columns that are headed by a worker or a predicate."""
-    columns = [(source.column(name), new_name) for name, new_name in names.items()]
-    table = pd.concat(table.assign(label=c, **{role: new or c.name}) for c, new in columns)
+    table = pd.concat(
+        table.assign(label=source.column(name), **{role: new_name or name})
+        for name, new_name in names.items()
+    )
     return table[(table["label"] != "") | (table["gold"] != "")]
 
 
