@@ -1,6 +1,8 @@
+import shutil
 import sqlite3
 from contextlib import closing
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -147,6 +149,13 @@ def test_one_bad_row_refuses_the_whole_table(start, cells, message):
     with pytest.raises(ValueError, match=message):
         campaign.tell(answers)
     assert dump(campaign) == before
+
+
+def test_the_request_restores_zeros_that_a_spreadsheet_dropped(start):
+    campaign = start(ITEMS[:10])
+    answers = answer(campaign.ask(60))
+    campaign.tell(answers.assign(item=answers["item"].astype(int)))
+    assert campaign.votes()["item"].tolist() == answers["item"].tolist()
 
 
 def test_a_vote_after_cancelling_is_kept_and_the_overspend_reported(start):
@@ -392,3 +401,24 @@ def test_files_that_are_not_this_campaigns_to_touch(start, tmp_path):
     with pytest.raises(FileNotFoundError):
         Campaign(tmp_path / "typo.db")
     assert not (tmp_path / "typo.db").exists()
+
+
+def test_a_version_1_file_opens_and_carries_on(tmp_path):
+    fixture = Path(__file__).parent / "fixtures" / "campaign_v1.db"
+    campaign = Campaign(shutil.copy(fixture, tmp_path))
+    assert campaign.items()["year"].tolist() == list(range(2020, 2026))
+    assert campaign.votes().astype(object).fillna("").to_numpy().tolist() == [
+        ["b", "older", "ann", 1, ""],
+        ["b", "older", "bo", 0, ""],
+        ["b", "trial", "ann", "", ""],
+        ["-5", "trial", "", 0, ""],
+        ["007", "older", "llm", 1, ""],
+        ["007", "trial", "cy", 1, ""],
+        ["d", "trial", "", "", 0],
+    ]
+    status = campaign.status()
+    assert (status.budget, status.price, status.spent, status.pending) == (30, 0.1, 5, 3)
+    assert (status.audit.lower, status.audit.n_sampled) == (1, 6)
+    assert campaign.tell(table(("007", "trial", "cy", 1))).repeated == 1
+    assert campaign.tell(campaign.pending().assign(label="no")).new == 3
+    assert campaign.ask(4)["request"].min() == 9

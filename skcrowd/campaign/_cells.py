@@ -71,7 +71,8 @@ def rows_of(table: pd.DataFrame, ids: Array) -> Array:
     def problem(i: int) -> str:
         alike = known[known.str.lstrip("0") == typed[i].lstrip("0")]
         if typed[i] and len(alike):
-            return f"has the item {typed[i]!r}; if that is {alike.iloc[0]!r}, keep ids as text."
+            advice = "format the column as text, or use .xlsx"
+            return f"has the item {typed[i]!r}; if that is {alike.iloc[0]!r}, {advice}."
         return f"has the item {typed[i]!r}; expected an id of the pool, such as {known[0]!r}."
 
     refuse(table, rows < 0, problem)

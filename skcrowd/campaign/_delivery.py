@@ -9,7 +9,16 @@ import pandas as pd
 
 from skcrowd._utils import Array
 from skcrowd.campaign._books import PAIR, Books, latest, voices
-from skcrowd.campaign._cells import BLANK, MAYBE, column, labels_of, predicates_of, refuse, rows_of
+from skcrowd.campaign._cells import (
+    BLANK,
+    MAYBE,
+    as_text,
+    column,
+    labels_of,
+    predicates_of,
+    refuse,
+    rows_of,
+)
 from skcrowd.campaign._storage import Database, insert, log, set_state
 
 
@@ -70,6 +79,15 @@ def parse(table: pd.DataFrame, books: Books, gold: bool) -> pd.DataFrame:
     labels, trusted = labels_of(table), labels_of(table, "gold")
     filled = (labels != BLANK) | (trusted != BLANK)
     table, labels, trusted = table[filled], labels[filled], trusted[filled]
+    quoted = column(table, "request")
+    requests = books.requests.set_index(books.requests["request"].astype(str)).reindex(quoted)
+    requests = requests.reset_index(drop=True)
+    # A spreadsheet saves 007 as 7. The request shows which item was meant.
+    typed = column(table, "item", required=True)
+    meant = requests["item"].map(as_text(books.ids)).fillna("").astype(str)
+    shortened = (typed != "") & (meant.str.replace(r"^0+(?=\d)", "", regex=True) == typed)
+    table = table.assign(item=typed.mask(shortened, meant).to_numpy())
+
     worker = column(table, "worker")
     screeners = {name.casefold(): name for name in books.settings.screeners}
     answers = pd.DataFrame(
@@ -82,9 +100,6 @@ def parse(table: pd.DataFrame, books: Books, gold: bool) -> pd.DataFrame:
         }
     )
 
-    quoted = column(table, "request")
-    requests = books.requests.set_index(books.requests["request"].astype(str)).reindex(quoted)
-    requests = requests.reset_index(drop=True)
     refuse(
         table,
         (quoted != "") & (requests[PAIR] != answers[PAIR]).any(axis=1),

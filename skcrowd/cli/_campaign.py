@@ -35,8 +35,9 @@ def register(commands: Commands) -> None:
         add("--worker", metavar="NAME", help="only the requests assigned to this screener")
     for name in ("ask", "pending", "conflicts", "audit"):
         _output(parsers[name], "the questions, as .csv, .tsv or .xlsx", required=name == "ask")
+        formats = [form for form in WRITERS if form != "sheets" or name in ("ask", "pending")]
         parsers[name].add_argument(
-            "--format", choices=WRITERS, default="table", help="default: one table"
+            "--format", choices=formats, default="table", help="default: one table"
         )
     _output(parsers["results"], "a .csv, .tsv, .xlsx or .ris file")
     _output(parsers["report"], "an .html file")

@@ -64,9 +64,15 @@ def ask(args: Namespace) -> None:
     waiting = campaign.pending()
     _protect_answers(args, waiting)
     _announce()
-    batch = campaign.ask(args.n, deliver=lambda batch: _write(batch, args))
-    if batch.empty:
-        write_batch(batch, args.output, format=args.format)
+    files: list[Path] = []
+
+    def deliver(batch: pd.DataFrame) -> None:
+        files.extend(write_batch(batch, args.output, format=args.format))
+
+    if len(batch := campaign.ask(args.n, deliver=deliver)):
+        _confirm(files, batch)
+    else:
+        deliver(batch)  # or the previous batch would pass for this one
         print("Nothing to ask:", _why_not(campaign, len(waiting)))
     if len(waiting):
         note(f"Earlier requests still open: {len(waiting):,}. See 'skcrowd pending' and 'cancel'.")
@@ -177,10 +183,9 @@ def audit(args: Namespace) -> None:
         )
     if not args.output:
         return print("Nothing is drawn yet. Add -o sample.csv to draw it.")
-    if state.audit is not None:
-        _protect_answers(args, campaign.ask_audit())
-    else:
-        _protect_answers(args, campaign.pending())
+    _protect_answers(args, campaign.ask_audit() if state.audit else campaign.pending())
+    # Every draw is on record, so find out first whether the sample can be written.
+    write_batch(campaign.pending()[:0], args.output, format=args.format)
     _write(campaign.ask_audit(size, confidence=args.confidence), args)
     print(f"Hand the answers in with: skcrowd tell {args.campaign} FILE --audit")
 
@@ -202,7 +207,10 @@ def _announce() -> None:
 
 
 def _write(sheet: pd.DataFrame, args: Namespace) -> None:
-    files = write_batch(sheet, args.output, format=args.format)
+    _confirm(write_batch(sheet, args.output, format=args.format), sheet)
+
+
+def _confirm(files: list[Path], sheet: pd.DataFrame) -> None:
     print(f"Wrote {', '.join(map(str, files)) or 'nothing'}. Questions: {len(sheet):,}.")
 
 
@@ -216,7 +224,11 @@ def _protect_answers(args: Namespace, awaited: pd.DataFrame) -> None:
         try:
             filled = read_votes(file).dropna(subset="label")
         except ValueError as error:
-            raise FileExistsError(f"{file} exists and is not a batch; use another name.") from error
+            if "has no rows" in str(error):
+                continue
+            raise FileExistsError(
+                f"{file} is not a batch, or is unreadable; use another name."
+            ) from error
         keys = [
             name for name in ("item", "predicate", "request") if name in filled and name in awaited
         ]
