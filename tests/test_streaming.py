@@ -200,8 +200,8 @@ def test_windows_files_read_the_same(train, saved_as, flag):
     ("arguments", "complaint"),
     [
         (f"{TRAIN} --save in.txt", "named twice"),
-        (f"{TRAIN} --save nowhere/m", "Cannot write nowhere/m"),
-        (f"{TRAIN} --predictions .", "Cannot write ."),
+        (f"{TRAIN} --save nowhere/m", "nowhere/m"),
+        (f"{TRAIN} --predictions .", "Not a file"),
         (f"{TRAIN} --encoding latin-99", "Unknown encoding"),
         ("missing.txt --classes 0,1", "missing.txt"),
         (f"in.txt --test-only {MODEL} --passes 2 -C 1", "leave out --passes, -C"),

@@ -7,11 +7,11 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from skcrowd.cli._parsing import Commands, positive
+from skcrowd.io._files import replacing
 from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.streaming._files import replacing
 from skcrowd.streaming._hashing import MAX_BITS
 from skcrowd.streaming._model_file import read_model, write_model
 from skcrowd.streaming._reader import Block, read_blocks
@@ -81,10 +81,8 @@ def run(args: Namespace) -> None:
 
     with ExitStack() as stack:
         # Outputs open first, so that a mistyped folder does not cost a whole run.
-        predictions = args.predictions and stack.enter_context(
-            replacing(args.predictions, "w", encoding="utf-8", newline="")
-        )
-        saved = args.save and stack.enter_context(replacing(args.save, "wb"))
+        predictions = _output(stack, args.predictions, "w", encoding="utf-8", newline="")
+        saved = _output(stack, args.save, "wb")
         if args.test_only:
             model = read_model(args.test_only)
             blocks = _read(args, model.classes_.tolist(), model.n_features_in_.bit_length() - 1)
@@ -112,6 +110,12 @@ def _read(args: Namespace, classes: list[str], bits: int) -> Iterator[Block]:
                 f"Unknown encoding {args.encoding!r}; expected a name such as cp1252 or utf-16."
             ) from None
         yield from read_blocks(text, "standard input" if piped else args.file, classes, bits)
+
+
+def _output(stack: ExitStack, path: Path | None, mode: str, **options: Any) -> IO[Any] | None:
+    if path is None:
+        return None
+    return stack.enter_context(stack.enter_context(replacing(path)).open(mode, **options))
 
 
 def _refuse_overwriting(*names: str | Path | None) -> None:

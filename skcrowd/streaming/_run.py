@@ -10,7 +10,7 @@ import pandas as pd
 
 from skcrowd._utils import LOG_FLOOR, Array
 from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.streaming._files import repeated
+from skcrowd.streaming._passes import repeated
 from skcrowd.streaming._progress import Progress, count_labels
 from skcrowd.streaming._reader import Block
 

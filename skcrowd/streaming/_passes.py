@@ -1,32 +1,11 @@
-"""Files that are replaced whole or not at all, and a stream that can be read again."""
+"""Go through a stream several times, even if it can be read only once."""
 
-import os
 import pickle
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, TypeVar
-from uuid import uuid4
+from typing import TypeVar
 
 T = TypeVar("T")
-
-
-@contextmanager
-def replacing(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
-    """Write beside `path`, and take its place only if the block ends without an error."""
-    target = path.resolve()
-    if not target.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise ValueError(f"Cannot write {path}; expected a plain file in a folder that exists.")
-    draft = target.with_name(f".skcrowd-{uuid4().hex}.tmp")
-    try:
-        with draft.open(mode, **options) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def repeated(stream: Iterable[T], n_times: int) -> Iterator[Iterator[T]]:
