@@ -230,6 +230,15 @@ def test_maybe_passes_the_pair_on_and_then_to_the_adjudicator(start):
     assert campaign.results()["reason"].tolist() == ["included, still open"]
 
 
+def test_maybe_is_passed_on_before_anything_new_is_asked(start):
+    campaign = start(screeners=["ann", "bo"])
+    campaign.tell(table(("007", "trial", "ann", "maybe"), ("008", "older", "bo", "maybe")))
+    first, second = campaign.ask(1), campaign.ask(9)
+    assert (len(first), len(second)) == (1, 9)
+    passed = pd.concat([first, second[:1]])[["item", "predicate", "worker"]]
+    assert passed.to_numpy().tolist() == [["007", "trial", "bo"], ["008", "older", "ann"]]
+
+
 def test_the_adjudicator_settles_a_conflict(start):
     campaign = start(screeners=["ann", "bo"])
     campaign.tell(table(("007", "older", "ann", 1), ("007", "older", "bo", 0)))

@@ -33,6 +33,15 @@ def assign(wanted: pd.DataFrame, books: Books) -> pd.DataFrame:
     return wanted.assign(worker=workers).dropna(subset="worker")
 
 
+def passed_on(model: ActiveHybridClassifier, books: Books) -> pd.DataFrame:
+    """List the pairs that have had only "maybe", unless votes have ruled their item out."""
+    doubted = books.count(books.standing[books.standing["label"] == MAYBE]) > 0
+    taken_up = sum(map(books.count, (books.votes, books.gold, books.pending))) > 0
+    ruled_out = books.count(books.standing[books.standing["label"] == 0]).any(axis=1)
+    ruled_out &= model.label_distributions_[:, 1] < 1 - CONFIDENCE
+    return pairs_where(doubted & ~taken_up & ~books.exhausted & ~np.c_[ruled_out])
+
+
 def has_human_no(books: Books) -> Array:
     """Return whether a person has said no to some predicate of each item."""
     return books.count(books.human[books.human["label"] == 0]).sum(axis=1) > 0
@@ -68,7 +77,7 @@ def find_conflicts(model: ActiveHybridClassifier, books: Books) -> pd.DataFrame:
     unanimous = ((yes > 0) != (no > 0)) & (maybe == 0)
     # A tie is listed even if the machines lean one way, unless another predicate fails anyway.
     fails = model.predicate_proba_ < 1 - CONFIDENCE
-    tied = (yes == no) & (yes > 0) & (fails.sum(axis=1, keepdims=True) == fails)
+    tied = (yes == no) & (yes + maybe > 0) & (fails.sum(axis=1, keepdims=True) == fails)
     stuck = books.exhausted & (books.count(books.pending) + books.count(books.gold) == 0)
     listed = stuck & ~unanimous & (model.undecided_[:, None] | tied)
     return pairs_where(listed).assign(yes=yes[listed], no=no[listed], maybe=maybe[listed])

@@ -63,6 +63,7 @@ def receive(db: Database, table: pd.DataFrame, gold: bool, again: bool) -> Recei
             asked=asked,
         ),
     )
+    may_overspend = books.spent + len(stored) > books.settings.max_votes
     first, maybe = before == BLANK, stored["label"].to_numpy() == MAYBE
     return Receipt(
         new=int((first & ~maybe).sum()),
@@ -70,7 +71,7 @@ def receive(db: Database, table: pd.DataFrame, gold: bool, again: bool) -> Recei
         maybe=int((first & maybe).sum()),
         repeated=len(answers) - len(stored),
         blank=blank,
-        overspent=Books.read(db).overspent,
+        overspent=Books.read(db).overspent if may_overspend else 0,
     )
 
 

@@ -46,7 +46,8 @@ def render(
 ) -> str:
     """Return the report."""
     reasons = status.reasons.map("{:,}".format).rename_axis("").reset_index()
-    quality = [(measure, _estimate(*row)) for measure, row in status.expected_quality.iterrows()]
+    measures = status.expected_quality.rename({"f_beta": f"F{books.settings.beta:g}"})
+    quality = [(measure, _estimate(*row)) for measure, row in measures.iterrows()]
     histogram = _charts.histogram(results["probability"].to_numpy(), results["included"].to_numpy())
     parts = [
         _HEAD,
@@ -77,7 +78,7 @@ def render(
             ),
         ),
         _section("Workers", *_workers(status, books)),
-        _section("The likeliest exclusions", _close_calls(calls)),
+        _section("The exclusions most likely to be wrong", _close_calls(calls)),
         "</html>\n",
     ]
     return "\n".join(parts)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.active import ActiveHybridClassifier
-from skcrowd.campaign._assignment import assign, with_human_checks
+from skcrowd.campaign._assignment import assign, passed_on, with_human_checks
 from skcrowd.campaign._books import Books
 from skcrowd.campaign._model import CHOICE, FIGURES, read_batches, rebuild, remind
 from skcrowd.campaign._pool import read_features
@@ -21,15 +21,21 @@ def open_batch(db: Database, template: ActiveHybridClassifier, n: int | None) ->
     model = rebuild(template, read_features(db), books, turn=books.requests["batch"].nunique())
     if template.policy is not None:
         model.set_params(policy=remind(template.policy, read_batches(db), books))
-    asked = model.ask(n)[: books.available]
-    predicate = pd.Index(books.settings.predicates).get_indexer(asked["predicate"])
-    wanted = pd.DataFrame({"item": asked["item"], "predicate": predicate})
+    wanted = passed_on(model, books)[:n]
+    if len(wanted):
+        model.reserve(books.with_names(wanted))
+    if n != len(wanted):
+        asked = model.ask(n and n - len(wanted))
+        predicate = pd.Index(books.settings.predicates).get_indexer(asked["predicate"])
+        wanted = pd.concat([wanted, asked.assign(predicate=predicate)], ignore_index=True)
+    wanted = wanted[: books.available]
     if books.settings.require_human:
         wanted = with_human_checks(wanted, model, books, n)
     if wanted.empty:
         return 0
-    facts = model.history_[CHOICE + FIGURES].to_dict("records")[-1] if len(asked) else None
-    number = log(db, "batches", **(facts or {"arm": "human"}))
+    # The classifier records a round only if it asked for something itself.
+    rounds = model.history_[CHOICE + FIGURES].to_dict("records") or [{"arm": "rules"}]
+    number = log(db, "batches", **rounds[-1])
     insert(db, "requests", assign(wanted, books).assign(batch=number))
     return number
 

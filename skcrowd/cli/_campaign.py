@@ -1,6 +1,7 @@
 """The arguments of the campaign commands."""
 
 from argparse import SUPPRESS, BooleanOptionalAction
+from functools import partial
 from pathlib import Path
 
 from skcrowd.cli import _campaign_actions as actions
@@ -17,7 +18,7 @@ def register(commands: Commands) -> None:
         summary, description, examples = text.split("\n\n", 2)
         parser = commands.add_parser(name, help=summary, description=description, epilog=examples)
         parser.add_argument("campaign", type=Path, metavar="CAMPAIGN", help="such as review.db")
-        parser.set_defaults(run=getattr(actions, name))
+        parser.set_defaults(run=partial(actions.run, getattr(actions, name)))
         parsers[name] = parser
 
     _start(parsers["start"])

@@ -1,7 +1,9 @@
 """What each campaign command calls, and what it prints."""
 
 import sys
+import warnings
 from argparse import Namespace
+from collections.abc import Callable
 from glob import escape
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,14 @@ _RECEIPT = {
     "repeated": "Told before",
     "blank": "Left blank",
 }
+
+
+def run(action: Callable[[Namespace], None], args: Namespace) -> None:
+    """Carry out a command, and pass the model's warnings on as notes."""
+    with warnings.catch_warnings(record=True) as caught:
+        action(args)
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        note(message)
 
 
 def start(args: Namespace) -> None:
