@@ -251,6 +251,7 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
             A row per measure, with its `estimate` and the `lower` and `upper` ends of an interval.
         """
         run = self._screening
+        run.warn_of_coin_flips()
         return quality_table(run.state, run.included(self._goal), self._goal, confidence, run.seed)
 
     def predict_proba(self, X: Matrix) -> Array:

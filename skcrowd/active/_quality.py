@@ -26,6 +26,8 @@ def quality_table(
         draws.append(goal.quality((relevant & included).sum(), relevant.sum(), included.sum()))
     estimate = goal.expected(state.beliefs.proba, included)
     lower, upper = np.quantile(draws, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
+    if all(model.looks_random for model in state.hybrid._models):
+        lower, upper = np.zeros(3), np.ones(3)
     return pd.DataFrame(
         {
             "estimate": estimate,

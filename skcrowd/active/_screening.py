@@ -1,5 +1,6 @@
 """One run over one pool: plan a round, wait for votes, take stock."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import ceil
@@ -12,7 +13,7 @@ from skcrowd.active._learning import pairs_to_learn
 from skcrowd.active._ledger import Ledger
 from skcrowd.active._state import State, n_labels
 from skcrowd.hybrid._base import BaseHybrid
-from skcrowd.hybrid._beliefs import Goal
+from skcrowd.hybrid._beliefs import Goal, Pace
 from skcrowd.policies import Context, Round
 from skcrowd.votes import Votes
 
@@ -52,6 +53,7 @@ class Screening:
         self.ledger = Ledger(in_hand)
         self.rows = hybrid._start(X, in_hand.predicates)
         self.learned = np.zeros(len(in_hand), dtype=bool)
+        self._warned: set[Any] = set()
         self.stop_reason: str | None = None
         self._rounds: list[Round] = []  # the last is still collecting votes
         self._checkpoint = self._latest = State.learn(hybrid, self.rows, self.ledger.votes)
@@ -88,9 +90,22 @@ class Screening:
         )
         return [*closed, current]
 
+    def warn_of_coin_flips(self) -> None:
+        """Warn, once per predicate, that its votes show no sign of being better than chance."""
+        hybrid = self.state.hybrid
+        for predicate, model in zip(hybrid.predicates_.tolist(), hybrid._models, strict=True):
+            if model.looks_random and predicate not in self._warned:
+                self._warned.add(predicate)
+                warnings.warn(
+                    f"The votes on {predicate!r} cannot be told from coin flips, so probabilities "
+                    "that rest on them are not to be trusted. Check the question and the voters.",
+                    stacklevel=4,
+                )
+
     def next_round(self, settings: Settings, size: int | None) -> tuple[Array, Array]:
         """Choose an arm and its requests, and hold budget for them."""
         state, ledger = self.state, self.ledger
+        self.warn_of_coin_flips()
         left = settings.budget - ledger.committed
         if left <= 0:
             return self._stop("budget")
@@ -123,7 +138,8 @@ class Screening:
             arm, (item, predicate) = "learn", self._learn(settings, size)
         if not len(item):
             depth = min(ceil(2 * MAX_DEPTH / rounds_left), MAX_DEPTH)
-            ranking = state.hybrid._rank(state.beliefs, settings.goal, ledger.askable, depth)
+            pace = Pace(left / settings.budget, depth)
+            ranking = state.hybrid._rank(state.beliefs, settings.goal, ledger.askable, pace)
             arm, item, predicate = "exploit", ranking.item[:size], ranking.predicate[:size]
         if not len(item):
             return self._stop("no_useful_vote")

@@ -10,7 +10,7 @@ from skcrowd.hybrid._machines import Rows
 from skcrowd.votes import Votes
 
 # Training takes most of the time, so it waits until the labels have grown by this factor.
-RETRAIN_GROWTH = 1.1
+RETRAIN_GROWTH = 1.2
 # Beyond this growth the earlier fit is no useful start.
 RESTART_GROWTH = 3.0
 # EM steps per round on the calibration and the workers. They carry on from round to round.

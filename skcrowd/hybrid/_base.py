@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skcrowd._crossfit import deal_folds, fingerprint
 from skcrowd._utils import Array, Matrix, Seed, per_predicate
-from skcrowd.hybrid._beliefs import Beliefs, Goal, Ranking
+from skcrowd.hybrid._beliefs import Beliefs, Goal, Pace, Ranking
 from skcrowd.hybrid._machines import Rows, make_machine
 from skcrowd.hybrid._predicate import PredicateModel
 from skcrowd.hybrid._topics import Topics
@@ -135,7 +135,7 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
         """
         beliefs = self._beliefs_about(X, votes)
         askable = np.ones(beliefs.prior.shape, dtype=bool)
-        ranking = self._rank(beliefs, Goal(beta, target_recall), askable, depth=1)
+        ranking = self._rank(beliefs, Goal(beta, target_recall), askable, Pace())
         predicate = self.predicates_[ranking.predicate]
         return pd.DataFrame({"item": ranking.item, "predicate": predicate, "score": ranking.score})
 
@@ -155,8 +155,8 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
         """Validate the parameters of the ranking."""
 
     @abstractmethod
-    def _rank(self, beliefs: Beliefs, goal: Goal, askable: Array, depth: int) -> Ranking:
-        """Rank votes on `askable` pairs, up to `depth` for each."""
+    def _rank(self, beliefs: Beliefs, goal: Goal, askable: Array, pace: Pace) -> Ranking:
+        """Rank votes on `askable` pairs."""
 
     def _decide(self, beliefs: Beliefs, goal: Goal) -> Array:
         """Return which items to include if no more votes come."""

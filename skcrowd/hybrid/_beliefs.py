@@ -111,6 +111,14 @@ class Goal:
 
 
 @dataclass(frozen=True)
+class Pace:
+    """The share of a run's budget that is left, and the most votes a pair may get at once."""
+
+    share_left: float = 0.0
+    depth: int = 1
+
+
+@dataclass(frozen=True)
 class Ranking:
     """Votes worth buying, best first: a row number, a predicate number and a score for each."""
 

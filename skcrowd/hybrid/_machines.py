@@ -19,6 +19,8 @@ from skcrowd.linear_model._solver import Solution, solve
 LOGIT_VARIANCE = 4.0
 # Each training carries on from the last, so a few steps keep up with the votes.
 STEPS_PER_TRAINING = 8
+# Labels of each class with which another classifier is first tried, and with which it must work.
+FEWEST_PER_CLASS, AMPLE_PER_CLASS = 6, 30
 
 
 @dataclass(frozen=True)
@@ -104,16 +106,24 @@ class PlainMachine(Machine):
         evidence = log_likelihood[:, 1] - log_likelihood[:, 0]
         y, certainty = (evidence > 0).astype(int), np.abs(np.tanh(evidence / 2))
         training = [np.flatnonzero(mask & (certainty > 0.1)) for mask in in_training.T]
-        # Enough for nearest neighbours, SMOTE and inner five-fold splits at their defaults.
-        if min(np.bincount(y[rows], minlength=2).min() for rows in training) < 6:
+        if min(np.bincount(y[rows], minlength=2).min() for rows in training) < FEWEST_PER_CLASS:
             return
         weighted = has_fit_parameter(self.estimator, "sample_weight")
-        self.models = [
-            clone(self.estimator).fit(
-                X[rows], y[rows], **({"sample_weight": certainty[rows]} if weighted else {})
-            )
-            for rows in training
-        ]
+        try:
+            models = [
+                clone(self.estimator).fit(
+                    X[rows], y[rows], **({"sample_weight": certainty[rows]} if weighted else {})
+                )
+                for rows in training
+            ]
+            for model in models:
+                model.predict(X[:1])
+        except ValueError:
+            # Many classifiers need some number of rows; a real fault shows once there are more.
+            if min(np.bincount(y[rows]).min() for rows in training) >= AMPLE_PER_CLASS:
+                raise
+        else:
+            self.models = models
 
     def _raw_scores(self, X: Matrix) -> Array:
         if not self.models:

@@ -1,7 +1,9 @@
 """Everything learned about one predicate: its machine, its calibration and its workers."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import entr, expit, logit
 
 from skcrowd._crossfit import Calibration
 from skcrowd._utils import Array, log_softmax
@@ -14,6 +16,10 @@ from skcrowd.workers._likelihood import Ballots
 # own score and of the other predicates' scores, and for each class's intercept.
 OWN_SLOPE, OTHER_SLOPE, INTERCEPT = (0.5, 1.5), (0.0, 0.3), (0.0, 1.5)
 
+# Votes look like coin flips if there are this many, they split within this distance of evenly,
+# and the model explains them better than a coin does by less than this, in log-likelihood.
+ENOUGH_VOTES, EVEN_SPLIT, CHANCE_FIT = 300, 0.1, 6.0
+
 
 class PredicateModel:
     """Turns the machines' scores into one predicate's prior, and its votes into evidence."""
@@ -25,7 +31,7 @@ class PredicateModel:
         slopes = [OWN_SLOPE if is_own else OTHER_SLOPE for is_own in own]
         self.calibration = Calibration.prior(*np.array([*slopes, INTERCEPT, INTERCEPT]).T)
         self.offset = 0.0
-        self.n_votes_at_start = 0
+        self.looks_random = False
 
     def train(self, rows: Rows, votes: Votes) -> Array:
         """Retrain the machine, and return its score for every row."""
@@ -47,6 +53,7 @@ class PredicateModel:
                 self._match_selectivity(scores, self.selectivity)
                 log_prior = log_softmax(self.log_odds(scores[labelled])[:, None] * [-0.5, 0.5])
             self.workers._update(evidence, evidence.posterior(log_prior)[0])
+        self.looks_random = self._looks_random(votes, labelled, log_prior)
 
     def log_odds(self, scores: Array) -> Array:
         """Return the prior log-odds, moderated by the doubt in the calibration (MacKay, 1992)."""
@@ -76,3 +83,17 @@ class PredicateModel:
     def _ballots(self, votes: Votes) -> tuple[Array, Ballots]:
         labelled = np.flatnonzero(votes.labelled)
         return labelled, self.workers._ballots(votes[labelled], enrol=True)
+
+    def _looks_random(self, votes: Votes, labelled: Array, log_prior: Array) -> bool:
+        if (
+            votes.n_votes < ENOUGH_VOTES
+            or abs((share := votes.label_codes.mean()) - 0.5) > EVEN_SPLIT
+        ):
+            return False
+        # Without names, since a matrix per worker can fit noise. Gold labels are not votes.
+        votes = votes[labelled]
+        anonymous = replace(votes, worker_codes=np.full_like(votes.worker_codes, -1))
+        fit = self.workers._evidence(self.workers._ballots(anonymous)).posterior(log_prior)[1].sum()
+        gold = votes.gold_codes[:, 0]
+        fit -= log_prior[gold >= 0, gold[gold >= 0]].sum()
+        return bool(fit + votes.n_votes * (entr(share) + entr(1 - share)) < CHANCE_FIT)

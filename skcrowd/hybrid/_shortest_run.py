@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
-from skcrowd.hybrid._beliefs import CONFIDENCE, Beliefs, Goal, Ranking
+from skcrowd.hybrid._beliefs import CONFIDENCE, Beliefs, Goal, Pace, Ranking
 from skcrowd.workers import WorkerModel
 
 # The constants of the authors' program.
@@ -87,7 +87,7 @@ class HybridShortestRun(BaseHybrid):
                 f"run_probability must be 'prior' or 'posterior'; got {self.run_probability!r}."
             )
 
-    def _rank(self, beliefs: Beliefs, goal: Goal, askable: Array, depth: int) -> Ranking:
+    def _rank(self, beliefs: Beliefs, goal: Goal, askable: Array, pace: Pace) -> Ranking:
         rows, scores = self._pursued(beliefs)
         scores[~askable[rows]] = np.inf
         predicate, score, n_votes = (

@@ -8,7 +8,7 @@ from sklearn.utils import check_scalar
 
 from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
-from skcrowd.hybrid._beliefs import Beliefs, Goal, Ranking
+from skcrowd.hybrid._beliefs import Beliefs, Goal, Pace, Ranking
 from skcrowd.workers import WorkerModel
 
 # One vote often cannot change a decision, so runs of these lengths are valued, per vote.
@@ -19,7 +19,10 @@ _BY_HORIZON = (_N_VOTES[:, None] == HORIZONS).astype(float)
 
 # The weight of doubt, sqrt(p (1 - p)), beside the decision loss. The model behind the decisions
 # is itself uncertain, so a vote that reduces doubt has value even if it flips nothing today.
-DOUBT = 0.3
+DOUBT = 0.1
+# A pair's first vote also teaches the machine, the more so the more variance, p (1 - p), it
+# removes. That is worth this much at the start, and nothing once the budget is spent.
+TEACHING = 1.0
 _CHUNK = 4096  # rows valued at a time, so that the outcomes stay in the processor's cache
 
 
@@ -27,7 +30,8 @@ class HybridValueOfInformation(BaseHybrid):
     """Ask about the pairs where a vote is expected to improve the decisions most.
 
     A pair's value is the expected fall in decision loss per vote, over the best run of 1 to 13
-    further votes. Items are included by the cut that maximises the expected F-beta.
+    further votes, plus what a first vote teaches the machine. Items are included by the cut
+    that maximises the expected F-beta.
 
     Parameters
     ----------
@@ -77,16 +81,22 @@ class HybridValueOfInformation(BaseHybrid):
     def _check_rule(self) -> None:
         check_scalar(self.price, "price", Real, min_val=0)
 
-    def _rank(self, beliefs: Beliefs, goal: Goal, askable: Array, depth: int) -> Ranking:
-        threshold = float(np.clip(goal.threshold(beliefs.proba), 1e-4, 0.99))
-        at_stake = loss(beliefs.proba, 1 - beliefs.proba, threshold)
-        values = np.zeros((*askable.shape, depth))
+    def _rank(self, beliefs: Beliefs, goal: Goal, askable: Array, pace: Pace) -> Ranking:
+        # Including is right from the threshold on, which sets the cost of a miss.
+        miss_cost = 1 / float(np.clip(goal.threshold(beliefs.proba), 1e-4, 0.99)) - 1
+        teaching = (
+            TEACHING * pace.share_left * (self.estimator is not None) * (beliefs.n_votes == 0)
+        )
+        proba = beliefs.proba[:, None]
+        at_stake = loss(proba, 1 - proba, miss_cost, teaching)
+        values = np.zeros((*askable.shape, pace.depth))
         for j in range(askable.shape[1]):
-            candidates = np.flatnonzero(askable[:, j] & (at_stake > self.price))
+            candidates = np.flatnonzero(askable[:, j] & (at_stake[:, j] > self.price))
             for start in range(0, len(candidates), _CHUNK):
                 rows = candidates[start : start + _CHUNK]
-                gains = at_stake[rows, None] - expected_loss(beliefs, rows, j, threshold)
-                values[rows, j] = value_per_vote(gains, depth)
+                after = loss(*outcomes(beliefs, rows, j), miss_cost, teaching[rows, j, None])
+                gains = at_stake[rows, j, None] - after @ _BY_HORIZON
+                values[rows, j] = value_per_vote(gains, pace.depth)
         predicate = values[..., 0].argmax(axis=1)
         best = values[np.arange(len(values)), predicate]
         item, turn = np.nonzero(best > self.price)
@@ -95,22 +105,26 @@ class HybridValueOfInformation(BaseHybrid):
         return Ranking(item, predicate[item], best[item, turn])
 
 
-def loss(is_in: Array, is_out: Array, threshold: float) -> Array:
+def loss(is_in: Array, is_out: Array, miss_cost: float, teaching: Array) -> Array:
     """Return the loss of deciding now, counted in false inclusions.
 
-    Including is right from `threshold` on, so a miss costs ``(1 - threshold) / threshold``. The
-    loss scales with its arguments, which may therefore be joint probabilities with an outcome.
+    It is proportional to its first two arguments, which may therefore be joint probabilities with
+    an outcome; summing over outcomes then gives the expected loss.
     """
-    miss = is_in * ((1 - threshold) / threshold)
-    return np.minimum(miss, is_out) + DOUBT * np.sqrt(miss * is_out)
+    miss = miss_cost * is_in
+    both = miss * is_out
+    return (
+        np.minimum(miss, is_out)
+        + DOUBT * np.sqrt(both)
+        + teaching * both / (is_in + is_out + 1e-300)
+    )
 
 
-def expected_loss(beliefs: Beliefs, rows: Array, predicate: int, threshold: float) -> Array:
-    """Return the loss to expect after each of `HORIZONS` more votes on one predicate."""
+def outcomes(beliefs: Beliefs, rows: Array, predicate: int) -> tuple[Array, Array]:
+    """Return ``P(in, outcome)`` and ``P(out, outcome)`` for each outcome of each run of votes."""
     if_no, if_yes = beliefs.forecasts[predicate].outcomes(rows, _N_VOTES, _N_YES)
     holds, proba = np.exp(beliefs.log_proba[rows, predicate, None]), beliefs.proba[rows, None]
-    is_out = (1 - holds) * if_no + (holds - proba).clip(0) * if_yes
-    return loss(proba * if_yes, is_out, threshold) @ _BY_HORIZON
+    return proba * if_yes, (1 - holds) * if_no + (holds - proba).clip(0) * if_yes
 
 
 def value_per_vote(gains: Array, depth: int) -> Array:

@@ -1,0 +1,194 @@
+import warnings
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import fbeta_score, recall_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
+
+from skcrowd import (
+    ActiveHybridClassifier,
+    CrowdLogisticRegression,
+    HybridShortestRun,
+    HybridValueOfInformation,
+    Votes,
+)
+from skcrowd.crowds import SimulatedCrowd
+from skcrowd.datasets import make_screening
+from skcrowd.hybrid import _topics, _value
+from skcrowd.hybrid._beliefs import Goal
+
+
+def screen(X, key, crowd=None, seed=0, **settings):
+    settings = {"max_rounds": 15, "crowd": crowd or SimulatedCrowd(0.85)} | settings
+    return ActiveHybridClassifier(random_state=seed, **settings).fit(X, key)
+
+
+def f3(model, truth):
+    return fbeta_score(truth.all(axis=1), model.transduction_, beta=3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ranking_agrees_with_brute_force_expected_loss(seed, monkeypatch):
+    monkeypatch.setattr(_value, "DOUBT", 0.0)
+    accuracy, selectivity = np.array([0.85, 0.7]), np.array([0.5, 0.3])
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        rng.integers([6, 2, 2], size=(14, 3)), columns=["item", "predicate", "label"]
+    )
+    votes, X = Votes.from_long(table, items=range(6), predicates=[0, 1]), np.zeros((6, 1))
+    hybrid = HybridValueOfInformation(None, price=1e-9, accuracy=accuracy, selectivity=selectivity)
+    ranked = hybrid.fit(X, votes).rank_pairs(X, votes, beta=2).set_index("item")
+
+    truths = np.array(list(product([0, 1], repeat=2)))  # the last one is "in"
+    yes_rate = np.where(truths, accuracy, 1 - accuracy)
+    no, yes = np.moveaxis(votes.counts(), 2, 0)[:, :, None]
+    joint = np.where(truths, selectivity, 1 - selectivity) * yes_rate**yes * (1 - yes_rate) ** no
+    posterior = joint.prod(axis=2) / joint.prod(axis=2).sum(axis=1, keepdims=True)
+    p = posterior[:, -1]
+    best_f2 = max(5 * p @ s / (4 * p.sum() + sum(s)) for s in product([0, 1], repeat=6))
+
+    def loss(weights):
+        return np.minimum((5 / best_f2 - 1) * weights[..., -1], weights[..., :-1].sum(axis=-1))
+
+    def gain_per_vote(item, predicate, n):
+        runs, rate = np.array(list(product([0, 1], repeat=n)))[:, :, None], yes_rate[:, predicate]
+        chance = np.where(runs, rate, 1 - rate).prod(axis=1)
+        return (loss(posterior[item]) - loss(posterior[item] * chance).sum()) / n
+
+    value = np.array(
+        [[max(gain_per_vote(i, j, n) for n in _value.HORIZONS) for j in range(2)] for i in range(6)]
+    )
+    assert_allclose(ranked["score"], np.sort(value.max(axis=1))[::-1], rtol=1e-3)
+    assert_allclose(ranked["score"], value[ranked.index, ranked["predicate"]], rtol=1e-3)
+
+
+@pytest.mark.parametrize("beta", [0.5, 1, 3])
+def test_the_cut_is_the_best_of_all_subsets(beta):
+    proba, goal = np.random.default_rng(0).random(10) ** 3, Goal(beta)
+    best = max(goal.expected(proba, np.array(s))[2] for s in product([False, True], repeat=10))
+    assert goal.expected(proba, proba >= goal.threshold(proba))[2] == pytest.approx(best)
+
+
+def test_it_beats_shortest_run_on_the_same_budget():
+    X, truth = make_screening(2000, random_state=0)
+    value, shortest = (
+        f3(screen(X, truth, hybrid=hybrid, budget_per_item=1), truth)
+        for hybrid in (None, HybridShortestRun())
+    )
+    assert value > shortest + 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_expected_recall_is_honest_even_for_a_machine_that_memorises(seed):
+    X, truth = make_screening(3000, n_features=1000, sparse=True, random_state=seed)
+    hybrid = HybridValueOfInformation(CrowdLogisticRegression(C=100))
+    model = screen(X, truth, seed=seed, hybrid=hybrid)
+    recall = model.expected_quality().loc["recall"]
+    assert recall["lower"] < recall["estimate"] < recall["upper"]
+    assert recall["estimate"] < recall_score(truth.all(axis=1), model.transduction_) + 0.03
+
+
+def test_target_recall_takes_the_fewest_inclusions_that_reach_it():
+    X, truth = make_screening(2000, random_state=0)
+    model = screen(X, truth, target_recall=0.9)
+    proba, included = model.label_distributions_[:, 1], model.transduction_ == 1
+    found = proba[included].sum()
+    assert found - proba[included].min() < 0.9 * proba.sum() <= found
+    assert proba[included].min() > proba[~included].max()
+    assert included[truth.all(axis=1)].mean() > 0.85
+
+
+def test_it_stops_when_no_vote_is_worth_its_price():
+    X, truth = make_screening(500, random_state=0)
+    cheap, dear = (
+        screen(
+            X,
+            truth,
+            hybrid=HybridValueOfInformation(price=price),
+            budget_per_item=20,
+            max_rounds=80,
+        )
+        for price in (0.002, 0.2)
+    )
+    assert cheap.stop_reason_ == dear.stop_reason_ == "no_useful_vote"
+    assert dear.n_votes_ < cheap.n_votes_ < 20 * 500
+    assert f3(cheap, truth) > 0.97
+
+
+def test_few_rounds_still_spend_the_budget():
+    X, truth = make_screening(1000, random_state=0)
+    model = screen(X, truth, max_rounds=8)
+    assert len(model.history_) == 8
+    assert model.n_votes_ == 2000
+
+
+def test_named_votes_beat_anonymous_ones_among_spammers():
+    X, truth = make_screening(2000, random_state=0)
+    crowd = SimulatedCrowd(0.9, n_workers=15, spammer_share=1 / 3)
+    named = crowd.sample(truth, n_votes=12, random_state=0)
+    anonymous = Votes.from_long(named.to_long().drop(columns="worker"))
+    assert f3(screen(X, named), truth) > f3(screen(X, anonymous), truth) + 0.02
+
+
+def test_useless_features_do_no_harm():
+    _, truth = make_screening(1500, random_state=0)
+    X = np.random.default_rng(0).normal(size=(1500, 50))
+    with_machine, crowd_only = (
+        np.mean([f3(screen(X, truth, seed=seed, hybrid=hybrid), truth) for seed in range(5)])
+        for hybrid in (None, HybridValueOfInformation(None))
+    )
+    assert with_machine > crowd_only - 0.015
+
+
+@pytest.mark.parametrize("n_workers", [None, 20])
+def test_a_coin_flip_crowd_gets_a_warning_and_no_confidence(n_workers):
+    X, truth = make_screening(1000, n_predicates=1, random_state=0)
+    with pytest.warns(UserWarning, match="coin flips"):
+        model = screen(X, truth[:, 0], SimulatedCrowd(0.5, n_workers=n_workers))
+    assert model.undecided_.mean() > 0.95
+    assert model.expected_quality().loc["recall", "lower"] == 0
+
+
+def test_a_fair_crowd_on_an_even_split_gets_no_warning():
+    X, truth = make_screening(1000, n_predicates=1, selectivity=0.5, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert (
+            screen(X, truth[:, 0], SimulatedCrowd(0.8)).expected_quality().loc["recall", "lower"]
+            > 0.8
+        )
+
+
+@pytest.mark.parametrize("machine", [LinearSVC(), GaussianNB(), KNeighborsClassifier(25)])
+def test_any_classifier_helps(machine):
+    X, truth = make_screening(1500, random_state=0)
+    helped, alone = (
+        f3(screen(X, truth, hybrid=HybridValueOfInformation(m), budget_per_item=1), truth)
+        for m in (machine, None)
+    )
+    assert helped > alone + 0.03
+
+
+def test_twenty_predicates():
+    X, truth = make_screening(300, n_predicates=20, selectivity=0.92, n_features=40, random_state=0)
+    model = screen(X, truth, SimulatedCrowd(0.97), budget_per_item=25, max_rounds=60)
+    assert f3(model, truth) > 0.85
+
+
+def test_topics_span_the_leading_principal_directions():
+    rng = np.random.RandomState(0)
+    X = (
+        3
+        + (rng.normal(size=(400, 5)) * 2) @ rng.normal(size=(5, 350))
+        + rng.normal(size=(400, 350))
+    )
+    topics = _topics.Topics.of(X, np.arange(400), rng)
+    leading = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[2][:5]
+    assert_allclose(np.linalg.norm(leading @ topics.directions, axis=1), 1, atol=0.01)
+    both, weights = topics.append_to(X), rng.normal(size=(450, 2))
+    assert_allclose(both @ weights, np.hstack([X, both.right]) @ weights, atol=1e-3)
