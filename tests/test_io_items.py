@@ -70,6 +70,12 @@ def test_ris(read, end):
     assert len(read(RIS + RIS[0] + RIS[RIS.index("TY") :], "joined.ris")) == 6
 
 
+@pytest.mark.parametrize("dash", [" - ", "\xa0\xa0-\xa0", "  \u2013 "])
+def test_ris_tags_that_an_editor_altered(read, dash):
+    altered = read(RIS.replace("AB  - ", "AB" + dash), "altered.ris")
+    assert altered.equals(read(RIS, "pool.ris"))
+
+
 @pytest.mark.parametrize("name", ["pool.nbib", "pool.ris", "pool.txt"])
 def test_medline_under_any_name(read, name):
     items = read(MEDLINE, name)

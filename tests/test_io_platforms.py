@@ -107,7 +107,7 @@ def test_appen(save):
     path = save(
         "_unit_id _golden _tainted _worker_id _ip spam topics text spam_gold",
         ["1", "true", "false", "7", "::1", "true", "pets\nfood", "Buy", "true"],
-        ["1", "true", "false", "8", "::1", "", "food", "Buy", "true"],
+        ["1", "true", "false", "8", "::1", "", "food", "buy.", "true"],
         ["2", "false", "true", "9", "::1", "true", "pets", "Hi", ""],
         ["2", "false", "false", "7", "::1", "", "pets", "Hi", "true"],
     )

@@ -214,8 +214,14 @@ def test_workbook(tmp_path):
 
 
 def test_a_file_that_is_no_workbook_or_lacks_its_package(save, monkeypatch):
-    with pytest.raises(ValueError, match=r"not an \.xlsx workbook"):
+    with pytest.raises(ValueError, match=r"votes\.xlsx as an \.xlsx workbook"):
         read_table(save(CLEAN, "votes.xlsx"))
+    path = workbook(save("", "damaged.xlsx"), votes=[["item", "label"], ["a", 1]])
+    with zipfile.ZipFile(path) as archive:
+        start = archive.getinfo("xl/workbook.xml").header_offset + 50
+    data = path.read_bytes()
+    with pytest.raises(ValueError, match=r"damaged\.xlsx as an \.xlsx workbook"):
+        read_table(save(data[:start] + b"\xff" * 20 + data[start + 20 :], path.name))
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ImportError, match=r"pip install openpyxl.*\.\[formats\]"):
         read_table(save(CLEAN, "votes.xlsx"))

@@ -47,6 +47,7 @@ MEDLINE = {
 }
 _LISTS = ("authors", "keywords", "url")
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers", ".zip", ".gz")
+_NOTICE = re.compile(r"Copyright\sof\s.*\sis\sthe\sproperty\sof\s")  # EBSCO's second abstract
 _MEDLINE_FIELD = re.compile(r"(?!TY)(?=.{4}-)([A-Z]{2,4}) *-(.*)")  # TY would open a RIS record
 
 
@@ -56,7 +57,7 @@ def read_records(
     """Read citations or a table. PubMed's files come under any name, so the content decides."""
     if path.suffix.lower() not in _TABLES and path.is_file():
         text = read_text(path, encoding)
-        if start := re.search(r"^(?:(PMID-)|TY  -)", text, re.MULTILINE):
+        if start := re.search(r"^(?:(PMID-)|TY\s{1,3}-)", text, re.MULTILINE):
             lines = [
                 line.lstrip("\ufeff") for line in text.split("\n")
             ]  # of files that were joined
@@ -98,6 +99,10 @@ def parse_medline(path: Path, lines: Iterable[str]) -> dict[int, Record]:
 
 
 def _parse_ris(path: Path, lines: list[str]) -> dict[int, Record]:
+    tags = [tag for tags in RIS.values() for tag in tags]
+    # Copying through a web page or an editor alters the spaces and the dash after a tag.
+    altered = re.compile(rf"^({'|'.join(tags)}|ER)\s{{1,3}}[-\u2010-\u2014](?:\s|$)")
+    lines = [altered.sub(r"\1  - ", line) for line in lines]
     # rispy passes over a record that lacks its first or last line, so those are checked here.
     starts, is_open = [], False
     for number, line in enumerate(lines, 1):
@@ -117,7 +122,6 @@ def _parse_ris(path: Path, lines: list[str]) -> dict[int, Record]:
             f"{path}, line {starts[-1]}: this record does not end with 'ER  -'. "
             "If the file was cut short, export it again."
         )
-    tags = [tag for tags in RIS.values() for tag in tags]
     records = require("rispy", "formats").loads(
         "\n".join(filter(str.strip, lines)),
         mapping={tag: tag for tag in tags},
@@ -138,8 +142,8 @@ def _unify(record: Mapping[str, Any], columns: dict[str, list[str]]) -> dict[str
 
 
 def _usable(name: str, values: list[str]) -> list[str]:
-    if name == "abstract":  # EBSCO adds its notice as a second abstract
-        return [value for value in values if value and not value.startswith("Copyright of ")]
+    if name == "abstract":
+        return [value for value in values if value and not _NOTICE.match(value)]
     if name in ("doi", "year"):
         pattern = r"\d{4}" if name == "year" else r"^(?!.*\[pii\]).*?\b(10\.\d+/\S+)"
         return re.findall(pattern, "\n".join(values), re.MULTILINE)[:1]

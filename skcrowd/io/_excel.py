@@ -30,10 +30,10 @@ def read_workbook(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some programs store wrong ones
                 sheets[sheet.title] = list(enumerate(([*map(_text, r)] for r in sheet.rows), 1))
-        except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+        except Exception as error:  # damage surfaces as whatever zlib, XML or openpyxl trips over
             raise ValueError(
-                f"{path} is not an .xlsx workbook ({error}). Save it again as .xlsx or CSV."
-            ) from None
+                f"Cannot read {path} as an .xlsx workbook ({error}). Save it again, or as CSV."
+            ) from error
     return sheets
 
 

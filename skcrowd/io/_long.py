@@ -125,7 +125,8 @@ def infer_questions(
     sheet: Sheet, columns: pd.DataFrame, task: pd.Series, known: Iterable[str]
 ) -> pd.DataFrame:
     """Tell answers from inputs where headings do not: an input is the same throughout its task."""
-    varies = columns.groupby(task.to_numpy()).nunique().max() > 1
+    meanings = columns.apply(lambda cells: cells.map({c: meaning(c) for c in cells.unique()}))
+    varies = meanings.groupby(task.to_numpy()).nunique().max() > 1
     questions = columns.loc[:, varies.to_numpy() | columns.columns.isin(list(known))]
     if 0 < questions.shape[1] < columns.shape[1]:
         warnings.warn(

@@ -172,7 +172,7 @@ def _frame(path: Path, rows: Iterator[Row], optional_tail: Sequence[str]) -> pd.
         raise ValueError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
     optional = {"", *map(fold, optional_tail)}
     needed = max((i for i, name in enumerate(header, 1) if fold(name) not in optional), default=0)
-    body = {}
+    body: dict[int, list[str]] = {}
     for line, cells in filled:
         if len(cells) < needed or any(cells[width:]):
             raise ValueError(
