@@ -1,0 +1,126 @@
+"""modAL's active learner, taught with votes. Needs the ``modal`` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.utils import check_consistent_length
+
+from skcrowd._optional import require
+from skcrowd.votes import Votes
+from skcrowd.votes._targets import find_votes, training_votes, with_predicates
+
+__all__ = ["ActiveLearner"]
+
+_ModALLearner: Any = require("modAL.models", "modal").ActiveLearner
+
+
+class ActiveLearner(_ModALLearner):
+    """modAL's ``ActiveLearner``, with a `fit` and a `teach` that take votes or plain labels.
+
+    modAL's own two methods fail on scikit-learn 1.8 and later; these work with any estimator.
+    Everything else is modAL's, and its ``Committee`` takes a list of these learners as it is.
+
+    Parameters
+    ----------
+    estimator : classifier
+        To be taught votes, one that learns from them, such as
+        :class:`~skcrowd.CrowdLogisticRegression`, or a pipeline that ends in one.
+    query_strategy : callable, default=modAL.uncertainty.uncertainty_sampling
+    X_training : {array-like, sparse matrix} of length n_items, optional
+    y_training : Votes or array-like of length n_items, optional
+    bootstrap_init, on_transformed, **fit_kwargs
+        As in modAL, which draws its bootstrap samples from NumPy's global generator.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from skcrowd import CrowdLogisticRegression
+    >>> from skcrowd.crowds import SimulatedCrowd
+    >>> from skcrowd.modal import ActiveLearner
+    >>> X, y = make_classification(200, random_state=0)
+    >>> votes = SimulatedCrowd(0.9).sample(y, n_votes=3, random_state=0)
+    >>> learner = ActiveLearner(CrowdLogisticRegression()).fit(X[:20], votes[:20])
+    >>> rows, X_asked = learner.query(X[20:], n_instances=10)
+    >>> learner.teach(X_asked, votes[20:][rows])
+    >>> learner.y_training.n_votes
+    90
+    """
+
+    X_training: Any
+    y_training: Any
+    bootstrap_init = False  # modAL does not store it, which breaks get_params, repr and clone
+
+    def fit(self, X: Any, y: Any, bootstrap: bool = False, **fit_kwargs: Any) -> Self:
+        """Forget what was taught, and learn from these rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of length n_items
+        y : Votes or array-like of length n_items
+        bootstrap : bool, default=False
+            Train on a bootstrap sample.
+        **fit_kwargs
+            Passed to the estimator's ``fit``.
+
+        Returns
+        -------
+        self
+        """
+        check_consistent_length(X, y)
+        self._fit_on_new(X, y, bootstrap=bootstrap, **fit_kwargs)
+        self.X_training, self.y_training = X, y
+        return self
+
+    def teach(
+        self, X: Any, y: Any, bootstrap: bool = False, only_new: bool = False, **fit_kwargs: Any
+    ) -> None:
+        """Add new rows, and learn from all so far. If that fails, the new rows are not kept.
+
+        Parameters
+        ----------
+        X, y, bootstrap, **fit_kwargs
+            As for :meth:`fit`. Plain labels that are mixed with votes count as gold.
+        only_new : bool, default=False
+            Train on the new rows alone, and do not keep them.
+        """
+        if only_new:
+            self._fit_on_new(X, y, bootstrap=bootstrap, **fit_kwargs)
+        else:
+            self.fit(*self._known_and(X, y), bootstrap=bootstrap, **fit_kwargs)
+
+    def _add_training_data(self, X: Any, y: Any) -> None:
+        # A Committee teaches its members through this.
+        self.X_training, self.y_training = self._known_and(X, y)
+
+    def _known_and(self, X: Any, y: Any) -> tuple[Any, Any]:
+        check_consistent_length(X, y)
+        if self.X_training is None:
+            return X, y
+        return _stack_rows(self.X_training, X), _stack_targets(self.y_training, y)
+
+
+def _stack_rows(known: Any, new: Any) -> Any:
+    """Put new rows under known ones, keeping frames as frames and sparse data sparse."""
+    if sp.issparse(known) or sp.issparse(new):
+        return sp.vstack([sp.csr_matrix(known), sp.csr_matrix(new)], format="csr")
+    if isinstance(known, pd.DataFrame):
+        new = new if isinstance(new, pd.DataFrame) else pd.DataFrame(new, columns=known.columns)
+        if set(new.columns) != set(known.columns):
+            raise ValueError(f"Expected the columns {list(known)}; got {list(new)}.")
+        return pd.concat([known, new])
+    if isinstance(known, list) and isinstance(new, list):
+        return known + new
+    return np.concatenate([known, new])
+
+
+def _stack_targets(known: Any, new: Any) -> Any:
+    """Put new targets under known ones; if either holds votes, so does the result."""
+    votes = [found for y in (known, new) if (found := find_votes(y)) is not None]
+    if not votes:
+        return _stack_rows(known, new)
+    if len(votes) == 1:
+        predicates = votes[0].predicates
+        votes = [with_predicates(training_votes(y, None, len(y)), predicates) for y in (known, new)]
+    return Votes.concat(votes)
