@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         args.run(args)
-    except (OSError, ValueError) as error:
+    except (ImportError, OSError, ValueError) as error:
         print("skcrowd: error:", *str(error).split(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
