@@ -1,0 +1,117 @@
+"""`WorkerConfusionDisplay`: which mistakes a worker makes."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from skcrowd._utils import preview
+from skcrowd.plotting._axes import PLAIN, axes
+from skcrowd.plotting._estimators import worker_model
+
+
+class WorkerConfusionDisplay:
+    """The estimated ``P(label | true class)`` of one worker, or of the crowd.
+
+    Colours always run from 0 to 1, so that several displays can be compared.
+
+    Parameters
+    ----------
+    confusion : array-like of shape (n_classes, n_classes)
+        True classes in rows.
+    classes : array-like of shape (n_classes,)
+    name : str, optional
+        The title.
+
+    Attributes
+    ----------
+    im_ : matplotlib AxesImage
+    text_ : ndarray of shape (n_classes, n_classes)
+        The matplotlib Text in each cell.
+    ax_, figure_ : matplotlib Axes and Figure
+
+    Examples
+    --------
+    >>> from skcrowd import VoteAggregator, Votes
+    >>> from skcrowd.plotting import WorkerConfusionDisplay
+    >>> votes = Votes.from_wide({"ann": list("aabb"), "bo": list("aabb"), "cy": list("abbb")})
+    >>> display = WorkerConfusionDisplay.from_estimator(VoteAggregator().fit(votes), worker="cy")
+    >>> display.confusion.sum(axis=1).round(6).tolist()
+    [1.0, 1.0]
+    """
+
+    def __init__(self, confusion: Any, classes: Any, *, name: str | None = None) -> None:
+        self.confusion = confusion
+        self.classes = classes
+        self.name = name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        worker: Any = None,
+        predicate: Any = None,
+        ax: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Draw a confusion matrix of a fitted estimator.
+
+        Parameters
+        ----------
+        estimator : any fitted estimator of skcrowd, or a Pipeline that ends in one
+        worker : hashable, optional
+            By default the crowd, which stands for any unseen or anonymous worker.
+        predicate : hashable, optional
+            Needed if there are several.
+        ax, **kwargs
+            As for :meth:`plot`.
+
+        Returns
+        -------
+        WorkerConfusionDisplay
+        """
+        model = worker_model(estimator, predicate)
+        workers = model.workers_.tolist()
+        if worker is None:
+            confusion, name = model.crowd_confusion_, "The crowd"
+        elif worker in workers:
+            confusion, name = model.confusion_[workers.index(worker)], f"Worker {worker}"
+        else:
+            raise ValueError(f"No worker {worker!r} among those known: {preview(workers)}.")
+        return cls(confusion, model.classes_, name=name).plot(ax, **kwargs)
+
+    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the matrix, with its value in each cell.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+        **kwargs
+            Passed to ``imshow``, such as `cmap`.
+
+        Returns
+        -------
+        self
+        """
+        confusion, names = np.asarray(self.confusion), [str(label) for label in self.classes]
+        if confusion.shape != (len(names), len(names)):
+            raise ValueError(
+                f"confusion needs a row and a column for each of {len(names)} classes; "
+                f"got the shape {confusion.shape}."
+            )
+        ax = axes(ax)
+        self.im_ = ax.imshow(confusion, **{"cmap": "Blues", "vmin": 0, "vmax": 1, **kwargs})
+        dark = self.im_.to_rgba(confusion)[..., :3].mean(axis=2) < 0.5
+        self.text_ = np.empty(confusion.shape, dtype=object)
+        for (row, column), rate in np.ndenumerate(confusion):
+            color = "white" if dark[row, column] else "black"
+            self.text_[row, column] = ax.text(
+                column, row, f"{rate:.2f}", ha="center", va="center", color=color
+            )
+        ax.set_xticks(range(len(names)), names, **PLAIN)
+        ax.set_yticks(range(len(names)), names, **PLAIN)
+        ax.set(xlabel="Label given", ylabel="True class")
+        ax.set_title(self.name, **PLAIN)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self

@@ -1,0 +1,100 @@
+"""`ProgressDisplay`: a run, round by round."""
+
+from typing import Any, Self
+
+import pandas as pd
+
+from skcrowd.plotting._axes import axes, legend
+from skcrowd.plotting._estimators import screener
+
+MEASURES = {
+    "expected_precision": "Precision",
+    "expected_recall": "Recall",
+    "expected_f_beta": "F-beta",
+}
+
+
+class ProgressDisplay:
+    """The quality that the model expected after each round, against the votes spent.
+
+    These are estimates, made without true labels. The opening and learning rounds are shaded.
+
+    Parameters
+    ----------
+    history : DataFrame
+        The `history_` of an :class:`~skcrowd.ActiveHybridClassifier`.
+
+    Attributes
+    ----------
+    lines_ : list of matplotlib artists
+        Precision, recall and F-beta.
+    spans_ : list of matplotlib artists
+        One per shaded round.
+    ax_, figure_ : matplotlib Axes and Figure
+
+    Examples
+    --------
+    >>> from skcrowd import ActiveHybridClassifier
+    >>> from skcrowd.datasets import make_screening
+    >>> from skcrowd.plotting import ProgressDisplay
+    >>> X, truth = make_screening(200, random_state=0)
+    >>> model = ActiveHybridClassifier(max_rounds=5, random_state=0).fit(X, truth)
+    >>> [line.get_label() for line in ProgressDisplay.from_estimator(model).lines_]
+    ['Precision', 'Recall', 'F-beta']
+    """
+
+    def __init__(self, history: pd.DataFrame) -> None:
+        self.history = history
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw a rehearsal, or a live run so far.
+
+        Parameters
+        ----------
+        estimator : ActiveHybridClassifier, or a Pipeline that ends in one
+            Fitted.
+        ax, **kwargs
+            As for :meth:`plot`.
+
+        Returns
+        -------
+        ProgressDisplay
+        """
+        return cls(screener(estimator).history_).plot(ax, **kwargs)
+
+    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the three estimates.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+        **kwargs
+            The style of the lines.
+
+        Returns
+        -------
+        self
+        """
+        history = self.history
+        if history.empty:
+            raise ValueError("The run has no rounds to draw yet; ask() and tell() first.")
+        ax = axes(ax)
+        self.lines_ = [
+            ax.plot(
+                history["total_votes"], history[column], **{"marker": ".", "label": name, **kwargs}
+            )[0]
+            for column, name in MEASURES.items()
+        ]
+        learning = history.loc[history["arm"] != "exploit", ["total_votes", "n_votes"]]
+        self.spans_ = [
+            ax.axvspan(end - size, end, color="0.9", linewidth=0, zorder=0)
+            for end, size in learning.to_numpy()
+        ]
+        if self.spans_:
+            self.spans_[0].set_label("Learning")
+        ax.set(xlabel="Votes spent", ylabel="The model's estimate", ylim=(0, 1.02))
+        legend(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
