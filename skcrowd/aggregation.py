@@ -1,12 +1,13 @@
 """True labels from votes alone."""
 
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_scalar
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import ConsensusMixin, one_or_list
@@ -54,6 +55,12 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
     >>> model.worker_report()["accuracy"].idxmin()
     'cy'
     """
+
+    # Here the votes are the data, in the place of X, and not metadata to be routed.
+    __metadata_request__fit: ClassVar = {"votes": UNUSED}
+    __metadata_request__predict: ClassVar = {"votes": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"votes": UNUSED}
+    __metadata_request__score: ClassVar = {"votes": UNUSED}
 
     def __init__(
         self,

@@ -34,7 +34,7 @@ def pool_fbeta(estimator: Any, X: Any, y: Any) -> float:
 
     Parameters
     ----------
-    estimator : ActiveHybridClassifier, or a Pipeline that ends in one
+    estimator : ActiveHybridClassifier, or a Pipeline or fitted search that ends in one
     X : array-like of length n_items
         The pool that it was fitted to, in the same order.
     y : array-like or Votes
@@ -140,7 +140,7 @@ def vote_log_likelihood(estimator: Any, X: Any, y: Any) -> float:
 
     Parameters
     ----------
-    estimator : CrowdLogisticRegression, or a Pipeline that ends in one
+    estimator : CrowdLogisticRegression, or a Pipeline or fitted search that ends in one
     X : array-like of length n_items
     y : Votes
 
@@ -163,17 +163,25 @@ def vote_log_likelihood(estimator: Any, X: Any, y: Any) -> float:
     {'C': 1.0}
     """
     final, X = _final_step(estimator, X)
+    if not hasattr(final, "vote_log_likelihood"):
+        raise TypeError(
+            f"{type(final).__name__} cannot score votes. Give plain labels as y and pass the "
+            "votes as fit(X, y, votes=votes)."
+        )
     return final.vote_log_likelihood(X, y)
 
 
 def _final_step(estimator: Any, X: Any) -> tuple[Any, Any]:
-    """Return the estimator at the end of any pipelines, and `X` as it arrives there."""
-    while isinstance(estimator, Pipeline):
-        *steps, estimator = (step for _, step in estimator.steps)
-        for step in steps:
-            if hasattr(step, "transform"):  # "passthrough" and resamplers have none
-                X = step.transform(X)
-    return estimator, X
+    """Return the estimator at the end of any pipelines and searches, and `X` as it gets there."""
+    if hasattr(estimator, "best_estimator_"):
+        return _final_step(estimator.best_estimator_, X)
+    if not isinstance(estimator, Pipeline):
+        return estimator, X
+    *steps, final = (step for _, step in estimator.steps)
+    for step in steps:
+        if hasattr(step, "transform"):  # "passthrough" and resamplers have none
+            X = step.transform(X)
+    return _final_step(final, X)
 
 
 def _screener_of(estimator: Any, X: Any) -> ActiveHybridClassifier:

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
-from sklearn.utils import Tags, _safe_indexing, indexable
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils.validation import validate_data
 
 from skcrowd._utils import Array, preview
 from skcrowd.votes import Votes
@@ -37,6 +38,7 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
     sampler_ : the fitted sampler
     sample_indices_ : ndarray of shape (n_resampled,)
         The row of the input that each row of the output is.
+    n_features_in_ : int
 
     Examples
     --------
@@ -68,6 +70,8 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
         """
         if not hasattr(self.sampler, "fit_resample"):
             raise TypeError(f"sampler must be an imbalanced-learn sampler; got {self.sampler!r}.")
+        if y is None:
+            raise ValueError("VotesSampler requires y to be passed, but the target y is None.")
         if find_votes(y) is None:
             raise TypeError(
                 f"VotesSampler needs Votes as y, got {type(y).__name__}. Call fit(X, votes), since "
@@ -94,6 +98,7 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
                 "this one inside the estimator of a hybrid classifier."
             )
         chosen = np.append(labelled[sampler.sample_indices_], np.flatnonzero(~votes.labelled))
+        validate_data(self, X, skip_check_array=True)
         self.sampler_, self.sample_indices_ = sampler, np.sort(chosen)
         return self
 
@@ -115,7 +120,7 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags = get_tags(self.sampler).input_tags  # only the sampler reads X
         tags.target_tags.required = True
         return tags
 

@@ -84,6 +84,9 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
 
     __metadata_request__fit: ClassVar = {"votes": True}
     __metadata_request__partial_fit: ClassVar = {"votes": True}
+    __metadata_request__predict: ClassVar = {"votes": True}
+    __metadata_request__predict_proba: ClassVar = {"votes": True}
+    __metadata_request__predict_log_proba: ClassVar = {"votes": True}
 
     def __init__(
         self,
@@ -301,11 +304,13 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
     @property
     def coef_(self) -> Array:
         """The weights of the features."""
+        check_is_fitted(self, "_models")
         return np.vstack([model.solution.coef[:, 0].T for model in self._models.values()])
 
     @property
     def intercept_(self) -> Array:
         """The intercepts."""
+        check_is_fitted(self, "_models")
         return np.concatenate([model.solution.intercept[0] for model in self._models.values()])
 
     def __sklearn_tags__(self) -> Tags:
@@ -386,6 +391,8 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
 def _weights(sample_weight: Any, n_items: int) -> Array:
     if sample_weight is None:
         return np.ones(n_items)
+    if find_votes(sample_weight) is not None:
+        raise TypeError("Got Votes as sample_weight. Pass them as y, or by name: votes=votes.")
     weight = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
     if weight.shape != (n_items,) or (weight < 0).any():
         raise ValueError(f"sample_weight needs {n_items} non-negative values; got {weight!r}.")

@@ -296,6 +296,8 @@ class Votes:
     def __getitem__(self, key: Any) -> Votes:
         if isinstance(key, tuple) and key[1:] in ((), (...,)):  # scikit-learn's y[rows, ...]
             key = key[0]
+        if isinstance(key, tuple) or np.ndim(key) > 1:
+            raise IndexError("Votes are indexed by row alone; use select() for one predicate.")
         if not isinstance(key, slice):
             key = np.atleast_1d(key) if np.size(key) else np.array([], dtype=int)
         starts, stops = self.indptr[:-1][key], self.indptr[1:][key]

@@ -21,7 +21,9 @@ def find_votes(y: Any) -> Votes | None:
     """Return `y` as votes if it holds votes, even after a trip through ``np.asarray``."""
     if isinstance(y, Votes):
         return y
-    if not isinstance(y, np.ndarray | list) or not len(y) or not isinstance(y[0], VoteRow):
+    if not isinstance(y, np.ndarray | list | tuple | pd.Series) or getattr(y, "ndim", 1) != 1:
+        return None
+    if not isinstance(next(iter(y), None), VoteRow):
         return None
     runs = groupby(y, key=lambda row: row.source)
     return Votes.concat([source[[row.row for row in rows]] for source, rows in runs])

@@ -1,0 +1,116 @@
+"""Beyond one machine: joblib's Dask backend, and streams that are never held at once."""
+
+import os
+import pickle
+import tracemalloc
+from functools import partial
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from sklearn.model_selection import GridSearchCV, cross_validate
+
+from skcrowd import ActiveHybridClassifier, CrowdLogisticRegression, Votes
+from skcrowd.crowds import SimulatedCrowd
+from skcrowd.datasets import make_screening
+from skcrowd.metrics import pool_fbeta, pool_votes_per_item, vote_log_likelihood
+from skcrowd.model_selection import PoolRepeats
+
+X, TRUTH = make_screening(200, n_features=5, random_state=0)
+CROWD = SimulatedCrowd(0.85, n_workers=6)
+VOTES = CROWD.sample(TRUTH, n_votes=3, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Two worker processes that listen on the loopback interface only."""
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",  # the scheduler's health page, on any free port
+            scheduler_kwargs={"dashboard": False},
+            local_directory=tmp_path_factory.mktemp("dask"),
+        ) as local,
+        Client(local, timeout=120) as client,
+    ):
+        yield client
+
+
+def serial_and_distributed(cluster, run, scoring, column):
+    """Return the results of both runs, having seen that the second ran on the workers."""
+    scoring = scoring | {"process": lambda *_: os.getpid()}
+    serial = run(scoring=scoring, n_jobs=1)
+    with joblib.parallel_config(backend="dask"):
+        distributed = run(scoring=scoring, n_jobs=-1)
+    assert set(distributed[column]) <= set(cluster.run(os.getpid).values()) - {os.getpid()}
+    return serial, distributed
+
+
+def search(estimator, grid, cv, y, **options):
+    grid_search = GridSearchCV(estimator, grid, cv=cv, refit=False, error_score="raise", **options)
+    return grid_search.fit(X, y).cv_results_
+
+
+def test_a_search_on_votes_equals_the_serial_one(cluster):
+    run = partial(search, CrowdLogisticRegression(), {"C": [1e-3, 1.0]}, 2, VOTES)
+    serial, distributed = serial_and_distributed(
+        cluster, run, {"votes": vote_log_likelihood}, "split0_test_process"
+    )
+    assert_array_equal(distributed["mean_test_votes"], serial["mean_test_votes"])
+    assert serial["mean_test_votes"][1] > serial["mean_test_votes"][0]
+
+
+def test_a_search_of_switch_points_equals_the_serial_one(cluster):
+    model = ActiveHybridClassifier(crowd=CROWD, max_rounds=4, random_state=0)
+    grid, cv = {"policy__switch_point": [0.1, 0.9]}, PoolRepeats(2, random_state=0)
+    serial, distributed = serial_and_distributed(
+        cluster, partial(search, model, grid, cv, TRUTH), {"f": pool_fbeta}, "split0_test_process"
+    )
+    for column in ("split0_test_f", "split1_test_f"):
+        assert_array_equal(distributed[column], serial[column])
+    assert serial["mean_test_f"][0] != serial["mean_test_f"][1]
+
+
+def test_repeated_replays_equal_the_serial_ones_vote_for_vote(cluster):
+    model = ActiveHybridClassifier(max_rounds=4, random_state=0)
+    run = partial(cross_validate, model, X, VOTES, cv=PoolRepeats(2), return_estimator=True)
+    serial, distributed = serial_and_distributed(
+        cluster, run, {"cost": pool_votes_per_item}, "test_process"
+    )
+    assert (serial["test_cost"] > 0).all()
+    for here, there in zip(serial["estimator"], distributed["estimator"], strict=True):
+        assert there.votes_.to_long().equals(here.votes_.to_long())
+        assert_array_equal(there.label_distributions_, here.label_distributions_)
+
+
+def test_partial_fit_needs_memory_for_one_chunk_only():
+    rng = np.random.RandomState(0)
+    direction, accuracy = rng.normal(size=100), np.array([0.9, 0.85, 0.8, 0.5])
+
+    def chunk():
+        features = rng.normal(size=(1000, len(direction)))
+        truth = features @ direction > 0
+        right = rng.uniform(size=(len(truth), len(accuracy))) < accuracy
+        return features, Votes.from_wide((right == truth[:, None]).astype(int)), truth
+
+    model, sizes, streamed = CrowdLogisticRegression(), [], 0
+    tracemalloc.start()
+    try:
+        for _ in range(50):
+            features, votes, _ = chunk()
+            model.partial_fit(features, votes, classes=[0, 1])
+            streamed += features.nbytes
+            sizes.append(len(pickle.dumps(model)))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert peak < streamed / 5
+    assert sizes[-1] < 1.05 * sizes[0]
+    features, _, truth = chunk()
+    assert model.score(features, truth) > 0.93
+    assert model.worker_report()["accuracy"].to_numpy() == pytest.approx(accuracy, abs=0.03)
