@@ -1,0 +1,196 @@
+"""The shape of the package: its layers, its public names, and what importing it costs."""
+
+import ast
+import importlib
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import skcrowd
+
+PACKAGE = Path(skcrowd.__file__).parent
+PROJECT = Path(__file__).parents[1]
+
+# A module may import from the rows above its own, and from nowhere else in skcrowd.
+LAYERS = [
+    ["_utils", "_optional"],
+    ["votes", "_crossfit"],
+    ["workers"],
+    ["_consensus"],
+    ["aggregation", "linear_model"],
+    ["hybrid"],
+    ["policies", "crowds"],
+    ["active"],
+    ["metrics", "model_selection", "sampling", "modal", "datasets", "io", "audit", "streaming"],
+    ["_comparison"],
+    ["plotting"],
+    ["campaign"],
+    ["__init__"],
+    ["cli"],
+    ["__main__"],
+]
+DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
+
+PUBLIC = {
+    "skcrowd": """ActiveHybridClassifier Campaign CrowdLogisticRegression HybridShortestRun
+        HybridValueOfInformation VoteAggregator Votes""",
+    "skcrowd.active": "ActiveHybridClassifier",
+    "skcrowd.aggregation": "VoteAggregator",
+    "skcrowd.audit": "AuditSize RecallBound audit_size draw_audit recall_bound",
+    "skcrowd.campaign": "Campaign",
+    "skcrowd.cli": "main",
+    "skcrowd.crowds": "SimulatedCrowd",
+    "skcrowd.datasets": "fetch_screening load_digits_screening make_screening",
+    "skcrowd.hybrid": "HybridShortestRun HybridValueOfInformation",
+    "skcrowd.io": """read_appen read_items read_label_studio read_mturk read_rayyan read_table
+        read_toloka read_votes write_batch write_results write_table""",
+    "skcrowd.linear_model": "CrowdLogisticRegression",
+    "skcrowd.metrics": """pool_fbeta pool_precision pool_recall pool_votes_per_item
+        vote_log_likelihood""",
+    "skcrowd.modal": "ActiveLearner",
+    "skcrowd.model_selection": "PoolRepeats",
+    "skcrowd.plotting": """CostQualityDisplay ProgressDisplay ReliabilityDisplay SwitchPointDisplay
+        WorkerConfusionDisplay WorkerQualityDisplay""",
+    "skcrowd.policies": """Adaptive AlwaysExploit AlwaysLearn Context Exp3 FixedSwitch Policy Round
+        Stochastic""",
+    "skcrowd.sampling": "VotesSampler",
+    "skcrowd.streaming": "",
+    "skcrowd.votes": "Votes",
+    "skcrowd.workers": "WorkerModel",
+}
+
+OPTIONAL = [
+    "dask",
+    "defusedxml",
+    "distributed",
+    "imblearn",
+    "matplotlib",
+    "modAL",
+    "openpyxl",
+    "rispy",
+    "sentence_transformers",
+]
+
+SOURCES = {path.relative_to(PACKAGE): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")}
+
+
+def part_of(path):
+    return path.parts[0].removesuffix(".py")
+
+
+def imported_names(source):
+    """Yield the dotted name of everything imported, inside functions too."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "relative imports would hide from these tests"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def imports_against_the_layers(part, source):
+    names = [name.split(".") for name in imported_names(source)]
+    targets = {[*name, ""][1] for name in names if name[0] == "skcrowd"}
+    if set(re.findall(r"(?<!from )\bskcrowd\.(\w+)", source)) == {"__version__"}:
+        targets.discard("")  # any layer may say which release it belongs to
+    targets = {target if target in DEPTH else "__init__" for target in targets}
+    return {target for target in targets - {part} if DEPTH[target] >= DEPTH[part]}
+
+
+def run_python(code, folder):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def test_every_module_has_a_layer():
+    assert set(map(part_of, SOURCES)) == set(DEPTH)
+
+
+def test_imports_run_one_way():
+    found = {str(path): imports_against_the_layers(part_of(path), s) for path, s in SOURCES.items()}
+    assert not {path: targets for path, targets in found.items() if targets}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("from skcrowd.votes import Votes", set()),
+        ("def f():\n    import skcrowd.active._state", {"active"}),
+        ("from skcrowd import linear_model", {"linear_model"}),
+        ("from skcrowd import Votes", {"__init__"}),
+        ("import skcrowd\nskcrowd.Votes, skcrowd.__version__", {"__init__"}),
+        ("import skcrowd\nskcrowd.__version__", set()),
+    ],
+)
+def test_the_layer_check_sees_every_form_of_import(source, expected):
+    assert imports_against_the_layers("aggregation", source) == expected
+
+
+def test_only_the_public_api_of_scikit_learn_is_imported():
+    names = {name for source in SOURCES.values() for name in imported_names(source)}
+    private = {name for name in names if name.startswith("sklearn") and "._" in name}
+    assert private <= {"sklearn.utils._safe_indexing"}  # in scikit-learn's API reference
+
+
+def test_every_public_module_is_pinned():
+    found = {f"skcrowd.{part}" for part in map(part_of, SOURCES) if not part.startswith("_")}
+    assert found | {"skcrowd"} == set(PUBLIC)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_public_names(name):
+    module = importlib.import_module(name)
+    exported = getattr(module, "__all__", [])
+    assert sorted(exported) == PUBLIC[name].split()
+    assert all(getattr(module, public).__doc__ for public in exported)
+
+
+def test_importing_loads_no_optional_package(tmp_path):
+    modules = ", ".join(name for name in PUBLIC if name != "skcrowd.modal")
+    code = f"import sys, {modules}; print([name for name in {OPTIONAL} if name in sys.modules])"
+    result = run_python(code, tmp_path)
+    assert result.stdout.strip() == "[]", result.stderr
+
+
+def test_a_missing_extra_names_the_install_command(tmp_path):
+    (tmp_path / "items.ris").write_text("TY  - JOUR\nTI  - A title\nER  - \n")
+    uses = {
+        "import skcrowd.modal": ("modAL-python", "modal"),
+        "skcrowd.io.write_table(votes.to_long(), 'votes.xlsx')": ("openpyxl", "formats"),
+        "skcrowd.io.read_items('items.ris')": ("rispy", "formats"),
+        "skcrowd.plotting.WorkerQualityDisplay.from_estimator(model)": ("matplotlib", "plot"),
+    }
+    code = f"""
+import sys
+sys.modules.update(dict.fromkeys({OPTIONAL}))  # as if they were not installed
+import skcrowd, skcrowd.io, skcrowd.plotting
+votes = skcrowd.Votes.from_wide([[0, 0], [1, 1]])
+model = skcrowd.VoteAggregator().fit(votes)
+for use in {list(uses)}:
+    try:
+        exec(use)
+    except ImportError as error:
+        print(error)
+"""
+    result = run_python(code, tmp_path)
+    messages = result.stdout.splitlines()
+    assert len(messages) == len(uses), result.stderr
+    for message, (distribution, extra) in zip(messages, uses.values(), strict=True):
+        assert f"pip install {distribution}" in message
+        assert f"[{extra}]" in message
+
+
+def test_the_oldest_versions_tested_are_those_declared():
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = project["optional-dependencies"]
+    tested = ["test", *re.search(r"skcrowd\[(.*?)\]", " ".join(extras["test"]))[1].split(",")]
+    requirements = project["dependencies"] + [line for name in tested for line in extras[name]]
+    floors = dict(re.findall(r"([\w-]+)(?:\[\w+\])?>=([\d.]+)", " ".join(requirements)))
+    pins = dict(re.findall(r"(\S+)==(\S+)", (PROJECT / ".ci/oldest.txt").read_text("utf-8")))
+    assert "scikit-learn" in floors
+    for name, floor in floors.items():
+        assert f"{pins[name]}.".startswith(f"{floor}."), name
