@@ -8,7 +8,7 @@ import pandas as pd
 from skcrowd._utils import Array
 
 WIDTH, HEIGHT = 440, 250
-LEFT, RIGHT, TOP, BOTTOM = 52, 420, 30, 205
+LEFT, RIGHT, TOP, BOTTOM = 68, 410, 30, 205
 BLUE, ORANGE, GREY = "#0b6aa8", "#c25e00", "#8b949e"
 N_BINS = 20
 

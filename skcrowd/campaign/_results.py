@@ -57,7 +57,7 @@ def decide(model: ActiveHybridClassifier, books: Books, verdicts: pd.Series) -> 
 
 def count_reasons(results: pd.DataFrame) -> pd.DataFrame:
     """Count the items by outcome and by who decided, as a PRISMA diagram needs them."""
-    outcome = ("excluded: " + results["failed"]).where(results["failed"] != "", "excluded")
+    outcome = "excluded: " + results["failed"].replace("", "(unspecified)")
     table = pd.crosstab(outcome.mask(results["included"], "included"), results["decided_by"])
     table = table[[how for how in _HOW if how in table]].rename_axis(index=None, columns=None)
     return table.assign(total=table.sum(axis=1))

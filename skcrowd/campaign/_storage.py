@@ -5,12 +5,11 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
-
-import skcrowd
 
 Database: TypeAlias = sqlite3.Connection
 
@@ -70,7 +69,7 @@ def new_file(path: Path) -> Iterator[Database]:
                 db.execute(statement)
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            write_settings(db, {"written_by": f"skcrowd {skcrowd.__version__}"})
+            write_settings(db, {"written_by": _release()})
             yield db
     except BaseException:
         path.unlink()
@@ -88,7 +87,7 @@ def transaction(path: Path, write: bool = False) -> Iterator[Database]:
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
             raise ValueError(
                 f"{path} has format version {version}, from {read_settings(db)['written_by']}; "
-                f"skcrowd {skcrowd.__version__} reads up to version {FORMAT_VERSION}. "
+                f"{_release()} reads up to version {FORMAT_VERSION}. "
                 "Upgrade skcrowd to open it."
             )
         yield db
@@ -129,6 +128,10 @@ def set_state(db: Database, requests: Any, state: str) -> None:
     """Move requests to another state."""
     rows = [(state, int(request)) for request in requests]
     db.executemany("UPDATE requests SET state = ? WHERE request = ?", rows)
+
+
+def _release() -> str:
+    return f"skcrowd {metadata.version('skcrowd')}"
 
 
 def _insertion(table: str, columns: Any) -> str:
