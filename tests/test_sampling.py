@@ -95,6 +95,12 @@ def test_pipeline_and_search(routing):
     assert roc_auc_score(Y_TEST, restored.predict_proba(X_TEST)[:, 1]) > 0.9
 
 
+def test_repeated_items_do_not_vouch_for_useless_features():
+    noise, unseen = np.random.RandomState(0).normal(size=(2, 400, 150))
+    pipe = make_pipeline(VotesSampler(OVER), CrowdLogisticRegression()).fit(noise, VOTES[:400])
+    assert pipe.predict_proba(unseen)[:, 1].std() < 0.15
+
+
 @pytest.mark.parametrize(
     "sampler",
     [SMOTE(), SMOTETomek(), ClusterCentroids(), RandomOverSampler(shrinkage=0.5)],

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skcrowd._crossfit import N_FOLDS, Calibration, HeldOutScores, deal_folds, fingerprint
 from skcrowd._utils import Array, Matrix, last_sum, log_softmax, normalize
@@ -66,7 +67,7 @@ class JointModel:
         n_rounds, converged = 0, True
         self.held_out = None
         if votes.n_votes:
-            n_rounds, converged = self._alternate(X, ballots, options)
+            n_rounds, converged = self._alternate(X, votes.items, ballots, options)
 
         evidence = self.workers._evidence(ballots)
         prior = self.log_prior(X) if votes.n_votes else np.zeros(ballots.n_classes)
@@ -93,7 +94,9 @@ class JointModel:
         )
         return max(n_rounds, self.solution.n_iter, 1), converged and self.solution.converged
 
-    def _alternate(self, X: Matrix, ballots: Ballots, options: dict[str, Any]) -> tuple[int, bool]:
+    def _alternate(
+        self, X: Matrix, items: Array, ballots: Ballots, options: dict[str, Any]
+    ) -> tuple[int, bool]:
         """Run EM with each item's prior taken from a classifier that never saw its votes.
 
         A classifier that has seen an item's votes confirms them, and makes every worker look good.
@@ -101,7 +104,7 @@ class JointModel:
         the posterior grows with how much better it predicts held-out votes than no features do.
         """
         workers, fingerprints, n_classes = self.workers, fingerprint(X), ballots.n_classes
-        fold = deal_folds(fingerprints)
+        fold = _folds_by_item(fingerprints, items)
         in_training = ballots.weight[:, None] * (fold[:, None] != np.arange(N_FOLDS))
         fresh = self.folds is None
         if self.folds is None or self.calibration is None:
@@ -148,6 +151,17 @@ class JointModel:
             np.ones(n_classes),
         )
         return n_rounds, converged
+
+
+def _folds_by_item(fingerprints: Array, items: Array) -> Array:
+    """Deal rows into folds, keeping together the copies of an item that resampling makes.
+
+    A copy in another fold would show the classifier the very votes that it is tested on. Distinct
+    items with equal features have votes of their own, and are dealt apart.
+    """
+    keys = fingerprints + pd.factorize(items)[0].astype(np.uint64)
+    _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+    return deal_folds(fingerprints[first])[copy_of]
 
 
 def _calibrated(solution: Solution, calibration: Calibration) -> Solution:
