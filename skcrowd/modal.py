@@ -1,5 +1,6 @@
 """modAL's active learner, taught with votes. Needs the ``modal`` extra."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -68,8 +69,7 @@ class ActiveLearner(_ModALLearner):
         -------
         self
         """
-        check_consistent_length(X, y)
-        self._fit_on_new(X, y, bootstrap=bootstrap, **fit_kwargs)
+        self._train_on(X, y, bootstrap, fit_kwargs)
         self.X_training, self.y_training = X, y
         return self
 
@@ -86,9 +86,15 @@ class ActiveLearner(_ModALLearner):
             Train on the new rows alone, and do not keep them.
         """
         if only_new:
-            self._fit_on_new(X, y, bootstrap=bootstrap, **fit_kwargs)
+            self._train_on(X, y, bootstrap, fit_kwargs)
         else:
             self.fit(*self._known_and(X, y), bootstrap=bootstrap, **fit_kwargs)
+
+    def _train_on(self, X: Any, y: Any, bootstrap: bool, fit_kwargs: dict[str, Any]) -> None:
+        check_consistent_length(X, y)
+        draft = copy(self)  # it shares the estimator, so a failure leaves the known rows alone
+        draft.X_training, draft.y_training = X, y
+        draft._fit_to_known(bootstrap=bootstrap, **fit_kwargs)
 
     def _add_training_data(self, X: Any, y: Any) -> None:
         # A Committee teaches its members through this.

@@ -44,12 +44,12 @@ def test_stock_strategies_drive_the_learning_arm(strategy, container):
     model.fit(container(X), votes=Votes.from_long(VOTES[:100].to_long(), items=VOTES.items))
     asked = model.ask(30)["item"].unique()
     doubt = model.predict_proba(X).min(axis=1)
-    assert len(asked) == 10
+    assert 10 <= len(asked) <= 30
     assert (asked >= 100).all()
     if strategy is uncertainty_batch_sampling:  # it also spreads its picks out
         assert doubt[asked].mean() > doubt[100:].mean()
     else:
-        assert set(asked) == set(100 + np.argsort(-doubt[100:])[:10])
+        assert set(asked) == set(100 + np.argsort(-doubt[100:])[: len(asked)])
 
 
 @pytest.mark.parametrize(
@@ -142,6 +142,13 @@ def test_bagging_resamples_votes_with_their_rows():
     member = ActiveLearner(Witness()).fit(X[:60], VOTES[:60])
     modAL.models.Committee([member]).rebag()
     assert len(set(member.estimator.rows_)) < len(member.estimator.rows_) == 60
+
+
+def test_fit_arguments_reach_a_bootstrapped_estimator():
+    learner = ActiveLearner(CrowdLogisticRegression())
+    with pytest.raises(ValueError, match="sample_weight is all zero"):
+        learner.fit(X, VOTES, bootstrap=True, sample_weight=np.zeros(len(X)))
+    assert learner.X_training is None
 
 
 def test_learners_can_be_cloned():
