@@ -60,7 +60,7 @@ class ConsensusMixin:
         return [evidence.posterior(log_prior)[0] for (_, evidence), log_prior in pairs]
 
     def _vote_log_likelihood(self, votes: Votes, log_priors: list[Array], weight: Array) -> float:
-        n_labels = weight @ (np.diff(votes.indptr) + (votes.gold_codes >= 0).sum(axis=1))
+        n_labels = weight @ votes.n_labels
         if not n_labels:
             raise ValueError("There are no votes to score.")
         pairs = zip(self._evidences(votes), log_priors, strict=True)

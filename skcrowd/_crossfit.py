@@ -31,11 +31,18 @@ def fingerprint(X: Matrix) -> Array:
         return np.concatenate([of_chunk(X[i : i + _CHUNK]) for i in range(0, X.shape[0], _CHUNK)])
 
 
-def deal_folds(fingerprints: Array) -> Array:
-    """Deal rows into equal folds by their hashes, so that row order does not matter."""
-    folds = np.empty(len(fingerprints), dtype=np.intp)
-    folds[np.argsort(fingerprints, kind="stable")] = np.arange(len(folds)) % N_FOLDS
-    return folds
+def deal_folds(fingerprints: Array, items: Array) -> Array:
+    """Deal rows into equal folds by their hashes, so that row order does not matter.
+
+    The copies of an item that resampling makes stay together: one in another fold would show the
+    classifier the very votes that it is tested on. Distinct items with equal features have votes
+    of their own, and are dealt apart.
+    """
+    keys = fingerprints + pd.factorize(items)[0].astype(np.uint64)
+    _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+    folds = np.empty(len(first), dtype=np.intp)
+    folds[np.argsort(fingerprints[first], kind="stable")] = np.arange(len(first)) % N_FOLDS
+    return folds[copy_of]
 
 
 @dataclass(frozen=True)

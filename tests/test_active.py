@@ -239,7 +239,7 @@ def second_batch(strategy):
         SimulatedCrowd().sample(TRUTH[:60], random_state=0).to_long(), items=range(len(X))
     )
     model = screener(policy=AlwaysLearn(), query_strategy=strategy).fit(X, votes=in_hand)
-    return model.predicate_proba_[60:], model.ask(30).drop_duplicates()
+    return model.predicate_proba_[60:], model.ask(10)
 
 
 @pytest.mark.parametrize("strategy", ["uncertainty", "objective_aware"])

@@ -17,7 +17,7 @@ PROJECT = Path(__file__).parents[1]
 
 # A module may import from the rows above its own, and from nowhere else in skcrowd.
 LAYERS = [
-    ["_utils", "_optional"],
+    ["_utils", "_optional", "_version"],
     ["votes", "_crossfit"],
     ["workers"],
     ["_consensus"],
@@ -25,7 +25,7 @@ LAYERS = [
     ["hybrid"],
     ["policies", "crowds"],
     ["active"],
-    ["metrics", "model_selection", "sampling", "modal", "datasets", "io", "audit", "streaming"],
+    ["metrics", "model_selection", "sampling", "modal", "datasets", "io", "audit", "_streaming"],
     ["_comparison"],
     ["plotting"],
     ["campaign"],
@@ -58,7 +58,6 @@ PUBLIC = {
     "skcrowd.policies": """Adaptive AlwaysExploit AlwaysLearn Context Exp3 FixedSwitch Policy Round
         Stochastic""",
     "skcrowd.sampling": "VotesSampler",
-    "skcrowd.streaming": "",
     "skcrowd.votes": "Votes",
     "skcrowd.workers": "WorkerModel",
 }
@@ -95,8 +94,6 @@ def imported_names(source):
 def imports_against_the_layers(part, source):
     names = [name.split(".") for name in imported_names(source)]
     targets = {[*name, ""][1] for name in names if name[0] == "skcrowd"}
-    if set(re.findall(r"(?<!from )\bskcrowd\.(\w+)", source)) == {"__version__"}:
-        targets.discard("")  # any layer may say which release it belongs to
     targets = {target if target in DEPTH else "__init__" for target in targets}
     return {target for target in targets - {part} if DEPTH[target] >= DEPTH[part]}
 
@@ -122,8 +119,7 @@ def test_imports_run_one_way():
         ("def f():\n    import skcrowd.active._state", {"active"}),
         ("from skcrowd import linear_model", {"linear_model"}),
         ("from skcrowd import Votes", {"__init__"}),
-        ("import skcrowd\nskcrowd.Votes, skcrowd.__version__", {"__init__"}),
-        ("import skcrowd\nskcrowd.__version__", set()),
+        ("import skcrowd", {"__init__"}),
     ],
 )
 def test_the_layer_check_sees_every_form_of_import(source, expected):

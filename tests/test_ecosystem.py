@@ -129,8 +129,6 @@ def test_pipeline_learns_from_the_votes_beside_labels(estimator, routing):
 @pytest.mark.parametrize("estimator", LEARNERS, ids=name)
 def test_pipeline_predicts_with_votes(estimator, method, routing):
     pipe = make_pipeline(StandardScaler(), clone(estimator)).fit(X, VOTES)
-    if routing and not isinstance(estimator, CrowdLogisticRegression):
-        getattr(pipe[-1], f"set_{method}_request")(votes=True)
     with_votes = getattr(pipe, method)(X, votes=VOTES)
     assert_array_equal(with_votes, getattr(pipe[-1], method)(pipe[0].transform(X), VOTES))
     assert (with_votes != getattr(pipe, method)(X)).any()

@@ -1,3 +1,4 @@
+import gzip
 import random
 import textwrap
 from pathlib import Path
@@ -144,3 +145,12 @@ def test_duplicates_are_linked_through_doi_and_title(read):
 def test_an_unusable_pool_is_refused(read, text, name, message):
     with pytest.raises(ValueError, match=message):
         read(text, name)
+
+
+def test_a_packed_file_reads_like_a_plain_one(tmp_path):
+    path = tmp_path / "items.csv.gz"
+    path.write_bytes(gzip.compress(b"id,text\n007,An abstract\n"))
+    assert read_items(path)[["item", "text"]].to_numpy().tolist() == [["007", "An abstract"]]
+    path.write_bytes(path.read_bytes()[:-10])
+    with pytest.raises(ValueError, match="not a whole gzip file"):
+        read_items(path)

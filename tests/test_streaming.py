@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skcrowd import CrowdLogisticRegression
+from skcrowd._streaming import _reader
+from skcrowd._streaming._model_file import read_model
 from skcrowd.cli import main
-from skcrowd.streaming import _reader
-from skcrowd.streaming._model_file import read_model
 from skcrowd.workers import WorkerModel
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -131,7 +131,7 @@ def test_the_documented_formula_gives_the_consensus(train):
     train("--test-only m --predictions p.csv", b"w3:2,:0 |")
     with np.load("m", allow_pickle=False) as file, np.load(MODEL) as first:
         assert set(file) == set(first)
-        bucket = pd.util.hash_array(np.array(["w3"], dtype=object))[0] % int(file["n_buckets"])
+        bucket = int(pd.util.hash_array(np.array(["w3"], dtype=object))[0]) % int(file["n_buckets"])
         voter = 1 + file["buckets"].tolist().index(bucket)
         rates = file["perception"] @ file["confusion"]
         joint = np.exp(file["intercept"]) * (

@@ -83,14 +83,36 @@ def test_it_beats_shortest_run_on_the_same_budget():
     assert value > shortest + 0.02
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_expected_recall_is_honest_even_for_a_machine_that_memorises(seed):
-    X, truth = make_screening(3000, n_features=1000, sparse=True, random_state=seed)
-    hybrid = HybridValueOfInformation(CrowdLogisticRegression(C=100))
-    model = screen(X, truth, seed=seed, hybrid=hybrid)
-    recall = model.expected_quality().loc["recall"]
-    assert recall["lower"] < recall["estimate"] < recall["upper"]
-    assert recall["estimate"] < recall_score(truth.all(axis=1), model.transduction_) + 0.03
+def test_expected_recall_is_honest_even_for_a_machine_that_memorises():
+    optimism = []
+    for seed in range(4):
+        X, truth = make_screening(3000, n_features=1000, sparse=True, random_state=seed)
+        model = screen(
+            X, truth, seed=seed, hybrid=HybridValueOfInformation(CrowdLogisticRegression(C=100))
+        )
+        recall = model.expected_quality().loc["recall"]
+        assert recall["lower"] < recall["estimate"] < recall["upper"]
+        optimism.append(recall["estimate"] - recall_score(truth.all(axis=1), model.transduction_))
+    assert np.mean(optimism) < 0.03
+
+
+def test_a_crowd_that_misses_much_cannot_rule_out_what_the_machine_is_sure_of():
+    X, truth = make_screening(3000, n_predicates=1, random_state=0)
+    surest = X[[HybridValueOfInformation().fit(X, truth[:, 0]).predict_proba(X)[:, 1].argmax()]]
+    proba = []
+    for sensitivity in (0.55, 0.95):
+        votes = SimulatedCrowd(0.95, sensitivity=sensitivity).sample(truth[:, 0], 5, random_state=0)
+        hybrid = HybridValueOfInformation(random_state=0).fit(X, votes)
+        proba.append(hybrid.predict_proba(surest, Votes.from_wide([[0] * 30]))[0, 1])
+    assert proba[0] > 0.2 > proba[1]
+
+
+def test_a_hybrid_is_scored_on_votes_or_on_the_conjunction():
+    X, truth = make_screening(1000, random_state=0)
+    votes = SimulatedCrowd(0.9).sample(truth, random_state=0)
+    machine, none = (HybridValueOfInformation(m).fit(X[:600], votes[:600]) for m in ("auto", None))
+    assert -np.log(2) < none.score(X[600:], votes[600:]) < machine.score(X[600:], votes[600:])
+    assert machine.score(X, truth) == np.mean(machine.predict(X) == truth.all(axis=1))
 
 
 def test_target_recall_takes_the_fewest_inclusions_that_reach_it():

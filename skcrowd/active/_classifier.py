@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import astuple, fields
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -35,7 +36,11 @@ from skcrowd.votes._targets import (
     yes_no,
 )
 
-_DEFAULTS = {"hybrid": HybridValueOfInformation, "policy": FixedSwitch}
+# Votes bought by value teach the machines too, so little needs to be set aside for learning.
+_DEFAULTS: dict[str, Callable[[], Any]] = {
+    "hybrid": HybridValueOfInformation,
+    "policy": partial(FixedSwitch, 0.03),
+}
 
 
 class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
@@ -50,7 +55,7 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
     hybrid : HybridValueOfInformation or HybridShortestRun, optional
         Joins machines with votes and ranks the next votes. By default the former.
     policy : Policy or callable, optional
-        See :mod:`skcrowd.policies`. By default ``FixedSwitch()``.
+        See :mod:`skcrowd.policies`. By default ``FixedSwitch(0.03)``.
     query_strategy : {"random", "uncertainty", "objective_aware"} or callable, default="random"
         How the learning arm picks items. ``"objective_aware"`` is uncertainty times the chance
         that the other predicates hold. A callable is called as modAL does,
@@ -68,8 +73,10 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
         Aim instead for the fewest inclusions that are expected to reach this recall.
     max_rounds : int, default=80
         Fewer rounds mean larger batches, and somewhat lower quality.
-    learning_votes : int, default=3
-        Votes per pair in the opening round and the learning arm.
+    opening_votes : int, default=3
+        Votes per pair in the opening round, which is random and shows how often voters agree.
+    learning_votes : int, default=1
+        Votes per pair in the learning arm. The paper has 3; one each on more items teaches more.
     verbose : bool, default=False
         Show a progress bar during a rehearsal.
     random_state : int, RandomState or None, default=None
@@ -126,7 +133,8 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
         beta: float = 3.0,
         target_recall: float | None = None,
         max_rounds: int = 80,
-        learning_votes: int = 3,
+        opening_votes: int = 3,
+        learning_votes: int = 1,
         verbose: bool = False,
         random_state: Seed = None,
     ) -> None:
@@ -139,6 +147,7 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
         self.beta = beta
         self.target_recall = target_recall
         self.max_rounds = max_rounds
+        self.opening_votes = opening_votes
         self.learning_votes = learning_votes
         self.verbose = verbose
         self.random_state = random_state
@@ -416,8 +425,8 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"budget_per_item must be a finite number of votes; got {self.budget_per_item}."
             )
-        check_scalar(self.max_rounds, "max_rounds", Integral, min_val=1)
-        check_scalar(self.learning_votes, "learning_votes", Integral, min_val=1)
+        names = ("max_rounds", "opening_votes", "learning_votes")
+        counts = [check_scalar(getattr(self, name), name, Integral, min_val=1) for name in names]
         if not callable(self.query_strategy) and self.query_strategy not in STRATEGIES:
             raise ValueError(
                 f"query_strategy must be a function or one of {preview(STRATEGIES)}; "
@@ -433,9 +442,7 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
         if not callable(policy):
             raise TypeError(f"policy must be from skcrowd.policies, or a function; got {policy!r}.")
         policy(Context(n_items, budget))  # a policy checks its parameters when called
-        return Settings(
-            budget, self._goal, policy, self.query_strategy, self.max_rounds, self.learning_votes
-        )
+        return Settings(budget, self._goal, policy, self.query_strategy, *counts)
 
     def _rehearse(self, voters: Voters) -> None:
         ledger = self._run.ledger

@@ -11,7 +11,7 @@ import numpy as np
 from skcrowd._utils import Array, Matrix
 from skcrowd.active._learning import pairs_to_learn
 from skcrowd.active._ledger import Ledger
-from skcrowd.active._state import State, n_labels
+from skcrowd.active._state import State
 from skcrowd.hybrid._base import BaseHybrid
 from skcrowd.hybrid._beliefs import Goal, Pace
 from skcrowd.policies import Context, Round
@@ -39,6 +39,7 @@ class Settings:
     policy: Callable[[Context], float]
     query_strategy: str | Callable[..., Any]
     max_rounds: int
+    opening_votes: int
     learning_votes: int
 
 
@@ -51,7 +52,7 @@ class Screening:
         self.X, self.rng = X, rng
         self.seed = rng.randint(2**31 - 1)  # for reports, which must not disturb the run
         self.ledger = Ledger(in_hand)
-        self.rows = hybrid._start(X, in_hand.predicates)
+        self.rows = hybrid._start(X, in_hand)
         self.learned = np.zeros(len(in_hand), dtype=bool)
         self._warned: set[Any] = set()
         self.stop_reason: str | None = None
@@ -154,14 +155,18 @@ class Screening:
         """Vote repeatedly on every predicate of random items, which shows how good voters are."""
         ledger = self.ledger
         n_predicates = ledger.pending.shape[1]
-        cost = settings.learning_votes * n_predicates
+        cost = settings.opening_votes * n_predicates
         usual = min(OPENING_ITEMS, int(OPENING_SHARE * settings.budget / cost))
         fewest = min(FEWEST_OPENING_ITEMS, settings.budget // (2 * cost))
-        wanted = max(usual, fewest, 1) * cost - n_labels(ledger.votes) - int(ledger.pending.sum())
+        wanted = (
+            max(usual, fewest, 1) * cost
+            - int(ledger.votes.n_labels.sum())
+            - int(ledger.pending.sum())
+        )
         if wanted < cost:
             return NOTHING
         size = size if fill else min(size, wanted)
-        repeats = int(np.clip(size // n_predicates, 1, settings.learning_votes))
+        repeats = int(np.clip(size // n_predicates, 1, settings.opening_votes))
         fresh = np.flatnonzero((ledger.askable & (ledger.n_votes == 0)).all(axis=1))
         items = self.rng.permutation(fresh)[: max(size // (repeats * n_predicates), 1)]
         row, predicate, _ = np.indices((len(items), n_predicates, repeats)).reshape(3, -1)[:, :size]

@@ -32,21 +32,20 @@ class State:
         """Fit a started hybrid to the votes, in place."""
         scores = hybrid._learn_afresh(rows, votes)
         return cls(
-            hybrid, votes, scores, hybrid._beliefs(scores, hybrid._split(votes)), n_labels(votes)
+            hybrid,
+            votes,
+            scores,
+            hybrid._beliefs(scores, hybrid._split(votes)),
+            votes.n_labels.sum(),
         )
 
     def updated(self, rows: Rows, votes: Votes) -> "State":
         """Return the state after more votes."""
         hybrid, scores, n_trained = deepcopy(self.hybrid), self.scores, self.n_trained
-        if n_labels(votes) > RESTART_GROWTH * n_trained:
+        if votes.n_labels.sum() > RESTART_GROWTH * n_trained:
             return self.learn(hybrid, rows, votes)
         by_predicate = hybrid._split(votes)
-        if n_labels(votes) >= RETRAIN_GROWTH * n_trained:
-            scores, n_trained = hybrid._train(rows, by_predicate), n_labels(votes)
+        if votes.n_labels.sum() >= RETRAIN_GROWTH * n_trained:
+            scores, n_trained = hybrid._train(rows, by_predicate), votes.n_labels.sum()
         hybrid._calibrate(scores, by_predicate, EM_STEPS)
         return State(hybrid, votes, scores, hybrid._beliefs(scores, by_predicate), n_trained)
-
-
-def n_labels(votes: Votes) -> int:
-    """Count the votes and the gold labels."""
-    return votes.n_votes + int((votes.gold_codes >= 0).sum())

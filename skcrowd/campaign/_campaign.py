@@ -117,7 +117,7 @@ class Campaign:
             A pipeline to fit on the texts, or a row per item. By default TF-IDF. The matrix is
             stored, so it need not be given again.
         model : ActiveHybridClassifier, optional
-            Sets the hybrid, the policy, the query strategy and `learning_votes`.
+            Sets the hybrid, the policy, the query strategy and the votes per pair.
         verbose : bool, default=False
             Show progress while the texts are read.
         random_state : int, default=0

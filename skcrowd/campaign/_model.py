@@ -1,5 +1,6 @@
 """Rebuild the classifier from the stored votes, through its public methods."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -33,14 +34,15 @@ def rebuild(
 
     Each `turn` has its own random numbers, or a policy would toss the same coin in every round.
     """
-    settings = books.settings
+    settings, n_voters = books.settings, len(books.team) or math.inf
     budget = len(books.votes) + len(books.pending) + max(books.available, 0)
     model = clone(template).set_params(
         predicates=settings.predicates,
         budget_per_item=max(budget, len(settings.predicates)) / len(books.ids),
         beta=settings.beta,
         target_recall=settings.target_recall,
-        learning_votes=min(template.learning_votes, len(books.team) or template.learning_votes),
+        opening_votes=min(template.opening_votes, n_voters),
+        learning_votes=min(template.learning_votes, n_voters),
         random_state=settings.random_state + turn,
     )
     model.fit(X)

@@ -5,11 +5,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+
+from skcrowd._version import __version__
 
 Database: TypeAlias = sqlite3.Connection
 
@@ -131,7 +132,7 @@ def set_state(db: Database, requests: Any, state: str) -> None:
 
 
 def _release() -> str:
-    return f"skcrowd {metadata.version('skcrowd')}"
+    return f"skcrowd {__version__}"
 
 
 def _insertion(table: str, columns: Any) -> str:

@@ -17,6 +17,7 @@ from skcrowd.campaign._storage import refuse_to_overwrite
 from skcrowd.cli._formats import items_from, note, votes_from
 from skcrowd.io import read_votes, write_batch, write_results
 from skcrowd.io._files import replacing
+from skcrowd.io._sheet import NoRowsError
 from skcrowd.io._write import TABLE_SUFFIXES, check_suffix
 
 _RECEIPT = {
@@ -233,9 +234,9 @@ def _protect_answers(args: Namespace, awaited: pd.DataFrame) -> None:
             continue
         try:
             filled = read_votes(file).dropna(subset="label")
+        except NoRowsError:
+            continue
         except ValueError as error:
-            if "has no rows" in str(error):
-                continue
             raise FileExistsError(
                 f"{file} is not a batch, or is unreadable; use another name."
             ) from error

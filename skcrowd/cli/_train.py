@@ -9,13 +9,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
+from skcrowd._streaming._hashing import MAX_BITS
+from skcrowd._streaming._model_file import read_model, write_model
+from skcrowd._streaming._reader import Block, read_blocks
+from skcrowd._streaming._run import evaluate, train
 from skcrowd.cli._parsing import Commands, positive
 from skcrowd.io._files import replacing
 from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.streaming._hashing import MAX_BITS
-from skcrowd.streaming._model_file import read_model, write_model
-from skcrowd.streaming._reader import Block, read_blocks
-from skcrowd.streaming._run import evaluate, train
 from skcrowd.workers import WorkerModel
 
 DESCRIPTION = """\

@@ -15,12 +15,13 @@ from skcrowd._utils import Array, Matrix, Seed, per_predicate
 from skcrowd.hybrid._beliefs import Beliefs, Goal, Pace, Ranking
 from skcrowd.hybrid._machines import Rows, make_machine
 from skcrowd.hybrid._predicate import PredicateModel
-from skcrowd.hybrid._topics import Topics
+from skcrowd.hybrid._topics import Topics, with_topics
 from skcrowd.votes import Votes
 from skcrowd.votes._targets import (
     NO_YES,
     binary_target,
     check_votes,
+    find_votes,
     no_votes,
     with_predicates,
 )
@@ -35,6 +36,8 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
 
     __metadata_request__fit: ClassVar = {"votes": True}
     __metadata_request__partial_fit: ClassVar = {"votes": True}
+    __metadata_request__predict: ClassVar = {"votes": True}
+    __metadata_request__predict_proba: ClassVar = {"votes": True}
 
     classes_: Array
     estimator: Any
@@ -110,6 +113,50 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
         likelier = self.predict_proba(X, votes).argmax(axis=1)
         return self.classes_[likelier]
 
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on plain labels, or :meth:`vote_log_likelihood` on votes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        y : Votes or array-like of shape (n_items,) or (n_items, n_predicates)
+        sample_weight : array-like of shape (n_items,), optional
+
+        Returns
+        -------
+        float
+        """
+        if find_votes(y) is not None:
+            return self.vote_log_likelihood(X, y, sample_weight)
+        included = self.predict(X) == self.classes_[1]
+        truth, _ = binary_target(y, None, len(included), self.classes_)
+        return float(np.average(included == truth.gold_codes.all(axis=1), weights=sample_weight))
+
+    def vote_log_likelihood(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+        """Return how well the machines and the worker models predict votes, per vote.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for :meth:`score`.
+
+        Returns
+        -------
+        float
+        """
+        scores = self._scores(X)
+        votes, _ = binary_target(y, None, len(scores), self.classes_)
+        if not votes.labelled.any():
+            raise ValueError("There are no votes to score.")
+        pairs = zip(
+            self._models, self._split(with_predicates(votes, self.predicates_)), strict=True
+        )
+        by_item = sum(m.evidence(part).posterior(m.log_prior(scores))[1] for m, part in pairs)
+        return float(
+            np.average(by_item, weights=sample_weight)
+            / np.average(votes.n_labels, weights=sample_weight)
+        )
+
     def rank_pairs(
         self,
         X: Matrix,
@@ -172,7 +219,7 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
             X = stack(
                 [sp.csr_array(part) if stack is sp.vstack else part for part in (earlier_X, X)]
             )
-        rows = self._start(X, votes.predicates)
+        rows = self._start(X, votes)
         self.classes_ = classes
         self._learn_afresh(rows, votes)
         self._training: tuple[Matrix, Votes] = X[votes.labelled], votes[votes.labelled]
@@ -180,8 +227,9 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
 
     # The methods below work on a fixed set of rows, whose scores the caller keeps.
 
-    def _start(self, X: Matrix, predicates: Array) -> Rows:
+    def _start(self, X: Matrix, votes: Votes) -> Rows:
         """Validate the parameters and set up untrained models."""
+        predicates, fingerprints = votes.predicates, fingerprint(X)
         if not 1 <= len(predicates) <= MAX_PREDICATES:
             raise ValueError(f"Expected 1 to {MAX_PREDICATES} predicates, got {len(predicates)}.")
         self._check_rule()
@@ -191,8 +239,8 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
             for name in ("estimator", "accuracy", "selectivity")
         )
         automatic = any(isinstance(estimator, str) for estimator in estimators)
-        topics = Topics.of(X, fingerprint(X), rng) if automatic else None
-        rows = _rows(X, topics)
+        topics = Topics.of(X, fingerprints, rng) if automatic else None
+        rows = Rows(X, with_topics(X, topics), fingerprints, deal_folds(fingerprints, votes.items))
 
         models = []
         settings = zip(np.eye(len(predicates)), estimators, accuracies, selectivities, strict=True)
@@ -200,7 +248,7 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
             if selectivity is not None and not 0 < selectivity < 1:
                 raise ValueError(f"selectivity must be between 0 and 1; got {selectivity}.")
             stated = None if accuracy is None else WorkerModel(accuracy=accuracy)
-            setting = stated or self.worker_model or WorkerModel(shared_error=0)
+            setting = stated or self.worker_model or WorkerModel(difficulty=False, shared_error=0)
             machine, workers = (
                 make_machine(estimator, rows, rng),
                 start_worker_model(setting, NO_YES),
@@ -215,7 +263,7 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
         by_predicate = self._split(votes)
         scores = np.zeros((len(votes), len(self._models)))
         self._calibrate(scores, by_predicate, n_steps=10)
-        for _ in range(3):
+        for _ in range(3 if votes.labelled.any() else 0):
             scores = self._train(rows, by_predicate)
             self._calibrate(scores, by_predicate, n_steps=10)
         return scores
@@ -234,7 +282,7 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
     def _beliefs(self, scores: Array, by_predicate: list[Votes]) -> Beliefs:
         columns, forecasts = [], []
         for model, votes in zip(self._models, by_predicate, strict=True):
-            evidence = model.workers._evidence(model.workers._ballots(votes))
+            evidence = model.evidence(votes)
             if_no, if_yes = evidence.log_likelihood.T
             columns.append((model.log_odds(scores), if_yes - if_no, np.diff(votes.indptr)))
             forecasts.append(evidence.forecast())
@@ -244,7 +292,7 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
     def _scores(self, X: Matrix) -> Array:
         check_is_fitted(self, "_models")
         X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False)
-        rows = _rows(X, self._topics)
+        rows = Rows(X, with_topics(X, self._topics), fingerprint(X), folds=np.array([]))
         return np.column_stack([model.machine.score(rows) for model in self._models])
 
     def _beliefs_about(self, X: Matrix, votes: Votes | None) -> Beliefs:
@@ -256,9 +304,3 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
         )
         votes, _ = binary_target(None, votes, len(scores), self.classes_)
         return self._beliefs(scores, self._split(with_predicates(votes, self.predicates_)))
-
-
-def _rows(X: Matrix, topics: Topics | None) -> Rows:
-    fingerprints = fingerprint(X)
-    with_topics = X if topics is None else topics.append_to(X)
-    return Rows(X, with_topics, fingerprints, deal_folds(fingerprints))

@@ -1,7 +1,8 @@
 """One predicate's machine: a classifier per fold, whose scores the votes later calibrate."""
 
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logit
@@ -16,7 +17,10 @@ from skcrowd.linear_model._loss import MarginalLoss
 from skcrowd.linear_model._solver import Solution, solve
 
 # Prior variance of the default machine's logits.
-LOGIT_VARIANCE = 4.0
+LOGIT_VARIANCE = 2.0
+# Scores level off toward this many deviations. A machine's surest cases are still wrong at times,
+# and a straight calibration line would blame those errors on the voters.
+SCORE_LIMIT = 2.0
 # Each training carries on from the last, so a few steps keep up with the votes.
 STEPS_PER_TRAINING = 8
 # Labels of each class with which another classifier is first tried, and with which it must work.
@@ -30,7 +34,7 @@ class Rows:
     X: Matrix
     with_topics: Matrix
     fingerprints: Array
-    folds: Array
+    folds: Array  # needed for training only
 
 
 class Machine:
@@ -57,16 +61,22 @@ class Machine:
         self.spread = np.sqrt(np.mean(raw**2))
         if self.spread < 1e-9:
             self.spread = np.inf
-        scores = raw.mean(axis=1) / self.spread
-        scores[labelled] = raw[labelled, folds] / self.spread
+        scores = self._level_off(raw.mean(axis=1))
+        scores[labelled] = self._level_off(raw[labelled, folds])
         self.held_out = HeldOutScores.of(rows.fingerprints[labelled], scores[labelled])
         return scores
 
     def score(self, rows: Rows) -> Array:
         """Score any rows, each with models that never saw its votes."""
         X = rows.with_topics if self.uses_topics else rows.X
-        scores = (self._raw_scores(X) - self.centre).mean(axis=1) / self.spread
+        scores = self._level_off((self._raw_scores(X) - self.centre).mean(axis=1))
         return self.held_out.recall(rows.fingerprints, scores)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return copy(self)  # training replaces attributes and never changes them in place
+
+    def _level_off(self, centred: Array) -> Array:
+        return SCORE_LIMIT * np.tanh(centred / (self.spread * SCORE_LIMIT))
 
     def _fit(self, X: Matrix, log_likelihood: Array, in_training: Array) -> None:
         pass

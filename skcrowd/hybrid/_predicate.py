@@ -10,11 +10,15 @@ from skcrowd._utils import Array, log_softmax
 from skcrowd.hybrid._machines import Machine, Rows
 from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel
-from skcrowd.workers._likelihood import Ballots
+from skcrowd.workers._likelihood import Ballots, Evidence
 
 # Gaussian priors, as (mean, deviation), on the log-odds: per standard deviation of the predicate's
 # own score and of the other predicates' scores, and for each class's intercept.
 OWN_SLOPE, OTHER_SLOPE, INTERCEPT = (0.5, 1.5), (0.0, 0.3), (0.0, 1.5)
+
+# Voters who miss more often than they raise false alarms tend to miss the same items. No vote can
+# show that, so this share of the excess is assumed to be common to all of them.
+SHARED_MISSES = 0.5
 
 # Votes look like coin flips if there are this many, they split within this distance of evenly,
 # and the model explains them better than a coin does by less than this, in log-likelihood.
@@ -51,9 +55,17 @@ class PredicateModel:
                 log_prior = log_softmax(self.calibration.logits(by_class))
             else:
                 self._match_selectivity(scores, self.selectivity)
-                log_prior = log_softmax(self.log_odds(scores[labelled])[:, None] * [-0.5, 0.5])
+                log_prior = self.log_prior(scores[labelled])
             self.workers._update(evidence, evidence.posterior(log_prior)[0])
         self.looks_random = self._looks_random(votes, labelled, log_prior)
+
+    def evidence(self, votes: Votes) -> Evidence:
+        """Weigh the votes for decisions, allowing for relevant items that every voter misses."""
+        evidence = self.workers._evidence(self.workers._ballots(votes))
+        (_, false_alarms), (misses, _) = self.workers.crowd_confusion_
+        unseen = SHARED_MISSES * max(misses - false_alarms, 0)
+        mixed = np.array([[1, 0], [unseen, 1 - unseen]]) @ evidence.state_prior
+        return replace(evidence, state_prior=mixed)
 
     def log_odds(self, scores: Array) -> Array:
         """Return the prior log-odds, moderated by the doubt in the calibration (MacKay, 1992)."""
@@ -62,6 +74,10 @@ class PredicateModel:
         return (
             design @ self.calibration.parameters / np.sqrt(1 + np.pi / 8 * variance) + self.offset
         )
+
+    def log_prior(self, scores: Array) -> Array:
+        """Return the log-probabilities of no and yes."""
+        return log_softmax(self.log_odds(scores)[:, None] * [-0.5, 0.5])
 
     def draw_log_odds_error(self, scores: Array, rng: np.random.RandomState) -> Array:
         """Draw how far the prior log-odds may be off, all rows together."""

@@ -34,7 +34,8 @@ class HybridShortestRun(BaseHybrid):
         Whether the chance of a "no" ignores the votes in hand, as in the authors' program.
         ``"posterior"`` gives up sooner: it is cheaper and less precise.
     worker_model : WorkerModel or str, optional
-        By default ``WorkerModel(shared_error=0)``, since a run of votes must be able to decide.
+        By default ``WorkerModel(difficulty=False, shared_error=0)``: a screening has too few votes
+        per pair to tell hard items from poor voters.
     accuracy, selectivity : float, or a list or dict of floats, optional
         How often voters are right, and how often a predicate holds. Learned unless stated.
     random_state : int, RandomState or None, default=None

@@ -54,6 +54,11 @@ class Topics:
         return self  # large, and never changed
 
 
+def with_topics(X: Matrix, topics: Topics | None) -> Matrix:
+    """Return the features, with the topic vectors if there are any."""
+    return X if topics is None else topics.append_to(X)
+
+
 def _orthonormal(vectors: Array) -> Array:
     """Orthonormalise columns through their Gram matrix, which is far quicker than QR."""
     vectors = vectors / max(np.abs(vectors).max(), 1e-30)

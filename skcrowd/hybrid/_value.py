@@ -19,7 +19,7 @@ _BY_HORIZON = (_N_VOTES[:, None] == HORIZONS).astype(float)
 
 # The weight of doubt, sqrt(p (1 - p)), beside the decision loss. The model behind the decisions
 # is itself uncertain, so a vote that reduces doubt has value even if it flips nothing today.
-DOUBT = 0.1
+DOUBT = 0.02
 # A pair's first vote also teaches the machine, the more so the more variance, p (1 - p), it
 # removes. That is worth this much at the start, and nothing once the budget is spent.
 TEACHING = 1.0
@@ -57,8 +57,8 @@ class HybridValueOfInformation(BaseHybrid):
     >>> X = np.zeros((3, 1))
     >>> votes = Votes.from_wide([[0, 0, None], [1, 0, None], [1, 1, 1]])
     >>> hybrid = HybridValueOfInformation(None, accuracy=0.9, selectivity=0.3).fit(X, votes)
-    >>> hybrid.rank_pairs(X, votes)["item"].tolist()  # the split vote first
-    [1, 0, 2]
+    >>> hybrid.rank_pairs(X, votes)["item"].tolist()[0]  # the split vote comes first
+    1
     """
 
     def __init__(

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from skcrowd._optional import require
-from skcrowd.io._files import read_text
+from skcrowd.io._files import kind_of, read_text
 from skcrowd.io._sheet import Sheet, read_sheet
 
 Record: TypeAlias = dict[str, list[str]]
@@ -46,7 +46,7 @@ MEDLINE = {
     "keywords": ["MH", "OT"],
 }
 _LISTS = ("authors", "keywords", "url")
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers", ".zip", ".gz")
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers", ".zip")
 _NOTICE = re.compile(r"Copyright\sof\s.*\sis\sthe\sproperty\sof\s")  # EBSCO's second abstract
 _MEDLINE_FIELD = re.compile(r"(?!TY)(?=.{4}-)([A-Z]{2,4}) *-(.*)")  # TY would open a RIS record
 
@@ -55,7 +55,7 @@ def read_records(
     path: Path, headings: Iterable[str | None], *, encoding: str, sheet: str | None = None
 ) -> Sheet:
     """Read citations or a table. PubMed's files come under any name, so the content decides."""
-    if path.suffix.lower() not in _TABLES and path.is_file():
+    if kind_of(path) not in _TABLES and path.is_file():
         text = read_text(path, encoding)
         if start := re.search(r"^(?:(PMID-)|TY\s{1,3}-)", text, re.MULTILINE):
             lines = [
@@ -64,7 +64,7 @@ def read_records(
             records = parse_medline(path, lines) if start[1] else _parse_ris(path, lines)
             rows = [_unify(record, MEDLINE if start[1] else RIS) for record in records.values()]
             return Sheet(path, pd.DataFrame(rows, list(records), dtype=object))
-        if path.suffix.lower() in (".ris", ".nbib"):
+        if kind_of(path) in (".ris", ".nbib"):
             raise ValueError(f"{path} has no records; expected lines starting 'TY  -' or 'PMID-'.")
     return read_sheet(path, headings, encoding=encoding, sheet=sheet)
 

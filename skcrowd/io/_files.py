@@ -1,10 +1,12 @@
 """Get text out of a file and into one, within limits and without half-written results."""
 
 import errno
+import gzip
 import json
 import os
 import re
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,9 +18,14 @@ PathLike: TypeAlias = str | os.PathLike[str]
 MAX_BYTES = 2**30
 
 
+def kind_of(path: PathLike) -> str:
+    """Return the suffix that names a file's format, looking past ``.gz``."""
+    return Path(str(path).lower().removesuffix(".gz")).suffix
+
+
 def where(path: PathLike, line: int) -> str:
     """Name a place in a file, in the word that its owner would use."""
-    unit = {".xlsx": "row", ".json": "task"}.get(Path(path).suffix.lower(), "line")
+    unit = {".xlsx": "row", ".json": "task"}.get(kind_of(path), "line")
     return f"{path}, {unit} {line}"
 
 
@@ -31,9 +38,12 @@ def check_size(path: Path, n_bytes: int) -> None:
 def read_text(path: Path, encoding: str) -> str:
     """Return a file's text, without a byte-order mark and with plain line ends."""
     check_size(path, path.stat().st_size)
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    check_size(path, len(data))  # a pipe has no size until it is read
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file ({error}); copy it again.") from None
+    check_size(path, len(data))  # a pipe or a packed file has no size until it is read
     advice = "Save it as UTF-8 or .xlsx, or give its encoding, such as cp1252 or utf-16."
     try:
         text = data.decode(encoding)

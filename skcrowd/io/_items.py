@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pandas as pd
 
 from skcrowd.io._citations import read_records
-from skcrowd.io._files import PathLike
+from skcrowd.io._files import PathLike, kind_of
 from skcrowd.io._sheet import Sheet, beside
 
 IDS = ("item", "id", "item_id", "key", "pmid", "record_id", "accession")
@@ -92,7 +92,7 @@ def read_items(
 
 def _ids(source: Sheet, name: str | None) -> pd.Series:
     # A table's own item or id column is meant as the id, so its faults are errors.
-    if name is None and source.path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+    if name is None and kind_of(source.path) in (".csv", ".tsv", ".xlsx"):
         name = source.find("item", "id")
     if name is not None:
         ids = source.column(name)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from skcrowd.io._files import PathLike, parse_json, read_text, where
+from skcrowd.io._files import PathLike, kind_of, parse_json, read_text, where
 from skcrowd.io._long import Answers, Export, Labels, infer_questions, is_batch, join_choices
 from skcrowd.io._sheet import Sheet, fold, read_sheet
 
@@ -57,7 +57,7 @@ def read_label_studio(
     ['1', 'pet', '4', 'cat']
     """
     path = Path(path)
-    if path.suffix.lower() != ".json":
+    if kind_of(path) != ".json":
         export = _flat(read_sheet(path, _BOOKKEEPING, encoding=encoding), answers)
     else:
         tasks = parse_json(read_text(path, encoding), str(path))

@@ -15,7 +15,7 @@ import pandas as pd
 from skcrowd._utils import preview
 from skcrowd.io._cells import clean
 from skcrowd.io._excel import read_workbook
-from skcrowd.io._files import PathLike, read_text, where
+from skcrowd.io._files import PathLike, kind_of, read_text, where
 
 Row: TypeAlias = tuple[int, list[str]]
 
@@ -23,6 +23,10 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50  # rows of titles and notes that may come first
 MAX_LINE = 10_000_000  # characters in a line or a cell: a long book
 MAX_COLUMNS = 2**14  # as in Excel
+
+
+class NoRowsError(ValueError):
+    """A table has a header and nothing else."""
 
 
 def fold(name: object) -> str:
@@ -99,7 +103,7 @@ def read_sheet(
     path, wanted = Path(path), {fold(name) for name in headings if name}
     if path.suffix.lower() == ".xlsx":
         rows = _worksheet_rows(path, wanted, sheet)
-    elif path.suffix.lower() in (".xls", ".ods", ".numbers", ".zip", ".gz"):
+    elif path.suffix.lower() in (".xls", ".ods", ".numbers", ".zip"):
         raise ValueError(f"{path}: expected CSV, TSV or .xlsx. Unpack it, or save it as one.")
     else:
         rows = _text_rows(path, read_text(path, encoding), wanted)
@@ -138,7 +142,7 @@ def _text_rows(path: Path, text: str, wanted: set[str]) -> Iterator[Row]:
         if len(line) > MAX_LINE:
             raise ValueError(f"{path}, line {number}: over the limit of {MAX_LINE:,} characters.")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    separators = sorted(SEPARATORS, key=lambda s: (s == "\t") != (path.suffix.lower() == ".tsv"))
+    separators = sorted(SEPARATORS, key=lambda s: (s == "\t") != (kind_of(path) == ".tsv"))
     headers = {s: _header(_split(path, lines, s, strict=False), wanted) for s in separators}
     separator = max(separators, key=lambda s: headers[s][:2])
     return _split(path, lines, separator, start=headers[separator][2])
@@ -183,7 +187,7 @@ def _frame(path: Path, rows: Iterator[Row], optional_tail: Sequence[str]) -> pd.
         if cells != header and (body or width == 1 or "".join(cells).strip("-=")):
             body[line] = cells[:width] + [""] * (width - len(cells))
     if not body:
-        raise ValueError(f"{path} has no rows under its header ({preview(header)}).")
+        raise NoRowsError(f"{path} has no rows under its header ({preview(header)}).")
     names = [name or f"column {number}" for number, name in enumerate(header, 1)]
     frame = pd.DataFrame(list(body.values()), list(body), names, dtype=object)
     return frame.loc[:, [bool(name) or any(frame.iloc[:, i]) for i, name in enumerate(header)]]

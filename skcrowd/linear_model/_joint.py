@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from skcrowd._crossfit import N_FOLDS, Calibration, HeldOutScores, deal_folds, fingerprint
 from skcrowd._utils import Array, Matrix, last_sum, log_softmax, normalize
@@ -104,7 +103,7 @@ class JointModel:
         the posterior grows with how much better it predicts held-out votes than no features do.
         """
         workers, fingerprints, n_classes = self.workers, fingerprint(X), ballots.n_classes
-        fold = _folds_by_item(fingerprints, items)
+        fold = deal_folds(fingerprints, items)
         in_training = ballots.weight[:, None] * (fold[:, None] != np.arange(N_FOLDS))
         fresh = self.folds is None
         if self.folds is None or self.calibration is None:
@@ -151,17 +150,6 @@ class JointModel:
             np.ones(n_classes),
         )
         return n_rounds, converged
-
-
-def _folds_by_item(fingerprints: Array, items: Array) -> Array:
-    """Deal rows into folds, keeping together the copies of an item that resampling makes.
-
-    A copy in another fold would show the classifier the very votes that it is tested on. Distinct
-    items with equal features have votes of their own, and are dealt apart.
-    """
-    keys = fingerprints + pd.factorize(items)[0].astype(np.uint64)
-    _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
-    return deal_folds(fingerprints[first])[copy_of]
 
 
 def _calibrated(solution: Solution, calibration: Calibration) -> Solution:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import Array, preview
+from skcrowd._utils import Array, last_sum, preview
 from skcrowd.votes._encoding import (
     MISSING,
     as_series,
@@ -276,9 +276,14 @@ class Votes:
         return np.repeat(np.arange(len(self)), np.diff(self.indptr))
 
     @property
+    def n_labels(self) -> Array:
+        """The number of votes and gold labels on each row."""
+        return np.diff(self.indptr) + last_sum((self.gold_codes != MISSING).astype(np.intp))[:, 0]
+
+    @property
     def labelled(self) -> Array:
         """Whether each row has a vote or a gold label."""
-        return (np.diff(self.indptr) > 0) | (self.gold_codes != MISSING).any(axis=1)
+        return self.n_labels > 0
 
     @property
     def n_votes(self) -> int:

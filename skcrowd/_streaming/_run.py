@@ -8,11 +8,11 @@ from typing import IO, TextIO
 import numpy as np
 import pandas as pd
 
+from skcrowd._streaming._passes import repeated
+from skcrowd._streaming._progress import Progress, count_labels
+from skcrowd._streaming._reader import Block
 from skcrowd._utils import LOG_FLOOR, Array
 from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.streaming._passes import repeated
-from skcrowd.streaming._progress import Progress, count_labels
-from skcrowd.streaming._reader import Block
 
 
 def train(

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from skcrowd._streaming._hashing import feature_columns, hash_names
+from skcrowd._streaming._syntax import class_codes, parse_label, parse_word, split_line
 from skcrowd._utils import Matrix
-from skcrowd.streaming._hashing import feature_columns, hash_names
-from skcrowd.streaming._syntax import class_codes, parse_label, parse_word, split_line
 from skcrowd.votes import Votes
 from skcrowd.votes._encoding import MISSING
 

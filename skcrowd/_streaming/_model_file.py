@@ -11,11 +11,11 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from skcrowd._streaming._hashing import MAX_BITS
 from skcrowd._utils import Array
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.linear_model._joint import JointModel
 from skcrowd.linear_model._solver import Solution
-from skcrowd.streaming._hashing import MAX_BITS
 from skcrowd.votes._container import UNNAMED
 from skcrowd.workers import WorkerModel
 
