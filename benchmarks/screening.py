@@ -26,7 +26,12 @@ BUDGETS = {
     "ohsumed": (2, 1, 3),
     "digits": (1, 0.5, 2),
 }  # the first of each is used where an experiment varies something else
-PAPER = {"hybrid": HybridShortestRun(), "policy": FixedSwitch(0.2), "query_strategy": "uncertainty"}
+PAPER = {
+    "hybrid": HybridShortestRun(),
+    "policy": FixedSwitch(0.2),
+    "query_strategy": "uncertainty",
+    "learning_votes": 3,
+}
 METHODS = {
     "skcrowd default": {},
     "Shortest Run": PAPER,
@@ -42,6 +47,8 @@ ABLATIONS = {
         _value, "value_per_vote", lambda g, n: g[:, :1].repeat(n, 1)
     ),
     "other predicates' scores": lambda: patch.object(_predicate, "OTHER_SLOPE", (0.0, 1e-6)),
+    "levelling off": lambda: patch.object(_machines, "SCORE_LIMIT", 1e3),
+    "shared misses": lambda: patch.object(_predicate, "SHARED_MISSES", 0.0),
     "cross-fitting": lambda: patch.object(
         _machines.CrowdMachine, "_fit", lambda m, X, y, rows: _fit_folds(m, X, y, rows | True)
     ),
@@ -82,20 +89,19 @@ def defaults(pool):
     """Compare the defaults with other switch points, fewer rounds, and F1 as the goal."""
     run = partial(screen, budget=BUDGETS[pool][0])
     yield "default", "-", run
-    for point in (0.05, 0.1, 0.2, 0.4):
+    for point in (0, 0.1, 0.3):
         yield "switch point", point, partial(run, policy=FixedSwitch(point))
     yield "max_rounds", 8, partial(run, max_rounds=8)
     yield "beta", 1, partial(run, beta=1)
 
 
 def ablation(pool):
-    """Take each idea away in turn."""
+    """Take each idea away in turn; `defaults` has the row to compare with."""
     run = partial(screen, budget=BUDGETS[pool][0])
-    yield "nothing", "-", run
     for idea in ABLATIONS:
         yield idea, "-", run
-    easy = WorkerModel(difficulty=False, shared_error=0)
-    yield "difficulty", "-", partial(run, hybrid=HybridValueOfInformation(worker_model=easy))
+    hard = WorkerModel(shared_error=0)
+    yield "adding difficulty", "-", partial(run, hybrid=HybridValueOfInformation(worker_model=hard))
     yield "the machine", "-", partial(run, hybrid=HybridValueOfInformation(None))
 
 
