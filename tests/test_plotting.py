@@ -133,8 +133,9 @@ def test_progress_draws_the_history_and_shades_learning(run):
         assert_allclose(line.get_xydata(), history[["total_votes", column]])
     n_learning = history.loc[history["arm"] != "exploit", "n_votes"].sum()
     assert 0 < n_learning < run.n_votes_
-    assert display.spans_[0].get_x() == 0
-    assert sum(span.get_width() for span in display.spans_) == n_learning
+    to_data = display.ax_.transData.inverted()
+    boxes = [span.get_window_extent().transformed(to_data) for span in display.spans_]
+    assert_allclose([boxes[0].x0, sum(box.width for box in boxes)], [0, n_learning], atol=1e-6)
 
 
 def test_progress_reaches_the_best_estimator_of_a_search(search):
