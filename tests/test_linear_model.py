@@ -16,6 +16,7 @@ from skcrowd.crowds import SimulatedCrowd
 from skcrowd.linear_model._loss import CrossEntropyLoss, MarginalLoss
 from skcrowd.metrics import vote_log_likelihood
 from skcrowd.workers import WorkerModel
+from skcrowd.workers._model import KINDS
 
 
 def problem(n_items=2000, n_features=10, intercept=0.0, n_votes=2, seed=0):
@@ -224,3 +225,14 @@ def test_a_refused_batch_changes_nothing():
     with pytest.raises(ValueError, match="X has 5 rows"):
         model.partial_fit(X[:5], votes)
     assert_allclose(model.predict_proba(X, votes=votes), before)
+
+
+def test_no_intercept_is_fitted_to_votes_either():
+    X, _, votes = problem(500, intercept=-2)
+    assert CrowdLogisticRegression(fit_intercept=False).fit(X, votes).intercept_ == 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_worker_model_can_start_from_no_votes(kind):
+    X, y, votes = problem()
+    assert CrowdLogisticRegression(worker_model=kind).partial_fit(X, votes).score(X, y) > 0.8

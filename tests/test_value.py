@@ -196,6 +196,13 @@ def test_any_classifier_helps(machine):
     assert helped > alone + 0.03
 
 
+@pytest.mark.parametrize("kind", ["nominal", "majority", "one_coin", "dawid_skene"])
+def test_any_worker_model_screens(kind):
+    X, truth = make_screening(400, random_state=0)
+    hybrid = HybridValueOfInformation(worker_model=kind)
+    assert f3(screen(X, truth, SimulatedCrowd(0.9, n_workers=6), hybrid=hybrid), truth) > 0.85
+
+
 def test_twenty_predicates():
     X, truth = make_screening(300, n_predicates=20, selectivity=0.92, n_features=40, random_state=0)
     model = screen(X, truth, SimulatedCrowd(0.97), budget_per_item=25, max_rounds=60)

@@ -395,6 +395,8 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
     def _fit(self, X: Matrix, y: Any, votes: Votes | None) -> None:
         pool = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32])
         n_items = pool.shape[0]
+        if self.predicates is not None and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = y[:, 0]  # one named predicate, so the column is no mistake to warn of
         key, classes = (None, NO_YES) if y is None else binary_target(y, None, n_items)
         votes = None if votes is None else yes_no(check_votes(votes, n_items))
         named = (target.predicates for target in (key, votes) if target is not None)

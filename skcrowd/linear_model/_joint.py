@@ -82,7 +82,7 @@ class JointModel:
             )
         self.solution = solve(X, loss, weight[:, None], self.solution, **options)
         if votes.n_votes and class_weight is None and self.calibration is not None:
-            self.solution = _calibrated(self.solution, self.calibration)
+            self.solution = _calibrated(self.solution, self.calibration, options["fit_intercept"])
 
         _, p, q = loss(self.solution.logits(X))
         squared = weight[:, None] * (p - q)[:, 0] ** 2
@@ -152,9 +152,9 @@ class JointModel:
         return n_rounds, converged
 
 
-def _calibrated(solution: Solution, calibration: Calibration) -> Solution:
+def _calibrated(solution: Solution, calibration: Calibration, fit_intercept: bool) -> Solution:
     """Fold the held-out slope and intercepts into the weights."""
-    slope, shift = calibration.parameters[0], calibration.parameters[1:]
+    slope, shift = calibration.parameters[0], calibration.parameters[1:] * fit_intercept
     shift = np.diff(shift) if len(shift) == 2 else shift
     return replace(
         solution, coef=slope * solution.coef, intercept=slope * solution.intercept + shift

@@ -53,7 +53,7 @@ def classic_confusion(kind: str, counts: Array, prior: float) -> Array:
     if kind == "one_coin":
         confusion, crowd = (one_coin(pooled_accuracy(n, prior), n_classes) for n in (counts, total))
     else:
-        crowd = normalize(total + SMOOTHING)
+        crowd = normalize(total + SMOOTHING * n_classes * one_coin(prior, n_classes))
         confusion = normalize(counts + SMOOTHING * n_classes * crowd)
     confusion[0] = crowd
     return confusion
