@@ -17,10 +17,9 @@ from skcrowd.workers._likelihood import Evidence
 from skcrowd.workers._report import item_table, worker_table
 
 
-class ConsensusMixin:
-    """Reports and posteriors for an estimator that has one worker model per predicate."""
+class WorkerReportMixin:
+    """For an estimator that has one worker model per predicate."""
 
-    classes_: Array
     predicates_: Array
     worker_models_: dict[Any, WorkerModel]
 
@@ -33,6 +32,9 @@ class ConsensusMixin:
 
     def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
         """Say how far each named worker can be trusted.
+
+        The rates count the errors that the worker model assumes all voters to share. The upper
+        ends of the intervals do not, so they also cover voters who are in fact independent.
 
         Parameters
         ----------
@@ -47,8 +49,19 @@ class ConsensusMixin:
             end; `spam_probability`, that the worker is hardly better than chance; and
             `likely_spammer`.
         """
-        check_is_fitted(self, "worker_models_")
+        check_is_fitted(self, "predicates_")
         return self._stack([worker_table(m, confidence) for m in self.worker_models_.values()])
+
+    def _stack(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
+        if len(tables) == 1:
+            return tables[0]
+        return pd.concat(tables, keys=self.predicates_.tolist(), names=["predicate"])
+
+
+class ConsensusMixin(WorkerReportMixin):
+    """Posteriors over any number of classes, and reports on the items."""
+
+    classes_: Array
 
     def _evidences(self, votes: Votes) -> Iterator[tuple[WorkerModel, Evidence]]:
         votes = with_classes(with_predicates(votes, self.predicates_), self.classes_)
@@ -92,11 +105,6 @@ class ConsensusMixin:
                 f"among {self.classes_.tolist()}; got {costs.tolist()}."
             )
         return self.classes_[(proba @ costs).argmin(axis=-1)]
-
-    def _stack(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
-        if len(tables) == 1:
-            return tables[0]
-        return pd.concat(tables, keys=self.predicates_.tolist(), names=["predicate"])
 
     def _warn_unconverged(self, max_iter: int) -> None:
         message = f"{type(self).__name__} did not converge in {max_iter} steps; raise max_iter."

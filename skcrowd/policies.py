@@ -150,8 +150,9 @@ class FixedSwitch(Policy):
 
     Parameters
     ----------
-    switch_point : float, default=0.1
-        The share to spend on learning.
+    switch_point : float, default=0.03
+        The share to spend on learning. Little is needed where votes are bought by value, since
+        those teach the machines too; the paper's Shortest Run does well at about 0.2.
     share_of : {"budget", "items"}, default="budget"
 
     Examples
@@ -161,7 +162,7 @@ class FixedSwitch(Policy):
     [1.0, 0.0]
     """
 
-    def __init__(self, switch_point: float = 0.1, *, share_of: str = "budget") -> None:
+    def __init__(self, switch_point: float = 0.03, *, share_of: str = "budget") -> None:
         self.switch_point = switch_point
         self.share_of = share_of
 

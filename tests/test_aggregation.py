@@ -30,8 +30,9 @@ def test_one_coin_has_one_accuracy_per_worker(votes):
     assert_allclose(confusion[:, 0, 0], [0.5] * 4 + [0.85] * 16, atol=0.08)
 
 
-def test_report_finds_spammers_and_covers_the_truth(votes):
-    report = VoteAggregator(WorkerModel(shared_error=0)).fit(votes).worker_report(0.95)
+@pytest.mark.parametrize("setting", [None, WorkerModel(shared_error=0)])
+def test_report_finds_spammers_and_covers_the_truth(votes, setting):
+    report = VoteAggregator(setting).fit(votes).worker_report(0.95)
     truth = np.array([0.5] * 4 + [0.85] * 16)
     assert report.index[report["likely_spammer"]].tolist() == [0, 1, 2, 3]
     assert report["n_votes"].sum() == votes.n_votes

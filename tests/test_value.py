@@ -154,7 +154,10 @@ def test_named_votes_beat_anonymous_ones_among_spammers():
     crowd = SimulatedCrowd(0.9, n_workers=15, spammer_share=1 / 3)
     named = crowd.sample(truth, n_votes=12, random_state=0)
     anonymous = Votes.from_long(named.to_long().drop(columns="worker"))
-    assert f3(screen(X, named), truth) > f3(screen(X, anonymous), truth) + 0.02
+    model = screen(X, named)
+    assert f3(model, truth) > f3(screen(X, anonymous), truth) + 0.02
+    accuracy = model.worker_report()["accuracy"].groupby("worker").mean()
+    assert set(accuracy.nsmallest(5).index) == set(range(5))
 
 
 def test_useless_features_do_no_harm():

@@ -65,7 +65,7 @@ class _StoredWorkers(WorkerModel):
 
     state_prior: Array
 
-    def _state_prior(self) -> Array:
+    def _state_prior(self, shared: bool = True) -> Array:
         return self.state_prior
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import astuple, fields
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -36,10 +35,9 @@ from skcrowd.votes._targets import (
     yes_no,
 )
 
-# Votes bought by value teach the machines too, so little needs to be set aside for learning.
-_DEFAULTS: dict[str, Callable[[], Any]] = {
+_DEFAULTS = {
     "hybrid": HybridValueOfInformation,
-    "policy": partial(FixedSwitch, 0.03),
+    "policy": FixedSwitch,
 }
 
 
@@ -55,7 +53,7 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
     hybrid : HybridValueOfInformation or HybridShortestRun, optional
         Joins machines with votes and ranks the next votes. By default the former.
     policy : Policy or callable, optional
-        See :mod:`skcrowd.policies`. By default ``FixedSwitch(0.03)``.
+        See :mod:`skcrowd.policies`. By default ``FixedSwitch()``.
     query_strategy : {"random", "uncertainty", "objective_aware"} or callable, default="random"
         How the learning arm picks items. ``"objective_aware"`` is uncertainty times the chance
         that the other predicates hold. A callable is called as modAL does,
@@ -263,6 +261,20 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
         run.warn_of_coin_flips()
         return quality_table(run.state, run.included(self._goal), self._goal, confidence, run.seed)
 
+    def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
+        """Say how far each named worker can be trusted.
+
+        Parameters
+        ----------
+        confidence : float, default=0.9
+
+        Returns
+        -------
+        DataFrame
+            As from :meth:`VoteAggregator.worker_report`.
+        """
+        return self.hybrid_.worker_report(confidence)
+
     def predict_proba(self, X: Matrix) -> Array:
         """Return the probabilities of out and in from the trained machines alone.
 
@@ -340,12 +352,12 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def undecided_(self) -> Array:
-        """Whether each item is still open."""
+        """Whether each item is still open: not 99% sure either way, so decided by a best guess."""
         return self._screening.state.beliefs.undecided
 
     @property
     def n_votes_(self) -> int:
-        """The number of votes received."""
+        """The number of votes received; those given to `fit` are free."""
         return self._screening.ledger.spent
 
     @property
@@ -368,7 +380,7 @@ class ActiveHybridClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def stop_reason_(self) -> str | None:
-        """Why the last `ask` returned nothing."""
+        """Why `ask` returned nothing: budget, max_rounds, no_useful_vote or waiting."""
         return self._screening.stop_reason
 
     @property

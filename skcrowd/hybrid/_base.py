@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skcrowd._consensus import WorkerReportMixin
 from skcrowd._crossfit import deal_folds, fingerprint
 from skcrowd._utils import Array, Matrix, Seed, per_predicate
 from skcrowd.hybrid._beliefs import Beliefs, Goal, Pace, Ranking
@@ -31,7 +32,7 @@ from skcrowd.workers._model import start_worker_model
 MAX_PREDICATES = 20
 
 
-class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
+class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
     """A machine and a worker model per predicate, and the posterior of their conjunction."""
 
     __metadata_request__fit: ClassVar = {"votes": True}
@@ -186,11 +187,6 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
         predicate = self.predicates_[ranking.predicate]
         return pd.DataFrame({"item": ranking.item, "predicate": predicate, "score": ranking.score})
 
-    @property
-    def worker_models_(self) -> dict[Any, WorkerModel]:
-        """The fitted worker model of each predicate."""
-        return dict(zip(self.predicates_.tolist(), (m.workers for m in self._models), strict=True))
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -255,6 +251,9 @@ class BaseHybrid(ClassifierMixin, BaseEstimator, ABC):
             )
             models.append(PredicateModel(machine, workers, selectivity, own))
         self._models, self._topics = models, topics
+        self.worker_models_ = {
+            name: m.workers for name, m in zip(predicates.tolist(), models, strict=True)
+        }
         self.predicates_, self.classes_, self.n_features_in_ = predicates, NO_YES, X.shape[1]
         return rows
 

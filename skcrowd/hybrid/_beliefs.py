@@ -54,6 +54,11 @@ class Beliefs:
         """Whether an item is still open."""
         return (self.proba <= CONFIDENCE) & (self.proba >= 1 - CONFIDENCE)
 
+    @property
+    def drift(self) -> Array:
+        """How far a vote on each predicate moves the log-odds toward the truth, on average."""
+        return np.array([forecast.drift for forecast in self.forecasts])
+
     def expected_cost(self) -> float:
         """Estimate the votes needed to decide every open item, by Wald's approximation.
 
@@ -61,7 +66,7 @@ class Beliefs:
         needs every predicate confirmed; one that is out needs only the cheapest refuted.
         """
         bound = np.log(CONFIDENCE / (1 - CONFIDENCE))
-        drift = np.array([forecast.drift for forecast in self.forecasts]).clip(0.01)
+        drift = self.drift.clip(0.01)
         log_odds, proba = self.log_odds[self.undecided], self.proba[self.undecided]
         confirm = ((bound - log_odds).clip(0) / drift).sum(axis=1)
         refute = ((bound + log_odds).clip(0) / drift).min(axis=1)

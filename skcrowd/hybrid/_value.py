@@ -21,8 +21,8 @@ _BY_HORIZON = (_N_VOTES[:, None] == HORIZONS).astype(float)
 # is itself uncertain, so a vote that reduces doubt has value even if it flips nothing today.
 DOUBT = 0.02
 # A pair's first vote also teaches the machine, the more so the more variance, p (1 - p), it
-# removes. That is worth this much at the start, and nothing once the budget is spent.
-TEACHING = 1.0
+# removes. From a good crowd that is worth this much at first, and nothing once the budget is spent.
+TEACHING = 5.0
 _CHUNK = 4096  # rows valued at a time, so that the outcomes stay in the processor's cache
 
 
@@ -85,8 +85,10 @@ class HybridValueOfInformation(BaseHybrid):
         # Including is right from the threshold on, which sets the cost of a miss.
         miss_cost = 1 / float(np.clip(goal.threshold(beliefs.proba), 1e-4, 0.99)) - 1
         teaching = (
-            TEACHING * pace.share_left * (self.estimator is not None) * (beliefs.n_votes == 0)
+            TEACHING * pace.share_left * (beliefs.n_votes == 0) * (self.estimator is not None)
         )
+        # Near chance, a pool's worth of votes would not teach a machine anything.
+        teaching *= beliefs.drift.clip(0, 1) ** 2
         proba = beliefs.proba[:, None]
         at_stake = loss(proba, 1 - proba, miss_cost, teaching)
         values = np.zeros((*askable.shape, pace.depth))

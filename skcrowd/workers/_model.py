@@ -260,13 +260,13 @@ class WorkerModel(BaseEstimator):
         else:
             self._confusion = self._hierarchy.step(self._counts, prior, pull)
 
-    def _state_prior(self) -> Array:
-        shared_error = 0.0 if self._hierarchy is None else self.shared_error
+    def _state_prior(self, shared: bool = True) -> Array:
+        shared_error = self.shared_error if shared and self._hierarchy is not None else 0.0
         appears = _likelihood.appearance(self._confusion[0], self.class_prior_, shared_error)
         return (appears[:, None] * self.difficulty_prior_[:, None]).reshape(len(appears), -1)
 
-    def _rates(self) -> Array:
-        return self._state_prior() @ self._perceived @ self._confusion
+    def _rates(self, shared: bool = True) -> Array:
+        return self._state_prior(shared) @ self._perceived @ self._confusion
 
     def _fit(self, ballots: Ballots, max_iter: int, tol: float) -> tuple[int, bool]:
         """Run EM without features; return the number of steps and whether it converged."""

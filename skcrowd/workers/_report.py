@@ -19,6 +19,7 @@ def worker_table(model: WorkerModel, confidence: float) -> pd.DataFrame:
     n_classes = len(model.classes_)
     seen = model._record[1:].sum(axis=2)
     rates = np.diagonal(model.confusion_, axis1=1, axis2=2)
+    assumed = (np.diagonal(model._rates(shared=False)[1:], axis1=1, axis2=2) - rates).clip(0)
     # Two imaginary votes keep the interval of a worker with a spotless record honest.
     support = seen + 2
     spread = rates * (1 - rates) / (support + 1)
@@ -32,12 +33,11 @@ def worker_table(model: WorkerModel, confidence: float) -> pd.DataFrame:
     table = {"n_votes": seen.sum(axis=1).round().astype(int)}
     names = ["accuracy", *(f"rate_{label}" for label in model.classes_)]
     for name, weights in zip(names, [model.class_prior_, *np.eye(n_classes)], strict=True):
+        shape = [half + 0.5 for half in beta_shape(weights)]
+        lower, upper = (betaincinv(*shape, (1 + sign * confidence) / 2) for sign in (-1, 1))
         table[name] = rates @ weights
-        for end, tail in (("lower", (1 - confidence) / 2), ("upper", (1 + confidence) / 2)):
-            bound = betaincinv(*(half + 0.5 for half in beta_shape(weights)), tail)
-            table[f"{name}_{end}"] = (np.minimum if end == "lower" else np.maximum)(
-                bound, table[name]
-            )
+        table[f"{name}_lower"] = np.minimum(lower, table[name])
+        table[f"{name}_upper"] = (np.maximum(upper, table[name]) + assumed @ weights).clip(max=1)
     chance = 1 / n_classes
     table["spam_probability"] = betainc(
         *beta_shape(np.full(n_classes, chance)), chance + SPAM_MARGIN * (1 - chance)
