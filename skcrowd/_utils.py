@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a dense array or a SciPy sparse matrix
@@ -71,3 +72,12 @@ def seeded(estimator: Any, rng: np.random.RandomState) -> Any:
     copy = clone(estimator)
     unset = [k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None]
     return copy.set_params(**{key: rng.randint(2**31 - 1) for key in sorted(unset)})
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """List the steps of a pipeline, or of a search's best estimator, at any depth."""
+    if hasattr(estimator, "best_estimator_"):
+        return steps_of(estimator.best_estimator_)
+    if isinstance(estimator, Pipeline):
+        return [inner for _, step in estimator.steps for inner in steps_of(step)]
+    return [estimator]

@@ -8,11 +8,10 @@ from typing import Any
 
 import scipy.sparse as sp
 from sklearn.metrics import fbeta_score, precision_score, recall_score
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from skcrowd._crossfit import fingerprint
-from skcrowd._utils import Array, Matrix
+from skcrowd._utils import Array, Matrix, steps_of
 from skcrowd.active import ActiveHybridClassifier
 from skcrowd.active._rehearsal import relevant_items
 from skcrowd.active._screening import Screening
@@ -173,15 +172,11 @@ def vote_log_likelihood(estimator: Any, X: Any, y: Any) -> float:
 
 def _final_step(estimator: Any, X: Any) -> tuple[Any, Any]:
     """Return the estimator at the end of any pipelines and searches, and `X` as it gets there."""
-    if hasattr(estimator, "best_estimator_"):
-        return _final_step(estimator.best_estimator_, X)
-    if not isinstance(estimator, Pipeline):
-        return estimator, X
-    *steps, final = (step for _, step in estimator.steps)
+    *steps, final = steps_of(estimator)
     for step in steps:
         if hasattr(step, "transform"):  # "passthrough" and resamplers have none
             X = step.transform(X)
-    return _final_step(final, X)
+    return final, X
 
 
 def _screener_of(estimator: Any, X: Any) -> ActiveHybridClassifier:

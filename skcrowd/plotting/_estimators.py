@@ -2,26 +2,16 @@
 
 from typing import Any
 
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._utils import preview
+from skcrowd._utils import preview, steps_of
 from skcrowd.active import ActiveHybridClassifier
 from skcrowd.workers import WorkerModel
 
 
-def innermost(estimator: Any) -> Any:
-    """Return the last step of a pipeline, or the best estimator of a search, at any depth."""
-    if isinstance(estimator, Pipeline):
-        return innermost(estimator[-1])
-    if hasattr(estimator, "best_estimator_"):
-        return innermost(estimator.best_estimator_)
-    return estimator
-
-
 def screener(estimator: Any) -> ActiveHybridClassifier:
     """Return the classifier that screens the pool."""
-    model = innermost(estimator)
+    model = steps_of(estimator)[-1]
     if not isinstance(model, ActiveHybridClassifier):
         raise TypeError(
             "Expected an ActiveHybridClassifier, or a Pipeline that ends in one; "
@@ -32,7 +22,7 @@ def screener(estimator: Any) -> ActiveHybridClassifier:
 
 def worker_model(estimator: Any, predicate: Any) -> WorkerModel:
     """Return the fitted worker model of `predicate`, which may be None if there is only one."""
-    model = innermost(estimator)
+    model = steps_of(estimator)[-1]
     check_is_fitted(model)
     if isinstance(model, ActiveHybridClassifier):
         model = model.hybrid_
