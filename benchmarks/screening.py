@@ -42,11 +42,9 @@ _fit_folds = _machines.CrowdMachine._fit
 ABLATIONS = {
     "topics": lambda: patch.object(_topics.Topics, "of", return_value=None),
     "teaching value": lambda: patch.object(_value, "TEACHING", 0.0),
-    "doubt": lambda: patch.object(_value, "DOUBT", 0.0),
     "look-ahead": lambda: patch.object(
         _value, "value_per_vote", lambda g, n: g[:, :1].repeat(n, 1)
     ),
-    "other predicates' scores": lambda: patch.object(_predicate, "OTHER_SLOPE", (0.0, 1e-6)),
     "levelling off": lambda: patch.object(_machines, "SCORE_LIMIT", 1e3),
     "shared misses": lambda: patch.object(_predicate, "SHARED_MISSES", 0.0),
     "cross-fitting": lambda: patch.object(

@@ -33,8 +33,7 @@ def f3(model, truth):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_ranking_agrees_with_brute_force_expected_loss(seed, monkeypatch):
-    monkeypatch.setattr(_value, "DOUBT", 0.0)
+def test_ranking_agrees_with_brute_force_expected_loss(seed):
     accuracy, selectivity = np.array([0.85, 0.7]), np.array([0.5, 0.3])
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(

@@ -20,7 +20,8 @@ def quality_table(
     rng = np.random.RandomState(seed)
     draws = []
     for _ in range(N_DRAWS):
-        errors = [model.draw_log_odds_error(state.scores, rng) for model in state.hybrid._models]
+        pairs = zip(state.hybrid._models, state.scores.T, strict=True)
+        errors = [model.draw_log_odds_error(score, rng) for model, score in pairs]
         proba = expit(state.beliefs.log_odds + np.column_stack(errors)).prod(axis=1)
         relevant = rng.random_sample(len(proba)) < proba
         draws.append(goal.quality((relevant & included).sum(), relevant.sum(), included.sum()))

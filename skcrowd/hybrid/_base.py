@@ -149,10 +149,11 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         votes, _ = binary_target(y, None, len(scores), self.classes_)
         if not votes.labelled.any():
             raise ValueError("There are no votes to score.")
-        pairs = zip(
-            self._models, self._split(with_predicates(votes, self.predicates_)), strict=True
+        by_predicate = self._split(with_predicates(votes, self.predicates_))
+        by_item = sum(
+            model.evidence(part).posterior(model.log_prior(score))[1]
+            for model, score, part in zip(self._models, scores.T, by_predicate, strict=True)
         )
-        by_item = sum(m.evidence(part).posterior(m.log_prior(scores))[1] for m, part in pairs)
         return float(
             np.average(by_item, weights=sample_weight)
             / np.average(votes.n_labels, weights=sample_weight)
@@ -239,8 +240,8 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         rows = Rows(X, with_topics(X, topics), fingerprints, deal_folds(fingerprints, votes.items))
 
         models = []
-        settings = zip(np.eye(len(predicates)), estimators, accuracies, selectivities, strict=True)
-        for own, estimator, accuracy, selectivity in settings:
+        settings = zip(estimators, accuracies, selectivities, strict=True)
+        for estimator, accuracy, selectivity in settings:
             if selectivity is not None and not 0 < selectivity < 1:
                 raise ValueError(f"selectivity must be between 0 and 1; got {selectivity}.")
             stated = None if accuracy is None else WorkerModel(accuracy=accuracy)
@@ -249,7 +250,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
                 make_machine(estimator, rows, rng),
                 start_worker_model(setting, NO_YES),
             )
-            models.append(PredicateModel(machine, workers, selectivity, own))
+            models.append(PredicateModel(machine, workers, selectivity))
         self._models, self._topics = models, topics
         self.worker_models_ = {
             name: m.workers for name, m in zip(predicates.tolist(), models, strict=True)
@@ -275,15 +276,15 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         return np.column_stack([model.train(rows, votes) for model, votes in pairs])
 
     def _calibrate(self, scores: Array, by_predicate: list[Votes], n_steps: int) -> None:
-        for model, votes in zip(self._models, by_predicate, strict=True):
-            model.calibrate(scores, votes, n_steps)
+        for model, score, votes in zip(self._models, scores.T, by_predicate, strict=True):
+            model.calibrate(score, votes, n_steps)
 
     def _beliefs(self, scores: Array, by_predicate: list[Votes]) -> Beliefs:
         columns, forecasts = [], []
-        for model, votes in zip(self._models, by_predicate, strict=True):
+        for model, score, votes in zip(self._models, scores.T, by_predicate, strict=True):
             evidence = model.evidence(votes)
             if_no, if_yes = evidence.log_likelihood.T
-            columns.append((model.log_odds(scores), if_yes - if_no, np.diff(votes.indptr)))
+            columns.append((model.log_odds(score), if_yes - if_no, np.diff(votes.indptr)))
             forecasts.append(evidence.forecast())
         prior, log_ratio, n_votes = map(np.column_stack, zip(*columns, strict=True))
         return Beliefs(prior, log_ratio, n_votes, forecasts)

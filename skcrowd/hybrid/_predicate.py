@@ -12,9 +12,9 @@ from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel
 from skcrowd.workers._likelihood import Ballots, Evidence
 
-# Gaussian priors, as (mean, deviation), on the log-odds: per standard deviation of the predicate's
-# own score and of the other predicates' scores, and for each class's intercept.
-OWN_SLOPE, OTHER_SLOPE, INTERCEPT = (0.5, 1.5), (0.0, 0.3), (0.0, 1.5)
+# Gaussian priors, as (mean, deviation), on the log-odds: per standard deviation of the machine's
+# score, and for each class's intercept.
+SLOPE, INTERCEPT = (0.5, 1.5), (0.0, 1.5)
 
 # Voters who miss more often than they raise false alarms tend to miss the same items. No vote can
 # show that, so this share of the excess is assumed to be common to all of them.
@@ -26,14 +26,11 @@ ENOUGH_VOTES, EVEN_SPLIT, CHANCE_FIT = 300, 0.1, 6.0
 
 
 class PredicateModel:
-    """Turns the machines' scores into one predicate's prior, and its votes into evidence."""
+    """Turns a machine's scores into one predicate's prior, and its votes into evidence."""
 
-    def __init__(
-        self, machine: Machine, workers: WorkerModel, selectivity: float | None, own: Array
-    ) -> None:
+    def __init__(self, machine: Machine, workers: WorkerModel, selectivity: float | None) -> None:
         self.machine, self.workers, self.selectivity = machine, workers, selectivity
-        slopes = [OWN_SLOPE if is_own else OTHER_SLOPE for is_own in own]
-        self.calibration = Calibration.prior(*np.array([*slopes, INTERCEPT, INTERCEPT]).T)
+        self.calibration = Calibration.prior(*np.array([SLOPE, INTERCEPT, INTERCEPT]).T)
         self.offset = 0.0
         self.looks_random = False
 
@@ -43,9 +40,9 @@ class PredicateModel:
         return self.machine.train(rows, labelled, self.workers._evidence(ballots).log_likelihood)
 
     def calibrate(self, scores: Array, votes: Votes, n_steps: int) -> None:
-        """Fit the slopes, the intercept and the workers together, by the votes' likelihood."""
+        """Fit the slope, the intercept and the workers together, by the votes' likelihood."""
         labelled, ballots = self._ballots(votes)
-        by_class = scores[labelled, None] * np.array([-0.5, 0.5])[:, None]
+        by_class = scores[labelled, None, None] * np.array([-0.5, 0.5])[:, None]
         for _ in range(n_steps):
             evidence = self.workers._evidence(ballots)
             self.calibration = self.calibration.step(
@@ -88,7 +85,7 @@ class PredicateModel:
 
     @staticmethod
     def _design(scores: Array) -> Array:
-        return np.hstack([scores, np.broadcast_to([-1.0, 1.0], (len(scores), 2))])
+        return np.column_stack([scores, np.broadcast_to([-1.0, 1.0], (len(scores), 2))])
 
     def _match_selectivity(self, scores: Array, selectivity: float) -> None:
         log_odds = self.log_odds(scores)

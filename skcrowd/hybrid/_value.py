@@ -17,9 +17,6 @@ _N_VOTES = np.repeat(HORIZONS, HORIZONS + 1)
 _N_YES = np.concatenate([np.arange(n + 1) for n in HORIZONS])
 _BY_HORIZON = (_N_VOTES[:, None] == HORIZONS).astype(float)
 
-# The weight of doubt, sqrt(p (1 - p)), beside the decision loss. The model behind the decisions
-# is itself uncertain, so a vote that reduces doubt has value even if it flips nothing today.
-DOUBT = 0.02
 # A pair's first vote also teaches the machine, the more so the more variance, p (1 - p), it
 # removes. From a good crowd that is worth this much at first, and nothing once the budget is spent.
 TEACHING = 5.0
@@ -114,12 +111,7 @@ def loss(is_in: Array, is_out: Array, miss_cost: float, teaching: Array) -> Arra
     an outcome; summing over outcomes then gives the expected loss.
     """
     miss = miss_cost * is_in
-    both = miss * is_out
-    return (
-        np.minimum(miss, is_out)
-        + DOUBT * np.sqrt(both)
-        + teaching * both / (is_in + is_out + 1e-300)
-    )
+    return np.minimum(miss, is_out) + teaching * miss * is_out / (is_in + is_out + 1e-300)
 
 
 def outcomes(beliefs: Beliefs, rows: Array, predicate: int) -> tuple[Array, Array]:
