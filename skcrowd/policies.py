@@ -116,7 +116,7 @@ class Policy(BaseEstimator, ABC):
 
 
 class AlwaysLearn(Policy):
-    """Teach the machines for as long as there is an unvoted pair.
+    """Spend everything on teaching the machines, going over the pool again if votes are left.
 
     Examples
     --------
@@ -214,7 +214,7 @@ class Adaptive(Policy):
     window : int, default=3
         The number of learning rounds that the trend is averaged over.
     min_items : int, default=0
-        Learn from this many items whatever the trend.
+        Learn from this many items, or from the whole of a smaller pool, whatever the trend.
     mapping : {"step", "logistic"} or callable, default="step"
         Turns the trend into a probability. Both named ones are centred on `min_gain`.
 
@@ -253,7 +253,7 @@ class Adaptive(Policy):
             for before, after in pairwise(context.history)
             if after.arm == "learn"
         ]
-        if len(gains) < self.window or context.n_learned < self.min_items:
+        if len(gains) < self.window or context.n_learned < min(self.min_items, context.n_items):
             return 1.0
         trend = float(np.mean(gains[-self.window :]))
         if callable(self.mapping):

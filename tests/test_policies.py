@@ -29,6 +29,11 @@ def test_two_percent_rule():
     assert rule(learning(0.5, 0.515, n_learned=500)) == 1
 
 
+def test_adaptive_does_not_wait_for_more_items_than_the_pool_has():
+    rule = Adaptive(window=1, min_items=5000)
+    assert [rule(learning(0.5, 0.5, n_learned=n)) for n in (999, 1000)] == [1, 0]
+
+
 def test_adaptive_smooths_over_a_flat_round():
     context = learning(0.5, 0.55, 0.605, 0.605)
     assert Adaptive(window=1)(context) == 0

@@ -43,19 +43,20 @@ def pairs_to_learn(
     n_pairs: int,
     rng: np.random.RandomState,
 ) -> tuple[Array, Array]:
-    """Pick unvoted pairs, shared evenly among the predicates."""
+    """Pick among the pairs with the fewest votes, sharing evenly among the predicates."""
     beliefs, n_predicates = state.beliefs, askable.shape[1]
     quotas = np.bincount(
         (np.arange(n_pairs) + rng.randint(n_predicates)) % n_predicates, minlength=n_predicates
     )
     picks = []
     for predicate, quota in enumerate(quotas):
-        voted = beliefs.n_votes[:, predicate] > 0
-        candidates = rng.permutation(np.flatnonzero(askable[:, predicate] & ~voted))
+        n_votes, may_ask = beliefs.n_votes[:, predicate], askable[:, predicate]
+        fewest = n_votes[may_ask].min(initial=n_votes.max())
+        candidates = rng.permutation(np.flatnonzero(may_ask & (n_votes == fewest)))
         if strategy == "random" or not 0 < quota < len(candidates):
             chosen = np.arange(min(quota, len(candidates)))
         elif callable(strategy):
-            learner = PredicateClassifier(state, predicate, X[voted])
+            learner = PredicateClassifier(state, predicate, X[n_votes > 0])
             chosen = _query(strategy, learner, X[candidates], int(quota))
         else:
             worth = expit(-np.abs(beliefs.prior[candidates, predicate]))
