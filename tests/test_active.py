@@ -235,7 +235,7 @@ class TestAwkwardPools:
 
 @pytest.mark.parametrize("policy", [AlwaysLearn(), FixedSwitch(1.0)], ids=str)
 def test_learning_goes_over_the_pool_again_rather_than_exploit(policy):
-    model = screener(policy=policy, budget_per_item=4, opening_votes=1, max_rounds=20).fit(X, TRUTH)
+    model = screener(policy=policy, budget_per_item=4, opening_votes=1, max_rounds=5).fit(X, TRUTH)
     assert set(model.history_["arm"]) == {"open", "learn"}
     assert (model.votes_.counts().sum(axis=2) == 2).all()
 

@@ -43,7 +43,7 @@ def pairs_to_learn(
     n_pairs: int,
     rng: np.random.RandomState,
 ) -> tuple[Array, Array]:
-    """Pick among the pairs with the fewest votes, sharing evenly among the predicates."""
+    """Pick each predicate's share of the least voted pairs; the strategy chooses among equals."""
     beliefs, n_predicates = state.beliefs, askable.shape[1]
     quotas = np.bincount(
         (np.arange(n_pairs) + rng.randint(n_predicates)) % n_predicates, minlength=n_predicates
@@ -51,8 +51,10 @@ def pairs_to_learn(
     picks = []
     for predicate, quota in enumerate(quotas):
         n_votes, may_ask = beliefs.n_votes[:, predicate], askable[:, predicate]
-        fewest = n_votes[may_ask].min(initial=n_votes.max())
-        candidates = rng.permutation(np.flatnonzero(may_ask & (n_votes == fewest)))
+        level = np.sort(n_votes[may_ask])[:quota].max(initial=0)
+        behind = np.flatnonzero(may_ask & (n_votes < level))
+        candidates = rng.permutation(np.flatnonzero(may_ask & (n_votes == level)))
+        quota -= len(behind)
         if strategy == "random" or not 0 < quota < len(candidates):
             chosen = np.arange(min(quota, len(candidates)))
         elif callable(strategy):
@@ -63,7 +65,7 @@ def pairs_to_learn(
             if strategy == "objective_aware":  # doubt only matters where the others hold
                 worth *= beliefs.others[candidates, predicate]
             chosen = np.argsort(-worth, kind="stable")[:quota]
-        picks.append(candidates[chosen])
+        picks.append(np.concatenate([behind, candidates[chosen]]))
     return np.concatenate(picks), np.repeat(np.arange(n_predicates), [len(p) for p in picks])
 
 
