@@ -42,7 +42,7 @@ def test_irrelevant_inclusions_do_not_prop_up_the_bound():
 
 def test_bound_holds_when_screeners_err_together():
     X, truth = make_screening(1500, random_state=0)
-    relevant = truth.all(axis=1).to_numpy() if hasattr(truth, "iloc") else truth.all(axis=1)
+    relevant = truth.all(axis=1)
     # Sensitivity is 0.9 * 0.95 + 0.1 * 0.15 = 0.87.
     crowd = SimulatedCrowd(0.95, hard_share=0.1, hard_accuracy=0.15)
     model = ActiveHybridClassifier(crowd=crowd, max_rounds=10, random_state=0).fit(X, truth)
