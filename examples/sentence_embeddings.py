@@ -6,7 +6,7 @@ Do a pretrained encoder's features save votes? This screens 5,000 real product r
 reviews of books, with a simulated crowd, on TF-IDF, on embeddings, and on both side by side.
 
 The script needs ``pip install '.[plot,embeddings]'``, downloads the reviews and the encoder, and
-takes several minutes, so it is not run when this manual is built. :doc:`/planning` has its results.
+takes several minutes, so it is not run when this manual is built.
 """
 
 from pathlib import Path

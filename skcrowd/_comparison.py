@@ -4,22 +4,21 @@ from collections.abc import Sequence
 
 import pandas as pd
 from sklearn.base import clone
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import precision_recall_fscore_support
 
+from skcrowd._terms import Goal
 from skcrowd._utils import Array, Matrix, preview
+from skcrowd._vectors import tfidf, with_embeddings
 from skcrowd.active import ActiveHybridClassifier
 from skcrowd.hybrid import HybridValueOfInformation
-from skcrowd.hybrid._beliefs import Goal
 from skcrowd.policies import AlwaysExploit, AlwaysLearn
-from skcrowd.votes._encoding import MISSING
-from skcrowd.votes._targets import answer_codes
+from skcrowd.votes import MISSING, answer_codes
 
 
 def labelled_texts(
-    table: pd.DataFrame, text: str, predicates: Sequence[str]
+    table: pd.DataFrame, text: str, predicates: Sequence[str], encoder: str | None = None
 ) -> tuple[Matrix, pd.DataFrame]:
-    """Return the TF-IDF features of a column of texts, and the yes/no columns as 0 and 1."""
+    """Return the features of a column of texts, and the yes/no columns as 0 and 1."""
     for name in (text, *predicates):
         if name not in table:
             raise ValueError(f"No column {name!r} among {preview(table.columns, 20)}.")
@@ -32,8 +31,8 @@ def labelled_texts(
                 f"Column {name!r} must say yes or no (1/0, true/false) in every row; "
                 f"got {preview(bad.unique(), 3)}."
             )
-    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=20_000)
-    return vectorizer.fit_transform(table[text].astype("string").fillna("")), truth
+    texts = table[text].astype("string").fillna("")
+    return tfidf(texts) if encoder is None else with_embeddings(texts, encoder), truth
 
 
 def compare(model: ActiveHybridClassifier, X: Matrix, truth: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """What estimators that infer true labels from votes have in common."""
 
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,11 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._utils import Array
+from skcrowd._inference import LatentClassModel
+from skcrowd._targets import with_classes, with_predicates
+from skcrowd._utils import Array, check_costs
 from skcrowd.votes import Votes
-from skcrowd.votes._targets import with_classes, with_predicates
-from skcrowd.workers import WorkerModel
-from skcrowd.workers._likelihood import Evidence
-from skcrowd.workers._report import item_table, worker_table
+from skcrowd.workers import WorkerModel, describe_workers, fitted_worker_model, item_table
 
 
 class WorkerReportMixin:
@@ -33,8 +31,8 @@ class WorkerReportMixin:
     def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
         """Say how far each named worker can be trusted.
 
-        The rates count the errors that the worker model assumes all voters to share. The upper
-        ends of the intervals do not, so they also cover voters who are in fact independent.
+        The rates count the errors that all voters are estimated to share. The upper ends of the
+        intervals do not, so they also cover voters who are in fact independent.
 
         Parameters
         ----------
@@ -50,61 +48,58 @@ class WorkerReportMixin:
             `likely_spammer`.
         """
         check_is_fitted(self, "predicates_")
-        return self._stack([worker_table(m, confidence) for m in self.worker_models_.values()])
+        return self._stack([describe_workers(m, confidence) for m in self.worker_models_.values()])
 
     def _stack(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
         if len(tables) == 1:
             return tables[0]
-        return pd.concat(tables, keys=self.predicates_.tolist(), names=["predicate"])
+        return pd.concat(tables, keys=list(self.worker_models_), names=["predicate"])
 
 
 class ConsensusMixin(WorkerReportMixin):
     """Posteriors over any number of classes, and reports on the items."""
 
     classes_: Array
+    _models: dict[Any, LatentClassModel]
 
-    def _evidences(self, votes: Votes) -> Iterator[tuple[WorkerModel, Evidence]]:
+    def _publish_workers(self, settings: WorkerModel) -> None:
+        self.worker_models_ = {
+            predicate: fitted_worker_model(settings, self.classes_, model.panel)
+            for predicate, model in self._models.items()
+        }
+
+    def _split(self, votes: Votes) -> list[Votes]:
         votes = with_classes(with_predicates(votes, self.predicates_), self.classes_)
-        for predicate, model in self.worker_models_.items():
-            yield model, model._evidence(model._ballots(votes.select(predicate)))
+        return [votes.select(predicate) for predicate in self._models]
 
     def _posteriors(self, votes: Votes, log_priors: list[Array]) -> list[Array]:
-        pairs = zip(self._evidences(votes), log_priors, strict=True)
-        return [evidence.posterior(log_prior)[0] for (_, evidence), log_prior in pairs]
+        parts = zip(self._models.values(), self._split(votes), log_priors, strict=True)
+        return [model.posterior(part, log_prior)[0] for model, part, log_prior in parts]
 
     def _vote_log_likelihood(self, votes: Votes, log_priors: list[Array], weight: Array) -> float:
         n_labels = weight @ votes.n_labels
         if not n_labels:
             raise ValueError("There are no votes to score.")
-        pairs = zip(self._evidences(votes), log_priors, strict=True)
-        by_item = sum(evidence.posterior(log_prior)[1] for (_, evidence), log_prior in pairs)
+        parts = zip(self._models.values(), self._split(votes), log_priors, strict=True)
+        by_item = sum(model.posterior(part, log_prior)[1] for model, part, log_prior in parts)
         return float(weight @ by_item / n_labels)
 
     def _item_report(self, votes: Votes, log_priors: list[Array]) -> pd.DataFrame:
-        index = pd.Index(votes.items, name="item", tupleize_cols=False)
-        return self._stack(
-            [
-                item_table(model, evidence, evidence.posterior(log_prior)[0]).set_axis(index)
-                for (model, evidence), log_prior in zip(
-                    self._evidences(votes), log_priors, strict=True
-                )
-            ]
-        )
+        index, tables = pd.Index(votes.items, name="item", tupleize_cols=False), []
+        parts = zip(self._models.values(), self._split(votes), log_priors, strict=True)
+        for model, part, log_prior in parts:
+            evidence, n_votes = model.evidence(part), np.diff(part.indptr)
+            proba, _ = evidence.posterior(log_prior)
+            table = item_table(model.panel, self.classes_, evidence, proba, n_votes)
+            tables.append(table.set_axis(index))
+        return self._stack(tables)
 
     def _labels(self, proba: Array | list[Array], costs: Any) -> Array:
         """Return the likeliest class, or the one of least expected cost."""
         proba = np.stack(proba, axis=1) if isinstance(proba, list) else proba
         if costs is None:
             return self.classes_[proba.argmax(axis=-1)]
-        if isinstance(costs, pd.DataFrame):
-            costs = costs.reindex(index=self.classes_, columns=self.classes_)
-        costs = np.asarray(costs, dtype=float)
-        if costs.shape != (len(self.classes_),) * 2 or not np.isfinite(costs).all():
-            raise ValueError(
-                f"costs needs a finite entry for each true class (rows) and decision (columns) "
-                f"among {self.classes_.tolist()}; got {costs.tolist()}."
-            )
-        return self.classes_[(proba @ costs).argmin(axis=-1)]
+        return self.classes_[(proba @ check_costs(costs, self.classes_)).argmin(axis=-1)]
 
     def _warn_unconverged(self, max_iter: int) -> None:
         message = f"{type(self).__name__} did not converge in {max_iter} steps; raise max_iter."

@@ -4,7 +4,11 @@ import importlib
 from types import ModuleType
 
 # Where the name to install differs from the name to import.
-_DISTRIBUTIONS = {"imblearn": "imbalanced-learn", "modAL": "modAL-python"}
+_DISTRIBUTIONS = {
+    "imblearn": "imbalanced-learn",
+    "modAL": "modAL-python",
+    "sentence_transformers": "sentence-transformers",
+}
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from functools import reduce
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a dense array or a SciPy sparse matrix
@@ -15,16 +15,31 @@ Seed: TypeAlias = int | np.random.RandomState | None
 
 # exp(LOG_FLOOR) and its square are still positive doubles, so ratios of likelihoods stay finite.
 LOG_FLOOR = -300.0
+# Hashed tables have up to 2**MAX_BITS entries, which is half a gigabyte per class.
+MAX_BITS = 26
+_SHORT = 30
 
 
 def last_max(a: Array) -> Array:
     """Return ``a.max(-1, keepdims=True)``, several times faster on a short last axis."""
-    return reduce(np.maximum, np.moveaxis(a, -1, 0))[..., None]
+    if a.shape[-1] > _SHORT:
+        return a.max(axis=-1, keepdims=True)
+    return reduce(np.maximum, [a[..., k] for k in range(a.shape[-1])])[..., None]
 
 
 def last_sum(a: Array) -> Array:
     """Return ``a.sum(-1, keepdims=True)``, several times faster on a short last axis."""
     return np.einsum("...k->...", a)[..., None]
+
+
+def class_major(a: Array) -> Array:
+    """Store a matrix by column if it has few, since NumPy is slow along short contiguous rows."""
+    return np.asfortranarray(a) if a.shape[-1] <= _SHORT else a
+
+
+def product_like(a: Array, b: Array) -> Array:
+    """Return ``a @ b``, stored by column if `a` is."""
+    return (b.T @ a.T).T if a.flags.f_contiguous else a @ b
 
 
 def normalize(a: Array) -> Array:
@@ -67,17 +82,23 @@ def per_predicate(setting: Any, predicates: Array, name: str) -> list[Any]:
     return list(setting)
 
 
-def seeded(estimator: Any, rng: np.random.RandomState) -> Any:
-    """Clone an estimator, and draw a seed for every ``random_state`` in it that has none."""
-    copy = clone(estimator)
-    unset = [k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None]
-    return copy.set_params(**{key: rng.randint(2**31 - 1) for key in sorted(unset)})
+def check_costs(costs: Any, classes: Array) -> Array:
+    """Return the cost of each decision (columns) by true class (rows)."""
+    if isinstance(costs, pd.DataFrame):
+        costs = costs.reindex(index=classes, columns=classes)
+    costs = np.asarray(costs, dtype=float)
+    if costs.shape != (len(classes),) * 2 or not np.isfinite(costs).all():
+        raise ValueError(
+            f"costs needs a finite entry for each true class (rows) and decision (columns) "
+            f"among {classes.tolist()}; got {costs.tolist()}."
+        )
+    return costs
 
 
-def steps_of(estimator: Any) -> list[Any]:
-    """List the steps of a pipeline, or of a search's best estimator, at any depth."""
-    if hasattr(estimator, "best_estimator_"):
-        return steps_of(estimator.best_estimator_)
-    if isinstance(estimator, Pipeline):
-        return [inner for _, step in estimator.steps for inner in steps_of(step)]
-    return [estimator]
+def check_whole(value: Any, name: str, least: int, most: float = np.inf) -> None:
+    """Insist on a whole number in a range, as scikit-learn does, but without loading it."""
+    if not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number; got {value!r}.")
+    if not least <= int(value) <= most:
+        limit = "" if most == np.inf else f" and <= {most}"
+        raise ValueError(f"{name} == {value}, must be >= {least}{limit}.")

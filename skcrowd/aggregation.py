@@ -1,5 +1,6 @@
 """True labels from votes alone."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -11,13 +12,22 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import ConsensusMixin, one_or_list
-from skcrowd._utils import Array
+from skcrowd._inference import LEAST_PROBABILITY, Calibration, LatentClassModel
+from skcrowd._targets import as_grades, check_votes
+from skcrowd._utils import Array, last_sum
 from skcrowd.votes import Votes
-from skcrowd.votes._targets import check_votes
-from skcrowd.workers import WorkerModel
-from skcrowd.workers._model import start_worker_model
+from skcrowd.workers import (
+    MAX_CLASSES_IN_FULL,
+    WorkerModel,
+    check_worker_model,
+    label_shares,
+    new_panel,
+)
 
 __all__ = ["VoteAggregator"]
+
+# The first pass takes items with about this many votes in all.
+SAMPLE_VOTES = 50_000
 
 
 class VoteAggregator(ConsensusMixin, BaseEstimator):
@@ -30,8 +40,8 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         ``"ordinal"``, ``"majority"``, ``"one_coin"`` or ``"dawid_skene"``.
     max_iter : int, default=300
     tol : float, default=1e-4
-        Stop when an EM step changes the log-likelihood per vote by less, and no class's frequency
-        by more than 100 times this share.
+        Stop when two steps raise the log-posterior per vote by less. Where steps are dear, it
+        grows: with the votes beyond 50,000, or with the square of the classes beyond 30.
 
     Attributes
     ----------
@@ -73,13 +83,16 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         self.max_iter = max_iter
         self.tol = tol
 
-    def fit(self, votes: Votes, y: None = None) -> Self:
+    def fit(self, votes: Votes, y: None = None, *, prior: Any = None) -> Self:
         """Learn the workers and the frequency of each class.
 
         Parameters
         ----------
         votes : Votes
         y : ignored
+        prior : array-like of shape (n_items, n_classes), or a list of them by predicate, optional
+            Probabilities from a model that was not trained on these items' votes. They are
+            calibrated on the votes, and the other methods then need them too.
 
         Returns
         -------
@@ -90,36 +103,48 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         check_scalar(self.tol, "tol", Real, min_val=0)
         if not votes.labelled.any():
             raise ValueError("There are no votes to learn from.")
-        models, outcomes = {}, []
-        for predicate in votes.predicates.tolist():
-            model = models[predicate] = start_worker_model(self.worker_model, votes.classes)
-            ballots = model._ballots(votes.select(predicate), enrol=True)
-            model._guess_from_majority(ballots)
-            outcomes.append(model._fit(ballots, self.max_iter, self.tol))
-        self.classes_, self.predicates_, self.worker_models_ = (
-            votes.classes,
-            votes.predicates,
-            models,
-        )
-        self.n_iter_ = max(n_iter for n_iter, _ in outcomes)
-        if not all(converged for _, converged in outcomes):
+        settings, n_classes = check_worker_model(self.worker_model), len(votes.classes)
+        if settings.kind == "ordinal":
+            listed, votes = votes.classes.tolist(), as_grades(votes)
+            if prior is not None and listed != votes.classes.tolist():
+                raise ValueError("With prior=, give the grades' order as classes= of the Votes.")
+        models = {}
+        for predicate, scores in zip(votes.predicates.tolist(), _scores(prior, votes), strict=True):
+            part = votes.select(predicate)
+            shares = label_shares(part)
+            if scores is not None:
+                calibration = Calibration.of_logits(n_classes)
+            elif settings.kind == "majority":
+                calibration = Calibration.none(n_classes)
+            else:
+                calibration = Calibration.of_nothing(shares)
+            model = models[predicate] = LatentClassModel(new_panel(settings, shares), calibration)
+            self._fit_one(model, part, scores)
+        self.classes_, self.predicates_ = votes.classes, votes.predicates
+        self._models, self._has_prior = models, prior is not None
+        self._publish_workers(settings)
+        self.n_iter_ = max(model.n_iter for model in models.values())
+        if not all(model.converged for model in models.values()):
             self._warn_unconverged(self.max_iter)
         return self
 
-    def predict_proba(self, votes: Votes) -> Array | list[Array]:
+    def predict_proba(self, votes: Votes, *, prior: Any = None) -> Array | list[Array]:
         """Return the probability of each class, given each item's votes.
 
         Parameters
         ----------
         votes : Votes
+        prior : array-like, optional
+            As for :meth:`fit`.
 
         Returns
         -------
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
-        return one_or_list(self._posteriors(check_votes(votes), self._log_priors()))
+        votes = check_votes(votes)
+        return one_or_list(self._posteriors(votes, self._log_priors(votes, prior)))
 
-    def predict(self, votes: Votes, *, costs: Any = None) -> Array:
+    def predict(self, votes: Votes, *, costs: Any = None, prior: Any = None) -> Array:
         """Return the likeliest label. A tie goes to the first class; `item_report` marks it.
 
         Parameters
@@ -127,34 +152,40 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         votes : Votes
         costs : array-like or DataFrame of shape (n_classes, n_classes), optional
             The cost of each decision (columns) by true class (rows), to be minimised instead.
+        prior : array-like, optional
+            As for :meth:`fit`.
 
         Returns
         -------
         ndarray of shape (n_items,) or (n_items, n_predicates)
         """
-        return self._labels(self.predict_proba(votes), costs)
+        return self._labels(self.predict_proba(votes, prior=prior), costs)
 
-    def score(self, votes: Votes, y: None = None) -> float:
+    def score(self, votes: Votes, y: None = None, *, prior: Any = None) -> float:
         """Return the log-likelihood per vote, which compares models on held-out items.
 
         Parameters
         ----------
         votes : Votes
         y : ignored
+        prior : array-like, optional
+            As for :meth:`fit`.
 
         Returns
         -------
         float
         """
         votes = check_votes(votes)
-        return self._vote_log_likelihood(votes, self._log_priors(), np.ones(len(votes)))
+        return self._vote_log_likelihood(votes, self._log_priors(votes, prior), np.ones(len(votes)))
 
-    def item_report(self, votes: Votes) -> pd.DataFrame:
+    def item_report(self, votes: Votes, *, prior: Any = None) -> pd.DataFrame:
         """Say how sure each label is, and where another vote would help most.
 
         Parameters
         ----------
         votes : Votes
+        prior : array-like, optional
+            As for :meth:`fit`.
 
         Returns
         -------
@@ -163,13 +194,52 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
             it is a `tie`, `n_votes`, `difficulty` (how often voters guess) and `value_of_vote`
             (the bits that one more vote is expected to reveal).
         """
-        return self._item_report(check_votes(votes), self._log_priors())
+        votes = check_votes(votes)
+        return self._item_report(votes, self._log_priors(votes, prior))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False  # its input is Votes
         return tags
 
-    def _log_priors(self) -> list[Array]:
+    def _fit_one(self, model: LatentClassModel, votes: Votes, scores: Array | None) -> None:
+        """Learn how far workers differ in a pass over a sample, and then the workers from all."""
+        model.start_from_majority(votes)
+        # Among many classes the majority is seldom wrong, and one pass will do.
+        dearness = (len(votes.classes) / MAX_CLASSES_IN_FULL) ** 2
+        if dearness <= 1:
+            dearness = max(votes.n_votes / SAMPLE_VOTES, 1)
+            # Multiples of an irrational number fall evenly, and in step with no pattern of rows.
+            in_sample = np.modf(np.arange(len(votes)) * np.sqrt(2))[0] * dearness < 1
+            model.fit(votes, scores, weight=1.0 * in_sample, max_iter=self.max_iter, tol=self.tol)
+        earlier = model.paths
+        model.fit(votes, scores, max_iter=self.max_iter, tol=self.tol * dearness)
+        model.paths = earlier + model.paths
+
+    def _log_priors(self, votes: Votes, prior: Any) -> list[Array]:
         check_is_fitted(self, "worker_models_")
-        return [np.log(model.class_prior_) for model in self.worker_models_.values()]
+        if (prior is not None) != self._has_prior:
+            raise ValueError("Give prior= exactly when it was given to fit, which calibrated it.")
+        known = replace(votes, classes=self.classes_, predicates=self.predicates_)
+        none = np.zeros((1, len(self.classes_)))
+        pairs = zip(self._models.values(), _scores(prior, known), strict=True)
+        return [model.log_prior(none if scores is None else scores) for model, scores in pairs]
+
+
+def _scores(prior: Any, votes: Votes) -> list[Array | None]:
+    """Return the logits of another model's probabilities, for each predicate."""
+    if prior is None:
+        return [None] * len(votes.predicates)
+    tables = [prior] if len(votes.predicates) == 1 else prior
+    if isinstance(prior, pd.DataFrame) and set(prior.columns) == set(votes.classes.tolist()):
+        tables = [prior[votes.classes.tolist()]]
+    proba, n_classes = np.array(tables, dtype=float), len(votes.classes)
+    if proba.shape != (len(votes.predicates), len(votes), n_classes):
+        raise ValueError(
+            f"prior needs a row for each of {len(votes)} items and a column for each of "
+            f"{n_classes} classes, in a list if there are several predicates; "
+            f"got {np.shape(prior)}."
+        )
+    if not (proba >= 0).all() or not np.allclose(last_sum(proba), 1, atol=0.02):
+        raise ValueError("Each row of prior must hold probabilities that add up to 1.")
+    return list(np.log(proba + LEAST_PROBABILITY / n_classes))

@@ -3,24 +3,28 @@
 Only the classes here ever read an answer key.
 """
 
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state, check_scalar
 
-from skcrowd._utils import Array, Seed, per_predicate
-from skcrowd.votes import Votes
-from skcrowd.votes._encoding import MISSING, decode
-from skcrowd.votes._targets import binary_target
+from skcrowd._decision import Requests
+from skcrowd._targets import binary_target, training_votes
+from skcrowd._terms import Rule, Team
+from skcrowd._utils import Array, Seed, per_predicate, preview
+from skcrowd.votes import MISSING, READING, Votes, decode, lookup
 
 __all__ = ["SimulatedCrowd"]
 
 
 class SimulatedCrowd(BaseEstimator):
-    """Voters who answer yes/no questions from an answer key, with errors.
+    """Voters who answer from an answer key, with errors that are spread evenly over the classes.
 
     The crowd holds no data: the key is the ``y`` of ``ActiveHybridClassifier.fit``, so it follows
     the rows wherever scikit-learn shuffles them.
@@ -32,11 +36,11 @@ class SimulatedCrowd(BaseEstimator):
     accuracy_range : (float, float), optional
         Instead, draw the accuracy uniformly: once per named worker, or per anonymous vote.
     sensitivity, specificity : float, or a list or dict with one per predicate, optional
-        Replace the accuracy where the truth is yes, and where it is no.
+        Replace the accuracy where the truth is yes, and where it is no. For two classes only.
     n_workers : int, optional
         Name the workers 0, 1, ... Each answers a pair at most once. By default votes are anonymous.
     spammer_share : float, default=0.0
-        The share of workers, the lowest-numbered, or of anonymous votes that toss a coin.
+        The share of workers, the lowest-numbered, or of anonymous votes that answer at random.
     hard_share : float, default=0.0
         The share of (item, predicate) pairs that are hard for everybody.
     hard_accuracy : float, default=0.5
@@ -88,36 +92,43 @@ class SimulatedCrowd(BaseEstimator):
         Votes
         """
         check_scalar(n_votes, "n_votes", Integral, min_val=1)
-        key, _ = binary_target(y, None, len(y))
+        key = training_votes(y, None, len(y))
+        if len(key.classes) <= 2:
+            key, _ = binary_target(y, None, len(y))
         item, predicate, _ = np.indices((*key.gold_codes.shape, n_votes)).reshape(3, -1)
-        answers = Simulation(self, key, check_random_state(random_state)).answer(item, predicate)
-        return Votes.from_long(answers, items=key.items, predicates=key.predicates, classes=[0, 1])
+        voters = Simulation(self, key, check_random_state(random_state))
+        answers = voters.answer(Requests(item, predicate, 0 * item, 0 * item))
+        return Votes.from_long(
+            answers, items=key.items, predicates=key.predicates, classes=key.classes
+        )
 
 
-class Voters:
-    """A crowd at work on one pool. It remembers how often each pair has been asked."""
+class Voters(ABC):
+    """Voters at work on one pool."""
 
     def __init__(self, key: Votes) -> None:
         self.key = key
         self.n_asked: Array = np.zeros(key.gold_codes.shape, dtype=np.int64)
 
-    def answer(self, item: Array, predicate: Array) -> pd.DataFrame:
+    def answer(self, requests: Requests) -> pd.DataFrame:
         """Return a long table with a row per request, and no label where votes have run out."""
+        columns = self.vote(requests)
+        names = np.append(self.key.predicates.astype(object), READING)
+        predicate = pd.Series(names[requests.question]).infer_objects()
+        columns["worker"] = pd.Series(columns["worker"], dtype=columns["worker"].dtype)
+        columns["label"] = decode(columns["label"], self.key.classes)
+        return pd.DataFrame({"item": requests.item, "predicate": predicate, **columns})
+
+    @abstractmethod
+    def vote(self, requests: Requests) -> dict[str, Any]:
+        """Return the `worker`, the code of the `label`, and any further columns."""
+
+    def _turns(self, item: Array, predicate: Array) -> Array:
+        """Count the earlier requests for each pair, and remember these."""
         pair = item * self.n_asked.shape[1] + predicate
         turn = self.n_asked[item, predicate] + pd.Series(pair).groupby(pair).cumcount().to_numpy()
         np.add.at(self.n_asked, (item, predicate), 1)
-        worker, label = self._vote(item, predicate, turn)
-        return pd.DataFrame(
-            {
-                "item": item,
-                "predicate": self.key.predicates[predicate],
-                "worker": pd.Series(worker, dtype=worker.dtype),
-                "label": np.where(label == MISSING, np.nan, label),
-            }
-        )
-
-    def _vote(self, item: Array, predicate: Array, turn: Array) -> tuple[Array, Array]:
-        raise NotImplementedError
+        return turn
 
 
 class Simulation(Voters):
@@ -142,6 +153,8 @@ class Simulation(Voters):
         stated = np.append(rates, () if crowd.accuracy_range is None else crowd.accuracy_range)
         if ((stated < 0) | (stated > 1)).any() or np.isnan(rates[2]).any():
             raise ValueError(f"Accuracies must lie between 0 and 1; got {crowd!r}.")
+        if len(key.classes) > 2 and not np.isnan(rates[:2]).all():
+            raise ValueError("sensitivity and specificity are for two classes; give an accuracy.")
         self.crowd, self.rng = crowd, rng
         self.by_truth, self.accuracy = rates[:2], rates[2]
         self.hard = rng.random_sample(self.n_asked.shape) < crowd.hard_share
@@ -155,8 +168,11 @@ class Simulation(Voters):
                 rng.choice(strides, self.hard.shape),
             )
 
-    def _vote(self, item: Array, predicate: Array, turn: Array) -> tuple[Array, Array]:
-        crowd, truth = self.crowd, self.key.gold_codes[item, predicate]
+    def vote(self, requests: Requests) -> dict[str, Any]:
+        """Draw a worker and a label for each request."""
+        item, predicate, n_classes = requests.item, requests.question, len(self.key.classes)
+        crowd, truth = self.crowd, self.key.gold_codes[item, predicate].astype(int)
+        turn = self._turns(item, predicate)
         if crowd.n_workers is None:
             worker, available = np.full(len(item), None), np.ones(len(item), dtype=bool)
             talent, spam = self.rng.random_sample((2, len(item)))
@@ -169,25 +185,91 @@ class Simulation(Voters):
         accuracy = self.accuracy[predicate]
         if crowd.accuracy_range is not None:
             accuracy = np.interp(talent, (0, 1), crowd.accuracy_range)
-        by_truth = self.by_truth[truth, predicate]
+        by_truth = self.by_truth[truth.clip(max=1), predicate]
         accuracy = np.where(np.isnan(by_truth), accuracy, by_truth)
         accuracy[self.hard[item, predicate]] = crowd.hard_accuracy
-        accuracy[spam < crowd.spammer_share] = 0.5
+        accuracy[spam < crowd.spammer_share] = 1 / n_classes
         right = self.rng.random_sample(len(item)) < accuracy
-        return worker, np.where(available, truth == right, MISSING)
+        wrong = (truth + self.rng.randint(1, max(n_classes, 2), len(item))) % n_classes
+        label = np.where(right, truth, wrong)
+        return {"worker": worker, "label": np.where(available, label, MISSING)}
+
+
+class SimulatedTeam(Voters):
+    """A simulation for each worker. A reader judges every predicate, and applies the rule."""
+
+    def __init__(
+        self, crowd: Any, key: Votes, team: Team, rule: Rule | None, rng: np.random.RandomState
+    ) -> None:
+        super().__init__(key)
+        given = crowd if isinstance(crowd, Mapping) else {}
+        if unknown := set(given) - set(team.accuracy):
+            raise ValueError(f"crowd names {preview(unknown)}; expected some of the workers.")
+        self.team, self.rule, self.simulations = team, rule, list[Simulation]()
+        hardness = rng.random_sample(self.n_asked.shape)  # the same items are hard for everybody
+        for name, accuracy in team.accuracy.items():
+            usual = SimulatedCrowd(accuracy or 1.0) if accuracy or given or crowd is None else crowd
+            own = clone(check_crowd(given.get(name, usual)))
+            if not team.many[len(self.simulations)] and own.accuracy_range is not None:
+                own.set_params(accuracy=rng.uniform(*own.accuracy_range), accuracy_range=None)
+            self.simulations.append(Simulation(own.set_params(n_workers=None), key, rng))
+            self.simulations[-1].hard = hardness < own.hard_share
+
+    def vote(self, requests: Requests) -> dict[str, Any]:
+        """Let each worker answer their own requests."""
+        n_predicates = len(self.key.predicates)
+        label, reason = np.zeros(len(requests), dtype=int), np.full(len(requests), None)
+        for worker in np.unique(requests.worker):
+            mine = requests.worker == worker
+            item, question = requests.item[mine], requests.question[mine]
+            reads = self.rule is not None and question[0] == n_predicates
+            if reads:
+                item, question = item.repeat(n_predicates), np.tile(range(n_predicates), len(item))
+            said = self.simulations[worker].vote(Requests(item, question, 0 * item, 0 * item))[
+                "label"
+            ]
+            if reads and self.rule is not None:
+                judged = said.reshape(-1, n_predicates)
+                said = self.rule.holds(judged)
+                reason[mine] = decode(
+                    np.where(said, MISSING, self.rule.blame(judged)), self.key.predicates
+                )
+            label[mine] = said
+        return {"worker": self.team.names[requests.worker], "label": label, "reason": reason}
+
+
+def check_crowd(crowd: Any) -> SimulatedCrowd:
+    """Insist on simulated voters."""
+    if not isinstance(crowd, SimulatedCrowd):
+        raise TypeError(f"crowd must be a SimulatedCrowd, got {crowd!r}. Real votes go to tell().")
+    return crowd
 
 
 class Replay(Voters):
-    """Hands out each recorded vote of `key` once, in random order."""
+    """Hands out each recorded vote of `key` once, in random order.
 
-    def __init__(self, key: Votes, rng: np.random.RandomState) -> None:
+    One of the workers gives their own votes. An open crowd gives those of everybody else.
+    """
+
+    def __init__(self, key: Votes, team: Team, rng: np.random.RandomState) -> None:
         super().__init__(key)
-        self.order = np.lexsort((rng.random_sample(key.n_votes), key.predicate_codes, key.rows))
-        self.n_recorded = key.counts().sum(axis=2)
-        self.start = np.cumsum(self.n_recorded).reshape(self.n_recorded.shape) - self.n_recorded
+        self.team, self.left = team, defaultdict[tuple[int, int, int], list[int]](list)
+        member = np.append(lookup(key.workers, team.names), MISSING)[key.worker_codes]
+        member = np.where(member == MISSING, team.cheapest_crowd, member)
+        offers = list(
+            zip(key.rows.tolist(), key.predicate_codes.tolist(), member.tolist(), strict=True)
+        )
+        for vote in rng.permutation(key.n_votes).tolist():
+            self.left[offers[vote]].append(vote)
 
-    def _vote(self, item: Array, predicate: Array, turn: Array) -> tuple[Array, Array]:
-        available = turn < self.n_recorded[item, predicate]
-        vote = self.order[(self.start[item, predicate] + turn) * available]
-        worker = decode(self.key.worker_codes[vote], self.key.workers)
-        return worker, np.where(available, self.key.label_codes[vote], MISSING)
+    def vote(self, requests: Requests) -> dict[str, Any]:
+        """Take a recorded vote for each request, if one is left."""
+        key, asked = self.key, np.column_stack([requests.item, requests.question, requests.worker])
+        queues = (self.left[tuple(request)] for request in asked.tolist())
+        vote = np.array([queue.pop() if queue else MISSING for queue in queues])
+        columns = {
+            "worker": decode(key.worker_codes[vote], key.workers),
+            "label": np.where(vote == MISSING, MISSING, key.label_codes[vote]),
+        }
+        extras = {"score": key.scores, "reason": key.reasons}
+        return columns | {name: cells[vote] for name, cells in extras.items() if cells is not None}

@@ -1,22 +1,31 @@
-"""Scorers, to be passed as ``scoring=``. Each is called as ``scorer(estimator, X, y)``.
+"""Agreement between workers, and scorers.
 
-The ``pool_*`` scorers read the screening that ``fit`` has already run, so they cost half as much
-as ``ActiveHybridClassifier.score``. They need ``cv=PoolRepeats(...)``.
+A scorer is passed as ``scoring=``, and called as ``scorer(estimator, X, y)``.
+The ``pool_*`` scorers read the rehearsal that ``fit`` has already run, so they cost half as much
+as an active classifier's ``score``. They need ``cv=PoolRepeats(...)``. Use them in place of
+scikit-learn's own, such as ``"f1"``, which judge the machine alone and cannot apply a rule.
 """
 
 from typing import Any
 
-import scipy.sparse as sp
-from sklearn.metrics import fbeta_score, precision_score, recall_score
-from sklearn.utils import check_array
+from sklearn.metrics import accuracy_score, fbeta_score, precision_score, recall_score
 
-from skcrowd._crossfit import fingerprint
-from skcrowd._utils import Array, Matrix, steps_of
-from skcrowd.active import ActiveHybridClassifier
-from skcrowd.active._rehearsal import relevant_items
-from skcrowd.active._screening import Screening
+from skcrowd._agreement import cohen_kappa, fleiss_kappa, krippendorff_alpha
+from skcrowd._estimators import steps_of
+from skcrowd._utils import Array
+from skcrowd.active import (
+    ActiveCrowdClassifier,
+    ActiveHybridClassifier,
+    is_pool_of,
+    relevant_items,
+    true_classes,
+)
 
 __all__ = [
+    "cohen_kappa",
+    "fleiss_kappa",
+    "krippendorff_alpha",
+    "pool_accuracy",
     "pool_fbeta",
     "pool_precision",
     "pool_recall",
@@ -24,8 +33,33 @@ __all__ = [
     "vote_log_likelihood",
 ]
 
-# A transformer's fit_transform and transform may differ by this share of the largest value.
-_ROUNDING = 1e-4
+
+def pool_accuracy(estimator: Any, X: Any, y: Any) -> float:
+    """Return the share of the fitted pool's items that were labelled, or decided, rightly.
+
+    Parameters
+    ----------
+    estimator : ActiveCrowdClassifier or ActiveHybridClassifier
+        Or a Pipeline or fitted search that ends in one.
+    X, y
+        As for :func:`pool_fbeta`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skcrowd import ActiveCrowdClassifier, Votes
+    >>> from skcrowd.metrics import pool_accuracy
+    >>> X, votes = [[0], [1], [2], [3]], Votes.from_wide([[]] * 4, gold=list("abcc"))
+    >>> pool_accuracy(ActiveCrowdClassifier().fit(X, votes=votes), X, list("abbc"))
+    0.75
+    """
+    model = _active_of(estimator, X)
+    if isinstance(model, ActiveHybridClassifier):
+        return float(accuracy_score(*_outcome(model, y)))
+    return float((model.classes_[true_classes(model, y)] == model.transduction_).mean())
 
 
 def pool_fbeta(estimator: Any, X: Any, y: Any) -> float:
@@ -110,11 +144,12 @@ def pool_votes_per_item(estimator: Any, X: Any, y: Any = None) -> float:
     """Return the votes spent on the fitted pool, per item.
 
     This is a cost, to report beside other scores. A search that refits on it picks the dearest.
+    Every vote counts as one, whatever its price; the estimator's `spent_` has the money.
 
     Parameters
     ----------
     estimator, X
-        As for :func:`pool_fbeta`.
+        As for :func:`pool_accuracy`.
     y : ignored
 
     Returns
@@ -130,7 +165,7 @@ def pool_votes_per_item(estimator: Any, X: Any, y: Any = None) -> float:
     >>> pool_votes_per_item(model, X)
     0.5
     """
-    model = _screener_of(estimator, X)
+    model = _active_of(estimator, X)
     return model.n_votes_ / len(model.votes_)
 
 
@@ -139,7 +174,8 @@ def vote_log_likelihood(estimator: Any, X: Any, y: Any) -> float:
 
     Parameters
     ----------
-    estimator : CrowdLogisticRegression, or a Pipeline or fitted search that ends in one
+    estimator : CrowdLogisticRegression, CrowdClassifier or a hybrid classifier
+        Or a Pipeline or fitted search that ends in one.
     X : array-like of length n_items
     y : Votes
 
@@ -179,33 +215,33 @@ def _final_step(estimator: Any, X: Any) -> tuple[Any, Any]:
     return final, X
 
 
-def _screener_of(estimator: Any, X: Any) -> ActiveHybridClassifier:
+def _active_of(estimator: Any, X: Any) -> ActiveCrowdClassifier | ActiveHybridClassifier:
     """Find the classifier, and insist that `X` is its pool."""
     model, X = _final_step(estimator, X)
-    if not isinstance(model, ActiveHybridClassifier):
+    if not isinstance(model, ActiveCrowdClassifier | ActiveHybridClassifier):
         raise TypeError(
-            "Pool scorers need an ActiveHybridClassifier, or a Pipeline that ends in one; "
-            f"got {type(model).__name__}."
+            "Pool scorers need an ActiveHybridClassifier or an ActiveCrowdClassifier, or a "
+            f"Pipeline that ends in one; got {type(model).__name__}."
         )
-    if not _is_pool(check_array(X, accept_sparse="csr", dtype=float), model._screening):
+    if not is_pool_of(model, X):
         raise ValueError(
             f"X is not the pool of {len(model.votes_)} items that was fitted, row for row. Use "
-            "cv=PoolRepeats(...), or leave scoring unset to screen each test set afresh."
+            "cv=PoolRepeats(...), or leave scoring unset to rehearse each test set afresh."
         )
     return model
 
 
-def _is_pool(X: Matrix, run: Screening) -> bool:
-    if X.shape != run.X.shape:
-        return False
-    changed = fingerprint(X) != run.rows.fingerprints
-    if not changed.any():
-        return True
-    given, fitted = sp.csr_array(X[changed]), sp.csr_array(run.X[changed])
-    return abs(given - fitted).max() <= _ROUNDING * abs(fitted).max()
+def _screener_of(estimator: Any, X: Any) -> ActiveHybridClassifier:
+    model = _active_of(estimator, X)
+    if not isinstance(model, ActiveHybridClassifier):
+        raise TypeError(
+            "Precision, recall and F-beta score the inclusions of an ActiveHybridClassifier; "
+            f"got {type(model).__name__}. Use pool_accuracy."
+        )
+    return model
 
 
 def _outcome(model: ActiveHybridClassifier, y: Any) -> tuple[Array, Array]:
     """Return which items are relevant, and which were included."""
     included = model.transduction_ == model.classes_[1]
-    return relevant_items(y, len(included), model.classes_), included
+    return relevant_items(model, y), included

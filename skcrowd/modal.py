@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from sklearn.utils import check_consistent_length
 
 from skcrowd._optional import require
+from skcrowd._targets import find_votes, training_votes, with_predicates
 from skcrowd.votes import Votes
-from skcrowd.votes._targets import find_votes, training_votes, with_predicates
 
 __all__ = ["ActiveLearner"]
 

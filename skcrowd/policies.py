@@ -6,9 +6,10 @@ Krivosheev, Casati and Bozzon, "Active Hybrid Classification".
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -35,7 +36,7 @@ class Round:
     Attributes
     ----------
     arm : {"open", "learn", "exploit"}
-        The opening round is random whatever the policy.
+        An opening round, if `opening_votes` asks for one, is random whatever the policy.
     learn_probability : float
         What the policy said.
     n_votes, total_votes : int
@@ -48,6 +49,13 @@ class Round:
         The same for the machines alone.
     expected_cost : float
         Votes that it would take to decide every open item.
+    expected_accuracy : float
+        In place of precision, recall and F-beta, for :class:`~skcrowd.ActiveCrowdClassifier`. Its
+        `machine_f_beta` is the machine's expected accuracy.
+    cost : float
+        What the votes of this round cost.
+    votes_by_worker : dict
+        How many of them each of the `workers` gave.
 
     Examples
     --------
@@ -67,6 +75,9 @@ class Round:
     expected_f_beta: float = 0.0
     machine_f_beta: float = 0.0
     expected_cost: float = 0.0
+    expected_accuracy: float = 0.0
+    cost: float = 0.0
+    votes_by_worker: dict[Any, int] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -75,10 +86,10 @@ class Context:
 
     Attributes
     ----------
-    n_items, budget : int
-        The size of the pool, and the votes allowed in all.
-    spent : int
-        Votes received or still awaited.
+    n_items : int
+        The size of the pool.
+    budget, spent : float
+        What may be spent in all, and what is paid or promised: in votes, or in the workers' prices.
     n_learned : int
         Items picked for learning so far.
     history : tuple of Round
@@ -91,8 +102,8 @@ class Context:
     """
 
     n_items: int
-    budget: int
-    spent: int = 0
+    budget: float
+    spent: float = 0
     n_learned: int = 0
     history: tuple[Round, ...] = ()
 
@@ -131,7 +142,7 @@ class AlwaysLearn(Policy):
 
 
 class AlwaysExploit(Policy):
-    """Spend everything after the opening round on deciding items.
+    """Spend everything on deciding items.
 
     Examples
     --------

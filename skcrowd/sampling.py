@@ -7,10 +7,9 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import validate_data
 
+from skcrowd._targets import check_votes, find_votes
 from skcrowd._utils import Array, preview
-from skcrowd.votes import Votes
-from skcrowd.votes._encoding import MISSING
-from skcrowd.votes._targets import check_votes, find_votes
+from skcrowd.votes import MISSING, Votes
 
 __all__ = ["VotesSampler"]
 

@@ -43,7 +43,9 @@ def test_every_policy_screens_well_within_budget(hybrid, policy):
 
 
 def test_history_follows_the_policy():
-    model = screener(policy=lambda context: float(len(context.history) < 3)).fit(X, TRUTH)
+    model = screener(policy=lambda context: float(len(context.history) < 3), opening_votes=3).fit(
+        X, TRUTH
+    )
     history = model.history_
     assert history["arm"].tolist()[:4] == ["open", "learn", "learn", "exploit"]
     assert_array_equal(history["total_votes"], history["n_votes"].cumsum())
@@ -56,8 +58,8 @@ def test_the_answer_key_reaches_only_the_crowd(monkeypatch, hybrid, recorded):
     """A live run, which has no key, repeats a rehearsal exactly when told the same votes."""
     deliveries, answer_from_key = [], Voters.answer
 
-    def overheard(self, item, predicate):
-        deliveries.append(answer_from_key(self, item, predicate))
+    def overheard(self, requests):
+        deliveries.append(answer_from_key(self, requests))
         return deliveries[-1]
 
     crowd, key = SimulatedCrowd(0.8), TRUTH
@@ -164,7 +166,7 @@ def votes(item=(0, 1), predicate=0, label=1):
         (lambda m: m.tell(votes(label=["yes", "maybe"])), "must be yes or no"),
         (lambda m: m.tell(votes(label=[1, "1"])), "mix 1 with the text '1'"),
         (lambda m: m.tell(votes().assign(worker="1")), "mix 1 with the text '1'"),
-        (lambda m: m.tell(votes().drop(columns="predicate")), "must say which"),
+        (lambda m: m.tell(votes(predicate="*").assign(reason="size")), "A reason must name"),
         (lambda m: m.tell(votes().drop(columns="label")), "No column 'label'"),
         (lambda m: m.cancel(votes(item=[0, 150])), "Unknown item 150"),
         (lambda m: m.ask(0), "n == 0"),
@@ -286,3 +288,13 @@ def test_score_screens_afresh_and_keeps_the_fitted_pool():
 def test_verbose_shows_a_progress_bar(capsys, verbose):
     screener(verbose=verbose, max_rounds=2).fit(X, TRUTH)
     assert ("/300" in capsys.readouterr().err) == verbose
+
+
+def test_an_opening_of_single_votes_ends_once_both_answers_are_known():
+    X, truth = make_screening(300, n_predicates=1, random_state=0)
+    model = ActiveHybridClassifier(opening_votes=1, random_state=0)
+    model.fit(X).ask(5)
+    assert model.history_["arm"].tolist() == ["open"]
+    known = pd.DataFrame({"item": [truth.argmin(), truth.argmax()], "label": [0, 1]})
+    model.fit(X).tell(known[:0], gold=known).ask(5)
+    assert model.history_["arm"].tolist() == ["exploit"]

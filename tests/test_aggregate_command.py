@@ -34,16 +34,18 @@ def test_it_beats_the_majority_and_finds_the_spammers(capsys):
 
 
 def test_texts_correct_votes_and_label_the_rest():
-    truth, wide = simulate({"ann": 0.8})
+    truth, wide = simulate({"ann": 0.8, "bo": 0.8})
     wide[:150].to_csv("votes.csv")
     texts = truth.map({True: "cheap pills", False: "lunch today"})
     texts.rename("body").rename_axis("id").to_csv("pool.csv")
     mapping = ["--map", "true=spam", "--map", "false=ham"]
-    labels = aggregate("votes.csv", "--voter", "ann", *mapping, "--items=pool.csv", "--text=body")
+    labels = aggregate(
+        "votes.csv", "--voter=ann", "--voter=bo", *mapping, "--items=pool.csv", "--text=body"
+    )
     right = (labels["label"] == "spam") == truth.to_numpy()
-    assert labels["n_votes"].tolist() == [1] * 150 + [0] * 50
+    assert labels["n_votes"].tolist() == [2] * 150 + [0] * 50
     assert right[150:].all()
-    assert right[:150].mean() > (wide["ann"] == truth)[:150].mean()
+    assert right[:150][(wide["ann"] != wide["bo"]).to_numpy()[:150]].all()
 
 
 def test_each_question_of_an_export_has_its_own_labels(capsys):
@@ -68,6 +70,63 @@ def test_gold_overrules_votes_and_replaced_votes_are_counted(tmp_path, capsys):
     (tmp_path / "votes.csv").write_text("item,worker,label,gold\na,w,x,y\nb,w,y,\nb,w,x,\nc,v,x,\n")
     assert aggregate("votes.csv").loc[0, ["label", "probability"]].tolist() == ["y", 1]
     assert "1 votes gave way" in capsys.readouterr().err
+
+
+def test_texts_without_spaces_teach_the_machine(capsys):
+    titles = [f"{a}{b}的{c}" for a in "东南西北" for b in "山河湖海林" for c in ("实验", "问卷")]
+    pd.DataFrame({"Title": titles}).to_csv("pool.csv", index=False)
+    truth = ["yes", "no"] * 20
+    pd.DataFrame({"item": range(1, 21), "a": truth[:20], "b": truth[:20]}).to_csv("votes.csv")
+    labels = aggregate("votes.csv", "--voter=a", "--voter=b", "--items=pool.csv")
+    assert labels["label"].tolist() == truth
+    assert "taken from 'Title'. Found no abstracts" in capsys.readouterr().err
+
+
+def test_a_join_is_checked_against_the_texts(tmp_path, capsys):
+    (tmp_path / "pool.csv").write_text("title,abstract\nOwls at night,Few\nBats at night,Many\n")
+    (tmp_path / "votes.csv").write_text("item,text,label\n1,OWLS at night.,a\n2,Bats,b\n")
+    aggregate("votes.csv", "--items=pool.csv")
+    (tmp_path / "votes.csv").write_text("item,text,label\n1,Bats at night. Many,a\n")
+    assert main(["aggregate", "votes.csv", "--items=pool.csv", "-o", "other.csv"]) == 1
+    assert "line 2: item '1' is 'Bats at night. Many', but" in capsys.readouterr().err
+
+
+def test_agreement_is_shown(tmp_path, capsys):
+    # Observed agreement is 3/4. Chance is 1/2 by each worker's shares and 17/32 by the pooled ones.
+    (tmp_path / "votes.csv").write_text("item,ann,bo\na,x,x\nb,x,y\nc,y,y\nd,y,y\n")
+    aggregate("votes.csv", "--voter=ann", "--voter=bo")
+    out = capsys.readouterr().out
+    assert "Krippendorff's alpha 0.53, Fleiss' kappa 0.47" in out
+    assert "Cohen's kappa of ann and bo: 0.50 on 4 items" in out
+
+
+def test_scores_vote_where_labels_are_blank(tmp_path):
+    (tmp_path / "votes.csv").write_text("item,worker,p\na,model,0.9\nb,model,0.2\nc,model,0.8\n")
+    assert aggregate("votes.csv", "--score-column=p")["label"].tolist() == ["yes", "no", "yes"]
+
+
+def test_hundreds_of_classes():
+    names = [f"c{i}" for i in range(300)]
+    pd.DataFrame({"item": names, "a": names, "b": names}).to_csv("votes.csv")
+    assert aggregate("votes.csv", "--voter=a", "--voter=b")["label"].tolist() == names
+
+
+@pytest.mark.parametrize(
+    ("no", "other"), [("exclude", "include"), ("0", "1"), ("Excluded", "Maybe")]
+)
+def test_a_tie_never_excludes(tmp_path, no, other):
+    (tmp_path / "votes.csv").write_text(f"item,worker,label\na,ann,{no}\na,bo,{other}\n")
+    assert aggregate("votes.csv").loc[0, ["label", "tie"]].tolist() == [other, True]
+
+
+def test_control_characters_do_not_reach_the_terminal(tmp_path, capsys):
+    rows = "a,\x1b[2Jann\x9b\u202e,q\x07,x\nb,bo,r\x1b,\n"
+    (tmp_path / "votes.csv").write_text("item,worker,predicate,label\n" + rows, "utf-8")
+    aggregate("votes.csv", "--worker-report=workers.csv")
+    shown = "".join(capsys.readouterr())
+    assert shown.replace("\n", "").isprintable()
+    assert r"\x1b[2Jann\x9b\u202e" in shown
+    assert "\x1b[2Jann" in (tmp_path / "workers.csv").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

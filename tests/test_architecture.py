@@ -8,9 +8,11 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import skcrowd
+from skcrowd.cli._arguments import TRAINING
 
 PACKAGE = Path(skcrowd.__file__).parent
 PROJECT = Path(__file__).parents[1]
@@ -18,10 +20,12 @@ PROJECT = Path(__file__).parents[1]
 # A module may import from the rows above its own, and from nowhere else in skcrowd.
 LAYERS = [
     ["_utils", "_optional", "_version"],
-    ["votes", "_crossfit"],
-    ["workers"],
+    ["_parameters", "_estimators", "_terms", "votes", "_text"],
+    ["_accounting", "_targets", "_vectors"],
+    ["workers", "_agreement"],
+    ["_inference", "_decision"],
     ["_consensus"],
-    ["aggregation", "linear_model"],
+    ["aggregation", "linear_model", "meta"],
     ["hybrid"],
     ["policies", "crowds"],
     ["active"],
@@ -29,28 +33,29 @@ LAYERS = [
     ["_comparison"],
     ["plotting"],
     ["campaign"],
-    ["__init__"],
+    ["_page", "__init__"],
     ["cli"],
     ["__main__"],
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 
 PUBLIC = {
-    "skcrowd": """ActiveHybridClassifier Campaign CrowdLogisticRegression HybridShortestRun
-        HybridValueOfInformation VoteAggregator Votes""",
-    "skcrowd.active": "ActiveHybridClassifier",
+    "skcrowd": """ActiveCrowdClassifier ActiveHybridClassifier Campaign CrowdClassifier
+        CrowdLogisticRegression HybridShortestRun HybridValueOfInformation VoteAggregator Votes""",
+    "skcrowd.active": "ActiveCrowdClassifier ActiveHybridClassifier",
     "skcrowd.aggregation": "VoteAggregator",
     "skcrowd.audit": "AuditSize RecallBound audit_size draw_audit recall_bound",
     "skcrowd.campaign": "Campaign",
     "skcrowd.cli": "main",
     "skcrowd.crowds": "SimulatedCrowd",
-    "skcrowd.datasets": "fetch_screening load_digits_screening make_screening",
+    "skcrowd.datasets": "fetch_review fetch_screening load_digits_screening make_screening",
     "skcrowd.hybrid": "HybridShortestRun HybridValueOfInformation",
     "skcrowd.io": """read_appen read_items read_label_studio read_mturk read_rayyan read_table
         read_toloka read_votes write_batch write_results write_table""",
     "skcrowd.linear_model": "CrowdLogisticRegression",
-    "skcrowd.metrics": """pool_fbeta pool_precision pool_recall pool_votes_per_item
-        vote_log_likelihood""",
+    "skcrowd.meta": "CrowdClassifier",
+    "skcrowd.metrics": """cohen_kappa fleiss_kappa krippendorff_alpha pool_accuracy pool_fbeta
+        pool_precision pool_recall pool_votes_per_item vote_log_likelihood""",
     "skcrowd.modal": "ActiveLearner",
     "skcrowd.model_selection": "PoolRepeats",
     "skcrowd.plotting": """CostQualityDisplay ProgressDisplay ReliabilityDisplay SwitchPointDisplay
@@ -59,19 +64,22 @@ PUBLIC = {
         Stochastic""",
     "skcrowd.sampling": "VotesSampler",
     "skcrowd.votes": "Votes",
-    "skcrowd.workers": "WorkerModel",
+    "skcrowd.workers": "Worker WorkerModel",
 }
 
 OPTIONAL = [
+    "bibtexparser",
     "dask",
     "defusedxml",
     "distributed",
+    "flask",
     "imblearn",
     "matplotlib",
     "modAL",
     "openpyxl",
     "rispy",
     "sentence_transformers",
+    "waitress",
 ]
 
 SOURCES = {path.relative_to(PACKAGE): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")}
@@ -126,6 +134,30 @@ def test_the_layer_check_sees_every_form_of_import(source, expected):
     assert imports_against_the_layers("aggregation", source) == expected
 
 
+def private_uses(part, source):
+    """Find what a module takes from the private modules of another package, or calls on it."""
+    names = [name.split(".") for name in imported_names(source)]
+    foreign = [name for name in names if name[0] == "skcrowd" and name[1:2] != [part]]
+    found = {".".join(name) for name in foreign if any(n.startswith("_") for n in name[2:])}
+    own = "".join(text for path, text in SOURCES.items() if part_of(path) == part)
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
+            of_self = isinstance(node.value, ast.Name) and node.value.id == "self"
+            if not of_self and not re.search(rf"(def |self\.|    ){node.attr}\b", own):
+                found.add(node.attr)
+    # The last three belong to os, to a named tuple, and to modAL's learner, which ours extends.
+    return found - {"skcrowd._version.__version__", "_exit", "_fields", "_fit_to_known"}
+
+
+def test_no_package_uses_the_private_parts_of_another():
+    found = {str(path): private_uses(part_of(path), source) for path, source in SOURCES.items()}
+    assert not {path: names for path, names in found.items() if names}
+    assert private_uses("cli", "from skcrowd.io._files import where\nmodel._learn()") == {
+        "skcrowd.io._files.where",
+        "_learn",
+    }
+
+
 def test_only_the_public_api_of_scikit_learn_is_imported():
     names = {name for source in SOURCES.values() for name in imported_names(source)}
     private = {name for name in names if name.startswith("sklearn") and "._" in name}
@@ -155,6 +187,7 @@ def test_importing_loads_no_optional_package(tmp_path):
 def test_a_missing_extra_names_the_install_command(tmp_path):
     (tmp_path / "items.ris").write_text("TY  - JOUR\nTI  - A title\nER  - \n")
     uses = {
+        "import skcrowd._page": ("flask", "serve"),
         "import skcrowd.modal": ("modAL-python", "modal"),
         "skcrowd.io.write_table(votes.to_long(), 'votes.xlsx')": ("openpyxl", "formats"),
         "skcrowd.io.read_items('items.ris')": ("rispy", "formats"),
@@ -190,3 +223,28 @@ def test_the_oldest_versions_tested_are_those_declared():
     assert "scikit-learn" in floors
     for name, floor in floors.items():
         assert f"{pins[name]}.".startswith(f"{floor}."), name
+
+
+def test_commands_that_need_no_model_load_no_scikit_learn(tmp_path):
+    items = pd.DataFrame({"item": [1, 2], "text": ["a trial", "a letter"]})
+    skcrowd.Campaign.create(tmp_path / "r.db", items, budget=5, screeners=["ann"]).ask()
+    (tmp_path / "a.csv").write_text("item,worker,label\n1,ann,yes\n")
+    code = """
+import sys
+from skcrowd.cli import main
+for line in ["", "pending r.db -o p.csv", "tell r.db a.csv", "cancel r.db", "invite r.db"]:
+    assert main(line.split()) == 0
+assert not {"sklearn", "scipy"} & set(sys.modules)
+import skcrowd
+from skcrowd.cli._arguments import TRAINING
+assert skcrowd.policies.FixedSwitch and not hasattr(skcrowd, "typo")
+"""
+    result = run_python(code, tmp_path)
+    assert result.returncode == 0, result.stderr
+
+
+def test_train_has_the_defaults_of_its_estimator():
+    defaults = skcrowd.CrowdLogisticRegression().get_params()
+    shared = {name: defaults[name] for name in TRAINING if name in defaults}
+    assert len(shared) == 4
+    assert shared.items() <= TRAINING.items()

@@ -11,6 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import fbeta_score
 
 from skcrowd import ActiveHybridClassifier, Campaign, Votes
+from skcrowd.workers import Worker
 
 PREDICATES = ["older", "trial"]
 N = 200
@@ -101,7 +102,7 @@ def test_a_growing_anonymous_export_is_counted_once(start):
 
 
 def test_equal_anonymous_votes_count_when_they_were_asked_for_or_declared_new(start):
-    campaign = start()
+    campaign = start(model=ActiveHybridClassifier(opening_votes=3))
     answers = answer(campaign.ask(24))[["item", "predicate", "label"]]
     assert answers.iloc[0].equals(answers.iloc[1])
     assert campaign.tell(answers[:1]).new == 1
@@ -187,8 +188,8 @@ def test_retracting_reopens_items_and_can_be_undone(start):
     assert campaign.status().spent == spent - 50
     campaign.retract("mal", undo=True)
     pd.testing.assert_frame_equal(campaign.results(), tainted)
-    with pytest.raises(ValueError, match="No worker 'Mal'"):
-        campaign.retract("Mal")
+    with pytest.raises(ValueError, match="No worker 'mel'"):
+        campaign.retract("mel")
 
 
 def test_new_items_join_the_pool(start):
@@ -326,8 +327,8 @@ def test_an_own_policy_sees_the_earlier_rounds_and_must_be_given_again(start):
     campaign = start(model=model)
     for _ in range(4):
         campaign.tell(answer(campaign.ask(48)))
-    assert [(r.arm, r.n_votes) for r in contexts[-1].history] == [("open", 48), ("learn", 48)]
-    assert contexts[-1].n_learned > contexts[-1].history[-1].n_learned > 0
+    assert [(r.arm, r.n_votes) for r in contexts[-1].history] == [("learn", 48)] * 3
+    assert contexts[-1].n_learned > contexts[-1].history[-2].n_learned > 0
     with pytest.raises(ValueError, match=r"Campaign\(path, model=...\)"):
         Campaign(campaign.path).ask()
 
@@ -401,8 +402,8 @@ def test_files_that_are_not_this_campaigns_to_touch(start, tmp_path):
     assert campaign.path.read_bytes() == before
 
     with closing(sqlite3.connect(campaign.path)) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(ValueError, match=r"review\.db has format version 2, from skcrowd"):
+        db.execute("PRAGMA user_version = 3")
+    with pytest.raises(ValueError, match=r"review\.db has format version 3, from skcrowd"):
         Campaign(campaign.path)
     ITEMS.to_csv(tmp_path / "items.csv")
     with pytest.raises(ValueError, match="not a campaign"):
@@ -431,3 +432,45 @@ def test_a_version_1_file_opens_and_carries_on(tmp_path):
     assert campaign.tell(table(("007", "trial", "cy", 1))).repeated == 1
     assert campaign.tell(campaign.pending().assign(label="no")).new == 3
     assert campaign.ask(4)["request"].min() == 9
+
+
+def test_workers_are_asked_within_their_terms_and_votes_keep_their_cost(start):
+    workers = {"crowd": Worker(0.1, many=True, capacity=25), "ann": Worker(0.3, reads=True)}
+    campaign, asked = start(ITEMS[:40], budget=7, workers=workers), []
+    while len(batch := campaign.ask(25)):
+        truth = TRUTH.assign(**{"*": RELEVANT})
+        pairs = zip(batch["item"], batch["predicate"], strict=True)
+        campaign.tell(batch.assign(label=[truth.at[pair] for pair in pairs]))
+        asked.append(batch)
+    asked, status = pd.concat(asked), campaign.status()
+    n_crowd, read = (asked["worker"] == "crowd").sum(), asked[asked["worker"] == "ann"]
+    assert n_crowd <= 25
+    assert read["item"].is_unique
+    assert set(read["predicate"]) == {"*"}
+    assert status.spent == round(0.1 * n_crowd + 0.3 * len(read), 6) <= 7
+    campaign.configure(workers={"ANN": Worker(5, reads=True)})
+    assert campaign.status().spent == status.spent
+
+
+def test_a_reader_checks_what_a_model_has_excluded(start):
+    workers = {"ann": Worker(reads=True)}
+    campaign = start(ITEMS[:6], workers=workers, model_voters=["llm"], require_human=True)
+    campaign.tell(pd.DataFrame({"item": ITEMS["item"][:6], "worker": "llm", "label": 0}))
+    while len(batch := campaign.ask(6)):
+        assert set(batch["question"]) == {"older AND trial"}
+        with pytest.raises(ValueError, match="has the reason 'dull'"):
+            campaign.tell(batch.assign(label=0, reason="dull"))
+        campaign.tell(batch.assign(label=0, reason="Trial"))
+    assert campaign.status().spent == 6
+    assert (campaign.results().query("not included")["failed"] == "trial").all()
+
+
+def test_no_batch_is_smaller_than_asked_for(tmp_path):
+    items = pd.DataFrame({"item": range(90), "text": ["a trial", "a letter", "a note"] * 30})
+    campaign, sizes = Campaign.create(tmp_path / "r.db", items, budget=43, screeners=["a", "b"]), []
+    while len(batch := campaign.ask(20, at_least=10)):
+        campaign.tell(batch.assign(label=batch["text"] == "a trial"))
+        sizes.append(len(batch))
+    assert sizes == [20, 13, 10]
+    campaign.configure(budget=46)
+    assert (len(campaign.ask(20, at_least=10)), len(campaign.ask(20))) == (0, 3)

@@ -242,3 +242,88 @@ def test_tells_at_once_store_each_vote_once(skcrowd):
     processes = [in_child(f"tell r.db {name}.csv", barrier=barrier) for name in ["yes", "no"] * 2]
     assert [exit_code(process) for process in processes] == [0] * 4
     assert Campaign("r.db").votes()["label"].value_counts().to_dict() == {1: 1200, 0: 600}
+
+
+@pytest.mark.parametrize(
+    "command", ["ask", "pending", "conflicts", "results", "audit --size 0 1", "ask --format mturk"]
+)
+def test_no_command_writes_over_answers(skcrowd, command):
+    for text in (
+        "item,label\n7,yes\n",  # an id that lost its zeros
+        "item,predicate,text,label,Ann\n007,include,a,,yes\n",
+        "id,Ann,Bo\n007,yes,no\n",
+    ):
+        Path("mine.csv").write_text(text)
+        assert "answers" in skcrowd(f"{command} r.db -o mine.csv", status=1)
+        assert Path("mine.csv").read_text() == text
+
+
+def test_a_file_may_be_written_over_until_it_is_changed(skcrowd):
+    Path("a.csv").write_text("item,worker,label\n007,ann,Ja\n")
+    skcrowd("tell r.db a.csv --map Ja=yes")
+    Path("b.csv").write_text("item,worker,label\n007,ann,no\n")
+    assert "not told yet" in skcrowd("pending r.db -o b.csv", status=1)
+    Path("b.csv").write_text("worker,item,label\nAnn,007,yes\n")
+    for line in ("pending r.db -o b.csv", "results r.db -o a.csv", "results r.db -o a.csv"):
+        skcrowd(line)
+
+
+def test_a_second_search_is_numbered_on_and_duplicates_are_screened_once(skcrowd):
+    Path("one.csv").write_text("title,doi\nOwls,10.1/a\nOwls.,10.1/A\nBats at dusk,10.1/b\n")
+    Path("two.csv").write_text("title,doi\nFoxes at dawn,\nBats at dusk,10.1/b\n")
+    assert "Text: from 'title'" in skcrowd("start s.db one.csv --budget 20")
+    skcrowd("add s.db two.csv")
+    Path("a.csv").write_text("item,worker,label\n2,ann,no\n")
+    skcrowd("tell s.db a.csv")
+    campaign = Campaign("s.db")
+    results = campaign.results()
+    assert results["item"].tolist() == campaign.items()["item"].tolist() == list("12345")
+    assert results["duplicate_of"].fillna("").tolist() == ["", "1", "", "", "3"]
+    assert results["n_votes"].tolist() == [1, 0, 0, 0, 0]
+    assert set(campaign.ask(20)["item"]) <= set("134")
+    assert campaign.prisma().sources == {"one.csv": 3, "two.csv": 2}
+    skcrowd("start k.db one.csv --budget 20 --keep-duplicates")
+    assert Campaign("k.db").status().n_items == 3
+
+
+def test_workers_readings_and_scores(skcrowd):
+    workers = "--worker crowd:price=0.1,many --worker eve:price=2,accuracy=1,capacity=3,reads"
+    questions = "--predicate trial --predicate letter --rule not(letter)and(trial)"
+    skcrowd(f"start w.db items.csv --budget 20 {questions} {workers} --model-voter llm")
+    Path("llm.csv").write_text("item,worker,p\n100,llm,0.9\n101,llm,0.2\n")
+    skcrowd("tell w.db llm.csv --score-column p")
+    Path("read.csv").write_text("item,worker,label,reason\n101,Eve,no,letter\n101,crowd,no,\n")
+    skcrowd("tell w.db read.csv")
+    skcrowd("ask w.db -n 10 -o batch.csv")
+    asked = fill_in("batch.csv")["worker"].value_counts()
+    skcrowd("tell w.db batch.csv")
+    campaign = Campaign("w.db")
+    assert campaign.votes()["score"].dropna().tolist() == [0.9, 0.2]
+    assert campaign.results()["reason"][5] == "excluded as letter, by votes"
+    status = campaign.status()
+    assert status.spent == pytest.approx(2.1 + 2 * asked.get("eve", 0) + asked.get("crowd", 0) / 10)
+    assert status.spending["cost"].sum() == pytest.approx(status.spent)
+    assert status.agreement["n_items"]["*"] >= 1
+    assert "Krippendorff" in campaign.report()
+    assert "Who was asked" in campaign.report()
+
+
+def test_a_campaign_of_classes(skcrowd):
+    classes = "--class trial --class letter --class other"
+    skcrowd(f"start k.db items.csv --budget 40 {classes} --screener ann --screener bo")
+    skcrowd("ask k.db -n 20 -o batch.csv")
+    sheet = read_votes("batch.csv").drop(columns=["file", "line", "gold"])
+    write_table(sheet.assign(label=sheet["text"].str.split().str[-1].str.upper()), "batch.csv")
+    skcrowd("tell k.db batch.csv")
+    campaign = Campaign("k.db")
+    assert set(campaign.votes()["label"]) == {"trial", "letter"}
+    right = campaign.results()["label"] == [text.split()[-1] for text in TEXTS]
+    assert right.mean() > 0.9
+    assert "wrong labels" in skcrowd("status k.db")
+    assert "Labelled: 60" in skcrowd("results k.db -o results.csv")
+    assert "Labelling report" in campaign.report()
+    assert "does not have" in skcrowd("audit k.db", status=1)
+    split = pd.DataFrame({"item": "100", "worker": ["ann", "bo"], "label": ["other", "maybe"]})
+    campaign.cancel()
+    campaign.tell(split.assign(label="maybe"))
+    assert campaign.ask(3)["question"][0] == "One of: trial, letter, other"

@@ -8,7 +8,9 @@ from sklearn.utils import check_array, estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skcrowd import (
+    ActiveCrowdClassifier,
     ActiveHybridClassifier,
+    CrowdClassifier,
     CrowdLogisticRegression,
     HybridShortestRun,
     HybridValueOfInformation,
@@ -32,7 +34,7 @@ class AggregatorOfColumns(VoteAggregator):
     def fit(self, X, y=None):
         return super().fit(as_votes(X))
 
-    def predict_proba(self, X):
+    def predict_proba(self, X, prior=None):
         return super().predict_proba(as_votes(X))
 
     def score(self, X, y=None):
@@ -63,7 +65,9 @@ EXPECTED_FAILURES = {
 @parametrize_with_checks(
     [
         ActiveHybridClassifier(max_rounds=4),
+        ActiveCrowdClassifier(max_rounds=4),
         AggregatorOfColumns(),
+        CrowdClassifier(LogisticRegression()),
         CrowdLogisticRegression(),
         HybridShortestRun(),
         HybridShortestRun(LogisticRegression()),

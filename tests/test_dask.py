@@ -11,11 +11,18 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.tree import DecisionTreeClassifier
 
-from skcrowd import ActiveHybridClassifier, CrowdLogisticRegression, Votes
+from skcrowd import (
+    ActiveCrowdClassifier,
+    ActiveHybridClassifier,
+    CrowdClassifier,
+    CrowdLogisticRegression,
+    Votes,
+)
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
-from skcrowd.metrics import pool_fbeta, pool_votes_per_item, vote_log_likelihood
+from skcrowd.metrics import pool_accuracy, pool_fbeta, pool_votes_per_item, vote_log_likelihood
 from skcrowd.model_selection import PoolRepeats
 
 X, TRUTH = make_screening(200, n_features=5, random_state=0)
@@ -85,6 +92,26 @@ def test_repeated_replays_equal_the_serial_ones_vote_for_vote(cluster):
     for here, there in zip(serial["estimator"], distributed["estimator"], strict=True):
         assert there.votes_.to_long().equals(here.votes_.to_long())
         assert_array_equal(there.label_distributions_, here.label_distributions_)
+
+
+def test_a_search_over_any_classifier_equals_the_serial_one(cluster):
+    model = CrowdClassifier(DecisionTreeClassifier(max_features=2), random_state=0)
+    run = partial(search, model, {"estimator__max_depth": [1, 3]}, 2, VOTES.select(0))
+    serial, distributed = serial_and_distributed(
+        cluster, run, {"votes": vote_log_likelihood}, "split0_test_process"
+    )
+    assert_array_equal(distributed["mean_test_votes"], serial["mean_test_votes"])
+
+
+def test_a_search_of_labelling_budgets_equals_the_serial_one(cluster):
+    model = ActiveCrowdClassifier(crowd=CROWD, max_rounds=3, random_state=0)
+    grid, cv = {"budget_per_item": [0.2, 2]}, PoolRepeats(1, random_state=0)
+    run = partial(search, model, grid, cv, TRUTH.sum(axis=1))
+    serial, distributed = serial_and_distributed(
+        cluster, run, {"right": pool_accuracy}, "split0_test_process"
+    )
+    assert_array_equal(distributed["mean_test_right"], serial["mean_test_right"])
+    assert serial["mean_test_right"][1] > serial["mean_test_right"][0]
 
 
 def test_partial_fit_needs_memory_for_one_chunk_only():

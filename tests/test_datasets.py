@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
-from skcrowd.datasets import fetch_screening, load_digits_screening, make_screening
-from skcrowd.datasets._fetch import SOURCES
+from skcrowd.datasets import fetch_review, fetch_screening, load_digits_screening, make_screening
+from skcrowd.datasets._fetch import REVIEWS, SOURCES
 
 FILES = {
     "amazon": "text,is_negative,is_book\nDull plot,1,1\nWarm socks,0,0\n",
@@ -22,6 +22,10 @@ FILES = {
     ),
     "slr": "tokens,oa_predicate,study_predicate\nDull plot,1,1\nWarm socks,0,0\n",
 }
+REVIEW = (
+    "record_id,title,abstract,label_included,label_abstract_screening\n"
+    '7,Naïve mice,"They swam, then slept.",1,1\n8,A title alone,,0,1\n9,,An abstract alone,0,0\n'
+)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -71,12 +75,12 @@ def served(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     handler = partial(SimpleHTTPRequestHandler, directory=folder)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
-        for name, source in SOURCES.items():
-            content = FILES[name].encode()
+        for name, source in (SOURCES | REVIEWS).items():
+            content = FILES.get(name, REVIEW).encode()
             (folder / name).write_bytes(content)
             url = f"http://127.0.0.1:{server.server_port}/{name}"
             local = replace(source, url=url, sha256=sha256(content).hexdigest())
-            monkeypatch.setitem(SOURCES, name, local)
+            monkeypatch.setitem(SOURCES if name in SOURCES else REVIEWS, name, local)
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield folder
         server.shutdown()
@@ -88,6 +92,16 @@ def test_a_file_is_downloaded_once(served, tmp_path, name):
         pool = fetch_screening(name, data_home=tmp_path / "new" / "home")
         assert pool.data == ["Dull plot", "Warm socks"]
         assert pool.target.to_numpy().tolist() == [[1, 1], [0, 0]]
+        (served / name).unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("name", REVIEWS)
+def test_a_review_has_titles_abstracts_and_final_decisions(served, tmp_path, name):
+    texts = ["Naïve mice\nThey swam, then slept.", "A title alone", "An abstract alone"]
+    for _ in range(2):
+        review = fetch_review(name, data_home=tmp_path)
+        assert review.data == texts
+        assert review.target.to_dict("list") == {"label_included": [1, 0, 0]}
         (served / name).unlink(missing_ok=True)
 
 
@@ -115,3 +129,5 @@ def test_a_damaged_cache_is_replaced(served, tmp_path):
 def test_unknown_pool(served, tmp_path):
     with pytest.raises(ValueError, match="expected one of 'amazon', 'amazon_votes', 'slr'"):
         fetch_screening("imdb", data_home=tmp_path)
+    with pytest.raises(ValueError, match="expected one of 'bannach_brown', 'nagtegaal'"):
+        fetch_review("amazon", data_home=tmp_path)

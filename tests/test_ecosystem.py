@@ -16,7 +16,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import RFE
-from sklearn.metrics import roc_auc_score
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import (
     GridSearchCV,
     KFold,
@@ -32,18 +33,20 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skcrowd import (
+    ActiveCrowdClassifier,
     ActiveHybridClassifier,
+    CrowdClassifier,
     CrowdLogisticRegression,
     HybridShortestRun,
     HybridValueOfInformation,
     VoteAggregator,
     Votes,
 )
+from skcrowd._targets import check_votes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
-from skcrowd.metrics import pool_fbeta, vote_log_likelihood
+from skcrowd.metrics import pool_accuracy, pool_fbeta, vote_log_likelihood
 from skcrowd.model_selection import PoolRepeats
-from skcrowd.votes._targets import check_votes
 
 N = 120
 X, TRUTH = make_screening(
@@ -58,10 +61,12 @@ NO_PARAMS = {"params": {}}
 
 LEARNERS = [
     CrowdLogisticRegression(),
+    CrowdClassifier(LogisticRegression(C=10), random_state=0),
     HybridShortestRun(random_state=0),
     HybridValueOfInformation(random_state=0),
 ]
 SCREENER = ActiveHybridClassifier(max_rounds=4, random_state=0)
+LABELLER = ActiveCrowdClassifier(max_rounds=4, random_state=0)
 
 
 def name(estimator):
@@ -108,7 +113,7 @@ def test_the_witness_objects_to_labels_and_to_strayed_votes():
         Witness().fit(X[::-1], VOTES)
 
 
-@pytest.mark.parametrize("estimator", [*LEARNERS, SCREENER], ids=name)
+@pytest.mark.parametrize("estimator", [*LEARNERS, SCREENER, LABELLER], ids=name)
 def test_pipeline_on_raw_text(estimator, routing):
     features = TfidfVectorizer().fit_transform(TEXTS)
     direct = clone(estimator).fit(features, VOTES)
@@ -134,8 +139,9 @@ def test_pipeline_predicts_with_votes(estimator, method, routing):
     assert (with_votes != getattr(pipe, method)(X)).any()
 
 
-def test_pipeline_opens_a_pool_with_votes_in_hand(routing):
-    pipe = Pipeline([("words", TfidfVectorizer()), ("model", clone(SCREENER))])
+@pytest.mark.parametrize("estimator", [SCREENER, LABELLER], ids=name)
+def test_pipeline_opens_a_pool_with_votes_in_hand(estimator, routing):
+    pipe = Pipeline([("words", TfidfVectorizer()), ("model", clone(estimator))])
     pipe.fit(TEXTS, **{"votes" if routing else "model__votes": VOTES})
     assert_array_equal(pipe[-1].votes_.counts(), VOTES.counts())
 
@@ -285,16 +291,55 @@ def test_aggregators_are_compared_on_held_out_votes():
     assert_allclose(search.cv_results_["split0_test_score"], direct)
 
 
-def test_search_replays_the_votes_of_each_shuffled_row(routing):
-    pipe = Pipeline([("words", TfidfVectorizer()), ("model", SCREENER)])
+@pytest.mark.parametrize(
+    ("estimator", "scoring"), [(SCREENER, pool_fbeta), (LABELLER, pool_accuracy)]
+)
+def test_search_replays_the_votes_of_each_shuffled_row(estimator, scoring, routing):
+    pipe = Pipeline([("words", TfidfVectorizer()), ("model", estimator)])
     cv = PoolRepeats(1, random_state=0)
     result = cross_validate(
-        pipe, TEXTS, VOTES, cv=cv, scoring=pool_fbeta, return_estimator=True, **NO_PARAMS
+        pipe, TEXTS, VOTES, cv=cv, scoring=scoring, return_estimator=True, **NO_PARAMS
     )
     order, _ = next(cv.split(TEXTS))
     bought = result["estimator"][0][-1].votes_.to_long().assign(item=lambda t: order[t["item"]])
     assert len(bought.merge(VOTES.to_long())) == len(bought) > N / 2
     assert result["test_score"][0] > 0.8
+
+
+def test_search_tunes_a_wrapped_pipeline_on_raw_text(routing):
+    model = CrowdClassifier(make_pipeline(TfidfVectorizer(), LogisticRegression()), random_state=0)
+    grid = {"estimator__tfidfvectorizer__max_features": [1, None]}
+    search = GridSearchCV(model, grid, scoring=vote_log_likelihood, cv=FOLDS[:1], refit=False)
+    results, texts, (train, test) = search.fit(TEXTS, VOTES).cv_results_, np.array(TEXTS), FOLDS[0]
+    for params, score in zip(results["params"], results["mean_test_score"], strict=True):
+        direct = clone(model).set_params(**params).fit(texts[train], VOTES[train])
+        assert score == pytest.approx(direct.score(texts[test], VOTES[test]))
+
+
+def test_search_rehearses_each_fold_of_a_labelling_afresh(routing):
+    labels = np.array(["low", "middle", "high"])[np.digitize(X[:, 0], [-0.5, 0.5])]
+    model = clone(LABELLER).set_params(estimator=None)
+    search = GridSearchCV(model, {"budget_per_item": [0.2, 2]}, cv=2, error_score="raise")
+    assert search.fit(X, labels).best_params_ == {"budget_per_item": 2}
+    assert search.best_score_ > 0.95
+
+
+def test_calibration_of_any_classifier_learns_from_the_votes(routing):
+    estimator = CrowdClassifier(LogisticRegression(), random_state=0)
+    model = CalibratedClassifierCV(estimator, cv=FOLDS[:1]).fit(X, Y, votes=VOTES)
+    train, _ = FOLDS[0]
+    inner = model.calibrated_classifiers_[0].estimator
+    assert_same_model(inner, clone(estimator).fit(X[train], VOTES[train]))
+
+
+def test_f1_scores_a_hybrid_of_several_predicates_against_the_overall_label():
+    features, truth = make_screening(N, selectivity=0.6, n_features=4, random_state=0)
+    votes, relevant = SimulatedCrowd().sample(truth, random_state=0), truth.all(axis=1)
+    hybrid, (train, test) = HybridValueOfInformation(random_state=0), FOLDS[0]
+    options = {"scoring": "f1", "params": {"votes": votes}, "error_score": "raise"}
+    result = cross_validate(hybrid, features, relevant, cv=FOLDS[:1], **options)
+    predicted = hybrid.fit(features[train], votes[train]).predict(features[test])
+    assert result["test_score"][0] == f1_score(relevant[test], predicted) > 0.5
 
 
 def test_scorers_look_inside_a_fitted_search(routing):
@@ -305,7 +350,7 @@ def test_scorers_look_inside_a_fitted_search(routing):
     assert np.isfinite(nested["test_score"]).all()
 
 
-@pytest.mark.parametrize("estimator", [*LEARNERS, SCREENER], ids=name)
+@pytest.mark.parametrize("estimator", [*LEARNERS, SCREENER, LABELLER], ids=name)
 class TestFittedToVotes:
     def test_pickle_keeps_the_model_and_clone_forgets_it(self, estimator):
         model = clone(estimator).fit(X, VOTES)

@@ -29,7 +29,7 @@ TI  - Sleep
 N2  - Zzz
 ER  -
 TY  - BOOK
-TI  - Another name for the first
+TI  - Falls in the old: a book
 AB  - [No abstract available]
 DO  - 10.1000/abc
 ER  -
@@ -64,10 +64,10 @@ def test_ris(read, end):
     assert items["text"].tolist() == [
         "Falls in the old\nAim: fewer falls. Result: some.",
         "Sleep\nZzz",
-        "Another name for the first",
+        "Falls in the old: a book",
     ]
     assert items.loc[0, ["authors", "year"]].tolist() == ["Ames, A.; Bell, B.", "2020"]
-    assert items.attrs == {"duplicates": {"3": "1"}, "missing_abstracts": 1}
+    assert (items.attrs["duplicates"], items.attrs["missing_abstracts"]) == ({"3": "1"}, 1)
     assert len(read(RIS + RIS[0] + RIS[RIS.index("TY") :], "joined.ris")) == 6
 
 
@@ -75,6 +75,7 @@ def test_ris(read, end):
 def test_ris_tags_that_an_editor_altered(read, dash):
     altered = read(RIS.replace("AB  - ", "AB" + dash), "altered.ris")
     assert altered.equals(read(RIS, "pool.ris"))
+    assert read(MEDLINE.replace("AB  - ", "AB" + dash), "a.nbib").equals(read(MEDLINE, "b.nbib"))
 
 
 @pytest.mark.parametrize("name", ["pool.nbib", "pool.ris", "pool.txt"])
@@ -118,18 +119,109 @@ def test_columns_of_a_table(read):
     assert read("pmid,Article Title\n5,a\n,b\n")["item"].tolist() == ["1", "2"]
 
 
-def test_duplicates_are_linked_through_doi_and_title(read):
-    items = read(
-        "id,title,doi\na,Falls.,\nb,Sleep,10.1/X\nc,FALLS,doi:10.1/x\nd,,\ne,,\nf,睡眠,\ng,転倒,\n"
-    )
-    assert items.attrs["duplicates"] == {"b": "a", "c": "a"}
-    assert len(items) == 7
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (["Falls.,,,,", "FALLS,doi:10.1/x,,,", "Falls: a trial,10.1/X,,,"], {"b": "a", "c": "a"}),
+        (
+            [
+                ",,,,",
+                ",,,,",
+                "睡眠,,,,",
+                "転倒,,,,",
+                "[Not Available].,,,,",
+                "[Not Available].,,,,",
+            ],
+            {},
+        ),
+        (
+            ["Reply,10.1/a,,,", "Reply,,,,", "Reply,10.1/b,,,", "Reply,10.1/b,,,"],
+            {"b": "a", "d": "c"},
+        ),
+        (["Soils,10.1/book,,,", "Rivers,10.1/book,,,"], {}),
+        (
+            ["Reply,,We doubt it,,", "Reply,,Thanks to all,,", "Reply,,Aim: thanks to all.,,"],
+            {"c": "b"},
+        ),
+        (["Reply,,,2001,", "Reply,,,2002,", "Reply,,,2010,"], {"b": "a"}),
+        (["Reply,,,,Ames A", "Reply,,,,Bell B", "Reply,,,,A. Ames"], {"c": "a"}),
+    ],
+)
+def test_a_duplicate_matches_on_one_field_and_differs_on_none(read, rows, expected):
+    lines = [f"{name},{row}" for name, row in zip("abcdef", rows, strict=False)]
+    items = read("\n".join(["id,title,doi,abstract,Year,Authors", *lines]))
+    assert (items.attrs["duplicates"], len(items)) == (expected, len(rows))
+
+
+@pytest.mark.parametrize(
+    "header", ["Article.Title,Abstract.Note", "Item Title,abstractNote", "title_en,Abstract (EN)"]
+)
+def test_other_spellings_of_title_and_abstract(read, header):
+    items = read(f"{header}\nFalls,A trial\n")
+    assert items["text"].tolist() == ["Falls\nA trial"]
+    assert items.attrs["text_columns"] == header.split(",")
+
+
+def test_an_original_title_replaces_a_placeholder(read):
+    items = read("PMID- 1\nTI  - [Not Available].\nTT  - Chutes.\n", "pool.nbib")
+    assert items["text"].tolist() == ["Chutes."]
+
+
+def test_a_row_is_not_taken_for_the_header(read):
+    table = "Name,Sort\nOwls,title\nBats,map\n"
+    with pytest.raises(ValueError, match=r"line 2 may be the header.*--text"):
+        read(table)
+    assert read(table, text="Name")["text"].tolist() == ["Owls", "Bats"]
+    assert read("Made by,Ann\n\nName,title\nOwls,Night\n")["text"].tolist() == ["Night"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("savedrecs.txt", 'PT\tTI\tAB\tDI\nJ\t"Up" 5% & é\tA trial\t10.1/a_b\t\n'),
+        (
+            "savedrecs.txt",
+            'FN x\nVR 1.0\nPT J\nTI "Up" 5%\n   & é\nAB A trial\nDI 10.1/a_b\nER\n\nEF',
+        ),
+        (
+            "a.bib",
+            r"""@article{k, Title={"Up" 5% \& {\'e}}, abstract={A {trial}}, doi={10.1/a\_b}}""",
+        ),
+        ("a.jsonl", '{"title": "\\"Up\\" 5% & é", "abstract": "A trial", "doi": "10.1/a_b"}\n\n'),
+    ],
+)
+def test_web_of_science_bibtex_and_json_lines(read, name, content):
+    items = read(content, name)
+    assert items[["text", "doi"]].to_numpy().tolist() == [['"Up" 5% & é\nA trial', "10.1/a_b"]]
+
+
+def test_half_an_emoji_in_json(read):
+    items = read(r'{"text": "\ud83d\ude00 \\ud83d \ud83d"}', "a.jsonl")
+    assert items["text"][0] == "\U0001f600 \\ud83d \ufffd"
+
+
+def test_bibtex_entries_may_share_a_key(read):
+    items = read("@book{k, title={A}, author={X, Y and Z, W}} @book{k, title={B}}", "a.bib")
+    assert items[["item", "text", "authors"]].to_numpy().tolist() == [
+        ["1", "A", "X, Y; Z, W"],
+        ["2", "B", ""],
+    ]
 
 
 @pytest.mark.parametrize(
     ("text", "name", "message"),
     [
         ("", "pool.ris", "no records"),
+        ("<?xml version='1.0'?><xml/>", "pool.txt", "XML or HTML. Export references as RIS"),
+        ("%0 Book\n%T Owls\n", "pool.enw", "EndNote's tagged format"),
+        ('[{"text": "a"}]', "pool.json", "it is JSON"),
+        ("TY  - JOUR\nOwls\nER  -\n", "pool.ris", "line 2: got 'Owls'"),
+        ("PT J\nOwls\nER\n", "pool.txt", "line 2: got 'Owls "),
+        (r"@book{a, title={\sqrt}}", "pool.bib", "line 1: .* LaTeX that cannot be read"),
+        ("%PDF", "pool.pdf", "it is a document"),
+        ("@book{a, title={A}}\n@book{b, title={B", "pool.bib", "line 2: .* cut short"),
+        ("PT J\nTI Owls\n", "pool.txt", "line 1: this record does not end"),
+        ("id,text\n1.23457E+18,a\n", "pool.csv", "line 2: a spreadsheet has rounded"),
         ("id,text\n", "pool.csv", "no rows"),
         ("id,body\n1,a\n", "pool.csv", "No column 'text' among 'id', 'body'"),
         ("id,text\n1,a\n1,b\n", "pool.csv", "line 3: the id '1' is repeated"),

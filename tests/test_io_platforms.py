@@ -87,6 +87,46 @@ def test_mturk_with_several_items_in_a_hit(save):
     assert votes(read_mturk(path, item="url")) == ["a pet W cat", "b pet W dog", "c pet W dog"]
 
 
+def test_mturk_gives_no_item_the_answer_about_another(save):
+    inputs = "Input.url1 Input.url2 Input.decoy1 Input.decoy2"
+    answers = (
+        "Answer.url_1_dark Answer.url_2_dark Answer.decoy1 Answer.decoy2 Answer.age1 Answer.why"
+    )
+    path = save(f"HITId WorkerId {inputs} {answers}", "H W a b c d yes no x y 40 fun")
+    table = read_mturk(path, item="url")
+    assert votes(table) == ["a url_dark W yes", "b url_dark W no"]
+    assert table.attrs["dropped"] == {"not about one url": 4}
+    assert votes(read_mturk(path, item="decoy")) == ["c decoy W x", "d decoy W y"]
+    one = read_mturk(path, item="url1")
+    assert "url_2_dark" not in set(one["predicate"])
+    assert one.attrs["dropped"] == {"about another url": 1}
+
+
+def test_mturk_pairs_no_answers_that_are_numbered_otherwise(save):
+    path = save("HITId WorkerId Input.url1 Input.url2 Answer.q0 Answer.q1", "H W a b cat dog")
+    table = read_mturk(path, item="url")
+    assert (len(table), table.attrs["dropped"]) == (0, {"not about one url": 2})
+
+
+@pytest.mark.parametrize("buttons", ["r1.yes r2.no", "other.yes label.no", "yes.on no.on"])
+def test_mturk_radio_buttons_with_a_name_each(save, buttons):
+    header = "HITId WorkerId Input.item Input.predicate Answer." + buttons.replace(" ", " Answer.")
+    path = save(header, "1 W a p true false", "2 W b p false true", "3 W c p false false")
+    with pytest.warns(UserWarning, match="as the one question"):
+        assert votes(read_mturk(path)) == ["a p W yes", "b p W no"]
+
+
+def test_answers_to_other_questions_are_counted(save):
+    table = read_mturk(save("HITId WorkerId Answer.a Answer.b", "H W 1 2"), answers="a")
+    assert table.attrs["dropped"] == {"to other questions": 1}
+
+
+def test_tolokas_pending_verdicts(save):
+    header = "INPUT:id OUTPUT:q ASSIGNMENT:worker_id ACCEPT:verdict"
+    table = read_toloka(save(header, "a x w1 +", "a y w2 -", "a x w3", name="pool.tsv"))
+    assert (votes(table), table.attrs["dropped"]) == (["a q w1 x", "a q w3 x"], {"rejected": 1})
+
+
 def test_toloka(save):
     header = "INPUT:text OUTPUT:stars GOLDEN:stars ASSIGNMENT:task_id ASSIGNMENT:worker_id"
     path = save(
@@ -154,6 +194,34 @@ def test_label_studio_json(save):
     assert table.attrs["dropped"] == dict.fromkeys(reasons, 1)
 
 
+def test_label_studio_with_a_list_of_items_in_a_task(save):
+    result = [annotation(1, pet)["result"][0] | {"item_index": i} for i, pet in enumerate("xy")]
+    result.append({"from_name": "best", "type": "pairwise", "value": {"selected": "left"}})
+    task = {"id": 7, "data": {"images": ["a", "b"]}}
+    path = save(task | {"annotations": [{"completed_by": 1, "result": result}]}, name="e.json")
+    assert votes(read_label_studio(path, item="images")) == ["a pet 1 x", "b pet 1 y"]
+    table = read_label_studio(path)
+    assert votes(table) == ["7#0 pet 1 x", "7#1 pet 1 y"]
+    assert table.attrs["dropped"] == {"not a choice": 1}
+
+
+def test_spans_in_a_flat_export_are_no_labels(save):
+    row = {"id": 1, "annotator": 1, "pet": "cat", "label": [{"start": 0, "labels": ["x"]}]}
+    path = save(row, name="min.json")
+    for answers, expected in ((None, []), ("pet", ["1 pet 1 cat"])):
+        table = read_label_studio(path, answers=answers)
+        assert (votes(table), table.attrs["dropped"]) == (expected, {"not a choice": 1})
+    with pytest.raises(ValueError, match="'label' is not one choice"):
+        read_label_studio(path, answers="label")
+
+
+def test_an_annotation_from_a_target_storage(tmp_path):
+    stored = annotation(3, "cat", id=9, task={"id": 4, "data": {"id": 1}})
+    (tmp_path / "9").write_text(json.dumps(stored))
+    with pytest.warns(UserWarning, match="--item-column id"):
+        assert votes(read_label_studio(tmp_path / "9")) == ["4 pet 3 cat"]
+
+
 def test_the_three_exports_of_label_studio_agree(save):
     several = {"choices": ["dog", "cat"]}
     both = [annotation(1, "cat"), annotation(2, "dog", "cat")]
@@ -217,7 +285,10 @@ def test_rayyan_articles_and_log_agree(save, tmp_path):
         "2024-01-02T09:00:00Z Ann 2 included deleted",
     )
     table = read_rayyan(log)
-    assert (votes(table), table.attrs["dropped"]) == (expected, {"replaced": 2, "withdrawn": 1})
+    assert (votes(table), table.attrs["dropped"]) == (
+        expected[::-1],
+        {"replaced": 2, "withdrawn": 1},
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from skcrowd import Campaign
 from skcrowd.io import (
+    _excel,
     _write,
     read_items,
     read_label_studio,
@@ -72,7 +74,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=r"Row 2 has a text over .* write CSV"):
         write_table(pd.DataFrame({"text": ["x" * 40_000]}), path)
 
-    def fill_the_disk(table, file):
+    def fill_the_disk(table, file, choices):
         file.write_text("half")
         raise OSError("No space left")
 
@@ -136,6 +138,58 @@ def test_mturk(tmp_path):
     assert (keys(table), set(table["label"])) == (keys(BATCH), {"no"})
 
 
+def test_long_numbers_and_excels_own_escapes_survive(tmp_path):
+    path, ids = tmp_path / "table.xlsx", [10**18 + 1, 10**18 + 2]
+    write_table(pd.DataFrame({"item": ids, "text": ["_x0041_", "b"]}), path)
+    assert read_items(path).to_dict("list") == {"item": [*map(str, ids)], "text": ["_x0041_", "b"]}
+    book = openpyxl.load_workbook(path)
+    book.active["B2"], book.active["XFD1"].number_format = "one_x000D_\ntwo", "0.0"
+    book.save(path)
+    assert read_items(path)["text"][0] == "one\ntwo"
+    assert {len(row) for _, row in _excel.read_workbook(path)[book.active.title]} == {2}
+
+
+def test_a_reason_comes_back_from_label_studio(tmp_path):
+    batch = BATCH[:1].assign(predicate="*", reason=None)
+    tasks, config = write_batch(batch, tmp_path / "batch.json", format="label_studio")
+    box = ElementTree.parse(config).find("TextArea").get("name")
+    result = [
+        {"from_name": "label", "value": {"choices": ["no"]}},
+        {"from_name": box, "type": "textarea", "value": {"text": ["older"]}},
+    ]
+    (task,) = json.loads(tasks.read_text())
+    tasks.write_text(json.dumps(task | {"annotations": [{"result": result}]}))
+    table = read_label_studio(tasks)
+    assert table.loc[0, ["predicate", "label", "reason"]].tolist() == ["*", "no", "older"]
+
+
+@pytest.mark.parametrize(
+    ("name", "pool"),
+    [
+        (
+            "pool.ris",
+            "TY  - CHAP\nTI  - Owls\nAU  - Ames A.\nAU  - Bell B.\nPY  - 2019\nT2  - Birds\n"
+            "PB  - Nest\nA2  - Cole, C.\nA2  - Dunn, D.\nC7  - e12\nER  - \n",
+        ),
+        (
+            "pool.csv",
+            "Authors,Title,Year,Source title,Document Type,Publisher\n"
+            "Ames A.; Bell B.,Owls,2019,Birds,Book chapter,Nest\n",
+        ),
+    ],
+)
+def test_citations_keep_their_fields_through_a_campaign(tmp_path, name, pool):
+    (tmp_path / name).write_text(pool)
+    campaign = Campaign.create(
+        tmp_path / "review.db", read_items(tmp_path / name), ["include"], budget=9
+    )
+    write_results(campaign.items(), tmp_path / "results.ris")
+    expected = ["TY  - CHAP", "ID  - 1", "TI  - Owls", "AU  - Ames A.", "AU  - Bell B."]
+    expected += ["PY  - 2019", "T2  - Birds", "PB  - Nest"]
+    expected += ["A2  - Cole, C.", "A2  - Dunn, D.", "C7  - e12"] if name == "pool.ris" else []
+    assert (tmp_path / "results.ris").read_text().splitlines()[:-1] == expected
+
+
 def test_results_as_ris(tmp_path):
     results = pd.DataFrame(
         {
@@ -154,3 +208,22 @@ def test_results_as_ris(tmp_path):
     ]
     with pytest.raises(ValueError, match="RIS needs"):
         write_results(results[["item", "included"]], tmp_path / "results.ris")
+
+
+def test_sheets_and_tasks_offer_the_labels_and_the_reasons(tmp_path):
+    batch = pd.DataFrame({"item": ["007"], "predicate": "*", "text": "On falls", "reason": None})
+    batch.attrs = {"classes": ["a, b", '<"c">'], "reasons": ["=old", "item"]}
+    (path,) = write_batch(batch, tmp_path / "batch.xlsx")
+    workbook, offered = openpyxl.load_workbook(path), {}
+    for rule in workbook.active.data_validations.dataValidation:
+        sheet, cells = rule.formula1.split("!")
+        heading = workbook.active[f"{str(rule.sqref)[0]}1"].value
+        offered[heading] = [(cell.value, cell.data_type) for (cell,) in workbook[sheet][cells]]
+    assert offered == {
+        "label": [("a, b", "s"), ('<"c">', "s"), ("maybe", "s")],
+        "reason": [("=old", "s"), ("item", "s")],
+    }
+    assert read_votes(path)["item"].tolist() == ["007"]
+    _, config = write_batch(batch, tmp_path / "batch.json", format="label_studio")
+    values = [choice.get("value") for choice in ElementTree.parse(config).iter("Choice")]
+    assert values == ["a, b", '<"c">', "maybe"]

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skcrowd import CrowdLogisticRegression, VoteAggregator, Votes
+from skcrowd._inference import CrossEntropyLoss, MarginalLoss
 from skcrowd.crowds import SimulatedCrowd
-from skcrowd.linear_model._loss import CrossEntropyLoss, MarginalLoss
 from skcrowd.metrics import vote_log_likelihood
 from skcrowd.workers import WorkerModel
 from skcrowd.workers._model import KINDS

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn.dummy import DummyClassifier
@@ -7,16 +8,22 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skcrowd import ActiveHybridClassifier, Votes
+from skcrowd import ActiveCrowdClassifier, ActiveHybridClassifier, Votes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
-from skcrowd.metrics import pool_fbeta, pool_precision, pool_recall, pool_votes_per_item
+from skcrowd.metrics import (
+    pool_accuracy,
+    pool_fbeta,
+    pool_precision,
+    pool_recall,
+    pool_votes_per_item,
+)
 from skcrowd.model_selection import PoolRepeats
 
 X = np.random.RandomState(0).normal(size=(8, 3))
 DECIDED = [1, 1, 1, 0, 0, 0, 0, 0]
 TRUTH = [1, 1, 0, 1, 1, 0, 0, 0]
-SCORERS = [pool_precision, pool_recall, pool_fbeta, pool_votes_per_item]
+SCORERS = [pool_precision, pool_recall, pool_fbeta, pool_votes_per_item, pool_accuracy]
 
 
 @pytest.fixture(params=["bare", "pipeline", "one step", "nested"])
@@ -43,7 +50,7 @@ def fitted(request):
 )
 def test_scores_by_hand(fitted, key):
     scores = [scorer(fitted, X, key) for scorer in SCORERS]
-    assert scores == pytest.approx([2 / 3, 2 / 4, 5 * 2 / (4 * 4 + 3), 2 / 8])
+    assert scores == pytest.approx([2 / 3, 2 / 4, 5 * 2 / (4 * 4 + 3), 2 / 8, 5 / 8])
 
 
 @pytest.mark.parametrize("scorer", SCORERS)
@@ -75,3 +82,30 @@ def test_pool_fbeta_agrees_with_score():
     cv = PoolRepeats(2, random_state=0)
     results = cross_validate(model, X, truth, scoring=scoring, cv=cv, error_score="raise")
     assert results["test_pool"].tolist() == results["test_afresh"].tolist()
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_labelling_is_scored_by_hand(recorded):
+    pipeline = make_pipeline(StandardScaler(), ActiveCrowdClassifier(classes=list("cab"))).fit(X)
+    pipeline[-1].tell({"item": [0, 1], "label": "a"}, gold=list("aabbccab"))
+    truth = list("aabbcaba")
+    key = Votes.from_wide(np.column_stack([truth] * 3)) if recorded else truth
+    assert pool_accuracy(pipeline, X, key) == 5 / 8
+    assert pool_votes_per_item(pipeline, X) == 2 / 8
+    with pytest.raises(ValueError, match="not the pool"):
+        pool_accuracy(pipeline, X[::-1], key)
+    with pytest.raises(TypeError, match="Use pool_accuracy"):
+        pool_fbeta(pipeline, X, key)
+
+
+def test_scorers_apply_the_rule():
+    gold = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 2)
+    model = ActiveHybridClassifier(predicates=["a", "b"], rule="a or not b", beta=1).fit(X)
+    model.tell(
+        {"item": [0], "predicate": "a", "label": 0}, gold=pd.DataFrame(gold, columns=["a", "b"])
+    )
+    truth = gold.copy()
+    truth[1] = [1, 1]  # a seventh relevant item, which was excluded
+    assert pool_recall(model, X, truth) == pytest.approx(6 / 7)
+    assert pool_fbeta(model, X, truth) == pytest.approx(12 / 13)
+    assert pool_accuracy(model, X, truth) == 7 / 8

@@ -15,10 +15,16 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skcrowd import ActiveHybridClassifier, CrowdLogisticRegression, VoteAggregator, Votes
+from skcrowd import (
+    ActiveCrowdClassifier,
+    ActiveHybridClassifier,
+    CrowdLogisticRegression,
+    VoteAggregator,
+    Votes,
+)
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
-from skcrowd.metrics import pool_fbeta, pool_recall
+from skcrowd.metrics import pool_accuracy, pool_fbeta, pool_recall
 from skcrowd.model_selection import PoolRepeats
 from skcrowd.plotting import (
     CostQualityDisplay,
@@ -29,10 +35,12 @@ from skcrowd.plotting import (
     WorkerQualityDisplay,
 )
 from skcrowd.policies import AlwaysLearn, FixedSwitch
+from skcrowd.workers import Worker
 
 plt.switch_backend("agg")
 
 X, TRUTH = make_screening(150, n_features=5, random_state=0)
+LABELS = np.array(list("abc"))[TRUTH.sum(axis=1)]
 BAD_FORMULA = r"$\nosuch{$"
 
 
@@ -202,6 +210,74 @@ def test_reliability_of_many_classes_is_that_of_the_likeliest(aggregator):
     display = ReliabilityDisplay.from_estimator(aggregator, votes, list("abca"), n_bins=1)
     confidence = aggregator.predict_proba(votes).max(axis=1).mean()
     assert_allclose(display.line_.get_xydata(), [[confidence, 0.75]])
+
+
+def labeller(**params):
+    crowd = SimulatedCrowd(0.8, n_workers=6)
+    return ActiveCrowdClassifier(crowd=crowd, max_rounds=3, random_state=0).set_params(**params)
+
+
+@pytest.mark.parametrize(
+    ("make", "y", "score_name"), [(screener, TRUTH, "F3"), (labeller, LABELS, "Accuracy")]
+)
+def test_cost_curve_counts_money_when_workers_have_prices(make, y, score_name):
+    model = make(workers={"expert": Worker(10, accuracy=1.0)}, crowd=None)
+    cv = PoolRepeats(1, random_state=0)
+    display = CostQualityDisplay.from_estimator(model, X, y, budgets=[2], cv=cv)
+    assert_allclose(display.votes_per_item, [[0.2]])
+    assert_allclose(display.line_.get_xdata(), [2])
+    assert (display.ax_.get_xlabel(), display.ax_.get_ylabel()) == ("Cost per item", score_name)
+
+
+@pytest.mark.parametrize("y", [TRUTH, SimulatedCrowd().sample(TRUTH[:, 0], random_state=0)])
+def test_cost_curve_says_what_to_use_in_place_of_f1(y):
+    with pytest.raises(ValueError, match="pool_fbeta is F1"):
+        CostQualityDisplay.from_estimator(screener(), X, y, budgets=[1], scoring="f1")
+
+
+def test_displays_of_a_labelling():
+    grid, cv = {"policy__switch_point": [0.1, 0.9]}, PoolRepeats(1, random_state=0)
+    search = GridSearchCV(labeller(), grid, scoring=pool_accuracy, cv=cv).fit(X, LABELS)
+    (line,) = SwitchPointDisplay.from_search(search).lines_
+    assert_allclose(line.get_ydata(), search.cv_results_["mean_test_score"])
+
+    model = search.best_estimator_
+    (line,) = ProgressDisplay.from_estimator(search).lines_
+    assert line.get_label() == "Accuracy"
+    assert_allclose(line.get_xydata(), model.history_[["total_votes", "expected_accuracy"]])
+    point = [model.label_distributions_.max(axis=1).mean(), np.mean(model.transduction_ == LABELS)]
+    assert_allclose(
+        ReliabilityDisplay.from_pool(search, LABELS, n_bins=1).line_.get_xydata(), [point]
+    )
+    assert ReliabilityDisplay.from_estimator(model, X, LABELS).n_items.sum() == len(X)
+
+    assert len(WorkerQualityDisplay.from_estimator(search).report) == 6
+    confusion = WorkerConfusionDisplay.from_estimator(search, worker=0)
+    assert texts(confusion.ax_.get_xticklabels()) == ["a", "b", "c"]
+    assert confusion.confusion.argmax(axis=1).tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="leave out predicate"):
+        WorkerQualityDisplay.from_estimator(model, predicate=0)
+
+
+def test_displays_of_a_rule_with_priced_readers():
+    workers = {"crowd": Worker(0.5, many=True), "ann": Worker(0.6, reads=True)}
+    model = screener(
+        workers=workers, predicates=["a", "b"], rule="a or not b", policy=FixedSwitch()
+    )
+    model.fit(X, TRUTH)
+    progress = ProgressDisplay.from_estimator(model)
+    assert progress.lines_[0].get_xdata()[-1] == pytest.approx(model.spent_)
+    assert progress.ax_.get_xlabel() == "Cost"
+    reliability = ReliabilityDisplay.from_pool(model, TRUTH)
+    assert reliability.n_true.sum() == np.sum(TRUTH[:, 0] >= TRUTH[:, 1])
+    assert "ann" in WorkerQualityDisplay.from_estimator(model, predicate="*").report.index
+    assert WorkerConfusionDisplay.from_estimator(model, worker="crowd", predicate="a").name
+
+
+def test_a_large_confusion_matrix_stays_legible():
+    display = WorkerConfusionDisplay(np.eye(200), range(200)).plot()
+    assert not display.ax_.texts
+    assert texts(display.ax_.get_yticklabels()) == [str(k) for k in range(0, 200, 8)]
 
 
 def test_ids_are_never_read_as_formulas():

@@ -42,7 +42,7 @@ MACHINES = {
     "over": make_pipeline(OVER, LogisticRegression()),
     "smote": make_pipeline(SMOTE(random_state=0), LogisticRegression()),
     "bagging": BalancedBaggingClassifier(LogisticRegression(), n_estimators=3, random_state=0),
-    "forest": BalancedRandomForestClassifier(10, min_samples_leaf=10, random_state=0),
+    "forest": BalancedRandomForestClassifier(30, min_samples_leaf=10, random_state=0),
 }
 
 

@@ -77,8 +77,10 @@ def test_training_is_partial_fit_and_nothing_else(train):
         model.partial_fit(block.X[rows], block.votes[rows])
 
     stored = read_model(Path("m"))
-    for votes in (None, block.votes):
-        assert_array_equal(*(each.predict_proba(block.X, votes) for each in (stored, model)))
+    log_prior = stored.log_prior(block.X)
+    assert_allclose(np.exp(log_prior), model.predict_proba(block.X), rtol=1e-12)
+    consensus, _ = stored.posterior(log_prior, block.votes)
+    assert_allclose(consensus, model.predict_proba(block.X, block.votes), rtol=1e-12)
     rows = np.array([row[:5] for row in progress(output)], dtype=float)
     expected = model.progressive_log_likelihood_, model.progressive_cross_entropy_
     assert_allclose(rows[-1, [0, 2]], expected, atol=1e-5)
@@ -130,7 +132,7 @@ def test_the_documented_formula_gives_the_consensus(train):
     train(f"{TRAIN} --save m")
     train("--test-only m --predictions p.csv", b"w3:2,:0 |")
     with np.load("m", allow_pickle=False) as file, np.load(MODEL) as first:
-        assert set(file) == set(first)
+        assert set(file) == {*first, "composed"}
         bucket = int(pd.util.hash_array(np.array(["w3"], dtype=object))[0]) % int(file["n_buckets"])
         voter = 1 + file["buckets"].tolist().index(bucket)
         rates = file["perception"] @ file["confusion"]
@@ -159,12 +161,12 @@ def test_other_files_are_refused(tmp_path, change, complaint):
 
 def test_a_damaged_model_is_refused_or_unharmed(tmp_path):
     rng, path, whole = np.random.default_rng(0), tmp_path / "m", MODEL.read_bytes()
-    coef, refusals = read_model(MODEL).coef_, []
+    coef, refusals = read_model(MODEL).coef, []
     for at in rng.integers(len(whole), size=150):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :]):
             path.write_bytes(damaged)
             try:
-                assert_array_equal(read_model(path).coef_, coef)
+                assert_array_equal(read_model(path).coef, coef)
             except ValueError as error:
                 refusals.append(str(error))
     assert len(refusals) > 200
@@ -217,3 +219,22 @@ def test_settings_out_of_range_are_refused(train, setting, capsys):
     with pytest.raises(SystemExit):
         train(f"{TRAIN} {setting}")
     assert f"{setting.split()[0]}: expected a" in capsys.readouterr().err
+
+
+def test_a_model_too_large_is_refused_before_reading(train):
+    error = train("absent.txt --classes 0,1,2,3,4,5,6,7,8,9 --feature-bits 26", status=1)
+    assert "use --feature-bits 24 or fewer" in error
+
+
+def test_a_class_may_start_with_a_minus(train):
+    train(f"--classes -1,1 {SMALL} --save model.npz", b"ann:-1 |w a\nbo:1 |w b\n")
+    assert read_model(Path("model.npz")).classes.tolist() == ["-1", "1"]
+
+
+def test_accents_are_one_feature_except_to_a_model_that_kept_them_apart(train):
+    train(f"--classes 0,1 {SMALL} --save new.npz", "0 |w caf\u00e9\n1 |w tea\n".encode() * 20)
+    with np.load("new.npz") as arrays:
+        np.savez("old.npz", **{name: arrays[name] for name in arrays if name != "composed"})
+    for model, n_different in (("new.npz", 1), ("old.npz", 2)):
+        train(f"--test-only {model} --predictions p.csv", "|w caf\u00e9\n|w cafe\u0301".encode())
+        assert pd.read_csv("p.csv")["prediction_0"].nunique() == n_different

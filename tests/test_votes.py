@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
-from skcrowd import Votes
+from skcrowd import VoteAggregator, Votes
 
 
 def long(*rows, columns=("item", "worker", "label")):
@@ -180,4 +180,24 @@ def test_three_million_votes_fit_in_100_megabytes():
     table = pd.DataFrame({name: rng.integers(n, size=3_000_000) for name, n in sizes.items()})
     votes = Votes.from_long(table, items=np.arange(1_000_000))
     assert votes.n_votes > 2_999_000
-    assert sum(getattr(votes, field.name).nbytes for field in fields(votes)) < 100e6
+    assert sum(array.nbytes for array in vars(votes).values() if array is not None) < 100e6
+
+
+def test_a_missing_value_that_became_text():
+    cells = np.array([["x", np.nan], [np.nan, "y"]])
+    assert Votes.from_wide(cells).classes.tolist() == ["x", "y"]
+    with pytest.warns(UserWarning, match="'nan' counts as a label"):
+        Votes.from_wide(cells.tolist())
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_grades_that_are_text_are_ordered_by_their_numbers():
+    def order(grades, **options):
+        votes = Votes.from_wide({"ann": grades, "bo": grades}, **options)
+        return VoteAggregator("ordinal").fit(votes).classes_.tolist()
+
+    for grades in (["-2", "-1", "2.5", "10"], ["grade-1", "grade-2", "grade-10"]):
+        assert order(grades) == grades
+    assert order(["a", "b", "c"], classes=["a", "b", "c"]) == ["a", "b", "c"]
+    with pytest.warns(UserWarning, match="'high', 'low', 'mid'. Give their own order as classes="):
+        order(["low", "mid", "high"])

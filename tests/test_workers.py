@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from skcrowd import VoteAggregator, Votes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.workers import WorkerModel
-from skcrowd.workers._likelihood import GUESS_RATES
+from skcrowd.workers._states import GUESS_RATES
 
 INDEPENDENT = WorkerModel(shared_error=0)
 
@@ -20,14 +20,14 @@ def draw_labels(confusion, perceived, rng):
 def test_posterior_equals_brute_force_over_every_latent_variable():
     votes = Votes.from_wide(np.random.default_rng(0).integers(3, size=(30, 3)))
     model = VoteAggregator().fit(votes)
-    workers = model.worker_model_
-    state_prior = workers._state_prior().reshape(3, 3, 3)
+    workers, rates = model.worker_model_, model._models["label"].rates
+    state_prior = rates.state_prior.reshape(3, 3, 3)
     labels = votes[0].to_long()["label"]
-    shares = (votes.counts().sum(axis=(0, 1)) + 5) / (90 + 15)
+    confusion = rates.confusion.matrices
     joint = np.zeros(3)
     for true, level, appears in np.ndindex(3, 3, 3):
-        perceived = GUESS_RATES[level] * shares + (1 - GUESS_RATES[level]) * np.eye(3)[appears]
-        each = [perceived @ workers._confusion[1 + w][:, label] for w, label in enumerate(labels)]
+        perceived = GUESS_RATES[level] / 3 + (1 - GUESS_RATES[level]) * np.eye(3)[appears]
+        each = [perceived @ confusion[1 + w][:, label] for w, label in enumerate(labels)]
         joint[true] += (
             workers.class_prior_[true] * state_prior[true, level, appears] * np.prod(each)
         )

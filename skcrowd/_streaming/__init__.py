@@ -3,3 +3,8 @@
 The command, its line format and its model file are the interface. From Python, use
 :meth:`skcrowd.CrowdLogisticRegression.partial_fit`.
 """
+
+from skcrowd._streaming._hashing import check_size
+from skcrowd._streaming._model_file import read_model, write_model
+from skcrowd._streaming._reader import Block, read_blocks
+from skcrowd._streaming._run import evaluate, train

@@ -9,8 +9,17 @@ from skcrowd._utils import Array
 
 # An odd multiplier tells feature a in namespace b from feature b in namespace a.
 NAMESPACE_MULTIPLIER = 1_000_003
-# Bound the tables that are allocated, at half a gigabyte per class.
-MAX_BITS = 26
+MAX_WEIGHTS = 2**28  # of all classes together: 2 GiB, and training needs several such tables
+
+
+def check_size(n_classes: int, bits: int) -> None:
+    """Refuse a model that is too large, before any of it is allocated."""
+    if n_classes * 2**bits > MAX_WEIGHTS:
+        raise ValueError(
+            f"{n_classes} classes with 2^{bits} weights each are over the limit of "
+            f"{MAX_WEIGHTS:,} weights; use --feature-bits "
+            f"{(MAX_WEIGHTS // n_classes).bit_length() - 1} or fewer."
+        )
 
 
 def hash_names(names: Sequence[str]) -> Array:

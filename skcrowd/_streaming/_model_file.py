@@ -4,45 +4,77 @@ Every release reads every earlier version. docs/streaming.md defines the arrays.
 """
 
 import zlib
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, Self, cast
 from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from skcrowd._streaming._hashing import MAX_BITS
-from skcrowd._utils import Array
+from skcrowd._inference import class_logits
+from skcrowd._utils import MAX_BITS, Array, Matrix, log_softmax
 from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.linear_model._joint import JointModel
-from skcrowd.linear_model._solver import Solution
-from skcrowd.votes._container import UNNAMED
-from skcrowd.workers import WorkerModel
+from skcrowd.votes import Votes
+from skcrowd.workers import Ballots, FullConfusion, Rates, Roster, rates_and_roster
 
 FORMAT, VERSION = "skcrowd-model", 1
 
 
-def write_model(model: CrowdLogisticRegression, file: IO[bytes]) -> None:
-    """Store a model that was trained on hashed features and hashed workers."""
-    workers = model.worker_model_
-    assert workers.n_buckets is not None
-    np.savez_compressed(
-        file,
-        format=FORMAT,
-        version=VERSION,
-        classes=model.classes_.astype(str),
-        coef=model.coef_,
-        intercept=model.intercept_,
-        n_buckets=workers.n_buckets,
-        buckets=workers.workers_.astype(np.int64),
-        state_prior=workers._state_prior(),
-        perception=workers._perceived,
-        confusion=workers._confusion,
-    )
+@dataclass(frozen=True)
+class Predictor:
+    """What predictions need of a model that was trained on hashed features and workers."""
+
+    classes: Array
+    coef: Array
+    intercept: Array
+    roster: Roster
+    rates: Rates
+    composed: bool = True  # whether the features' names were put into NFC
+
+    @classmethod
+    def of(cls, model: CrowdLogisticRegression) -> Self:
+        """Take the arrays of a fitted estimator, with every worker's matrix laid out."""
+        rates, roster = rates_and_roster(model.worker_model_)
+        n_classes = len(model.classes_)
+        voter, label = np.divmod(np.arange(len(roster) * n_classes), n_classes)
+        columns = rates.confusion.columns(voter, label).reshape(-1, n_classes, n_classes)
+        perception = np.eye(n_classes) if rates.perception is None else rates.perception
+        rates = replace(
+            rates, perception=perception, confusion=FullConfusion(columns.swapaxes(1, 2))
+        )
+        return cls(model.classes_, model.coef_, model.intercept_, roster, rates)
+
+    def log_prior(self, X: Matrix) -> Array:
+        """Return the log-probability of each class, from the features alone."""
+        return log_softmax(class_logits(X @ self.coef.T + self.intercept))
+
+    def posterior(self, log_prior: Array, votes: Votes) -> tuple[Array, Array]:
+        """Return the probability of each class given the votes too, and their log-probability."""
+        ballots = Ballots.of(
+            votes, self.roster.voters(votes), len(self.roster), np.ones(votes.n_votes)
+        )
+        return self.rates.evidence(ballots).posterior(log_prior)
 
 
-def read_model(path: Path) -> CrowdLogisticRegression:
-    """Rebuild a model that predicts exactly as the stored one did. It cannot learn further."""
+def write_model(model: Predictor, file: IO[bytes]) -> None:
+    """Store a model."""
+    arrays: dict[str, Any] = {
+        "classes": model.classes.astype(str),
+        "coef": model.coef,
+        "intercept": model.intercept,
+        "n_buckets": model.roster.n_buckets,
+        "buckets": model.roster.ids.astype(np.int64),
+        "state_prior": model.rates.state_prior,
+        "perception": model.rates.perception,
+        "confusion": cast(FullConfusion, model.rates.confusion).matrices,
+        "composed": model.composed,
+    }
+    np.savez_compressed(file, format=FORMAT, version=VERSION, **arrays)
+
+
+def read_model(path: Path) -> Predictor:
+    """Return a model that predicts exactly as the stored one did."""
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as stored:
             if str(stored["format"]) != FORMAT:
@@ -60,29 +92,19 @@ def read_model(path: Path) -> CrowdLogisticRegression:
     )
 
 
-class _StoredWorkers(WorkerModel):
-    """Workers whose states come from the file, whatever this release would assume about them."""
-
-    state_prior: Array
-
-    def _state_prior(self, shared: bool = True) -> Array:
-        return self.state_prior
-
-
-def _rebuild(arrays: dict[str, Array]) -> CrowdLogisticRegression:
+def _rebuild(arrays: dict[str, Array]) -> Predictor:
     _check(arrays)
-    classes, coef = arrays["classes"].astype(object), arrays["coef"]
-    workers = _StoredWorkers(n_buckets=int(arrays["n_buckets"]))._start(classes)
-    workers._enrol(arrays["buckets"], np.full(len(arrays["buckets"]), None))
-    workers.state_prior = arrays["state_prior"]
-    workers._perceived, workers._confusion = arrays["perception"], arrays["confusion"]
-    solution = Solution(np.ascontiguousarray(coef.T)[:, None], arrays["intercept"][None])
-
-    model = CrowdLogisticRegression()
-    model.classes_, model.predicates_ = classes, np.array([UNNAMED], dtype=object)
-    model.n_features_in_, model.worker_models_ = coef.shape[1], {UNNAMED: workers}
-    model._models = {UNNAMED: JointModel(workers, solution, np.ones(len(classes)))}
-    return model
+    buckets = arrays["buckets"]
+    roster = Roster(int(arrays["n_buckets"]), ids=buckets)
+    rates = Rates(
+        arrays["state_prior"],
+        arrays["perception"],
+        FullConfusion(arrays["confusion"]),
+        stated=np.full(len(buckets) + 1, np.nan),
+    )
+    classes = arrays["classes"].astype(object)
+    composed = bool(arrays.get("composed", False))
+    return Predictor(classes, arrays["coef"], arrays["intercept"], roster, rates, composed)
 
 
 def _check(arrays: dict[str, Array]) -> None:
@@ -96,6 +118,8 @@ def _check(arrays: dict[str, Array]) -> None:
         "perception": [(n_states, n_classes)],
         "confusion": [(len(np.unique(arrays["buckets"])) + 1, n_classes, n_classes)],
     }
+    if int(arrays["n_buckets"]) < 1:
+        raise ValueError("it has no buckets for workers")
     for name, allowed in shapes.items():
         if arrays[name].shape not in allowed or not np.isfinite(arrays[name]).all():
             raise ValueError(f"{name} has the wrong shape, or a value that is not finite")

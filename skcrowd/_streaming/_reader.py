@@ -1,5 +1,6 @@
 """Turn lines into blocks of hashed features and votes."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,8 +13,7 @@ import scipy.sparse as sp
 from skcrowd._streaming._hashing import feature_columns, hash_names
 from skcrowd._streaming._syntax import class_codes, parse_label, parse_word, split_line
 from skcrowd._utils import Matrix
-from skcrowd.votes import Votes
-from skcrowd.votes._encoding import MISSING
+from skcrowd.votes import MISSING, Votes
 
 MAX_LINE_LENGTH = 10_000_000  # characters: several books, or half a million valued features
 # A block ends at whichever comes first, which bounds memory however long the lines are.
@@ -35,8 +35,13 @@ class Block:
         return Block(self.X[rows], self.votes[rows], self.tags[rows])
 
 
-def read_blocks(file: TextIO, name: str, classes: Sequence[str], bits: int) -> Iterator[Block]:
-    """Parse a file, which errors call `name`. Blank lines are skipped."""
+def read_blocks(
+    file: TextIO, name: str, classes: Sequence[str], bits: int, composed: bool = True
+) -> Iterator[Block]:
+    """Parse a file, which errors call `name`. Blank lines are skipped.
+
+    With `composed`, a feature is the same whether or not its accents are stored apart.
+    """
     pending, number = _PendingBlock(classes), 0
     try:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
@@ -45,7 +50,7 @@ def read_blocks(file: TextIO, name: str, classes: Sequence[str], bits: int) -> I
             except ValueError as error:
                 raise ValueError(f"{name}, line {number}: {error}") from None
             if len(pending.tags) == BLOCK_EXAMPLES or pending.n_characters >= BLOCK_CHARACTERS:
-                yield pending.finish(bits)
+                yield pending.finish(bits, composed)
                 pending = _PendingBlock(classes)
     except UnicodeError as error:
         raise ValueError(
@@ -53,7 +58,7 @@ def read_blocks(file: TextIO, name: str, classes: Sequence[str], bits: int) -> I
             "Name its encoding with --encoding, such as cp1252 or utf-16."
         ) from error
     if pending.tags:
-        yield pending.finish(bits)
+        yield pending.finish(bits, composed)
 
 
 class _Lexicon(dict[str, int]):
@@ -106,12 +111,14 @@ class _PendingBlock:
         self.tags.append(tag)
         self.n_characters += len(line)
 
-    def finish(self, bits: int) -> Block:
-        return Block(self._features(bits), self._votes(), self.tags)
+    def finish(self, bits: int, composed: bool) -> Block:
+        return Block(self._features(bits, composed), self._votes(), self.tags)
 
-    def _features(self, bits: int) -> Matrix:
+    def _features(self, bits: int, composed: bool) -> Matrix:
         shape = (len(self.tags), 2**bits)
         opens, names, values = self.words.columns(3)
+        if composed:
+            names = [unicodedata.normalize("NFC", name) for name in names]
         hashes, value = hash_names(names), np.array(values, dtype=np.float32).astype(float)
         word = np.array(self.word_codes, int)
         is_feature = ~np.array(opens, bool)[word]

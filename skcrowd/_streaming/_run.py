@@ -8,10 +8,11 @@ from typing import IO, TextIO
 import numpy as np
 import pandas as pd
 
+from skcrowd._streaming._model_file import Predictor
 from skcrowd._streaming._passes import repeated
 from skcrowd._streaming._progress import Progress, count_labels
 from skcrowd._streaming._reader import Block
-from skcrowd._utils import LOG_FLOOR, Array
+from skcrowd._utils import Array
 from skcrowd.linear_model import CrowdLogisticRegression
 
 
@@ -21,8 +22,8 @@ def train(
     n_passes: int,
     out: TextIO,
     predictions: IO[str] | None = None,
-) -> None:
-    """Train a new model, and then write its predictions for the same examples."""
+) -> Predictor:
+    """Train a new model, write its predictions for the same examples, and return it."""
     progress = Progress(out)
     passes = repeated(blocks, n_passes + (predictions is not None))
     for piece in progress.pieces(chain.from_iterable(islice(passes, n_passes))):
@@ -36,15 +37,17 @@ def train(
             "The input has no votes or true labels to learn from; "
             "expected lines such as 'ann:1,bo:0 |words some text'."
         )
-    _conclude(model, progress)
+    trained = Predictor.of(model)
+    _conclude(trained, progress)
     if predictions is not None:
-        _write_header(model, predictions)
+        _write_header(trained, predictions)
         for block in next(passes):
-            _write_predictions(model, block, predictions)
+            _write_predictions(trained, block, predictions)
+    return trained
 
 
 def evaluate(
-    model: CrowdLogisticRegression,
+    model: Predictor,
     blocks: Iterable[Block],
     out: TextIO,
     predictions: IO[str] | None = None,
@@ -55,7 +58,8 @@ def evaluate(
         _write_header(model, predictions)
     for block in blocks:
         for piece in progress.pieces([block]):
-            progress.record(piece, _measure(model, piece), model.predict(piece.X[-1:])[0])
+            prediction = model.classes[model.log_prior(piece.X[-1:]).argmax()]
+            progress.record(piece, _measure(model, piece), prediction)
         if predictions is not None:
             # Whole blocks, as in training: BLAS rounds differently on a different number of rows.
             _write_predictions(model, block, predictions)
@@ -64,32 +68,31 @@ def evaluate(
     _conclude(model, progress)
 
 
-def _measure(model: CrowdLogisticRegression, block: Block) -> Array:
+def _measure(model: Predictor, block: Block) -> Array:
     """Return the total log-likelihood of the labels, and the total cross-entropy."""
     if not (labelled := block.votes.labelled).any():
         return np.zeros(2)
-    X, votes = block.X[labelled], block.votes[labelled]
-    log_likelihood = model.vote_log_likelihood(X, votes) * count_labels(block)[0]
-    log_prior = model.predict_log_proba(X).clip(LOG_FLOOR)
-    return np.array([log_likelihood, -np.vdot(model.predict_proba(X, votes), log_prior)])
+    log_prior = model.log_prior(block.X[labelled])
+    proba, log_marginal = model.posterior(log_prior, block.votes[labelled])
+    return np.array([log_marginal.sum(), np.vdot(proba, -log_prior)])
 
 
-def _conclude(model: CrowdLogisticRegression, progress: Progress) -> None:
+def _conclude(model: Predictor, progress: Progress) -> None:
     progress.show()
-    confusion = pd.DataFrame(model.worker_model_.crowd_confusion_, model.classes_, model.classes_)
+    confusion = pd.DataFrame(model.rates.matrices(np.array([0]))[0], model.classes, model.classes)
     print("\nThe crowd's mean confusion, true classes in rows:", file=progress.out)
     print(confusion.to_string(float_format="{:.4f}".format), file=progress.out)
 
 
-def _write_header(model: CrowdLogisticRegression, file: IO[str]) -> None:
+def _write_header(model: Predictor, file: IO[str]) -> None:
     names = ["tag"]
     for kind in ("prediction", "consensus"):
-        names += [kind, *(f"{kind}_{label}" for label in model.classes_)]
+        names += [kind, *(f"{kind}_{label}" for label in model.classes)]
     csv.writer(file, lineterminator="\n").writerow(names)
 
 
-def _write_predictions(model: CrowdLogisticRegression, block: Block, file: IO[str]) -> None:
-    columns = [block.tags]
-    for proba in (model.predict_proba(block.X), model.predict_proba(block.X, block.votes)):
-        columns += [model.classes_[proba.argmax(axis=1)].tolist(), *proba.T.tolist()]
+def _write_predictions(model: Predictor, block: Block, file: IO[str]) -> None:
+    columns, log_prior = [block.tags], model.log_prior(block.X)
+    for proba in (np.exp(log_prior), model.posterior(log_prior, block.votes)[0]):
+        columns += [model.classes[proba.argmax(axis=1)].tolist(), *proba.T.tolist()]
     csv.writer(file, lineterminator="\n").writerows(zip(*columns, strict=True))

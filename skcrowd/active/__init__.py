@@ -1,5 +1,7 @@
-"""The pool, the budget and the loop."""
+"""Buy votes on a budget. Names beside `__all__` are for skcrowd's own use."""
 
-from skcrowd.active._classifier import ActiveHybridClassifier
+from skcrowd.active._base import is_pool_of, latest_round, resume
+from skcrowd.active._classifier import ActiveHybridClassifier, relevant_items
+from skcrowd.active._crowd_classifier import ActiveCrowdClassifier, true_classes
 
-__all__ = ["ActiveHybridClassifier"]
+__all__ = ["ActiveCrowdClassifier", "ActiveHybridClassifier"]

@@ -1,111 +1,278 @@
-"""The accounts of a screening: votes received, requests awaited and pairs that have run dry."""
+"""The accounts of a run in memory, with its votes and who has had what."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
-from skcrowd._utils import Array
-from skcrowd.votes import Votes
-from skcrowd.votes._encoding import MISSING, encode
-from skcrowd.votes._targets import yes_no
+from skcrowd._accounting import Accounts, Answer, Register, Request, UnsignedAnswerError, spellings
+from skcrowd._decision import Requests
+from skcrowd._terms import Team
+from skcrowd._utils import Array, Matrix, preview
+from skcrowd.votes import MISSING, READING, Votes, decode, distinct, encode, lookup
 
 
-class Ledger:
-    """Keeps the books. Each method validates in full before it changes anything."""
+class Ledger(Accounts):
+    """Accounts in the terms of tables and arrays. Each method validates before it changes anything.
 
-    def __init__(self, in_hand: Votes) -> None:
+    Parameters
+    ----------
+    in_hand : Votes
+        Free votes.
+    team : Team
+    questions : ndarray
+        The predicates, and then `READING` if a reading differs from a vote on the only predicate.
+    conform : callable
+        Renumbers votes to follow the questions and the classes of the run.
+    """
+
+    def __init__(
+        self, in_hand: Votes, team: Team, questions: Array, conform: Callable[[Votes], Votes]
+    ) -> None:
+        super().__init__(team)
+        self.questions, self.conform = questions, conform
         self.votes = replace(in_hand, items=np.arange(len(in_hand)))
-        self.n_votes = in_hand.counts().sum(axis=2)
-        self.spent = 0
-        self.pending = np.zeros(self.n_votes.shape, dtype=np.int32)
-        self.awaited = np.zeros(self.n_votes.shape, dtype=bool)
-        self.exhausted = np.zeros(self.n_votes.shape, dtype=bool)
-        self.abstentions: set[tuple[Any, ...]] = set()
-
-    @property
-    def committed(self) -> int:
-        """Votes received or still awaited."""
-        return self.spent + int(self.pending.sum())
+        self.awaited = np.zeros((len(in_hand), len(questions)), dtype=bool)
+        self.abstentions: set[tuple[int, Any]] = set()
+        self.taken: Matrix = sp.csr_array((self.awaited.size, len(team)), dtype=bool)
+        self._take(self._pairs(self.votes), self._members(self.votes))
 
     @property
     def askable(self) -> Array:
         """Which pairs may be requested. An item waits for its answers before it is asked again."""
-        settled = self.exhausted | (self.votes.gold_codes != MISSING)
-        return ~settled & ~self.awaited.any(axis=1, keepdims=True)
+        askable = np.repeat(~self.awaited.any(axis=1, keepdims=True), len(self.questions), axis=1)
+        askable[:, : len(self.votes.predicates)] &= self.votes.gold_codes == MISSING
+        return askable
 
-    def request(self, item: Array, predicate: Array) -> None:
+    def request(self, requests: Requests) -> None:
         """Hold budget for one vote per entry."""
-        np.add.at(self.pending, (item, predicate), 1)
-        self.awaited[item, predicate] = True
+        for request in self._each(requests):
+            self.open(request)
+        pairs = requests.item * len(self.questions) + requests.question
+        self.awaited.flat[pairs] = True
+        self._take(pairs, requests.worker)
 
-    def record(self, answers: pd.DataFrame, gold: Any, groups: Any) -> None:
-        """Store answers. A new vote is charged; a new vote or abstention settles one request."""
-        names: dict[str, Any] = {"items": self.votes.items, "predicates": self.votes.predicates}
-        told = yes_no(Votes.from_long(answers, gold=gold, groups=groups, **names))
-        votes = self.votes.add(told)
-        n_votes = votes.counts().sum(axis=2)
-        settled = n_votes - self.n_votes
-        self.spent += int(settled.sum())
+    def close(self, request: Request) -> None:
+        """Free the budget of an open request."""
+        super().close(request)
+        if request.pair not in self.pending:
+            self.awaited.flat[request.pair] = False
+
+    def resume(self, accounts: Accounts, barred: Requests) -> None:
+        """Take over stored accounts, under which the `barred` requests are never made."""
+        self.n_paid, self.spent = accounts.n_paid.copy(), accounts.spent
+        self.cancel(barred, retry=False)
+        rows = [(request.pair, request.member) for request in accounts.requests]
+        self.request(self._requests(rows))
+
+    def record(self, answers: pd.DataFrame, **options: Any) -> None:
+        """Store answers. A table in memory is told once, so all its anonymous rows are new."""
+        if "worker" in answers and (
+            spelled := spellings(answers["worker"].unique(), [*self.places, *self.votes.workers])
+        ):
+            answers = answers.assign(worker=[spelled.get(name, name) for name in answers["worker"]])
+            if isinstance(groups := options["groups"], Mapping):
+                options["groups"] = {spelled.get(name, name): groups[name] for name in groups}
+        answers = self._signed(answers)
+        names = list(dict.fromkeys([*self.questions.tolist(), READING]))
+        told = self.conform(
+            Votes.from_long(
+                answers,
+                items=self.votes.items,
+                predicates=names
+                if self._has_readings(answers, options["gold"])
+                else self.predicates,
+                crowds=self.team.names[self.team.many] if self.team.is_named else (),
+                **options,
+            )
+        )
+        votes = self.conform(self.votes.add(told))
+        blank = (
+            answers[:0] if told.n_votes == len(answers) else _abstentions(answers, options["score"])
+        )
+        blank_pairs = self._locate_pairs(blank)
+
+        blank_names = decode(*encode(blank.get("worker", [None] * len(blank)), "worker"))
+        abstained = list(zip(blank_pairs.tolist(), blank_names.tolist(), strict=True))
+        heard, is_heard = self._heard(told)
+        is_plain = ~is_heard & ~np.isin(self._pairs(told), list(self.pending))
+        said = self._answers(told, ~is_plain)
+        declined = {*abstained, *((each.pair, each.worker) for each in said)} & self.abstentions
+        earlier = {key: [Answer(*key)] for key in declined}
+        for answer in heard:
+            earlier.setdefault((answer.pair, answer.worker), []).append(answer)
+
+        register = Register(earlier.values(), self.crowds)
+        self.enter([*(Answer(*each) for each in abstained), *said], register, "new")
+        self.enter_unasked([*told.workers.tolist(), None], told.worker_codes[is_plain])
+        self.abstentions.update(each for each in abstained if register.is_named(Answer(*each)))
+        members = np.append(self._members(told), self._places(blank_names))
+        self._take(np.append(self._pairs(told), blank_pairs), members)
         # An answer seen before may be a second delivery, or a worker who was asked twice. Its
         # request keeps its budget in case it is the former, but the item stops waiting.
-        repeated = told.counts().sum(axis=2) > settled
-
-        if told.n_votes < len(answers):
-            self._count_abstentions(
-                answers[encode(answers["label"], "label")[0] == MISSING], settled
-            )
-
+        if not self.team.is_named:
+            self.awaited.flat[[answer.pair for answer in said if answer.payee is None]] = False
         if not _same_votes(votes, self.votes):  # or a second delivery would retrain the models
-            self.votes, self.n_votes = votes, n_votes
-        self._release(settled)
-        self.awaited &= ~repeated
+            self.votes = votes
 
-    def cancel(self, item: Array, predicate: Array, retry: bool) -> None:
-        """Free the budget of one request per entry."""
-        cancelled = np.zeros_like(self.pending)
-        np.add.at(cancelled, (item, predicate), 1)
-        self._release(cancelled)
-        self.exhausted[item, predicate] |= not retry
+    def cancel(self, requests: Requests, retry: bool) -> None:
+        """Free the budget of one request per entry. Without `retry`, it is never made again."""
+        pairs, freed = requests.item * len(self.questions) + requests.question, []
+        for request in self._each(requests):
+            if request in self.pending.get(request.pair, ()):
+                self.close(request)
+                freed.append((request.pair, request.member))
+        if not retry:
+            self.taken = self.taken + self._marks(pairs, requests.worker)
+        elif freed:
+            self.taken = self.taken > self._marks(*np.transpose(freed))
 
-    def locate(self, pairs: pd.DataFrame) -> tuple[Array, Array]:
-        """Return the row and predicate numbers of a table of pairs."""
-        predicates = self.votes.predicates
-        if "predicate" not in pairs and len(predicates) == 1:
-            pairs = pairs.assign(predicate=[predicates[0]] * len(pairs))
-        if {"item", "predicate"} <= set(pairs):
-            item, _ = encode(pairs["item"], "item", self.votes.items)
-            predicate, _ = encode(pairs["predicate"], "predicate", predicates)
-            if MISSING not in item and MISSING not in predicate:
-                return item.astype(np.intp), predicate.astype(np.intp)
-        raise ValueError("Every request needs an 'item' and a 'predicate', as ask() gives them.")
+    @cached_property
+    def predicates(self) -> Array:
+        """The questions other than the whole rule."""
+        return distinct(self.questions[self.questions != READING], "predicate")
 
-    def table(self, item: Array, predicate: Array) -> pd.DataFrame:
+    def locate(self, table: pd.DataFrame) -> Requests:
+        """Return the numbers of a table of requests."""
+        if "predicate" not in table and len(self.questions) > 1:
+            raise ValueError(
+                "Every request needs an 'item' and a 'predicate', as ask() gives them."
+            )
+        item, question = np.divmod(self._locate_pairs(table), len(self.questions))
+        worker = np.zeros(len(table), dtype=np.intp)
+        if self.team.is_named and ("worker" in table or len(self.team) > 1):
+            worker = self._places(np.asarray(table.get("worker", [None] * len(table))))
+            if (worker == MISSING).any():
+                raise ValueError(
+                    f"Every request needs a 'worker', one of {preview(self.team.names)}, "
+                    "as ask() gives them."
+                )
+        return Requests(item, question, worker, np.zeros(len(table)))
+
+    def table(self, requests: Requests) -> pd.DataFrame:
         """Invert `locate`."""
-        return pd.DataFrame({"item": item, "predicate": self.votes.predicates[predicate]})
+        predicate = self.questions[requests.question]
+        if not self.team.is_named:
+            names = self.predicates[requests.question]
+            return pd.DataFrame({"item": requests.item, "predicate": names})
+        if self.team.reads.any():
+            predicate = np.where(
+                self.team.reads[requests.worker], READING, predicate.astype(object)
+            )
+        columns = {"predicate": predicate, "worker": self.team.names[requests.worker]}
+        return pd.DataFrame({"item": requests.item, **columns}).infer_objects()
 
     def pending_requests(self) -> pd.DataFrame:
         """List the open requests, once per vote."""
-        pairs = np.nonzero(self.pending)
-        return self.table(*(np.repeat(axis, self.pending[pairs]) for axis in pairs))
+        return self.table(self._requests(sorted(request[:2] for request in self.requests)))
 
-    def _count_abstentions(self, blank: pd.DataFrame, settled: Array) -> None:
-        """Add to `settled` each abstention that has not been seen before."""
-        if not len(blank):
-            return
-        workers = blank["worker"] if "worker" in blank else [None] * len(blank)
-        for item, predicate, worker in zip(*self.locate(blank), workers, strict=True):
-            settled[item, predicate] += (item, predicate, worker) not in self.abstentions
-            if not pd.isna(worker):
-                self.abstentions.add((item, predicate, worker))
+    def _each(self, requests: Requests) -> list[Request]:
+        pairs = requests.item * len(self.questions) + requests.question
+        columns = pairs, requests.worker, self.team.names[requests.worker]
+        return list(map(Request, *(column.tolist() for column in columns)))
 
-    def _release(self, counts: Array) -> None:
-        self.pending = (self.pending - counts).clip(0)
-        self.awaited &= self.pending > 0
+    def _requests(self, rows: list[tuple[int, int]]) -> Requests:
+        pair, member = np.array(rows, dtype=np.intp).reshape(-1, 2).T
+        return Requests(*np.divmod(pair, len(self.questions)), member, 0 * pair)
+
+    def _answers(self, votes: Votes, which: Array) -> list[Answer]:
+        names = decode(votes.worker_codes[which], votes.workers)
+        columns = self._pairs(votes)[which], names, votes.label_codes[which]
+        return list(map(Answer, *(column.tolist() for column in columns)))
+
+    def _heard(self, told: Votes) -> tuple[list[Answer], Array]:
+        """Return the earlier votes of the same workers on the same pairs, and which have one."""
+        if not len(told.workers):
+            return [], np.zeros(told.n_votes, dtype=bool)
+        known = self.votes[np.unique(self._pairs(told) // len(self.questions))]
+        width = len(told.workers)
+        codes = np.append(lookup(known.workers, told.workers), MISSING)[known.worker_codes]
+        before = np.where(codes == MISSING, MISSING, self._pairs(known) * width + codes)
+        now = self._pairs(told) * width + told.worker_codes
+        is_named = told.worker_codes != MISSING
+        heard = self._answers(known, np.isin(before, now[is_named]))
+        return heard, is_named & np.isin(now, before)
+
+    def _signed(self, answers: pd.DataFrame) -> pd.DataFrame:
+        """Give each unsigned answer the name on its request, if that is beyond doubt."""
+        unsigned = np.asarray(pd.isna(answers.get("worker", [None] * len(answers))))
+        if not self.team.is_named or not unsigned.any():
+            return answers
+        names = np.array(answers.get("worker", [None] * len(answers)), dtype=object)
+        pairs = self._locate_pairs(answers[unsigned]).tolist()
+        for row, pair in zip(np.flatnonzero(unsigned), pairs, strict=True):
+            try:
+                names[row] = self.owed_by(pair)
+            except UnsignedAnswerError as error:
+                raise ValueError(f"Item {pair // len(self.questions)} {error}") from None
+        return answers.assign(worker=names)
+
+    def _has_readings(self, answers: pd.DataFrame, gold: Any) -> bool:
+        """Whether an answer or a gold label names the whole rule, or no predicate of several."""
+        several = len(self.questions) > 1
+        tables = [answers] if len(answers) else []
+        if isinstance(gold, pd.DataFrame) and {"item", "label"} <= set(gold):
+            tables.append(gold)
+        elif gold is not None and not isinstance(gold, str) and np.ndim(gold) < 2 and several:
+            return True
+        columns = (table.get("predicate", pd.Series([None])) for table in tables)
+        return any((each == READING).any() or (several and each.isna().any()) for each in columns)
+
+    def _locate_pairs(self, table: pd.DataFrame) -> Array:
+        if not len(table):
+            return np.array([], dtype=np.intp)
+        item, _ = encode(table.get("item", [None]), "item", self.votes.items)
+        if MISSING in item:
+            raise ValueError(
+                "Every request needs an 'item' and a 'predicate', as ask() gives them."
+            )
+        names = list(dict.fromkeys([*self.questions.tolist(), READING]))
+        question, _ = encode(table.get("predicate", [None] * len(table)), "predicate", names)
+        last = len(self.questions) - 1
+        return item.astype(np.intp) * (last + 1) + np.where(
+            question == MISSING, last, question.clip(max=last)
+        )
+
+    def _pairs(self, votes: Votes) -> Array:
+        rows = np.searchsorted(
+            votes.indptr, np.arange(votes.n_votes, dtype=votes.indptr.dtype), "right"
+        )
+        return votes.items[rows - 1] * len(self.questions) + votes.predicate_codes
+
+    def _places(self, names: Array) -> Array:
+        return (
+            lookup(names, self.team.names) if self.team.is_named else np.full(len(names), MISSING)
+        )
+
+    def _members(self, votes: Votes) -> Array:
+        """Return each vote's worker, or `MISSING` for a name that is not in the team."""
+        return np.append(self._places(votes.workers), MISSING)[votes.worker_codes]
+
+    def _take(self, pairs: Array, workers: Array) -> None:
+        """Note that single workers have had these pairs."""
+        single = ~np.append(self.team.many, True)[workers]
+        if single.any():
+            self.taken = self.taken + self._marks(pairs[single], workers[single])
+
+    def _marks(self, pairs: Array, workers: Array) -> Matrix:
+        return sp.csr_array((np.ones(len(pairs), dtype=bool), (pairs, workers)), self.taken.shape)
+
+
+def _abstentions(answers: pd.DataFrame, score: str | None) -> pd.DataFrame:
+    """Return the rows that have neither a label nor a score."""
+    columns = [name for name in ("label", score) if name is not None and name in answers]
+    return answers[np.all([encode(answers[name], name)[0] == MISSING for name in columns], axis=0)]
 
 
 def _same_votes(new: Votes, old: Votes) -> bool:
     """Whether adding to `old` changed nothing, given that nothing is ever taken away."""
-    changing = ("label_codes", "gold_codes", "worker_groups")
+    changing = ("label_codes", "gold_codes", "worker_groups", "reasons")
+    if new.scores is not None and (
+        old.scores is None or new.scores.tobytes() != old.scores.tobytes()
+    ):
+        return False
     return all(np.array_equal(getattr(new, name), getattr(old, name)) for name in changing)

@@ -1,44 +1,56 @@
 """`Campaign`: a screening that lasts for weeks and loses no vote."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
-from numbers import Integral
+from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
-from sklearn.utils import check_scalar
 
-from skcrowd._utils import preview
-from skcrowd.active import ActiveHybridClassifier
-from skcrowd.audit import AuditSize, RecallBound, audit_size, draw_audit
+from skcrowd._accounting import Claim, spellings
+from skcrowd._terms import Worker
+from skcrowd._utils import check_whole, preview
 from skcrowd.campaign import _pool, _storage
-from skcrowd.campaign._assignment import find_conflicts, worksheet
-from skcrowd.campaign._auditing import Audits, audit_sheet, record_verdicts, start_audit
+from skcrowd.campaign._assignment import worksheet
+from skcrowd.campaign._auditing import (
+    Audits,
+    audit_sheet,
+    read_verdicts,
+    record_verdicts,
+    start_audit,
+)
 from skcrowd.campaign._books import Books
-from skcrowd.campaign._cells import MAYBE, as_text
-from skcrowd.campaign._delivery import Receipt, receive
-from skcrowd.campaign._model import read_batches, rebuild
-from skcrowd.campaign._report import close_calls, render
-from skcrowd.campaign._requests import find_pending, open_batch, withdraw_batch
-from skcrowd.campaign._results import decide
+from skcrowd.campaign._cells import as_text
+from skcrowd.campaign._delivery import Delivery, Receipt
+from skcrowd.campaign._merging import list_duplicates
+from skcrowd.campaign._requests import find_pending, withdraw_batch
 from skcrowd.campaign._settings import ADJUSTABLE, Settings
-from skcrowd.campaign._status import Status, take_stock
-from skcrowd.campaign._storage import Database, transaction
+from skcrowd.campaign._storage import transaction
+from skcrowd.votes import UNNAMED
+
+# Whatever loads scikit-learn is imported where it is used, so that the rest starts at once.
+if TYPE_CHECKING:
+    from skcrowd.audit import AuditSize, RecallBound
+    from skcrowd.campaign._assessment import Assessment
+    from skcrowd.campaign._model import Classifier
+    from skcrowd.campaign._prisma import Flow
+    from skcrowd.campaign._status import Status
 
 
 class Campaign:
-    """A live screening in one SQLite file: the pool, the settings, and every request and vote.
+    """A live screening or labelling in one SQLite file: the pool, and every request and vote.
 
     Start one with :meth:`create`; the constructor opens it again. Each call takes effect in full
     or not at all, and nothing stays open between calls, so several processes may share the file.
+    Keep it on a local disk: network and synced folders do not honour its locks.
 
     Parameters
     ----------
     path : path-like
-    model : ActiveHybridClassifier, optional
+    model : ActiveHybridClassifier or ActiveCrowdClassifier, optional
         The one given to :meth:`create`, if any. The file holds no code, so it cannot remember it.
 
     Examples
@@ -62,10 +74,12 @@ class Campaign:
     >>> folder.cleanup()
     """
 
-    def __init__(
-        self, path: str | PathLike[str], *, model: ActiveHybridClassifier | None = None
-    ) -> None:
-        self.path, self.model = Path(path).absolute(), _check_model(model)
+    def __init__(self, path: str | PathLike[str], *, model: Classifier | None = None) -> None:
+        if model is not None:
+            from skcrowd.campaign._model import check_model
+
+            check_model(model)
+        self.path, self.model = Path(path).absolute(), model
         with transaction(self.path) as db:
             Settings.read(db)
 
@@ -76,18 +90,25 @@ class Campaign:
     def create(
         cls,
         path: str | PathLike[str],
-        items: pd.DataFrame,
+        items: pd.DataFrame | Sequence[pd.DataFrame],
         predicates: Sequence[str] = ("include",),
         *,
         budget: float,
+        rule: str | None = None,
+        criteria: str = "",
+        known: Sequence[Any] = (),
+        classes: Sequence[Any] | None = None,
+        workers: Mapping[str, Worker] | None = None,
         price: float | None = None,
         beta: float = 3.0,
         target_recall: float | None = None,
+        confidence: float | None = None,
         screeners: Sequence[str] = (),
         model_voters: Sequence[str] | Mapping[str, str] = (),
         require_human: bool = False,
+        keep_duplicates: bool = False,
         features: Any = None,
-        model: ActiveHybridClassifier | None = None,
+        model: Classifier | None = None,
         verbose: bool = False,
         random_state: int = 0,
     ) -> Self:
@@ -96,16 +117,31 @@ class Campaign:
         Parameters
         ----------
         path : path-like
-        items : DataFrame
+        items : DataFrame, or a list of them
             A column `item` of unique ids, and a column `text` unless `features` is a matrix. Other
-            columns are kept, and shown to no model and no voter.
+            columns are kept, and shown to no model and no voter. Tables from
+            :func:`~skcrowd.io.read_items` are searches: each has a source, which is
+            ``attrs["source"]``, and records that describe one work are merged.
         predicates : list of str, default=("include",)
             The yes/no questions that a relevant item passes.
         budget : float
-            In votes or, if there is a `price`, in money.
+            In votes or, with a `price` or `workers`, in money.
+        rule : str, optional
+            When an item is relevant, as for :class:`ActiveHybridClassifier`. By default when all
+            predicates hold.
+        criteria : str, optional
+            Instructions, which the page shows beside every record.
+        known : list, optional
+            Items that are known to be relevant, each by its id, DOI, PubMed id or title. A table
+            in the list is one more source, all of whose records are relevant.
+        classes : list, optional
+            Instead of screening, give each item one of these labels.
+        workers : dict of Worker, optional
+            Who can be asked and on what terms, in place of `screeners` and `price`. Each request
+            goes to the one whose answer is worth most for its price.
         price : float, optional
             What one vote costs.
-        beta, target_recall
+        beta, target_recall, confidence
             The goal, as for :class:`ActiveHybridClassifier`.
         screeners : list of str, optional
             The team that :meth:`ask` shares the work among. By default, anyone may answer.
@@ -113,11 +149,14 @@ class Campaign:
             Workers that are not human. A dict gives each one's group of dependent voters.
         require_human : bool, default=False
             Exclude an item only once a person has said no to one of its predicates.
+        keep_duplicates : bool, default=False
+            Merge no records. So it is anyway if `features` is a matrix.
         features : transformer or {array-like, sparse matrix}, optional
             A pipeline to fit on the texts, or a row per item. By default TF-IDF. The matrix is
             stored, so it need not be given again.
-        model : ActiveHybridClassifier, optional
-            Sets the hybrid, the policy, the query strategy and the votes per pair.
+        model : ActiveHybridClassifier or ActiveCrowdClassifier, optional
+            Sets the hybrid, the policy, the query strategy and the votes per pair. With `classes`,
+            it sets the estimator, the worker model and the costs.
         verbose : bool, default=False
             Show progress while the texts are read.
         random_state : int, default=0
@@ -126,50 +165,84 @@ class Campaign:
         -------
         Campaign
         """
+        from skcrowd.campaign import _importing
+        from skcrowd.campaign._model import check_model, template_for
+
         _storage.refuse_to_overwrite(Path(path))
-        settings: dict[str, Any] = {
-            "predicates": predicates,
+        check_model(model)
+        given: dict[str, Any] = {
+            "predicates": [UNNAMED]
+            if classes is not None and predicates == ("include",)
+            else predicates,
             "budget": budget,
+            "rule": getattr(model, "rule", None) if rule is None else rule,
+            "classes": [] if classes is None else classes,
+            "workers": getattr(model, "workers", None) if workers is None else workers,
+            "criteria": criteria,
             "price": price,
             "beta": beta,
             "target_recall": target_recall,
+            "confidence": confidence,
             "screeners": screeners,
             "model_voters": model_voters,
             "require_human": require_human,
             "random_state": random_state,
             "custom_features": features is not None,
-            "custom_model": None if _check_model(model) is None else " ".join(repr(model).split()),
+            "custom_model": None if model is None else " ".join(repr(model).split()),
         }
-        settings = asdict(Settings(**settings))
-        needs_text = features is None or _pool.is_transformer(features)
-        rows = _pool.check_items(items, np.array([]), needs_text)
-        X = _pool.featurize(features, rows["text"].tolist(), verbose)
-        with _storage.new_file(Path(path)) as db:
-            _storage.write_settings(db, settings)
-            _pool.add_items(db, rows, X)
+        settings = Settings(**given)
+        template_for(model, settings)
+        _importing.start(Path(path), settings, items, known, features, keep_duplicates, verbose)
         return cls(path, model=model)
 
-    def add(self, items: pd.DataFrame, *, features: Any = None, verbose: bool = False) -> None:
-        """Add new items to the pool. The budget stays as it is.
+    def add(
+        self,
+        items: pd.DataFrame | Sequence[pd.DataFrame],
+        *,
+        keep_duplicates: bool = False,
+        features: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        """Add new items to the pool, and merge those that it has. The budget stays as it is.
 
         Parameters
         ----------
-        items, verbose
+        items, keep_duplicates, verbose
             As for :meth:`create`.
         features : transformer or {array-like, sparse matrix}, optional
             Needed if the campaign has features of your own: rows for the new items, or a pipeline
             to fit afresh on all texts.
         """
-        with transaction(self.path, write=True) as db:
-            if Settings.read(db).custom_features != (features is not None):
-                raise ValueError(
-                    "New items need features= exactly when the campaign was created with it."
-                )
-            refit, known = features is None or _pool.is_transformer(features), _pool.read_ids(db)
-            rows = _pool.check_items(items, known, needs_text=refit)
-            earlier = _pool.read_texts(db, range(len(known))) if refit else []
-            X = _pool.featurize(features, earlier + rows["text"].tolist(), verbose)
-            _pool.add_items(db, rows, X if refit else _pool.stack([_pool.read_features(db), X]))
+        from skcrowd.campaign import _importing
+
+        _importing.add(self.path, items, features, keep_duplicates, verbose)
+
+    def duplicates(self) -> pd.DataFrame:
+        """List the pairs of records that were merged, and those that may be one work.
+
+        Returns
+        -------
+        DataFrame
+            The ids `item` and `other`, and whether the first was `merged` into the second. If not,
+            both are screened, and `doubt` says why. The source and the text of each follow.
+        """
+        with transaction(self.path) as db:
+            records = _pool.read_records(db)
+        return list_duplicates(records)
+
+    def unmerge(self, items: Sequence[Any], *, features: Any = None) -> None:
+        """Undo merges, so that these records are screened on their own. They start without votes.
+
+        Parameters
+        ----------
+        items : list
+            The ids of records that were merged into others.
+        features : transformer or {array-like, sparse matrix}, optional
+            As for :meth:`add`.
+        """
+        from skcrowd.campaign import _importing
+
+        _importing.unmerge(self.path, [items] if isinstance(items, str) else items, features)
 
     def configure(self, **settings: Any) -> None:
         """Change settings, such as to raise the budget or to change the team.
@@ -177,16 +250,22 @@ class Campaign:
         Parameters
         ----------
         **settings
-            Any of `budget`, `beta`, `target_recall`, `screeners`, `model_voters` and
-            `require_human`, as for :meth:`create`. Each replaces the earlier value.
+            Any of `budget`, `beta`, `target_recall`, `confidence`, `screeners`, `workers`,
+            `model_voters`, `require_human` and `criteria`, as for :meth:`create`. Each replaces the
+            earlier value, and `workers` also replace the screeners and the price. Votes keep their
+            cost.
         """
         if fixed := sorted(set(settings) - set(ADJUSTABLE)):
             raise ValueError(f"Cannot change {preview(fixed)}; expected {preview(ADJUSTABLE, 9)}.")
         with transaction(self.path, write=True) as db:
-            _storage.write_settings(db, asdict(replace(Settings.read(db), **settings)))
+            Books.read(db).reconfigured(settings).write(db)
 
     def ask(
-        self, n: int | None = None, *, deliver: Callable[[pd.DataFrame], Any] | None = None
+        self,
+        n: int | None = None,
+        *,
+        at_least: int = 1,
+        deliver: Callable[[pd.DataFrame], Any] | None = None,
     ) -> pd.DataFrame:
         """Choose the next votes to buy, and hold budget for them.
 
@@ -194,6 +273,8 @@ class Campaign:
         ----------
         n : int, optional
             The most votes to ask for. By default about a fiftieth of the budget.
+        at_least : int, default=1
+            Ask nothing if fewer votes than this are worth buying.
         deliver : callable, optional
             Called with the batch, to write or send it. If it fails, the batch is withdrawn.
 
@@ -201,12 +282,17 @@ class Campaign:
         -------
         DataFrame
             A row per vote: `item`, `predicate`, `text`, the `worker` it is assigned to if there are
-            screeners, an empty `label`, and a `request` number. Empty if there is nothing to ask.
+            screeners or workers, an empty `label`, and a `request` number. A reader's predicate is
+            ``"*"``; the rule is then the `question`, and there is an empty `reason`. Empty if there
+            is nothing to ask.
         """
+        from skcrowd.campaign._planning import new_batch
+
         if n is not None:
-            check_scalar(n, "n", Integral, min_val=1)
-        with transaction(self.path, write=True) as db:
-            number = open_batch(db, self._template(Settings.read(db)), n)
+            check_whole(n, "n", 1)
+        check_whole(at_least, "at_least", 1, n or inf)
+        number = new_batch(self.path, self.model, n, at_least)
+        with transaction(self.path) as db:
             books = Books.read(db)
             batch = worksheet(db, books, books.pending[books.pending["batch"] == number])
         # Only after the commit: a batch that is out in the world must be in the file.
@@ -227,7 +313,7 @@ class Campaign:
         batch : int, optional
             Only this batch. They are numbered from 1, and -1 is the latest.
         worker : str, optional
-            Only those assigned to this screener.
+            Only those assigned to this screener or worker.
 
         Returns
         -------
@@ -238,31 +324,52 @@ class Campaign:
             books = Books.read(db)
             return worksheet(db, books, find_pending(books, batch, worker))
 
-    def tell(self, answers: pd.DataFrame, *, gold: bool = False, again: bool = False) -> Receipt:
+    def tell(
+        self,
+        answers: pd.DataFrame,
+        *,
+        gold: bool = False,
+        again: bool = False,
+        update: bool = False,
+        score: str | None = None,
+    ) -> Receipt:
         """Store answers: any part of any batch, in any order, asked for or not.
 
         One bad row refuses them all, and telling the same answers twice changes nothing. A
-        worker's later answer on a pair replaces the earlier one at no cost.
+        worker's later answer on a pair replaces the earlier one at no cost. Anonymous answers that
+        may or may not be earlier ones are refused, until `again` or `update` says which.
 
         Parameters
         ----------
         answers : DataFrame
             A long table under the pool's ids, with the `request` numbers if they were kept. A label
-            is yes, no or "maybe", which passes the pair on. A blank one is not yet answered. A
-            column `gold` may hold trusted labels.
+            is yes or no, or a class, or "maybe", which passes the pair on. A blank one is not yet
+            answered. The predicate ``"*"``, or none, marks a reading, whose `reason` may name a
+            predicate. Optional columns: `gold` for trusted labels, `answer` for a platform's id of
+            each answer, `time` for its timestamp, and `text`, which must be the item's.
         gold : bool, default=False
             These are an adjudicator's answers: final, and not charged to the budget.
         again : bool, default=False
             These are new answers, although they look just like some that were told before.
+        update : bool, default=False
+            Where these overlap earlier answers, they are the same ones, perhaps corrected.
+        score : str, optional
+            A column with the voter's own probability of yes.
 
         Returns
         -------
         namedtuple
             How many rows were `new` votes, `changed` answers, `maybe`, `repeated` and `blank`; and
-            by how many votes the campaign is now `overspent`.
+            by how much the campaign is now `overspent`, in votes or, with `workers`, in money.
         """
+        if again and update:
+            raise ValueError("Answers are new (again) or earlier ones (update); give only one.")
+        claim: Claim = "new" if again else "same" if update else None
         with transaction(self.path, write=True) as db:
-            return receive(db, pd.DataFrame(answers), gold, again)
+            delivery = Delivery(db, pd.DataFrame(answers), self.path.parent, gold, claim, score)
+            receipt = delivery.receipt()
+            delivery.store(db)
+        return receipt
 
     def cancel(self, requests: pd.DataFrame | None = None, *, retry: bool = True) -> int:
         """Withdraw requests and free their budget. An answer that comes anyway is kept.
@@ -309,7 +416,8 @@ class Campaign:
         (name,) = as_text([worker])
         with transaction(self.path, write=True) as db:
             books = Books.read(db)
-            known = sorted({*books.log["worker"], *books.settings.screeners} - {""})
+            known = sorted(books.names)
+            name = spellings([name], known).get(name, name)
             if name not in known:
                 raise ValueError(f"No worker {name!r} among those known: {preview(known, 20)}.")
             if undo:
@@ -327,42 +435,54 @@ class Campaign:
         -------
         DataFrame
             `item`, `predicate`, `text`, an empty `label`, and how many said `yes`, `no`, `maybe`.
+            With classes, the column `votes` says that in words.
         """
-        with transaction(self.path) as db:
-            model, books = self._rebuild(db)
-            return worksheet(db, books, find_conflicts(model, books))
+        return assess(self).conflict_sheet()
 
     def items(self) -> pd.DataFrame:
         """Return the pool, with all the columns that it came with."""
         with transaction(self.path) as db:
-            return _pool.read_pool(db)
+            records = _pool.read_records(db)
+            with _storage.decoding("items"):
+                return _pool.as_given(records)
 
     def votes(self) -> pd.DataFrame:
         """Return a long table of the answers that stand, for ``Votes.from_long(..., gold="gold")``.
 
         A "maybe" has no label, and an adjudicator's answer is in the column `gold`. Replaced and
-        retracted answers are left out.
+        retracted answers are left out. `score` and `reason` follow if any answer has one.
         """
         with transaction(self.path) as db:
             books = Books.read(db)
-        votes = books.with_ids(books.standing[["item", "predicate", "worker", "label", "gold"]])
-        label = votes["label"].astype("Int64").mask(votes["label"] == MAYBE)
+        more = [name for name in ("score", "reason") if books.standing[name].notna().any()]
+        votes = books.standing[["item", "predicate", "worker", "label", "gold", *more]]
+        votes, labels = books.with_ids(votes), books.settings.labels
+        label = pd.Series(labels, dtype=object if isinstance(labels[0], str) else "Int64")
+        label = label.reindex(votes["label"]).reset_index(drop=True)
         return votes.assign(
             label=label.mask(votes["gold"] == 1), gold=label.mask(votes["gold"] == 0)
         )
 
-    def results(self) -> pd.DataFrame:
+    def results(self, *, included: bool = False) -> pd.DataFrame:
         """Return the decision on each item, were the campaign to stop now.
+
+        Parameters
+        ----------
+        included : bool, default=False
+            Only the included items, without duplicates, and with the columns that they came with.
 
         Returns
         -------
         DataFrame
             `item`, `included`, `probability`, `n_votes` and the `reason` in words. Its two parts
             follow: the predicate that `failed`, and `decided_by`, which is "votes", "machine",
-            "adjudicator", "audit" or "open".
+            "adjudicator", "audit" or "open"; "votes" are people's. `screened_by` says who answered
+            about the item: "people", or else only the "auditor", a "model" or the "machine".
+            With classes: `item`, `label`, its `probability`, `n_votes` and `decided_by`. If the
+            pool has duplicates, each shares the decision on the item that it is a `duplicate_of`.
         """
-        with transaction(self.path) as db:
-            return decide(*self._rebuild(db), Audits(db).verdicts())
+        assessment = assess(self)
+        return assessment.included_records() if included else assessment.results
 
     def status(self) -> Status:
         """Say where the campaign stands. Print the answer, or read its attributes.
@@ -370,25 +490,35 @@ class Campaign:
         Returns
         -------
         object
-            Counts of votes: `budget`, `spent`, `pending`, `overspent`, and `dual_screening` for two
-            readings of every item. Also `price`, `n_items`, `n_conflicts` and `n_adjudicated`.
-            Tables: `reasons`, with the counts for a PRISMA diagram, `expected_quality` and
-            `workers`. The latest `audit`, as a :class:`~skcrowd.audit.RecallBound` or None, with
-            `n_audits` and `n_changed_since_audit`.
+            `budget`, `spent` and `overspent` count votes, unless there are workers, when they are
+            `in_money`. `pending` counts requests, and `dual_screening` two votes for every item.
+            Also `price`, `classes`, `n_items`, `n_duplicates`, `n_known`, `n_conflicts`,
+            `n_adjudicated` and `n_audited`. Tables: `reasons` by who decided, `expected_quality`,
+            `workers`, `spending` by worker, and people's `agreement` by predicate. The `advice` in
+            words, and whether the recall target is `reached`. The `stage` is "target", "budget" or
+            "done" at the end, and before that "open", "useful" or "conflicts". The
+            latest `audit`, as a :class:`~skcrowd.audit.RecallBound` or None, with `n_audits` and
+            `n_changed_since_audit`.
         """
-        with transaction(self.path) as db:
-            (model, books), audits = self._rebuild(db), Audits(db)
-        return take_stock(model, books, decide(model, books, audits.verdicts()), audits)
+        return assess(self).status
+
+    def prisma(self) -> Flow:
+        """Count the records as PRISMA 2020 asks for the screening of titles and abstracts.
+
+        Returns
+        -------
+        object
+            Print it, or take its ``table()``, its ``diagram()`` as SVG and its `methods` paragraph.
+            Of the records `identified`, by `sources`, some are `duplicates`. No person answered
+            about those `excluded_by_model`, `excluded_by_machine` or `included_unread`. The rest
+            were `screened`, some `audited_only`. Those are `excluded_by_people`, for `reasons`,
+            `excluded_after_reading` by automation, or among the `included`.
+        """
+        return assess(self).flow
 
     def report(self) -> str:
-        """Return a self-contained HTML page with the status, plots and the table of workers."""
-        with transaction(self.path) as db:
-            (model, books), audits = self._rebuild(db), Audits(db)
-            results = decide(model, books, audits.verdicts())
-            calls = close_calls(results)
-            calls, batches = calls.assign(text=_pool.read_texts(db, calls.index)), read_batches(db)
-        status = take_stock(model, books, results, audits)
-        return render(self.path.name, books, status, results, batches, calls)
+        """Return a self-contained HTML page with the status, the PRISMA flow and the workers."""
+        return assess(self).html()
 
     def audit_size(
         self, target_recall: float = 0.9, *, n_misses: int = 0, confidence: float = 0.95
@@ -404,12 +534,7 @@ class Campaign:
         -------
         AuditSize
         """
-        results = self.results()
-        included = results["included"]
-        precision = results.loc[included, "probability"].sum() / max(included.sum(), 1)
-        return audit_size(
-            included, target_recall, precision=precision, n_misses=n_misses, confidence=confidence
-        )
+        return assess(self).audit_size(target_recall, n_misses, confidence)
 
     def ask_audit(
         self, size: tuple[int, int] | None = None, *, confidence: float = 0.95
@@ -427,17 +552,14 @@ class Campaign:
         Returns
         -------
         DataFrame
-            `item`, `predicate`, `text` and an empty `label`: does the item pass every predicate?
+            `item`, `predicate`, `text` and an empty `label`: does the item meet the rule?
         """
-        with transaction(self.path, write=True) as db:
-            audits = Audits(db)
-            if size is not None:
-                model, books = self._rebuild(db)
-                included = decide(model, books, audits.verdicts())["included"].to_numpy()
-                # A stream of its own, so that the sample is unrelated to the items asked about.
-                rng = np.random.RandomState([books.settings.random_state, audits.number])
-                start_audit(db, included, draw_audit(included, size, rng), confidence)
-            elif not audits.number:
+        if size is not None:
+            included = assess(self).included.to_numpy()
+            with transaction(self.path, write=True) as db:
+                start_audit(db, included, size, confidence)
+        with transaction(self.path) as db:
+            if not Audits(db).number:
                 raise ValueError("No audit has been drawn; give a size, as from audit_size().")
             return audit_sheet(db, Books.read(db))
 
@@ -456,25 +578,11 @@ class Campaign:
         RecallBound
         """
         with transaction(self.path, write=True) as db:
-            return record_verdicts(db, Books.read(db), pd.DataFrame(answers))
-
-    def _template(self, settings: Settings) -> ActiveHybridClassifier:
-        if self.model is None and settings.custom_model is not None:
-            raise ValueError(
-                f"This campaign was created with model={settings.custom_model}; "
-                "open it from Python with Campaign(path, model=...)."
-            )
-        return ActiveHybridClassifier() if self.model is None else self.model
-
-    def _rebuild(self, db: Database) -> tuple[ActiveHybridClassifier, Books]:
-        books = Books.read(db)
-        return rebuild(self._template(books.settings), _pool.read_features(db), books), books
+            return record_verdicts(db, read_verdicts(db, Books.read(db), pd.DataFrame(answers)))
 
 
-def _check_model(model: Any) -> ActiveHybridClassifier | None:
-    if model is not None and not isinstance(model, ActiveHybridClassifier):
-        raise TypeError(
-            f"model must be an ActiveHybridClassifier; got {type(model).__name__}. Give the steps "
-            "of a pipeline as features=, and a classifier as the estimator of its hybrid."
-        )
-    return model
+def assess(campaign: Campaign) -> Assessment:
+    """Fit the models once, for all that is to be reported."""
+    from skcrowd.campaign._assessment import Assessment
+
+    return Assessment(campaign.path, campaign.model)

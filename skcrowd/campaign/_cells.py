@@ -1,18 +1,19 @@
 """Read the cells of a user's table, and say where a bad one is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array, preview
-from skcrowd.io._files import where
+from skcrowd.io import where
+from skcrowd.votes import NO, YES
 
 MAYBE, BLANK, UNREADABLE = -1, -2, -3
 _SPELLINGS = {
-    1: ("1", "1.0", "yes", "y", "true", "include", "included"),
-    0: ("0", "0.0", "no", "n", "false", "exclude", "excluded"),
+    1: YES,
+    0: NO,
     MAYBE: ("maybe", "unsure", "?"),
     BLANK: ("",),
 }
@@ -50,23 +51,37 @@ def refuse(table: pd.DataFrame, bad: Any, problem: Callable[[int], str]) -> None
     raise ValueError(f"{place} {problem(first)}{others} Nothing was stored.")
 
 
-def labels_of(table: pd.DataFrame, name: str = "label") -> Array:
-    """Return 1 for yes, 0 for no, `MAYBE` or `BLANK`."""
-    typed = column(table, name, required=name == "label")
-    labels = typed.str.lower().map(_LABELS).fillna(UNREADABLE).to_numpy(dtype=int)
+def labels_of(
+    table: pd.DataFrame,
+    name: str = "label",
+    classes: Sequence[Any] = (),
+    required: bool = True,
+    strict: bool = True,
+) -> Array:
+    """Return the number of each class, or else 1 for yes and 0 for no; or `MAYBE` or `BLANK`."""
+    typed, known = column(table, name, required), _LABELS
+    if classes:
+        known = {word: code for word, code in _LABELS.items() if code < 0}
+        known |= {f"{label}.0": code for code, label in enumerate(classes)}
+        known |= {str(label).casefold(): code for code, label in enumerate(classes)}
+    labels = typed.str.casefold().map(known).fillna(UNREADABLE).to_numpy(dtype=int)
+    expected = preview(classes, 20) if classes else "yes, no"
     refuse(
         table,
-        labels == UNREADABLE,
-        lambda i: f"has the {name} {typed[i]!r}; expected yes, no, maybe or a blank.",
+        strict & (labels == UNREADABLE),
+        lambda i: f"has the {name} {typed[i]!r}; expected {expected}, maybe or a blank.",
     )
     return labels
 
 
-def rows_of(table: pd.DataFrame, ids: Array) -> Array:
-    """Return the position in the pool of each row's item."""
+def rows_of(table: pd.DataFrame, ids: Array, aliases: pd.DataFrame) -> Array:
+    """Return the position in the pool of each row's item, or of the item that it duplicates."""
     typed = column(table, "item", required=True)
-    known = as_text(ids)
-    rows = pd.Index(known).get_indexer(typed)
+    known = pd.concat([as_text(ids), as_text(aliases["id"])], ignore_index=True)
+    rows = (index := pd.Index(known)).get_indexer(typed)
+    # A column with a gap in it is often saved as decimals.
+    whole = typed[rows < 0].str.replace(r"(?<=\d)[.,]0+$", "", regex=True)
+    rows[rows < 0] = index.get_indexer(whole)
 
     def problem(i: int) -> str:
         alike = known[known.str.lstrip("0") == typed[i].lstrip("0")]
@@ -76,19 +91,4 @@ def rows_of(table: pd.DataFrame, ids: Array) -> Array:
         return f"has the item {typed[i]!r}; expected an id of the pool, such as {known[0]!r}."
 
     refuse(table, rows < 0, problem)
-    return rows
-
-
-def predicates_of(table: pd.DataFrame, predicates: list[str]) -> Array:
-    """Return the number of each row's predicate. A sole predicate need not be named."""
-    typed = column(table, "predicate", required=len(predicates) > 1)
-    numbers = {name.casefold(): number for number, name in enumerate(predicates)}
-    if len(predicates) == 1:
-        numbers[""] = 0
-    found = typed.str.casefold().map(numbers)
-    refuse(
-        table,
-        found.isna(),
-        lambda i: f"has the predicate {typed[i]!r}; expected one of {preview(predicates, 20)}.",
-    )
-    return found.to_numpy(dtype=int)
+    return np.append(np.arange(len(ids)), aliases["item"])[rows]

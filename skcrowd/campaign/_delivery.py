@@ -1,25 +1,29 @@
-"""Take in a table of answers, so that each vote is stored exactly once."""
+"""Enter a table of answers in the ledger, and store what the ledger makes of them."""
 
 import hashlib
 from collections import Counter, defaultdict
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import Array
-from skcrowd.campaign._books import PAIR, Books, latest, voices
-from skcrowd.campaign._cells import (
-    BLANK,
-    MAYBE,
-    as_text,
-    column,
-    labels_of,
-    predicates_of,
-    refuse,
-    rows_of,
+from skcrowd._accounting import (
+    Accounts,
+    Answer,
+    Claim,
+    Register,
+    UnclearAnswersError,
+    UnsignedAnswerError,
 )
-from skcrowd.campaign._storage import Database, insert, log, set_state
+from skcrowd._terms import money
+from skcrowd._utils import preview
+from skcrowd.campaign._answers import as_answers, parse
+from skcrowd.campaign._books import Books
+from skcrowd.campaign._cells import MAYBE, refuse
+from skcrowd.campaign._settings import Settings
+from skcrowd.campaign._storage import Database, log, set_state
+from skcrowd.votes import MISSING
 
 
 class Receipt(NamedTuple):
@@ -30,158 +34,153 @@ class Receipt(NamedTuple):
     maybe: int
     repeated: int
     blank: int
-    overspent: int
+    overspent: float
 
 
-def receive(db: Database, table: pd.DataFrame, gold: bool, again: bool) -> Receipt:
-    """Store the answers that are news, and close the requests that they answer."""
-    books = Books.read(db)
-    answers = parse(table, books, gold)
-    blank, answers = len(table) - answers.index.nunique(), answers.reset_index(drop=True)
-    told = latest(answers)
-    digest = _digest(told)
-    known = db.execute("SELECT 1 FROM deliveries WHERE digest = ?", [digest]).fetchone()
-    if told.empty or (known and not again):
-        return Receipt(0, 0, 0, len(answers), blank, books.overspent)
+class Delivery:
+    """What the ledger makes of a table of answers, a file at a time. `store` makes it last."""
 
-    before = _earlier_labels(told, books)
-    news = told["label"].to_numpy() != before
-    if not again:
-        news &= ~_delivered_before(told, books)
-    stored, before = told[news], before[news]
-    answered, asked = _match(stored, books)
-    # One worker may fill in two requests for a pair. That is one vote, but both are answered.
-    quoted = books.pending["request"][books.pending["request"].isin(answers["request"])]
-    set_state(db, {*answered, *quoted}, "answered")
-    insert(
-        db,
-        "votes",
-        stored.assign(
-            delivery=log(db, "deliveries", digest=digest),
-            worker=stored["worker"].where(stored["worker"] != ""),
-            request=stored["request"].astype("Int64").where(stored["request"] > 0),
-            asked=asked,
-        ),
+    def __init__(
+        self,
+        db: Database,
+        table: pd.DataFrame,
+        folder: Path,
+        gold: bool = False,
+        claim: Claim = None,
+        score: str | None = None,
+    ) -> None:
+        self.table, self.books = table, Books.read(db)
+        self.answers = parse(db, self.books, table, folder, gold, score)
+        self.accounts = self.books.accounts()
+        self.register = _register(self.books, self.accounts, self.answers)
+        self.told = db.execute("SELECT digest, source FROM deliveries").fetchall()
+        self.files: list[tuple[str, str | None, list[Answer]]] = []  # digest, source and news
+        self.n_deliveries = db.execute("SELECT MAX(delivery) FROM deliveries").fetchone()[0] or 0
+
+        by_source = defaultdict(list)
+        for answer in self.answers:
+            by_source[answer.source].append(answer)
+        # A file that was told before goes first, so that its votes are not taken for another's.
+        known = {source for _, source in self.told}
+        for source in sorted(by_source, key=lambda source: source not in known):
+            self._enter(by_source[source], source, claim)
+
+    @property
+    def news(self) -> list[Answer]:
+        """The answers that are to be stored."""
+        return [answer for _, _, news in self.files for answer in news]
+
+    def receipt(self) -> Receipt:
+        """Count what became of the rows."""
+        kinds = Counter(map(kind_of, self.news))
+        return Receipt(
+            kinds["new"],
+            kinds["changed"],
+            kinds["maybe"],
+            repeated=len(self.answers) - kinds["new"] - kinds["changed"] - kinds["maybe"],
+            blank=len(self.table) - len({answer.row for answer in self.answers}),
+            overspent=money(max(self.accounts.spent - self.books.settings.limit, 0)),
+        )
+
+    def store(self, db: Database) -> None:
+        """Write the new entries, and close the requests that they settled."""
+        still_open = {request.number for request in self.accounts.requests}
+        set_state(db, set(self.books.pending["request"]) - still_open, "answered")
+        for digest, source, news in self.files:
+            store_answers(db, self.books.settings, news, digest, source)
+
+    def _enter(self, answers: list[Answer], source: str | None, claim: Claim) -> None:
+        books, latest = self.books, self.register.latest(answers)
+        digest = _digest(latest, books.shape[1])
+        # Under another name, the same anonymous answers may be those of somebody who agrees.
+        any_name = source is None or all(map(self.register.is_traceable, latest))
+        names = {name for other, name in self.told if other == digest}
+        if claim is None and names and (any_name or names & {source, None}):
+            return
+        for answer in answers:
+            answer.delivery = self.n_deliveries + len(self.files) + 1
+        numbers = {answer.request for answer in answers}
+        quoted = books.as_requests(books.requests[books.requests["request"].isin(numbers)])
+        try:
+            news = self.accounts.enter(
+                answers, self.register, claim, {request.number: request for request in quoted}
+            )
+        except UnclearAnswersError as error:
+            self._refuse(error.answers, _doubt(error))
+        except UnsignedAnswerError as error:
+            unsigned = [a for a in answers if a.pair == error.pair and a.worker is None]
+            self._refuse(unsigned, f"answers a question that {error}")
+        self.files.append((digest, source, sorted(news, key=lambda answer: answer.row)))
+        self.told.append((digest, source))
+
+    def _refuse(self, answers: list[Answer], problem: str) -> None:
+        rows = [answer.row for answer in answers]
+        refuse(self.table, np.isin(np.arange(len(self.table)), rows), lambda _: problem)
+
+
+def store_answers(
+    db: Database, settings: Settings, news: list[Answer], digest: str, source: str | None
+) -> None:
+    """Append one delivery to the log. Each answer's `row` becomes its number there."""
+    last = db.execute("SELECT MAX(vote) FROM votes").fetchone()[0] or 0
+    for number, answer in enumerate(news, last + 1):
+        answer.row = number
+    delivery = log(db, "deliveries", digest=digest, source=source)
+    rows = (_row(answer, settings, delivery) for answer in news)
+    db.executemany(f"INSERT INTO votes VALUES ({', '.join('?' * 16)})", rows)
+
+
+def _row(answer: Answer, settings: Settings, delivery: int) -> tuple[object, ...]:
+    payee, cost = None, None if answer.payee is None else 0.0
+    if answer.payee not in (None, MISSING):
+        payee = settings.team.names[answer.payee]
+        cost = settings.workers[payee].price if payee else settings.price or 1
+    first = answer.versions[0] if answer.versions else answer
+    return (
+        *(answer.row, delivery, *divmod(answer.pair, len(settings.questions)), answer.worker),
+        *(answer.label, answer.gold, answer.request or None, answer.asked, answer.score),
+        *(answer.reason, answer.answer, answer.time, first.row, payee, cost),
     )
-    may_overspend = books.spent + len(stored) > books.settings.max_votes
-    first, maybe = before == BLANK, stored["label"].to_numpy() == MAYBE
-    return Receipt(
-        new=int((first & ~maybe).sum()),
-        changed=int((~first).sum()),
-        maybe=int((first & maybe).sum()),
-        repeated=len(answers) - len(stored),
-        blank=blank,
-        overspent=Books.read(db).overspent if may_overspend else 0,
-    )
 
 
-def parse(table: pd.DataFrame, books: Books, gold: bool) -> pd.DataFrame:
-    """Validate the rows that have a label, and lay them out as the log does."""
-    labels, trusted = labels_of(table), labels_of(table, "gold")
-    filled = (labels != BLANK) | (trusted != BLANK)
-    table, labels, trusted = table[filled], labels[filled], trusted[filled]
-    quoted = column(table, "request")
-    requests = books.requests.set_index(books.requests["request"].astype(str)).reindex(quoted)
-    requests = requests.reset_index(drop=True)
-    # A spreadsheet saves 007 as 7. The request shows which item was meant.
-    typed = column(table, "item", required=True)
-    meant = requests["item"].map(as_text(books.ids)).fillna("").astype(str)
-    shortened = (typed != "") & (meant.str.replace(r"^0+(?=\d)", "", regex=True) == typed)
-    table = table.assign(item=typed.mask(shortened, meant).to_numpy())
-
-    worker = column(table, "worker")
-    screeners = {name.casefold(): name for name in books.settings.screeners}
-    answers = pd.DataFrame(
-        {
-            "item": rows_of(table, books.ids),
-            "predicate": predicates_of(table, books.settings.predicates),
-            "worker": worker.map(lambda name: screeners.get(name.casefold(), name)).astype(object),
-            "label": labels,
-            "gold": int(gold),
-        }
-    )
-
-    refuse(
-        table,
-        (quoted != "") & (requests[PAIR] != answers[PAIR]).any(axis=1),
-        lambda i: (
-            f"quotes request {quoted[i]!r}, which this campaign did not make for that item and "
-            "predicate; check that whole rows were sorted, or clear the cell."
-        ),
-    )
-    answers["request"] = requests["request"].fillna(0).astype(int)
-    if not gold:
-        answers["worker"] = answers["worker"].where(worker != "", requests["worker"].fillna(""))
-
-    unsigned = (answers["worker"] == "") & (answers["request"] > 0) & (labels != BLANK)
-    first = answers["label"].groupby([unsigned, answers["request"]]).transform("first")
-    refuse(
-        table,
-        unsigned & (answers["label"] != first),
-        lambda i: f"contradicts another anonymous answer to request {quoted[i]}; name the workers.",
-    )
-    from_column = answers.assign(worker="", label=trusted, gold=1, request=0)
-    return pd.concat([answers[labels != BLANK], from_column[trusted != BLANK]])
+def _register(books: Books, accounts: Accounts, answers: list[Answer]) -> Register:
+    """Look up the earlier votes that these answers could be."""
+    entries = books.log.assign(pair=books.pairs(books.log), row=books.log["vote"])
+    near = entries["pair"].isin({answer.pair for answer in answers})
+    nobody = {None, *accounts.crowds}
+    if any(a.worker in nobody and not (a.request or a.gold or a.answer) for a in answers):
+        near |= entries["delivery"].isin(entries.loc[near, "delivery"])
+    entries = entries[entries["first"].isin(entries.loc[near, "first"])]
+    votes = defaultdict(list)
+    for first, answer in zip(entries["first"].tolist(), as_answers(entries), strict=True):
+        votes[first].append(answer)
+    return Register(votes.values(), accounts.crowds, accounts.models)
 
 
-def _digest(answers: pd.DataFrame) -> str:
+def _digest(answers: list[Answer], n_questions: int) -> str:
     """Identify a delivery by its content, whatever the order or the spelling."""
-    rows = answers[[*PAIR, "worker", "label", "gold", "request"]]
-    lines = sorted(" ".join(map(str, row)) for row in rows.itertuples(index=False, name=None))
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+
+    def line(each: Answer) -> str:
+        pair, more = divmod(each.pair, n_questions), (each.score, each.reason, each.answer)
+        cells = [*pair, each.worker or "", each.label, int(each.gold), each.request]
+        return " ".join(str(cell) for cell in (*cells, *more, each.time) if cell is not None)
+
+    return hashlib.sha256("\n".join(sorted(map(line, answers))).encode()).hexdigest()
 
 
-def _earlier_labels(answers: pd.DataFrame, books: Books) -> Array:
-    """Return what each answer's voice said last about its pair, or `BLANK`."""
-    said = latest(books.log)
-    said = said[[*PAIR, "label"]].assign(voice=voices(said))
-    keys = answers[PAIR].assign(voice=voices(answers))
-    return keys.merge(said[said["voice"] != ""], how="left")["label"].fillna(BLANK).to_numpy()
+def kind_of(answer: Answer) -> str:
+    """Say whether an answer that was entered is "new", "changed", "repeated" or "maybe"."""
+    place = answer.versions.index(answer)
+    if place:
+        return "repeated" if answer.versions[place - 1].says == answer.says else "changed"
+    return "maybe" if answer.label == MAYBE else "new"
 
 
-def _delivered_before(answers: pd.DataFrame, books: Books) -> Array:
-    """Find the votes with neither worker nor request that an export has carried before.
-
-    A growing export holds all the rows of an earlier delivery. That could also be chance, so they
-    are taken for repeats only if there are not enough open requests to explain them.
-    """
-
-    def keys(table: pd.DataFrame) -> list[tuple[int, int, int]]:
-        return list(table[[*PAIR, "label"]].itertuples(index=False, name=None))
-
-    nameless = (voices(answers) == "").to_numpy()
-    told = keys(answers[nameless])
-    fresh = Counter(told)
-    surplus = books.count(answers[nameless]) - books.count(books.pending)
-    for _, delivery in books.log[voices(books.log) == ""].groupby("delivery") if told else ():
-        earlier, pairs = Counter(keys(delivery)), tuple(delivery[PAIR].to_numpy().T)
-        if all(fresh[key] >= n for key, n in earlier.items()) and (surplus[pairs] > 0).any():
-            fresh.subtract(earlier)
-            np.subtract.at(surplus, pairs, 1)
-    repeated = np.zeros(len(answers), dtype=bool)
-    for position, key in zip(np.flatnonzero(nameless), told, strict=True):
-        repeated[position] = fresh[key] <= 0
-        fresh[key] -= 1
-    return repeated
-
-
-def _match(answers: pd.DataFrame, books: Books) -> tuple[list[int], Array]:
-    """Return the requests that new answers settle, and whether each answer was asked for."""
-    waiting = defaultdict(list)
-    for request in books.pending[~books.pending["request"].isin(answers["request"])].itertuples():
-        waiting[request.item, request.predicate].append(request)
-    answered = answers.loc[answers["request"] > 0, "request"].tolist()
-    asked = (answers["request"] > 0).to_numpy(copy=True)
-    no_stand_ins = {*books.settings.screeners, *books.settings.model_voters}
-    # Screeners go first, so that nobody stands in for one whose own answer is here.
-    order = np.argsort(~answers["worker"].isin(books.settings.screeners).to_numpy(), kind="stable")
-    for position, answer in zip(order, answers.iloc[order].itertuples(), strict=True):
-        queue = [] if answer.gold else waiting[answer.item, answer.predicate]
-        options = [request for request in queue if request.worker == answer.worker != ""]
-        if not options and not answer.request:
-            options = [r for r in queue if not r.worker or answer.worker not in no_stand_ins]
-        if options:
-            queue.remove(options[0])
-            answered.append(options[0].request)
-            asked[position] = True
-    return answered, asked
+def _doubt(error: UnclearAnswersError) -> str:
+    earlier = error.earlier
+    origin = f" in {preview([earlier.source])}" if earlier.source else ""
+    return (
+        f"answers a question that was answered before{origin}, and nothing says whether by the "
+        "same person. If these are new votes, give --again. If they are the earlier answers, "
+        "perhaps corrected or with more added, give --update. (In Python: again=True, update=True.)"
+    )

@@ -1,18 +1,26 @@
-"""Rebuild the classifier from the stored votes, through its public methods."""
+"""Rebuild the classifier from a snapshot of the file, with no lock held."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
+from math import inf
+from typing import Any, Self, TypeAlias
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skcrowd._utils import Matrix
-from skcrowd.active import ActiveHybridClassifier
+from skcrowd._decision import Requests
+from skcrowd._terms import money
+from skcrowd._utils import Array, Matrix
+from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
 from skcrowd.campaign._books import Books, pairs_where
-from skcrowd.campaign._storage import Database, select
-from skcrowd.policies import Context, Round
+from skcrowd.campaign._features import read_features
+from skcrowd.campaign._settings import Settings
+from skcrowd.campaign._storage import Database, decoding, select
+from skcrowd.policies import Round
+from skcrowd.votes import MISSING, Votes
+
+Classifier: TypeAlias = ActiveHybridClassifier | ActiveCrowdClassifier
 
 # What is kept of each round of ``history_``: its choice, and where things stood when it began.
 CHOICE = ["arm", "learn_probability"]
@@ -24,72 +32,151 @@ FIGURES = [
     "expected_f_beta",
     "machine_f_beta",
     "expected_cost",
+    "expected_accuracy",
 ]
 
 
-def rebuild(
-    template: ActiveHybridClassifier, X: Matrix, books: Books, turn: int = 0
-) -> ActiveHybridClassifier:
-    """Return a classifier that knows the votes, the open requests and the budget that is left.
-
-    Each `turn` has its own random numbers, or a policy would toss the same coin in every round.
-    """
-    settings, n_voters = books.settings, len(books.team) or math.inf
-    budget = len(books.votes) + len(books.pending) + max(books.available, 0)
-    model = clone(template).set_params(
-        predicates=settings.predicates,
-        budget_per_item=max(budget, len(settings.predicates)) / len(books.ids),
-        beta=settings.beta,
-        target_recall=settings.target_recall,
-        opening_votes=min(template.opening_votes, n_voters),
-        learning_votes=min(template.learning_votes, n_voters),
-        random_state=settings.random_state + turn,
-    )
-    model.fit(X)
-    if len(books.votes) or len(books.gold):
-        gold = books.with_names(books.gold) if len(books.gold) else None
-        model.tell(books.with_names(books.votes), gold=gold, groups=settings.model_voters)
-    if books.exhausted.any():  # before reserving, since cancelling would free a request
-        model.cancel(books.with_names(pairs_where(books.exhausted)), retry=False)
-    if len(books.pending):
-        model.reserve(books.with_names(books.pending))
-    return model
-
-
-def read_batches(db: Database) -> pd.DataFrame:
-    """Return the rounds in which the classifier chose the batch."""
-    columns = ", ".join(["batch", *CHOICE, *FIGURES])
-    real = dict.fromkeys(["learn_probability", *FIGURES[2:]], float)
-    query = f"SELECT {columns} FROM batches WHERE total_votes IS NOT NULL ORDER BY batch"
-    return select(db, query, arm=object, **real)
-
-
 @dataclass(frozen=True)
-class Reminded:
-    """A policy that is told of the rounds before the classifier was rebuilt.
+class Snapshot:
+    """All that it takes to rebuild the classifier."""
 
-    A round's outcome is recorded when the next one begins, so the latest round is not among them.
-    """
+    books: Books
+    X: Matrix
+    batches: pd.DataFrame  # the rounds in which the classifier chose the batch
 
-    policy: Callable[[Context], float]
-    history: tuple[Round, ...]
-    n_learned: int
+    @classmethod
+    def read(cls, db: Database) -> Self:
+        """Load it from the file."""
+        columns = ", ".join(["batch", *CHOICE, *FIGURES])
+        real = dict.fromkeys(["learn_probability", *FIGURES[2:]], float)
+        query = f"SELECT {columns} FROM batches WHERE total_votes IS NOT NULL ORDER BY batch"
+        with decoding("batches"):
+            batches = select(db, query, arm=object, **real).fillna(0.0)
+        return cls(Books.read(db), read_features(db), batches)
 
-    def __call__(self, context: Context) -> float:
-        return self.policy(replace(context, history=self.history, n_learned=self.n_learned))
+    @cached_property
+    def votes(self) -> Votes:
+        """The votes and gold labels that count, by row number."""
+        return self.as_votes(self.books.votes)
 
-
-def remind(policy: Callable[[Context], float], batches: pd.DataFrame, books: Books) -> Reminded:
-    """Give a policy the history of the campaign."""
-    learning = books.requests["batch"].isin(batches.loc[batches["arm"] != "exploit", "batch"])
-    picked_in = books.requests[learning].groupby("item")["batch"].min()
-    history = tuple(
-        Round(
-            **{name: start[name] for name in CHOICE},
-            **{name: end[name] for name in FIGURES},
-            n_votes=end["total_votes"] - start["total_votes"],
-            n_learned=int((picked_in <= start["batch"]).sum()),
+    def as_votes(self, votes: pd.DataFrame) -> Votes:
+        """Return some of the votes that count, with the gold labels."""
+        books, settings = self.books, self.books.settings
+        labels = np.array(settings.labels, dtype=object)
+        votes, gold = (
+            books.with_names(rows).assign(label=labels[rows["label"].to_numpy()])
+            for rows in (votes, books.gold)
         )
-        for start, end in pairwise(batches.to_dict("records"))
-    )
-    return Reminded(policy, history, len(picked_in))
+        is_read = books.count(books.standing)[:, -1].any()
+        return Votes.from_long(
+            votes,
+            items=np.arange(len(books.ids)),
+            predicates=settings.questions if is_read else settings.predicates,
+            classes=settings.labels,
+            gold=gold if len(gold) else None,
+            groups=settings.model_voters,
+            crowds=[name for name, worker in settings.workers.items() if worker.many],
+            score="score" if votes["score"].notna().any() else None,
+        )
+
+    def rebuild(self, template: Classifier, turn: int = 0) -> Any:
+        """Return a classifier that carries the campaign on, as if it had been running all along.
+
+        Each `turn` has its own random numbers, or a policy would toss the same coin in every round.
+        """
+        books, settings = self.books, self.books.settings
+        accounts = books.accounts()
+        had = accounts.n_paid[:-1] + accounts.n_pending
+        capacity = {
+            name: n + max(books.room.get(name, 0), 0)
+            for name, n in zip(settings.workers, had, strict=False)
+        }
+        workers = {
+            name: replace(worker, capacity=int(capacity[name]) if capacity[name] < inf else None)
+            for name, worker in settings.workers.items()
+        }
+        model = clone(template).set_params(
+            workers=workers or None,
+            budget_per_item=money(settings.limit) / len(books.ids),
+            max_rounds=len(self.batches) + template.max_rounds,
+            random_state=settings.random_state + turn,
+        )
+        if isinstance(template, ActiveCrowdClassifier):
+            model.set_params(classes=settings.classes)
+        else:
+            n_voters = (settings.screeners and len(books.team)) or inf
+            model.set_params(
+                predicates=settings.predicates,
+                rule=settings.rule or template.rule,
+                beta=settings.beta,
+                target_recall=settings.target_recall,
+                confidence=settings.confidence,
+                opening_votes=template.opening_votes and min(template.opening_votes, n_voters),
+                learning_votes=min(template.learning_votes, n_voters),
+            )
+        model.fit(self.X, votes=self.votes)
+        resume(model, accounts, self._barred(), *self._rounds())
+        return model
+
+    def _barred(self) -> Requests:
+        """List what nobody may be asked, and what each worker has had."""
+        books, team = self.books, self.books.settings.team
+        takes = np.zeros((len(team), books.shape[1]), dtype=bool)
+        for member, name in enumerate(team.names):
+            takes[member, books.settings.questions_of(name)] = True
+        # The market itself knows when a single worker is used up.
+        closed = books.count(books.requests[books.requests["state"] == "closed"]) > 0
+        parts = [
+            pairs_where((books.exhausted if many else closed) & takes[member]).assign(member=member)
+            for member, many in enumerate(team.many)
+            if many or closed.any()
+        ]
+        seen = books.seen if team.is_named else books.seen[:0]
+        rows = pd.concat([*parts, seen.assign(member=books.members(seen))])
+        item, question, member = rows[["item", "predicate", "member"]].to_numpy(int).T
+        return Requests(item, question, member, np.zeros(len(rows)))
+
+    def _rounds(self) -> tuple[list[Round], Array, Array]:
+        """Return the rounds, the votes by member before the last, and the items that taught."""
+        books, batches, team = self.books, self.batches, self.books.settings.team
+        learning = books.requests["batch"].isin(batches.loc[batches["arm"] != "exploit", "batch"])
+        picked_in = books.requests[learning].groupby("item")["batch"].min()
+        starts, rounds = batches.to_dict("records"), []
+        for start, end in zip(starts, [*starts[1:], *starts[-1:]], strict=True):
+            paid = books.charges.iloc[start["total_votes"] : end["total_votes"]]
+            rounds.append(
+                Round(
+                    **{name: start[name] for name in CHOICE},
+                    **{name: end[name] for name in FIGURES},
+                    n_votes=len(paid),
+                    n_learned=int((picked_in <= start["batch"]).sum()),
+                    cost=money(int(paid["coins"].sum())),
+                    votes_by_worker=paid["payee"].value_counts().to_dict(),
+                )
+            )
+        before = books.charges["member"].to_numpy()[: starts[-1]["total_votes"] if starts else 0]
+        n_paid = np.bincount(np.where(before == MISSING, len(team), before), None, len(team) + 1)
+        return rounds, n_paid, np.isin(np.arange(len(books.ids)), picked_in.index)
+
+
+def template_for(model: Classifier | None, settings: Settings) -> Classifier:
+    """Return the user's model, if it suits the campaign, or else the default."""
+    if model is None and settings.custom_model is not None:
+        raise ValueError(
+            f"This campaign was created with model={settings.custom_model}; "
+            "open it from Python with Campaign(path, model=...)."
+        )
+    kind = ActiveCrowdClassifier if settings.classes else ActiveHybridClassifier
+    if model is not None and not isinstance(model, kind):
+        raise TypeError(f"This campaign needs an {kind.__name__}; got {type(model).__name__}.")
+    return kind() if model is None else model
+
+
+def check_model(model: Any) -> None:
+    """Insist on an active classifier, if there is a model at all."""
+    if model is not None and not isinstance(model, Classifier):
+        raise TypeError(
+            "model must be an ActiveHybridClassifier or, with classes, an ActiveCrowdClassifier; "
+            f"got {type(model).__name__}. Give the steps of a pipeline as features=, and a "
+            "classifier as the estimator of the model or of its hybrid."
+        )

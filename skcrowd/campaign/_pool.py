@@ -1,114 +1,17 @@
-"""The items of a campaign and their features, which are computed once and stored."""
+"""The records of a campaign. Each is an item, or else a duplicate of one."""
 
-import io
 import json
-from typing import Any
 
-import numpy as np
 import pandas as pd
-import scipy.sparse as sp
-from sklearn.base import clone
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.utils import check_array
-from tqdm.auto import tqdm
 
-from skcrowd._utils import Array, Matrix, preview
-from skcrowd.campaign._cells import as_text
-from skcrowd.campaign._storage import Database, insert, select
+from skcrowd._utils import Array
+from skcrowd.campaign._storage import Database, decoding, insert, select
 
-MAX_FEATURES = 50_000
-# Word pairs help in a small pool. In a larger one, their vocabulary would take gigabytes.
-MAX_ITEMS_FOR_BIGRAMS = 10_000
-# Features are stored this many rows at a time, to stay far below SQLite's limit on one value.
-BLOCK = 1000
-
-
-def check_items(items: Any, known: Array, needs_text: bool) -> pd.DataFrame:
-    """Lay new items out as the rows of the items table that follow the `known` ids."""
-    items = pd.DataFrame(items).reset_index(drop=True)
-    for name in ("item", "text") if needs_text else ("item",):
-        if name not in items:
-            raise ValueError(f"The items need a column {name!r}; got {preview(items.columns, 20)}.")
-    if items.empty:
-        raise ValueError("The table of items has no rows; expected one per item.")
-    keys = as_text(items["item"])
-    if (blank := keys == "").any():
-        raise ValueError(f"Row {blank.argmax()} of the items has no id; give each item one.")
-    if (repeated := keys.duplicated()).any():
-        raise ValueError(f"The ids repeat {preview(keys[repeated].unique())}; give each item one.")
-    if (taken := keys.isin(as_text(known))).any():
-        raise ValueError(f"The pool already has {preview(keys[taken])}; add only new items.")
-
-    rest = items.drop(columns=["item", "text"], errors="ignore").rename(columns=str)
-    records = rest.to_json(orient="records", lines=True, date_format="iso", default_handler=str)
-    whole_numbers = items["item"].dtype.kind == "i"
-    return pd.DataFrame(
-        {
-            "item": len(known) + items.index,
-            "id": items["item"] if whole_numbers else items["item"].astype(str),
-            "text": items["text"].astype("string").fillna("") if "text" in items else "",
-            "record": records.splitlines() if len(rest.columns) else "{}",
-        }
-    )
-
-
-def is_transformer(features: Any) -> bool:
-    """Tell something that makes features from a matrix of them."""
-    return hasattr(features, "fit_transform")
-
-
-def featurize(features: Any, texts: list[str], verbose: bool = False) -> Matrix:
-    """Return a row per text: by TF-IDF, by the user's transformer, or from the user's matrix."""
-    if features is None:
-        if not any(map(str.strip, texts)):
-            raise ValueError("Every text is blank; check which column holds the text.")
-        features = TfidfVectorizer(
-            ngram_range=(1, 2 if len(texts) <= MAX_ITEMS_FOR_BIGRAMS else 1),
-            max_features=MAX_FEATURES,
-            sublinear_tf=True,
-            token_pattern=r"\w+",
-            dtype=np.float32,
-        ).fit_transform(tqdm(texts, "Reading", unit="item", leave=False, disable=not verbose))
-    elif is_transformer(features):
-        features = clone(features).fit_transform(texts)
-    X = check_array(features, accept_sparse="csr", dtype=[np.float64, np.float32])
-    if X.shape[0] != len(texts):
-        raise ValueError(f"features has {X.shape[0]} rows; expected {len(texts)}, one per item.")
-    return X
-
-
-def add_items(db: Database, items: pd.DataFrame, X: Matrix) -> None:
-    """Store new items, and the features of the whole pool."""
-    insert(db, "items", items)
-    db.execute("DELETE FROM features")
-    for start in range(0, X.shape[0], BLOCK):
-        block, buffer = X[start : start + BLOCK], io.BytesIO()
-        if sp.issparse(block):
-            sp.save_npz(buffer, block, compressed=False)
-        else:
-            np.savez(buffer, dense=block)
-        db.execute("INSERT INTO features (arrays) VALUES (?)", [buffer.getvalue()])
-
-
-def read_features(db: Database) -> Matrix:
-    """Load the features of the pool. They are plain arrays: nothing is unpickled."""
-    blocks = []
-    for (blob,) in db.execute("SELECT arrays FROM features ORDER BY block"):
-        arrays = np.load(io.BytesIO(blob), allow_pickle=False)
-        blocks.append(arrays["dense"] if "dense" in arrays else sp.load_npz(io.BytesIO(blob)))
-    return stack(blocks)
-
-
-def stack(blocks: list[Matrix]) -> Matrix:
-    """Put blocks of features one below the other."""
-    if len(widths := {block.shape[1] for block in blocks}) > 1:
-        raise ValueError(
-            f"features must have the pool's {blocks[0].shape[1]} columns; "
-            f"got {preview(widths - {blocks[0].shape[1]})}."
-        )
-    if any(map(sp.issparse, blocks)):
-        return sp.vstack([sp.csr_matrix(block) for block in blocks], format="csr")
-    return np.vstack(blocks)
+_STORED = ["item", "id", "text", "record", "source", "position"]
+_RECORDS = """
+SELECT {0}, IFNULL(position, item) AS position, 0 AS is_duplicate FROM items
+UNION ALL SELECT {0}, position, 1 FROM duplicates
+"""
 
 
 def read_ids(db: Database) -> Array:
@@ -118,15 +21,35 @@ def read_ids(db: Database) -> Array:
     return ids.infer_objects().to_numpy()
 
 
-def read_texts(db: Database, rows: Any) -> list[str]:
-    """Return the texts of some rows."""
-    query = "SELECT text FROM items WHERE item = ?"
-    return [db.execute(query, [int(row)]).fetchone()[0] for row in rows]
+def read_aliases(db: Database) -> pd.DataFrame:
+    """Return the `id` of each duplicate, and the `item` that it repeats."""
+    return select(db, "SELECT id, item FROM duplicates ORDER BY position", id=object)
 
 
-def read_pool(db: Database) -> pd.DataFrame:
-    """Return the items as they were given."""
-    rows = db.execute("SELECT id, text, record FROM items ORDER BY item")
-    return pd.DataFrame(
-        {"item": id_, "text": text, **json.loads(record)} for id_, text, record in rows
-    )
+def read_records(db: Database, whole: bool = True) -> pd.DataFrame:
+    """Return every record in the order given: as stored, and whether it `is_duplicate`."""
+    texts = ["id", "source", *["text", "record"] * whole]
+    query = _RECORDS.format(", ".join(["item", *texts]))
+    with decoding("items"):
+        records = select(db, query, is_duplicate=bool, **dict.fromkeys(texts, object))
+    return records.sort_values("position", ignore_index=True)
+
+
+def write_records(db: Database, records: pd.DataFrame, stored: pd.DataFrame) -> None:
+    """Change the pool from the `stored` records to these, in which every item keeps its number."""
+    were_items = stored.loc[~stored["is_duplicate"], "position"]
+    new = records[~records["is_duplicate"] & ~records["position"].isin(were_items)]
+    insert(db, "items", new.sort_values("item")[_STORED], replace=True)
+    db.execute("DELETE FROM duplicates")
+    insert(db, "duplicates", records.loc[records["is_duplicate"], _STORED])
+
+
+def as_given(records: pd.DataFrame) -> pd.DataFrame:
+    """Return records with the columns that they came with."""
+    rows = records[["id", "text", "record"]].itertuples(index=False)
+    return pd.DataFrame({"item": id_, "text": text, **json.loads(rest)} for id_, text, rest in rows)
+
+
+def kept(records: pd.DataFrame) -> pd.DataFrame:
+    """Select the record that stands for each item, in the order of the items."""
+    return records[~records["is_duplicate"]].sort_values("item")

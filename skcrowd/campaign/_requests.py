@@ -1,42 +1,44 @@
 """Open a batch of requests, find it again, or take it back."""
 
+from dataclasses import replace
+from typing import Any, NamedTuple
+
 import pandas as pd
 
+from skcrowd._accounting import spellings
 from skcrowd._utils import preview
-from skcrowd.active import ActiveHybridClassifier
-from skcrowd.campaign._assignment import assign, passed_on, with_human_checks
-from skcrowd.campaign._books import Books
-from skcrowd.campaign._model import CHOICE, FIGURES, read_batches, rebuild, remind
-from skcrowd.campaign._pool import read_features
+from skcrowd.campaign._assignment import assign
+from skcrowd.campaign._books import PAIR, Books
 from skcrowd.campaign._storage import Database, insert, log
 
 
-def open_batch(db: Database, template: ActiveHybridClassifier, n: int | None) -> int:
-    """Store the classifier's next requests, and return their batch number, or 0 for none."""
-    books = Books.read(db)
-    if books.available <= 0:
+class Plan(NamedTuple):
+    """The requests to make, the round that chose them, and the books that they were chosen from."""
+
+    requests: pd.DataFrame
+    round: dict[str, Any]
+    books: Books
+
+
+def open_batch(db: Database, plan: Plan, on_page: bool) -> int:
+    """Store what is still valid of a plan, and return its batch number, or 0 if nothing is.
+
+    Other processes may have asked, told or changed the settings while it was made.
+    """
+    then = plan.books
+    now = replace(Books.read(db), quota=then.quota)
+    if now.settings != then.settings:
         return 0
-    if books.settings.screeners and not books.team:
-        raise ValueError("Every screener has been retracted; name new ones, or undo a retraction.")
-    model = rebuild(template, read_features(db), books, turn=books.requests["batch"].nunique())
-    if template.policy is not None:
-        model.set_params(policy=remind(template.policy, read_batches(db), books))
-    wanted = passed_on(model, books)[:n]
-    if len(wanted):
-        model.reserve(books.with_names(wanted))
-    if n != len(wanted):
-        asked = model.ask(n and n - len(wanted))
-        predicate = pd.Index(books.settings.predicates).get_indexer(asked["predicate"])
-        wanted = pd.concat([wanted, asked.assign(predicate=predicate)], ignore_index=True)
-    wanted = wanted[: books.available]
-    if books.settings.require_human:
-        wanted = with_human_checks(wanted, model, books, n)
+    newer = (
+        now.requests[~now.requests["request"].isin(then.requests["request"])],
+        now.log[~now.log["vote"].isin(then.log["vote"])],
+    )
+    wanted = assign(plan.requests[~plan.requests["item"].isin(pd.concat(newer)["item"])], now)
     if wanted.empty:
         return 0
-    # The classifier records a round only if it asked for something itself.
-    rounds = model.history_[CHOICE + FIGURES].to_dict("records") or [{"arm": "rules"}]
-    number = log(db, "batches", **rounds[-1])
-    insert(db, "requests", assign(wanted, books).assign(batch=number))
+    number = log(db, "batches", on_page=on_page, **plan.round)
+    worker = wanted["worker"].where(wanted["worker"] != "")
+    insert(db, "requests", wanted[PAIR].assign(worker=worker, batch=number))
     return number
 
 
@@ -59,7 +61,8 @@ def find_pending(books: Books, batch: int | None, worker: str | None) -> pd.Data
             raise ValueError(f"There is no batch {batch}; the campaign has {len(numbers)}.")
         pending = pending[pending["batch"] == numbers[batch - (batch > 0)]]
     if worker is not None:
-        known = sorted({*books.settings.screeners, *books.requests["worker"]} - {""})
+        known = sorted({*books.team, *books.settings.screeners, *books.requests["worker"]} - {""})
+        worker = spellings([worker], known).get(worker, worker)
         if worker not in known:
             raise ValueError(
                 f"No screener {worker!r}; the campaign has {preview(known) or 'none'}."

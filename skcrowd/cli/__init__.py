@@ -2,15 +2,22 @@
 
 import sys
 from collections.abc import Sequence
+from pkgutil import resolve_name
 
 from skcrowd import __version__
-from skcrowd.cli import _aggregate, _campaign, _simulate, _train
+from skcrowd.cli import _arguments, _campaign
 from skcrowd.cli._parsing import Parser
+from skcrowd.cli._terminal import escaped_output
 
 __all__ = ["main"]
 
-# Each module adds its commands in register(commands), and sets `run` to the function for each.
-_FAMILIES = (_simulate, _campaign, _aggregate, _train)
+# These add the commands. Each sets `run` to the name of its function, whose module is loaded late.
+_FAMILIES = (
+    _arguments.add_simulate,
+    _campaign.register,
+    _arguments.add_aggregate,
+    _arguments.add_train,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -40,16 +47,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="Start with 'skcrowd simulate'. Every command explains itself with --help.",
     )
     parser.add_argument("--version", action="version", version=f"skcrowd {__version__}")
-    parser.set_defaults(run=lambda args: parser.print_help())
+    parser.set_defaults(run=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for family in _FAMILIES:
-        family.register(commands)
-    args = parser.parse_args(argv)
-    try:
-        args.run(args)
-    except (ImportError, OSError, ValueError) as error:
-        print("skcrowd: error:", *str(error).split(), file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    for add_to in _FAMILIES:
+        add_to(commands)
+    with escaped_output():
+        args = parser.parse_args(argv)
+        if args.run is None:
+            parser.print_help()
+            return 0
+        try:
+            resolve_name(args.run)(args)
+        except (ImportError, OSError, ValueError) as error:
+            print("skcrowd: error:", *str(error).split(), file=sys.stderr)
+            return 1
+        except MemoryError:
+            print("skcrowd: error: out of memory; use a smaller file or model.", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            return 130
     return 0

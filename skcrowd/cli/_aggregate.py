@@ -4,74 +4,54 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import TfidfVectorizer
 
+from skcrowd._text import overlap, words
 from skcrowd._utils import preview
+from skcrowd._vectors import tfidf
 from skcrowd.aggregation import VoteAggregator
-from skcrowd.cli._formats import add_item_options, add_vote_options, items_from, note, votes_from
-from skcrowd.cli._parsing import Commands
-from skcrowd.io import write_table
-from skcrowd.io._write import TABLE_SUFFIXES, check_suffix
+from skcrowd.cli._formats import (
+    items_from,
+    note,
+    votes_from,
+    warnings_as_notes,
+)
+from skcrowd.io import TABLE_SUFFIXES, check_suffix, where, write_table
 from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.votes import Votes
+from skcrowd.metrics import cohen_kappa, fleiss_kappa, krippendorff_alpha
+from skcrowd.votes import Votes, answer_codes, labels_from_scores
 
-MAX_CLASSES = 200  # the worker model has a matrix of classes by classes for each worker
+MAX_CLASSES = 1000  # the crowd's confusion matrix has their square
 FEW_CLASSES = 20  # with more labels than this, and hardly any repeated, a question is free text
+SAME_TEXT = 0.5  # a text that shares no more of its words with the item's is another item's
 N_SHOWN = 10  # workers or labels, of which the files have all
-
-DESCRIPTION = """\
-Infer each item's label from its votes, trusting each worker as far as the
-others bear them out. With --items the texts count as evidence too, and items
-without a vote get a label."""
-
-EXAMPLES = """\
-examples:
-  skcrowd aggregate votes.csv -o labels.csv --worker-report workers.csv
-      One row per vote, in a file such as
-          item,worker,label
-          007,ann,spam
-
-  skcrowd aggregate screening.xlsx --voter Ann --voter Bo -o labels.xlsx
-      One column per worker.
-
-  skcrowd aggregate batch.csv --format mturk --item-column id --items pool.csv -o labels.csv
-      A platform's export, and the texts under the same ids."""
-
-
-def register(commands: Commands) -> None:
-    """Add the command to the parser."""
-    parser = commands.add_parser(
-        "aggregate",
-        help="turn votes into labels, and rate the workers",
-        description=DESCRIPTION,
-        epilog=EXAMPLES,
-    )
-    add = parser.add_argument
-    add("-o", "--output", type=Path, required=True, help="the labels: .csv, .tsv or .xlsx")
-    add("--worker-report", type=Path, metavar="FILE", help="write every worker's figures here")
-    add_vote_options(parser)
-    add_item_options(parser, optional=True)
-    parser.set_defaults(run=aggregate)
 
 
 def aggregate(args: Namespace) -> None:
     """Fit each question on its own, as each has its own labels, and write the reports."""
     _check_files(args)
     table = votes_from(args)
+    score = "score" if args.score_column else None
+    if score:
+        table = _with_labels(table)
     if table["label"].isna().all():
         raise ValueError("There are no votes to aggregate: every label is blank or left out.")
     _note_replaced(table)
     ids, X = None, None
     if args.items:
-        items = items_from(args)
+        items = items_from(args.items, args)
+        if duplicates := items.attrs["duplicates"]:
+            later, first = next(iter(duplicates.items()))
+            example = f"such as {later!r} of {first!r}"
+            note(f"Duplicates: {len(duplicates)} of {len(items)} items, {example}.")
         if len(unknown := table["item"][~table["item"].isin(items["item"])].unique()):
             raise ValueError(
                 f"{args.items} lacks the voted items {preview(unknown)}; its ids are like "
                 f"{preview(items['item'][:3])}. Match them with --id and --item-column."
             )
-        vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=20_000)
-        ids, X = items["item"], vectorizer.fit_transform(items["text"])
+        _check_texts(table, items, args.items)
+        ids, X = items["item"], tfidf(items["text"])
 
     reports = []
     for name, rows in table.groupby("predicate") if "predicate" in table else [("", table)]:
@@ -79,10 +59,11 @@ def aggregate(args: Namespace) -> None:
         if problem := _unusable(rows):
             note(f"{prefix}not aggregated, as {problem}.")
             continue
-        votes = Votes.from_long(
-            rows, items=rows["item"].unique() if ids is None else ids, gold="gold"
-        )
-        labels, workers = _fit(votes, X)
+        listed = rows.sort_values("line", kind="stable") if "time" in rows else rows
+        pool = listed["item"].unique() if ids is None else ids
+        with warnings_as_notes():
+            votes = Votes.from_long(rows, items=pool, gold="gold", score=score)
+            labels, workers = _fit(votes, X)
         _summarise(prefix, votes, labels, workers)
         if name:
             labels.insert(1, "predicate", name)
@@ -109,6 +90,39 @@ def _check_files(args: Namespace) -> None:
         taken.add(path.resolve())
 
 
+def _check_texts(table: pd.DataFrame, items: pd.DataFrame, path: Path) -> None:
+    """Refuse a join by id that the texts contradict, as when two systems each count from 1."""
+    headings = [name for name in ("text", *items.attrs["text_columns"]) if name in table]
+    if not headings:
+        return
+    fields = items.filter(["text", "title", "abstract"])  # voters may have seen any of them
+    texts = dict(zip(items["item"], map(" ".join, fields.to_numpy()), strict=True))
+    known = {hash(tuple(words(text))) for text in items["text"]}
+    shown = table[["item", headings[0], "file", "line"]].dropna()
+    for item, text, file, line in shown.drop_duplicates(["item", headings[0]]).to_numpy():
+        seen, own = words(text), words(texts[item])
+        is_anothers = (
+            hash(tuple(seen)) in known and f" {' '.join(seen)} " not in f" {' '.join(own)} "
+        )
+        if seen and own and (is_anothers or overlap(text, texts[item]) <= SAME_TEXT):
+            raise ValueError(
+                f"{where(file, line)}: item {item!r} is {text[:60]!r}, but in {path} it is "
+                f"{texts[item][:60]!r}. Name the ids that both files share, with --item-column and "
+                "--id. If this is not the item's text, rename its column."
+            )
+
+
+def _with_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """Let a score speak where the label is blank."""
+    scores, labels = table["score"].to_numpy(), table["label"]
+    if labels.isna().all() and table["gold"].isna().all():
+        return table.assign(label=table["score"].dropna().ge(0.5).map({True: "yes", False: "no"}))
+    both = labels_from_scores(
+        pd.concat([labels, table["gold"]]), np.append(scores, np.full(len(table), np.nan))
+    )
+    return table.assign(label=both[: len(table)])
+
+
 def _note_replaced(table: pd.DataFrame) -> None:
     named = table.dropna(subset=["worker", "label"]).filter(["item", "predicate", "worker"])
     if n_replaced := named.duplicated().sum():
@@ -127,14 +141,37 @@ def _unusable(rows: pd.DataFrame) -> str:
 
 
 def _fit(votes: Votes, X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    model: Any
     if X is None or len(votes.classes) == 1:
         model = VoteAggregator().fit(votes)
-        labels = model.item_report(votes)
+        data: tuple[Any, ...] = ()
     else:
-        model = CrowdLogisticRegression().fit(X, votes)
-        labels = model.item_report(X, votes)
-    labels = labels[["label", "probability", "n_votes", "tie"]]
-    return labels.reset_index(), model.worker_report().reset_index()
+        model, data = CrowdLogisticRegression().fit(X, votes), (X,)
+    # Not item_report, which also values another vote: with many classes that takes minutes.
+    proba = model.predict_proba(*data, votes=votes)
+    best = proba > proba.max(axis=1, keepdims=True) - 1e-9
+    # A miss costs more than a false inclusion, so yes wins a tie and no loses it.
+    merit = np.array([1, 3, 2])[answer_codes(votes.classes)]
+    labels = {
+        "item": votes.items,
+        "label": votes.classes[(best * merit).argmax(axis=1)],
+        "probability": proba.max(axis=1),
+        "n_votes": np.diff(votes.indptr),
+        "tie": best.sum(axis=1) > 1,
+    }
+    return pd.DataFrame(labels), model.worker_report().reset_index()
+
+
+def _show_agreement(votes: Votes) -> None:
+    if np.isnan(alpha := krippendorff_alpha(votes)):
+        return
+    print(f"Agreement: Krippendorff's alpha {alpha:.2f}, Fleiss' kappa {fleiss_kappa(votes):.2f}")
+    pairs = cohen_kappa(votes).dropna(subset="kappa")
+    if len(pairs) > N_SHOWN:
+        print(f"The {N_SHOWN} of {len(pairs)} pairs of workers that share the most items:")
+    for pair in pairs.nlargest(N_SHOWN, "n_items").itertuples():
+        names = f"{pair.worker} and {pair.other}"
+        print(f"Cohen's kappa of {names}: {pair.kappa:.2f} on {pair.n_items} items")
 
 
 def _summarise(prefix: str, votes: Votes, labels: pd.DataFrame, workers: pd.DataFrame) -> None:
@@ -144,9 +181,10 @@ def _summarise(prefix: str, votes: Votes, labels: pd.DataFrame, workers: pd.Data
         f"on {len(votes)} items" + (f", {n_gold} with gold labels" if n_gold else "")
     )
     counts = labels["label"].value_counts().reindex(votes.classes, fill_value=0).nlargest(N_SHOWN)
-    shown = ", ".join(f"{count} {label[:40]!r}" for label, count in counts.items())
+    shown = ", ".join(f"{count} {str(label)[:40]!r}" for label, count in counts.items())
     more = ", ..." if len(votes.classes) > N_SHOWN else ""
     print(f"Labels: {shown}{more}. Ties: {labels['tie'].sum()}")
+    _show_agreement(votes)
     if len(workers) > N_SHOWN:
         print(f"The {N_SHOWN} least accurate workers:")
     if len(workers):

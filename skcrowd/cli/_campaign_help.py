@@ -1,13 +1,20 @@
 """What ``--help`` says about each campaign command: a summary, then an explanation."""
 
 HELP = {
-    "start": """start a screening campaign in a new file
+    "start": """start a screening or labelling campaign in a new file
 
 Put the items, the questions and the budget in one file, which will also hold
 every request and vote. An item is relevant if every predicate (a yes/no
-question) holds. An existing file is never overwritten.
+question) holds, or else by --rule. Of several searches, duplicates are merged.
+An existing file is never overwritten.
 
-a whole review:
+two searches, and two people who read in a browser and give reasons:
+  skcrowd start review.db pubmed.nbib scopus.ris --budget 2000 --reader ann --reader bo \\
+      --predicate 'older adults' --predicate trial --known 10.1000/a-known-paper
+  skcrowd invite review.db
+  skcrowd serve review.db
+
+a whole review, in files:
   skcrowd start review.db items.csv --predicate older --predicate trial --budget 9000
   skcrowd ask review.db -n 300 -o batch.csv    # have the labels filled in,
   skcrowd tell review.db batch.csv             # and repeat these two
@@ -18,7 +25,33 @@ a team of three, and one include/exclude question:
   skcrowd start review.db refs.ris --budget 4000 --screener ann --screener bo --screener cy
 
 a crowd, with 450 to spend at 0.05 a vote:
-  skcrowd start review.db items.csv --budget 450 --price 0.05""",
+  skcrowd start review.db items.csv --budget 450 --price 0.05
+
+an open crowd, and an expert who reads whole items:
+  skcrowd start review.db items.csv --budget 450 --predicate trial --predicate animal \\
+      --rule 'trial and not animal' --worker crowd:price=0.05,many \\
+      --worker eve:price=1,accuracy=1,capacity=100,reads
+
+one of several labels for each item:
+  skcrowd start tickets.db items.csv --budget 900 --class bug --class billing --class other""",
+    "serve": """serve a page to vote in
+
+Screeners see one record at a time, and the lead sees the progress, conflicts,
+the audit and downloads. Each needs a link from 'skcrowd invite'. Every answer is
+stored at once, and the other commands keep working. The page is not encrypted:
+to reach it from elsewhere, put it behind HTTPS or a private network.
+
+example:
+  skcrowd serve review.db""",
+    "invite": """make or revoke private links to the page
+
+Print a link for the lead and for each screener who never had one. Whoever has a
+link can act as its owner. A new link revokes the earlier one.
+
+examples:
+  skcrowd invite review.db --url https://review.example.org
+  skcrowd invite review.db ann              # she has lost hers
+  skcrowd invite review.db bo --revoke""",
     "ask": """write the next batch of questions
 
 Choose the votes that are most worth buying, and hold budget for them. Each row
@@ -36,17 +69,21 @@ Store answers: any part of any batch, in any order, asked for or not. A table
 has the columns item, predicate, worker and label. A label is yes, no or maybe;
 maybe passes the question to someone else, and a blank is not yet answered.
 One bad row refuses everything. Telling a file twice changes nothing, and a
-worker's later answer replaces the earlier one.
+worker's later answer replaces the earlier one. Answers that name nobody and may
+have been told before are refused, until --again or --update says which they are.
+The predicate * marks an answer to the whole rule, which may give a reason.
 
 examples:
   skcrowd tell review.db batch.csv
   skcrowd tell review.db export.json --format label_studio
+  skcrowd tell review.db verdicts.csv --score-column p_include
   skcrowd tell review.db conflicts.csv --gold
   skcrowd tell review.db sample.csv --audit""",
     "status": """show the cost, the counts and the expected quality
 
-Show what is spent and pending, the counts per reason for a PRISMA diagram,
-the model's estimate of the quality and, apart from it, the audit's bound.
+Say whether to go on. Show what is spent and pending, the decisions and who
+made them, who was asked, how well the voters agree, the model's
+estimate of the quality and the audit's bound.
 
 example:
   skcrowd status review.db""",
@@ -58,10 +95,18 @@ An item that is 'still open' is not 99% certain; its decision is a best guess.
 
 examples:
   skcrowd results review.db -o results.csv
-  skcrowd results review.db -o results.ris    # for a reference manager""",
+  skcrowd results review.db --included -o included.ris    # for a reference manager""",
+    "prisma": """count the records for PRISMA 2020, and draft the methods
+
+Print the flow of records through title and abstract screening, and a paragraph
+for the methods. What only a model or the machine judged counts as automation.
+
+examples:
+  skcrowd prisma review.db
+  skcrowd prisma review.db -o flow.svg""",
     "report": """write a report as one HTML page
 
-Write the status, plots and the table of workers to a page that needs no other file.
+Write the status, the PRISMA flow, plots and the workers to one self-contained page.
 
 example:
   skcrowd report review.db -o report.html""",
@@ -108,15 +153,24 @@ example:
   skcrowd retract review.db A2XK9 --refund""",
     "add": """add new items to the pool
 
-Add items, such as those of an updated search. Their ids must be new.
-The budget stays as it is; 'skcrowd configure' raises it.
+Add items, such as those of further searches. A record that the pool has already
+is not screened again. The budget stays as it is; 'skcrowd configure' raises it.
 
 example:
-  skcrowd add review.db update.csv""",
+  skcrowd add review.db embase.ris wos.txt --source Embase --source 'Web of Science'""",
+    "duplicates": """list merged records and doubtful pairs, or undo a merge
+
+Records are merged if they share a DOI, a PubMed id, or a title with the year
+and an author or with the abstract, and nothing contradicts that. Pairs that only
+look alike are both screened, and are listed as doubtful.
+
+examples:
+  skcrowd duplicates review.db -o pairs.csv
+  skcrowd duplicates review.db --unmerge 417""",
     "configure": """change the budget, the goal or the team
 
-Change the settings that are given, and keep the others. A list of screeners or
-model voters replaces the earlier list.
+Change the settings that are given, and keep the others. A list of screeners,
+workers or model voters replaces the earlier list.
 
 examples:
   skcrowd configure review.db --budget 12000

@@ -3,12 +3,15 @@
 import sys
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
-from skcrowd.io import read_items, read_votes
-from skcrowd.io._votes import READERS
+from skcrowd._text import ENCODER
+from skcrowd._utils import preview
+from skcrowd.io import READERS, read_items, read_votes
 
 _COLUMNS = {
     "item": "your own ids, if not 'item' or the platform's task",
@@ -16,6 +19,8 @@ _COLUMNS = {
     "worker": "in a table, who voted, if not 'worker'",
     "label": "in a table, the vote, if not 'label'",
     "gold": "in a table, trusted labels, if not 'gold'",
+    "score": "in a table, the voter's own probability of yes",
+    "reason": "in a table, why an item is excluded, if not 'reason'",
 }
 
 
@@ -25,6 +30,17 @@ def add_file_options(parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("--encoding", default="utf-8", help="such as cp1252 (default: %(default)s)")
         add("--sheet", metavar="NAME", help="the worksheet of an .xlsx file, if several would do")
+
+
+def add_embeddings_option(parser: ArgumentParser) -> None:
+    """Add ``--embeddings``."""
+    parser.add_argument(
+        "--embeddings",
+        nargs="?",
+        const=ENCODER,
+        metavar="MODEL",
+        help=f"also use this sentence encoder, by name or folder (default: {ENCODER})",
+    )
 
 
 def add_vote_options(parser: ArgumentParser) -> None:
@@ -44,6 +60,14 @@ def add_vote_options(parser: ArgumentParser) -> None:
         type=_meaning,
         metavar="LABEL=NEW",
         help="what a label means, as in Ja=yes; Maybe= abstains; repeat for every label",
+    )
+    add(
+        "--reason",
+        action="append",
+        type=_meaning,
+        dest="reasons",
+        metavar="TEXT=PREDICATE",
+        help="the predicate that a reason names; TEXT= names none; repeat for every reason",
     )
     for role, meaning in _COLUMNS.items():
         add(f"--{role}-column", metavar="COLUMN", help=meaning)
@@ -68,31 +92,30 @@ def votes_from(args: Namespace) -> pd.DataFrame:
     answers = [
         name.rpartition("=")[::2] if "=" in name else (name, "") for name in args.answer or ()
     ]
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    with warnings_as_notes():
         table = read_votes(
             args.votes,
             format=args.format,
             answers=dict(answers) or None,
             labels=dict(args.map) if args.map else None,
+            reasons=dict(args.reasons) if args.reasons else None,
             worker_per_file=args.worker_per_file,
             encoding=args.encoding,
             **{name: value for name, value in options.items() if value is not None},
         )
-    for warning in caught:
-        note(str(warning.message))
     if dropped := table.attrs["dropped"]:
         note("Left out: " + ", ".join(f"{n} {reason}" for reason, n in dropped.items()) + ".")
     return table
 
 
 def add_item_options(parser: ArgumentParser, *, optional: bool = False) -> None:
-    """Add the file of items, as the next positional argument or ``--items``, and how to read it."""
+    """Add files of items as the next argument, or one as ``--items``, and how to read them."""
     parser.add_argument(
         "--items" if optional else "items",
+        nargs=None if optional else "+",
         type=Path,
         metavar="ITEMS",
-        help="the items and their texts: CSV, TSV, .xlsx, RIS or a PubMed file",
+        help="the items and their texts: a table, RIS, BibTeX, or from PubMed or Web of Science",
     )
     add = parser.add_argument_group("reading the items").add_argument
     add("--id", metavar="COLUMN", help="default: a column such as 'id', or else the row number")
@@ -105,20 +128,32 @@ def add_item_options(parser: ArgumentParser, *, optional: bool = False) -> None:
     add_file_options(parser)
 
 
-def items_from(args: Namespace) -> pd.DataFrame:
-    """Read the pool, and report duplicates and missing abstracts on standard error."""
-    items = read_items(
-        args.items, id=args.id, text=args.text, sheet=args.sheet, encoding=args.encoding
-    )
+def items_from(path: Path, args: Namespace) -> pd.DataFrame:
+    """Read a pool, and report missing abstracts on standard error."""
+    with warnings_as_notes():
+        items = read_items(
+            path, id=args.id, text=args.text, sheet=args.sheet, encoding=args.encoding
+        )
+    if not args.text and ("title" in items or "abstract" in items):
+        lacking = [name for name in ("title", "abstract") if name not in items]
+        note(
+            f"The text of {path.name} is taken from {preview(items.attrs['text_columns'])}."
+            + "".join(f" Found no {name}s; --text names other columns." for name in lacking)
+        )
     if n_missing := items.attrs["missing_abstracts"]:
         what = "abstract" if "abstract" in items else "text"
-        note(f"No {what} in {n_missing} of {len(items)} items.")
-    if duplicates := items.attrs["duplicates"]:
-        later, first = next(iter(duplicates.items()))
-        note(
-            f"Duplicates: {len(duplicates)} of {len(items)} items, such as {later!r} of {first!r}."
-        )
+        note(f"No {what} in {n_missing} of {len(items)} items of {path.name}.")
     return items
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Print each different warning as a note."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        note(message)
 
 
 def note(message: str) -> None:
@@ -129,5 +164,5 @@ def note(message: str) -> None:
 def _meaning(text: str) -> tuple[str, str | None]:
     old, equals, new = text.rpartition("=")
     if not equals or not old.strip():
-        raise ArgumentTypeError(f"expected LABEL=NEW, as in Ja=yes; got {text!r}")
+        raise ArgumentTypeError(f"expected LABEL=NEW or TEXT=PREDICATE, as in Ja=yes; got {text!r}")
     return old.strip(), new.strip() or None

@@ -2,6 +2,8 @@
 
 import argparse
 import math
+import re
+import sys
 from typing import Any, NoReturn, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -12,6 +14,16 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **kwargs)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Parse, taking the likes of ``-1,1`` and ``-1=no`` for values and not for options."""
+        joined: list[str] = []
+        for word in sys.argv[1:] if args is None else args:
+            if joined and re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-\d.*[,=]", word):
+                joined[-1] += f"={word}"
+            else:
+                joined.append(word)
+        return super().parse_known_args(joined, namespace)
 
     def error(self, message: str) -> NoReturn:
         """Exit with the message, and a pointer instead of the whole usage."""

@@ -1,4 +1,4 @@
-"""Download the pools of Krivosheev, Casati and Bozzon, "Active Hybrid Classification"."""
+"""Download published pools of texts, each pinned to a commit and a checksum."""
 
 from dataclasses import dataclass
 from os import PathLike
@@ -19,38 +19,57 @@ class Source:
 
     url: str
     sha256: str
-    text: str
+    text: tuple[str, ...]
     predicates: tuple[str, ...]
     has_votes: bool = False
 
 
 _AUTHOR = "https://raw.githubusercontent.com/Evgeneus"
-_REVIEWS = f"{_AUTHOR}/screening-classification-datasets/97a7c73ef5463640264c3177d522d59318f1a7f3"
+_AMAZON = f"{_AUTHOR}/screening-classification-datasets/97a7c73ef5463640264c3177d522d59318f1a7f3"
 _PAPER = (
     f"{_AUTHOR}/Active-Hybrid-Classificatoin_MultiPredicate"  # spelled so upstream
     "/66b5e4ed2043012ace1a8f8890c3c0092f4042d7"
 )
+_ASREVIEW = (
+    "https://raw.githubusercontent.com/asreview/systematic-review-datasets"
+    "/0909240fec2602c3ecef82d131790d390edb33bf/datasets"
+)
 
 SOURCES = {
     "amazon": Source(
-        f"{_REVIEWS}/amazon-sentiment-dataset/data/clean-sized/5000_reviews.csv",
+        f"{_AMAZON}/amazon-sentiment-dataset/data/clean-sized/5000_reviews.csv",
         "830696421f7c554ec8703231daee9f564176c4411e5c36257b4e6235c42f35be",
-        "text",
+        ("text",),
         ("is_negative", "is_book"),
     ),
     "amazon_votes": Source(
-        f"{_REVIEWS}/crowdsourced-amazon-sentiment-dataset/data"
+        f"{_AMAZON}/crowdsourced-amazon-sentiment-dataset/data"
         "/1k_amazon_reviews_crowdsourced_transformed.csv",
         "7e98eda4716321f007d00da73d6252cf712538da434c30a48d6af2d53da28702",
-        "text",
+        ("text",),
         ("is_negative", "is_book"),
         has_votes=True,
     ),
     "slr": Source(
         f"{_PAPER}/data/loneliness-dataset-2018/loneliness-dataset-2018.csv",
         "32742a6cb979ff0e01fce51a22c193364f7a637b48067db4802ebf862a0cef1c",
-        "tokens",
+        ("tokens",),
         ("oa_predicate", "study_predicate"),
+    ),
+}
+
+REVIEWS = {
+    "bannach_brown": Source(
+        f"{_ASREVIEW}/Bannach-Brown_2019/output/Bannach-Brown_2019.csv",
+        "89c6d6a57ed6c4849f8f95d2816c4b577d3a02e857b1dd2e44b96f2c19b846c2",
+        ("title", "abstract"),
+        ("label_included",),
+    ),
+    "nagtegaal": Source(
+        f"{_ASREVIEW}/Nagtegaal_2019/output/Nagtegaal_2019.csv",
+        "abfbdb973aa125f26ce872a5193c931d0690f7fe2e1fb75551de9c0acecd200f",
+        ("title", "abstract"),
+        ("label_included",),
     ),
 }
 
@@ -86,13 +105,54 @@ def fetch_screening(name: str, *, data_home: str | PathLike[str] | None = None) 
     >>> fetch_screening("amazon").target.shape  # doctest: +SKIP
     (5000, 2)
     """
-    if name not in SOURCES:
-        raise ValueError(f"Unknown pool {name!r}; expected one of {preview(SOURCES)}.")
-    source = SOURCES[name]
+    return _fetch(name, SOURCES, data_home)
+
+
+def fetch_review(name: str, *, data_home: str | PathLike[str] | None = None) -> Bunch:
+    """Load the records of a real systematic review, downloading them the first time.
+
+    The labels are the decisions of the review's authors. Records come in the published order, with
+    any duplicates, and those without an abstract have only their title.
+
+    Parameters
+    ----------
+    name : {"bannach_brown", "nagtegaal"}
+        1,993 records on animal models of depression, 280 of them included (CC BY 4.0); or 2,019 on
+        nudging healthcare professionals, 101 of them included (CC0).
+    data_home : path-like, optional
+        As for :func:`fetch_screening`.
+
+    Returns
+    -------
+    Bunch
+        `data`, a list of texts, each a title and then its abstract on a new line, and `target`, a
+        0/1 DataFrame with the one column ``label_included``.
+
+    References
+    ----------
+    The data of Bannach-Brown et al. (2019) and of Nagtegaal, Tummers, Noordegraaf and Bekkers
+    (2019), as collected in https://github.com/asreview/systematic-review-datasets.
+
+    Examples
+    --------
+    >>> from skcrowd.datasets import fetch_review
+    >>> review = fetch_review("nagtegaal")  # doctest: +SKIP
+    >>> len(review.data), int(review.target["label_included"].sum())  # doctest: +SKIP
+    (2019, 101)
+    """
+    return _fetch(name, REVIEWS, data_home)
+
+
+def _fetch(name: str, sources: dict[str, Source], data_home: str | PathLike[str] | None) -> Bunch:
+    if name not in sources:
+        raise ValueError(f"Unknown pool {name!r}; expected one of {preview(sources)}.")
+    source = sources[name]
     folder = Path(get_data_home(data_home)) / "skcrowd"
     folder.mkdir(exist_ok=True)
     table = pd.read_csv(fetch_file(source.url, folder, f"{name}.csv", source.sha256))
-    pool = Bunch(data=table[source.text].tolist(), target=table[list(source.predicates)])
+    parts = table[list(source.text)].fillna("").to_numpy()
+    texts = ["\n".join(filter(None, row)) for row in parts]
+    pool = Bunch(data=texts, target=table[list(source.predicates)])
     if source.has_votes:
         pool.votes = _recorded_votes(table, pool.target)
     return pool

@@ -1,24 +1,21 @@
 """What the hybrid classifiers share: everything but the choice of the next vote."""
 
 from abc import ABC, abstractmethod
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags, _safe_indexing, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import WorkerReportMixin
-from skcrowd._crossfit import deal_folds, fingerprint
-from skcrowd._utils import Array, Matrix, Seed, per_predicate
-from skcrowd.hybrid._beliefs import Beliefs, Goal, Pace, Ranking
-from skcrowd.hybrid._machines import Rows, make_machine
-from skcrowd.hybrid._predicate import PredicateModel
-from skcrowd.hybrid._topics import Topics, with_topics
-from skcrowd.votes import Votes
-from skcrowd.votes._targets import (
+from skcrowd._decision import Beliefs, Market, Requests
+from skcrowd._inference import N_PASSES, Pool, allows_nan, check_features
+from skcrowd._targets import (
     NO_YES,
     binary_target,
     check_votes,
@@ -26,14 +23,17 @@ from skcrowd.votes._targets import (
     no_votes,
     with_predicates,
 )
-from skcrowd.workers import WorkerModel
-from skcrowd.workers._model import start_worker_model
-
-MAX_PREDICATES = 20
+from skcrowd._terms import Goal, Rule, Team
+from skcrowd._utils import Array, Matrix, Seed, per_predicate
+from skcrowd.hybrid._building import new_screener
+from skcrowd.hybrid._readings import with_questions
+from skcrowd.hybrid._screener import Screener
+from skcrowd.votes import READING, Votes
+from skcrowd.workers import WorkerModel, fitted_worker_model
 
 
 class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
-    """A machine and a worker model per predicate, and the posterior of their conjunction."""
+    """A machine and a worker model per predicate, and the posterior of the rule."""
 
     __metadata_request__fit: ClassVar = {"votes": True}
     __metadata_request__partial_fit: ClassVar = {"votes": True}
@@ -45,6 +45,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
     worker_model: WorkerModel | str | None
     accuracy: Any
     selectivity: Any
+    rule: str | None
     random_state: Seed
 
     def fit(self, X: Matrix, y: Any = None, *, votes: Votes | None = None) -> Self:
@@ -84,7 +85,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         return self._fit(X, y, votes, classes, first=not hasattr(self, "_training"))
 
     def predict_proba(self, X: Matrix, votes: Votes | None = None) -> Array:
-        """Return the probabilities that an item is out, and that all predicates hold.
+        """Return the probabilities that an item is out, and that it is in.
 
         Parameters
         ----------
@@ -131,7 +132,8 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
             return self.vote_log_likelihood(X, y, sample_weight)
         included = self.predict(X) == self.classes_[1]
         truth, _ = binary_target(y, None, len(included), self.classes_)
-        return float(np.average(included == truth.gold_codes.all(axis=1), weights=sample_weight))
+        relevant = self._screener.rule.holds(with_predicates(truth, self.predicates_).gold_codes)
+        return float(np.average(included == relevant, weights=sample_weight))
 
     def vote_log_likelihood(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
         """Return how well the machines and the worker models predict votes, per vote.
@@ -146,14 +148,11 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         float
         """
         scores = self._scores(X)
-        votes, _ = binary_target(y, None, len(scores), self.classes_)
+        votes, _ = binary_target(y, None, scores.shape[1], self.classes_)
         if not votes.labelled.any():
             raise ValueError("There are no votes to score.")
-        by_predicate = self._split(with_predicates(votes, self.predicates_))
-        by_item = sum(
-            model.evidence(part).posterior(model.log_prior(score))[1]
-            for model, score, part in zip(self._models, scores.T, by_predicate, strict=True)
-        )
+        votes = with_questions(votes, self.predicates_, self._screener.rule)
+        by_item = self._screener.beliefs(scores, votes).log_marginal
         return float(
             np.average(by_item, weights=sample_weight)
             / np.average(votes.n_labels, weights=sample_weight)
@@ -183,124 +182,130 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
             The item's row number, the predicate, and the score that the rule gave the pair.
         """
         beliefs = self._beliefs_about(X, votes)
-        askable = np.ones(beliefs.prior.shape, dtype=bool)
-        ranking = self._rank(beliefs, Goal(beta, target_recall), askable, Pace())
-        predicate = self.predicates_[ranking.predicate]
-        return pd.DataFrame({"item": ranking.item, "predicate": predicate, "score": ranking.score})
+        market = Market.unlimited(beliefs.n_votes.shape, len(self.predicates_))
+        best = self._requests(self._screener, beliefs, Goal(beta, target_recall), market)
+        predicate = self.predicates_[best.question]
+        return pd.DataFrame({"item": best.item, "predicate": predicate, "score": best.score})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = allows_nan(self.estimator)
         tags.classifier_tags.multi_class = False
         return tags
 
     @abstractmethod
-    def _check_rule(self) -> None:
+    def _check_ranking(self) -> None:
         """Validate the parameters of the ranking."""
 
     @abstractmethod
-    def _rank(self, beliefs: Beliefs, goal: Goal, askable: Array, pace: Pace) -> Ranking:
-        """Rank votes on `askable` pairs."""
+    def _requests(
+        self, screener: Screener, beliefs: Beliefs, goal: Goal, market: Market
+    ) -> Requests:
+        """Choose the votes to buy."""
 
     def _decide(self, beliefs: Beliefs, goal: Goal) -> Array:
         """Return which items to include if no more votes come."""
         return beliefs.proba >= goal.threshold(beliefs.proba)
 
-    def _fit(self, X: Matrix, y: Any, votes: Votes | None, classes: Any, first: bool) -> Self:
-        X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=first)
+    def _fit(self, X: Any, y: Any, votes: Votes | None, classes: Any, first: bool) -> Self:
+        X = check_features(self, X, self.estimator, reset=first)
         votes, classes = binary_target(y, votes, X.shape[0], classes if first else self.classes_)
         if not first:
             earlier_X, earlier = self._training
-            votes = Votes.concat([earlier, with_predicates(votes, self.predicates_)])
-            stack = sp.vstack if sp.issparse(X) or sp.issparse(earlier_X) else np.vstack
-            X = stack(
-                [sp.csr_array(part) if stack is sp.vstack else part for part in (earlier_X, X)]
-            )
-        rows = self._start(X, votes)
-        self.classes_ = classes
-        self._learn_afresh(rows, votes)
-        self._training: tuple[Matrix, Votes] = X[votes.labelled], votes[votes.labelled]
+            later = with_questions(votes, self.predicates_, self._screener.rule)
+            X, votes = _stacked(earlier_X, X), Votes.concat([earlier, later])
+        names = votes.predicates
+        predicates = names[names != READING] if len(names) > 1 else names
+        screener = self._start(
+            X, predicates if first else self.predicates_, self.rule, Team.of(None)
+        )
+        votes = with_questions(votes, screener.predicates, screener.rule)
+        screener.fit(Pool.of(X, votes.items), votes, N_PASSES)
+        self._adopt(screener, classes)
+        labelled = np.flatnonzero(votes.labelled)
+        self._training: tuple[Any, Votes] = _safe_indexing(X, labelled), votes[labelled]
         return self
 
-    # The methods below work on a fixed set of rows, whose scores the caller keeps.
-
-    def _start(self, X: Matrix, votes: Votes) -> Rows:
+    def _start(self, X: Any, predicates: Array, rule: str | None, team: Team) -> Screener:
         """Validate the parameters and set up untrained models."""
-        predicates, fingerprints = votes.predicates, fingerprint(X)
-        if not 1 <= len(predicates) <= MAX_PREDICATES:
-            raise ValueError(f"Expected 1 to {MAX_PREDICATES} predicates, got {len(predicates)}.")
-        self._check_rule()
-        rng = check_random_state(self.random_state)
-        estimators, accuracies, selectivities = (
+        parsed = Rule(rule, predicates.tolist())
+        self._check_ranking()
+        settings = [
             per_predicate(getattr(self, name), predicates, name)
             for name in ("estimator", "accuracy", "selectivity")
-        )
-        automatic = any(isinstance(estimator, str) for estimator in estimators)
-        topics = Topics.of(X, fingerprints, rng) if automatic else None
-        rows = Rows(X, with_topics(X, topics), fingerprints, deal_folds(fingerprints, votes.items))
+        ]
+        rng = check_random_state(self.random_state)
+        return new_screener(X, predicates, parsed, team, self.worker_model, *settings, rng=rng)
 
-        models = []
-        settings = zip(estimators, accuracies, selectivities, strict=True)
-        for estimator, accuracy, selectivity in settings:
-            if selectivity is not None and not 0 < selectivity < 1:
-                raise ValueError(f"selectivity must be between 0 and 1; got {selectivity}.")
-            stated = None if accuracy is None else WorkerModel(accuracy=accuracy)
-            setting = stated or self.worker_model or WorkerModel(difficulty=False, shared_error=0)
-            machine, workers = (
-                make_machine(estimator, rows, rng),
-                start_worker_model(setting, NO_YES),
-            )
-            models.append(PredicateModel(machine, workers, selectivity))
-        self._models, self._topics = models, topics
+    def _adopt(self, screener: Screener, classes: Array) -> None:
+        names = screener.predicates.tolist()
+        if screener.models[-1].panel.seen.any():
+            names.append(READING)
         self.worker_models_ = {
-            name: m.workers for name, m in zip(predicates.tolist(), models, strict=True)
+            name: fitted_worker_model(settings, NO_YES, model.panel)
+            for name, settings, model in zip(
+                names, screener.settings, screener.models, strict=False
+            )
         }
-        self.predicates_, self.classes_, self.n_features_in_ = predicates, NO_YES, X.shape[1]
-        return rows
+        self._screener, self.predicates_, self.classes_ = screener, screener.predicates, classes
 
-    def _learn_afresh(self, rows: Rows, votes: Votes) -> Array:
-        """Alternate training and calibration from a cold start, and return the scores."""
-        by_predicate = self._split(votes)
-        scores = np.zeros((len(votes), len(self._models)))
-        self._calibrate(scores, by_predicate, n_steps=10)
-        for _ in range(3 if votes.labelled.any() else 0):
-            scores = self._train(rows, by_predicate)
-            self._calibrate(scores, by_predicate, n_steps=10)
-        return scores
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self, "_screener")
+        return self._screener.score(check_features(self, X, self.estimator, reset=False))
 
-    def _split(self, votes: Votes) -> list[Votes]:
-        return [votes.select(name) for name in self.predicates_.tolist()]
-
-    def _train(self, rows: Rows, by_predicate: list[Votes]) -> Array:
-        pairs = zip(self._models, by_predicate, strict=True)
-        return np.column_stack([model.train(rows, votes) for model, votes in pairs])
-
-    def _calibrate(self, scores: Array, by_predicate: list[Votes], n_steps: int) -> None:
-        for model, score, votes in zip(self._models, scores.T, by_predicate, strict=True):
-            model.calibrate(score, votes, n_steps)
-
-    def _beliefs(self, scores: Array, by_predicate: list[Votes]) -> Beliefs:
-        columns, forecasts = [], []
-        for model, score, votes in zip(self._models, scores.T, by_predicate, strict=True):
-            evidence = model.evidence(votes)
-            if_no, if_yes = evidence.log_likelihood.T
-            columns.append((model.log_odds(score), if_yes - if_no, np.diff(votes.indptr)))
-            forecasts.append(evidence.forecast())
-        prior, log_ratio, n_votes = map(np.column_stack, zip(*columns, strict=True))
-        return Beliefs(prior, log_ratio, n_votes, forecasts)
-
-    def _scores(self, X: Matrix) -> Array:
-        check_is_fitted(self, "_models")
-        X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False)
-        rows = Rows(X, with_topics(X, self._topics), fingerprint(X), folds=np.array([]))
-        return np.column_stack([model.machine.score(rows) for model in self._models])
-
-    def _beliefs_about(self, X: Matrix, votes: Votes | None) -> Beliefs:
+    def _beliefs_about(self, X: Any, votes: Votes | None) -> Beliefs:
         scores = self._scores(X)
-        votes = (
-            no_votes(len(scores), self.predicates_)
-            if votes is None
-            else check_votes(votes, len(scores))
+        n_items, screener = scores.shape[1], self._screener
+        if votes is None:
+            return screener.beliefs(scores, no_votes(n_items, self.predicates_))
+        votes, _ = binary_target(None, check_votes(votes, n_items), n_items, self.classes_)
+        return screener.beliefs(scores, with_questions(votes, self.predicates_, screener.rule))
+
+
+@dataclass(frozen=True)
+class Hybrid:
+    """A hybrid classifier at work on one pool, as the active loop drives it."""
+
+    estimator: BaseHybrid
+    screener: Screener
+
+    @classmethod
+    def start(
+        cls, estimator: BaseHybrid, X: Any, predicates: Array, rule: str | None, team: Team
+    ) -> Self:
+        """Set up untrained models. The rule may be given here or to the estimator."""
+        if None not in (rule, estimator.rule) and rule != estimator.rule:
+            raise ValueError(
+                f"Got two rules, {rule!r} and the hybrid's {estimator.rule!r}; keep one."
+            )
+        estimator.rule = estimator.rule if rule is None else rule
+        check_features(estimator, X, estimator.estimator, reset=True)
+        return cls(estimator, estimator._start(X, predicates, estimator.rule, team))
+
+    def fork(self) -> Self:
+        """Return a copy that can be fitted further while this one stays as it is."""
+        return type(self)(
+            self.estimator, replace(self.screener, models=deepcopy(self.screener.models))
         )
-        votes, _ = binary_target(None, votes, len(scores), self.classes_)
-        return self._beliefs(scores, self._split(with_predicates(votes, self.predicates_)))
+
+    def requests(self, beliefs: Beliefs, goal: Goal, market: Market) -> Requests:
+        """Choose the votes to buy."""
+        return self.estimator._requests(self.screener, beliefs, goal, market)
+
+    def decide(self, beliefs: Beliefs, goal: Goal) -> Array:
+        """Return which items to include if no more votes come."""
+        return self.estimator._decide(beliefs, goal)
+
+    def fitted(self) -> BaseHybrid:
+        """Return the estimator, as if it had been fitted to the pool."""
+        estimator = copy(self.estimator)
+        estimator._adopt(self.screener, NO_YES)
+        return estimator
+
+
+def _stacked(top: Any, bottom: Any) -> Any:
+    if sp.issparse(top) or sp.issparse(bottom):
+        return sp.vstack([sp.csr_array(top), sp.csr_array(bottom)], format="csr")
+    is_frame = isinstance(top, pd.DataFrame | pd.Series)
+    return pd.concat([top, bottom]) if is_frame else np.concatenate([top, bottom])

@@ -1,13 +1,15 @@
 """Hybrid Shortest Run (Krivosheev, Casati, Baez and Benatallah, 2018)."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
+from skcrowd._decision import Beliefs, Market, Requests, no_and_yes
+from skcrowd._terms import DECIDED, Goal
 from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
-from skcrowd.hybrid._beliefs import CONFIDENCE, Beliefs, Goal, Pace, Ranking
+from skcrowd.hybrid._screener import Screener
 from skcrowd.workers import WorkerModel
 
 # The constants of the authors' program.
@@ -15,6 +17,8 @@ LONGEST_RUN = 10
 GIVE_UP_SCORE = 50
 GIVE_UP_VOTES = 20
 MACHINE_EXCLUDES_AT = 0.7
+# A predicate is settled if its worse answer lowers the chance of inclusion by under this share.
+SETTLED = 0.01
 
 
 class HybridShortestRun(BaseHybrid):
@@ -24,20 +28,25 @@ class HybridShortestRun(BaseHybrid):
     the item, and the score is ``n / P(that run)``. The lowest score gets the next vote. An item is
     given up, and stays in, once that score reaches 50 or it has had 20 votes.
 
+    Under a `rule`, "no" is the answer that tells against inclusion. Where no predicate can exclude
+    an item alone, ``n`` is the run that would settle the predicate.
+
     Parameters
     ----------
     estimator : classifier, "auto", None, or a list or dict of these, default="auto"
-        The machine, for all predicates or for each. ``"auto"`` is
-        :class:`~skcrowd.CrowdLogisticRegression` with a penalty to suit the features. None is the
-        crowd alone. Scores are calibrated on the votes, so ``predict_proba`` is not needed.
+        The machine, for all predicates or for each. ``"auto"`` is a logistic regression that works
+        from a single example. None is the crowd alone. Scores are calibrated on the votes, so
+        ``predict_proba`` is not needed. A pipeline gets `X` as it is, which may be raw text.
     run_probability : {"prior", "posterior"}, default="prior"
         Whether the chance of a "no" ignores the votes in hand, as in the authors' program.
         ``"posterior"`` gives up sooner: it is cheaper and less precise.
     worker_model : WorkerModel or str, optional
-        By default ``WorkerModel(difficulty=False, shared_error=0)``: a screening has too few votes
-        per pair to tell hard items from poor voters.
+        As for :class:`~skcrowd.VoteAggregator`.
     accuracy, selectivity : float, or a list or dict of floats, optional
         How often voters are right, and how often a predicate holds. Learned unless stated.
+    rule : str, optional
+        When an item is in, such as ``"trial and (older or carers) and not animal"``. By default
+        when all predicates hold.
     random_state : int, RandomState or None, default=None
         Seeds the machines.
 
@@ -73,6 +82,7 @@ class HybridShortestRun(BaseHybrid):
         worker_model: WorkerModel | str | None = None,
         accuracy: Any = None,
         selectivity: Any = None,
+        rule: str | None = None,
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
@@ -80,31 +90,31 @@ class HybridShortestRun(BaseHybrid):
         self.worker_model = worker_model
         self.accuracy = accuracy
         self.selectivity = selectivity
+        self.rule = rule
         self.random_state = random_state
 
-    def _check_rule(self) -> None:
+    def _check_ranking(self) -> None:
         if self.run_probability not in ("prior", "posterior"):
             raise ValueError(
                 f"run_probability must be 'prior' or 'posterior'; got {self.run_probability!r}."
             )
 
-    def _rank(self, beliefs: Beliefs, goal: Goal, askable: Array, pace: Pace) -> Ranking:
+    def _requests(
+        self, screener: Screener, beliefs: Beliefs, goal: Goal, market: Market
+    ) -> Requests:
         rows, scores = self._pursued(beliefs)
-        scores[~askable[rows]] = np.inf
-        predicate, score, n_votes = (
-            scores.argmin(axis=1),
-            scores.min(axis=1),
-            beliefs.n_votes[rows].sum(axis=1),
-        )
+        scores[~market.open_predicates(beliefs.rule.n_predicates)[rows]] = np.inf
+        predicate, score = scores.argmin(axis=1), scores.min(axis=1)
         # Every open item gets its turn before any gets another.
-        order = np.lexsort((score, n_votes))
+        order = np.lexsort((score, beliefs.n_votes[rows].sum(axis=1)))
         order = order[score[order] < GIVE_UP_SCORE]
-        return Ranking(rows[order], predicate[order], score[order])
+        chosen = market.fill(rows[order], predicate[order], screener.merit())
+        return replace(chosen, score=score[np.searchsorted(rows, chosen.item)])
 
     def _decide(self, beliefs: Beliefs, goal: Goal) -> Array:
         if goal.target_recall is not None:
             return super()._decide(beliefs, goal)
-        included = beliefs.proba >= 1 - CONFIDENCE
+        included = beliefs.proba >= 1 - DECIDED
         if self.estimator is not None:
             rows, _ = self._pursued(beliefs)
             included[rows] = 1 - beliefs.proba[rows] <= MACHINE_EXCLUDES_AT
@@ -112,7 +122,10 @@ class HybridShortestRun(BaseHybrid):
 
     def _pursued(self, beliefs: Beliefs) -> tuple[Array, Array]:
         """Return the open items that are not given up, and their predicates' scores."""
-        rows = np.flatnonzero(beliefs.undecided & (beliefs.n_votes.sum(axis=1) < GIVE_UP_VOTES))
+        n_votes = beliefs.n_votes.sum(axis=1)
+        # Until something relevant is found, a low estimate of the prevalence excludes nothing.
+        unexplored = (n_votes == 0) & (beliefs.proba.max() < 0.5)
+        rows = np.flatnonzero((beliefs.undecided | unexplored) & (n_votes < GIVE_UP_VOTES))
         scores = run_scores(beliefs, rows, under_prior=self.run_probability == "prior")
         hopeful = scores.min(axis=1) < GIVE_UP_SCORE
         return rows[hopeful], scores[hopeful]
@@ -121,19 +134,23 @@ class HybridShortestRun(BaseHybrid):
 def run_scores(beliefs: Beliefs, rows: Array, under_prior: bool) -> Array:
     """Return ``n / P(n "no" votes)`` for the shortest excluding run on each predicate."""
     lengths, at = np.arange(1, LONGEST_RUN + 1), np.arange(len(rows))
-    scores = np.empty((len(rows), len(beliefs.forecasts)))
-    for j, forecast in enumerate(beliefs.forecasts):
-        if_no, if_yes = forecast.outcomes(rows, lengths, np.zeros_like(lengths))
-        holds = np.exp(beliefs.log_proba[rows, j, None])
-        run = holds * if_yes + (1 - holds) * if_no
-        excludes = beliefs.proba[rows, None] * if_yes < (1 - CONFIDENCE) * run
-        excludes[:, -1] = True
-        shortest = excludes.argmax(axis=1)
-        if under_prior:
-            no_if_no, no_if_yes = 1 - forecast.state_prior @ forecast.yes_rates
-            prior = expit(beliefs.prior[rows, j])
-            chance = (prior * no_if_yes + (1 - prior) * no_if_no) ** lengths[shortest]
-        else:
+    scores = np.empty((len(rows), beliefs.rule.n_predicates))
+    for j, wanted in enumerate(beliefs.rule.wanted):
+        joint, rates = beliefs.joint(j, rows), beliefs.evidence[j].rates
+        if_no, if_yes = joint[:, 1] / (joint.sum(axis=1) + 1e-300)
+        by_answer = np.full((2, len(rows)), np.inf)
+        for answer in (0, 1) if wanted < 0 else (1 - wanted,):
+            is_out, is_in = beliefs.outcomes(j, rows, rates, 0, lengths, answer * lengths)
+            run, floor = is_out + is_in, (if_yes if answer else if_no)[:, None]
+            excludes = is_in < (np.where(floor < 1 - DECIDED, 0, floor) + 1 - DECIDED) * run
+            excludes[:, -1] = True
+            shortest = excludes.argmax(axis=1)
             chance = run[at, shortest]
-        scores[:, j] = lengths[shortest] / chance.clip(1e-300)
+            if under_prior:
+                said = rates.marginal(np.array([0]), np.array([answer]))[0]
+                chance = (said @ no_and_yes(beliefs.prior[rows, j])) ** lengths[shortest]
+            by_answer[answer] = lengths[shortest] / chance.clip(1e-300)
+        # A predicate that can no longer move the item is not asked about.
+        moves = beliefs.proba[rows] - np.minimum(if_no, if_yes) > SETTLED * beliefs.proba[rows]
+        scores[:, j] = np.where(moves, by_answer.min(axis=0), np.inf)
     return scores

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from skcrowd.io._cells import join_choices
 from skcrowd.io._files import PathLike
-from skcrowd.io._long import Answers, Export, Labels, infer_questions, join_choices
+from skcrowd.io._long import Answers, Export, Labels, infer_questions
 from skcrowd.io._sheet import read_sheet
 
 
@@ -66,6 +67,9 @@ def read_appen(
         dropped=tainted.str.lower().map({"true": "tainted", "false": "", "": ""}),
         gold=gold,
         others=fields,
+        answer=sheet.get("_id"),
+        time=sheet.get("_created_at"),
+        time_format="%m/%d/%Y %H:%M:%S" if "/" in "".join(sheet.get("_created_at")) else "ISO8601",
     )
     return export.votes(item, answers, labels)
 

@@ -25,12 +25,10 @@ LABELLING_CONFIG = """\
   <Header value="$question"/>
   <Text name="text" value="$text"/>
   <Choices name="label" toName="text" choice="single-radio" required="true" showInline="true">
-    <Choice value="yes"/>
-    <Choice value="no"/>
-    <Choice value="maybe"/>
-  </Choices>
-</View>
+{choices}  </Choices>
+{reason}</View>
 """
+REASON_BOX = '  <TextArea name="reason" toName="text" placeholder="If no, what fails?"/>\n'
 
 
 def write_batch(batch: pd.DataFrame, path: PathLike, *, format: str = "table") -> list[Path]:
@@ -42,7 +40,9 @@ def write_batch(batch: pd.DataFrame, path: PathLike, *, format: str = "table") -
     ----------
     batch : DataFrame
         `item`, `predicate` and `text`, and optionally `worker`, `request` and the wording of the
-        `question`. Other columns are left out.
+        `question`. A column `reason` is written empty, to be filled in. Others are left out. The
+        labels on offer are yes and no, or ``attrs["classes"]``, and maybe. In .xlsx they are a
+        dropdown, as are any ``attrs["reasons"]``.
     path : path-like
     format : {"table", "sheets", "label_studio", "mturk"}, default="table"
         ``"table"`` is CSV, TSV or .xlsx with an empty `label` column. ``"sheets"`` is one such
@@ -72,20 +72,32 @@ def write_batch(batch: pd.DataFrame, path: PathLike, *, format: str = "table") -
         raise ValueError(f"Unknown format {format!r}; expected one of {preview(WRITERS)}.")
     if missing := [name for name in ("item", "predicate", "text") if name not in batch]:
         raise ValueError(f"The batch needs {preview(missing)}; it has {preview(batch, 20)}.")
-    files = WRITERS[format](as_text(batch.filter(SHOWN)), Path(path))
+    shown = as_text(batch.filter(SHOWN))
+    shown = shown.assign(reason="") if "reason" in batch else shown
+    choices = {"label": [*map(str, batch.attrs.get("classes") or ["yes", "no"]), "maybe"]}
+    if reasons := batch.attrs.get("reasons"):
+        choices["reason"] = list(reasons)
+    shown.attrs = {"labels": choices["label"]}
+    files = WRITERS[format](shown, Path(path))
     with ExitStack() as stack:  # no file is put in place until all are written
         for file, content in files.items():
             scratch = stack.enter_context(replacing(file))
             if isinstance(content, str):
                 scratch.write_text(content, encoding="utf-8")
             else:
-                dump_table(content, scratch, file.suffix.lower())
+                dump_table(content, scratch, file.suffix.lower(), choices)
     return list(files)
+
+
+def _form(batch: pd.DataFrame) -> pd.DataFrame:
+    """End with the empty columns to fill in."""
+    blanks = ["label", "reason"] if "reason" in batch else ["label"]
+    return batch.filter(SHOWN).assign(**dict.fromkeys(blanks))
 
 
 def _table(batch: pd.DataFrame, path: Path) -> Files:
     check_suffix(path, *TABLE_SUFFIXES)
-    return {path: batch.assign(label=None)}
+    return {path: _form(batch)}
 
 
 def _sheets(batch: pd.DataFrame, path: Path) -> Files:
@@ -97,7 +109,7 @@ def _sheets(batch: pd.DataFrame, path: Path) -> Files:
         stem = path.stem + "-" + re.sub(r"[^\w.@-]+", "_", worker)[:60]
         while stem.casefold() in {file.stem.casefold() for file in files}:
             stem += "_"
-        files[path.with_stem(stem)] = rows.assign(label=None)
+        files[path.with_stem(stem)] = _form(rows)
     return files
 
 
@@ -111,7 +123,11 @@ def _tasks(batch: pd.DataFrame) -> pd.DataFrame:
 def _label_studio(batch: pd.DataFrame, path: Path) -> Files:
     check_suffix(path, ".json")
     tasks = [{"data": data} for data in _tasks(batch).to_dict("records")]
-    return {path: json.dumps(tasks, indent=1) + "\n", path.with_suffix(".xml"): LABELLING_CONFIG}
+    choices = "".join(
+        f'    <Choice value="{html.escape(name)}"/>\n' for name in batch.attrs["labels"]
+    )
+    config = LABELLING_CONFIG.format(choices=choices, reason=REASON_BOX * ("reason" in batch))
+    return {path: json.dumps(tasks, indent=1) + "\n", path.with_suffix(".xml"): config}
 
 
 def _mturk(batch: pd.DataFrame, path: Path) -> Files:

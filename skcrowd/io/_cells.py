@@ -1,9 +1,28 @@
-"""Keep text from turning into a formula when a spreadsheet opens it."""
+"""How a value is written in a cell, so that it is neither a formula nor read in two ways."""
 
+import json
 import re
+from collections.abc import Iterable
+from typing import Any
 
+AND = " | "  # between the choices of one answer
+# A long number, as a spreadsheet saves it after dropping its last digits.
+ROUNDED = r"\d[.,]\d+E\+[1-9]\d"
+WAS_ROUNDED = "a spreadsheet has rounded the id {}. Use the original file, or keep ids as text."
 # Apostrophes ahead of a formula get one more too, which is what makes the escape reversible.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*\s*[-+=@]")
+
+
+def join_choices(choices: Iterable[Any]) -> str:
+    """Write the choices of one answer as one label, whatever their order."""
+    return AND.join(sorted(filter(None, (str(choice).strip() for choice in choices))))
+
+
+def json_cell(value: Any) -> str:
+    """Write a value from JSON as a table would hold it."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value.strip() if isinstance(value, str) else "" if value is None else json.dumps(value)
 
 
 def escape(cell: str) -> str:

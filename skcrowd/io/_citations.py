@@ -1,15 +1,15 @@
-"""Bibliographic records in RIS and in PubMed's MEDLINE format."""
+"""Bibliographic records in RIS, BibTeX, PubMed's MEDLINE format and Web of Science's."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import pandas as pd
-
 from skcrowd._optional import require
 from skcrowd.io._files import kind_of, read_text
-from skcrowd.io._sheet import Sheet, read_sheet
+from skcrowd.io._sheet import FOREIGN, Sheet, read_sheet, records_frame
 
 Record: TypeAlias = dict[str, list[str]]
 
@@ -18,7 +18,7 @@ RIS = {
     "type": ["TY"],
     "id": ["ID"],
     "accession": ["AN"],
-    "title": ["TI", "T1"],
+    "title": ["TI", "T1", "TT"],
     "abstract": ["AB", "N2"],
     "authors": ["AU", "A1"],
     "year": ["PY", "Y1"],
@@ -34,7 +34,7 @@ RIS = {
 }
 MEDLINE = {
     "pmid": ["PMID"],
-    "title": ["TI", "BTI"],
+    "title": ["TI", "TT", "BTI"],
     "abstract": ["AB", "OAB"],
     "authors": ["FAU", "AU"],
     "year": ["DP"],
@@ -44,9 +44,42 @@ MEDLINE = {
     "pages": ["PG"],
     "doi": ["AID", "LID"],
     "keywords": ["MH", "OT"],
+    "language": ["LA"],
 }
-_LISTS = ("authors", "keywords", "url")
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers", ".zip")
+WEB_OF_SCIENCE = {
+    "type": ["DT"],
+    "accession": ["UT"],
+    "pubmed_id": ["PM"],
+    "title": ["TI"],
+    "abstract": ["AB"],
+    "authors": ["AF", "AU"],
+    "year": ["PY"],
+    "journal": ["SO"],
+    "volume": ["VL"],
+    "issue": ["IS"],
+    "pages": ["BP"],
+    "last_page": ["EP"],
+    "doi": ["DI"],
+    "keywords": ["DE"],
+    "publisher": ["PU"],
+    "issn": ["SN"],
+    "language": ["LA"],
+}
+BIBTEX = {name: [name] for name in ("type", "key", "title", "abstract", "volume", "pages")} | {
+    "authors": ["author"],
+    "year": ["year", "date"],
+    "journal": ["journal", "journaltitle", "booktitle"],
+    "issue": ["number"],
+    **{name: [name] for name in ("doi", "url", "keywords", "publisher", "issn", "language")},
+}
+LISTS = ("authors", "keywords", "url")
+TAGGED = "ris_"  # starts the heading of any other RIS tag, which has a line for each value
+# What databases put in the place of a title or an abstract.
+ABSENT = re.compile(
+    r"\[?(no (abstract|title)( is)?( available)?|not available)\.?\]?\.?", re.IGNORECASE
+)
+_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson", *FOREIGN)
+_QUIET = logging.NullHandler()
 _NOTICE = re.compile(r"Copyright\sof\s.*\sis\sthe\sproperty\sof\s")  # EBSCO's second abstract
 _MEDLINE_FIELD = re.compile(r"(?!TY)(?=.{4}-)([A-Z]{2,4}) *-(.*)")  # TY would open a RIS record
 
@@ -57,13 +90,15 @@ def read_records(
     """Read citations or a table. PubMed's files come under any name, so the content decides."""
     if kind_of(path) not in _TABLES and path.is_file():
         text = read_text(path, encoding)
-        if start := re.search(r"^(?:(PMID-)|TY\s{1,3}-)", text, re.MULTILINE):
-            lines = [
-                line.lstrip("\ufeff") for line in text.split("\n")
-            ]  # of files that were joined
-            records = parse_medline(path, lines) if start[1] else _parse_ris(path, lines)
-            rows = [_unify(record, MEDLINE if start[1] else RIS) for record in records.values()]
-            return Sheet(path, pd.DataFrame(rows, list(records), dtype=object))
+        lines = [line.lstrip("\ufeff") for line in text.split("\n")]  # of files that were joined
+        if kind_of(path) in (".bib", ".bibtex"):
+            return _sheet(path, _parse_bibtex(path, text), BIBTEX)
+        if start := re.search(r"^(?:(PMID-)|TY\s{1,3}-|(PT [A-Z] *$))", text, re.MULTILINE):
+            if start[1]:
+                return _sheet(path, parse_medline(path, _mended(lines, MEDLINE)), MEDLINE)
+            if start[2]:
+                return _sheet(path, _parse_web_of_science(path, lines), WEB_OF_SCIENCE)
+            return _sheet(path, _parse_ris(path, lines), RIS)
         if kind_of(path) in (".ris", ".nbib"):
             raise ValueError(f"{path} has no records; expected lines starting 'TY  -' or 'PMID-'.")
     return read_sheet(path, headings, encoding=encoding, sheet=sheet)
@@ -98,32 +133,60 @@ def parse_medline(path: Path, lines: Iterable[str]) -> dict[int, Record]:
     return records
 
 
+def _mended(lines: list[str], columns: dict[str, list[str]]) -> list[str]:
+    """Restore the spaces and the dash after a tag, which a web page or an editor alters."""
+    tags = "|".join(tag for tags in columns.values() for tag in tags)
+    altered = re.compile(rf"^({tags}|ER)(?:\s{{1,3}}|(?<=PMID))[-\u2010-\u2014](?:\s|$)")
+    return [altered.sub(lambda found: f"{found[1]:4}- ", line) for line in lines]
+
+
 def _parse_ris(path: Path, lines: list[str]) -> dict[int, Record]:
-    tags = [tag for tags in RIS.values() for tag in tags]
-    # Copying through a web page or an editor alters the spaces and the dash after a tag.
-    altered = re.compile(rf"^({'|'.join(tags)}|ER)\s{{1,3}}[-\u2010-\u2014](?:\s|$)")
-    lines = [altered.sub(r"\1  - ", line) for line in lines]
+    lines = _mended(lines, RIS)
+    for number, (line, following) in enumerate(pairwise(lines), 2):
+        if line.startswith("TY  -") and following.strip() and following[2:5] != "  -":
+            raise ValueError(f"{path}, line {number}: got {following[:40]!r}; expected a RIS tag.")
+    return _parse_tagged(path, lines, "RisParser", "TY  -", "ER  -", ("TI  -", "T1  -", "PMID-"))
+
+
+def _parse_web_of_science(path: Path, lines: list[str]) -> dict[int, Record]:
+    lines = [f"{line} ".replace("\xa0", " ") for line in lines]
+    for number, line in enumerate(lines, 1):
+        if line.strip() and not re.match(r"(  |[A-Z][A-Z\d]) ", line):
+            raise ValueError(
+                f"{path}, line {number}: got {line[:40]!r}; expected a tag of Web of Science such "
+                "as 'TI', or an indented line. Mend it, or export the records again."
+            )
+    return _parse_tagged(path, lines, "WokParser", "PT ", "ER ", ("TI ", "TY  -", "PMID-"))
+
+
+def _parse_tagged(
+    path: Path, lines: list[str], parser: str, first: str, last: str, inner: tuple[str, ...]
+) -> dict[int, Record]:
     # rispy passes over a record that lacks its first or last line, so those are checked here.
     starts, is_open = [], False
     for number, line in enumerate(lines, 1):
-        if line.startswith("TY  -"):
+        if line.startswith(first):
             if is_open:
                 break
             starts.append(number)
             is_open = True
-        elif not is_open and line.startswith(("ER  -", "TI  -", "T1  -", "PMID-")):
-            raise ValueError(f"{path}, line {number}: this record does not start with 'TY  -'.")
-        elif line.startswith("ER  -"):
+        elif not is_open and line.startswith((last, *inner)):
+            raise ValueError(f"{path}, line {number}: this record does not start with {first!r}.")
+        elif line.startswith(last):
             is_open = False
         elif not is_open:
             lines[number - 1] = ""
     if is_open:
         raise ValueError(
-            f"{path}, line {starts[-1]}: this record does not end with 'ER  -'. "
+            f"{path}, line {starts[-1]}: this record does not end with {last!r}. "
             "If the file was cut short, export it again."
         )
-    records = require("rispy", "formats").loads(
+    if not starts:
+        raise ValueError(f"{path} has no records; expected lines starting {first!r}.")
+    rispy, tags = require("rispy", "formats"), {line[:2] for line in lines}
+    records = rispy.loads(
         "\n".join(filter(str.strip, lines)),
+        implementation=getattr(rispy, parser),
         mapping={tag: tag for tag in tags},
         list_tags=tags,
         delimiter_tags_mapping={},
@@ -132,43 +195,73 @@ def _parse_ris(path: Path, lines: list[str]) -> dict[int, Record]:
     return dict(zip(starts, records, strict=True))
 
 
+def _parse_bibtex(path: Path, text: str) -> dict[int, Record]:
+    bibtexparser = require("bibtexparser", "formats")
+    logging.getLogger("bibtexparser").addHandler(_QUIET)  # what it logs is raised below
+    library = bibtexparser.parse_string(text)
+    entries = list(library.entries)
+    for block in library.failed_blocks:
+        # Databases make keys from the author and the year, so they repeat.
+        if not isinstance(block, bibtexparser.model.DuplicateBlockKeyBlock):
+            raise ValueError(
+                f"{path}, line {block.start_line + 1}: this BibTeX entry is cut short or repeats "
+                "a field. Mend it, or export the references as RIS."
+            )
+        if isinstance(block.ignore_error_block, bibtexparser.model.Entry):
+            entries.append(block.ignore_error_block)
+    if not entries:
+        raise ValueError(f"{path} has no records; expected entries such as '@article{{'.")
+    latex = require("pylatexenc.latex2text", "formats").LatexNodes2Text(math_mode="verbatim")
+
+    def plain(name: str, value: str) -> list[str]:
+        value = " ".join(value.split())
+        if name in ("doi", "url"):
+            return [re.sub(r"[{}\\]", "", value)]
+        # Exports leave these signs unescaped, and LaTeX would drop the text after a per cent sign.
+        value = latex.latex_to_text(re.sub(r"(?<!\\)([%&#])", r"\\\1", value)).strip()
+        return value.split(" and ") if name == "author" else [value]
+
+    wanted = {name for names in BIBTEX.values() for name in names}
+    records: dict[int, Record] = {}
+    for entry in sorted(entries, key=lambda entry: entry.start_line):
+        line = max(entry.start_line, next(reversed(records), 0)) + 1  # entries may share a line
+        raw = {field.key.lower(): str(field.value) for field in entry.fields}
+        try:
+            fields = {name: plain(name, raw[name]) for name in raw.keys() & wanted}
+        except Exception as error:  # a command without its arguments trips pylatexenc in many ways
+            raise ValueError(
+                f"{path}, line {line}: this entry has LaTeX that cannot be read. "
+                "Mend it, or export the references as RIS."
+            ) from error
+        records[line] = fields | {"type": [entry.entry_type], "key": [entry.key]}
+    return records
+
+
+def _sheet(path: Path, records: dict[int, Record], columns: dict[str, list[str]]) -> Sheet:
+    return Sheet(path, records_frame((_unify(r, columns) for r in records.values()), records))
+
+
 def _unify(record: Mapping[str, Any], columns: dict[str, list[str]]) -> dict[str, str]:
-    row = {}
+    rest = {tag: [v] if isinstance(v, str) else v for tag, v in record.items()}
+    row = dict.fromkeys(columns, "")
     for name, tags in columns.items():
-        found = ([v] if isinstance(v := record.get(tag, []), str) else v for tag in tags)
-        values = next(filter(None, (_usable(name, values) for values in found)), [])
-        row[name] = ("; " if name in _LISTS else " ").join(values)
+        for tag in tags:
+            if values := _usable(name, rest.get(tag, [])):
+                row[name] = ("; " if name in LISTS else " ").join(values)
+                del rest[tag]
+                if tag != tags[0] and name in ("year", "journal", "doi"):  # it may say more
+                    rest[tag] = record[tag]
+                break
+    if columns is RIS:
+        written = {tags[0] for tags in RIS.values()}
+        row |= {TAGGED + tag: "\n".join(v) for tag, v in rest.items() if tag not in written}
     return row
 
 
 def _usable(name: str, values: list[str]) -> list[str]:
-    if name == "abstract":
-        return [value for value in values if value and not _NOTICE.match(value)]
+    if name in ("title", "abstract"):
+        return [v for v in values if v and not _NOTICE.match(v) and not ABSENT.fullmatch(v)]
     if name in ("doi", "year"):
         pattern = r"\d{4}" if name == "year" else r"^(?!.*\[pii\]).*?\b(10\.\d+/\S+)"
         return re.findall(pattern, "\n".join(values), re.MULTILINE)[:1]
     return [value for value in values if value]
-
-
-def format_ris(rows: Iterable[Mapping[str, str]]) -> str:
-    """Write rows that have the columns of `RIS`."""
-    records = []
-    for row in rows:
-        # A line break inside a value could start a tag of its own.
-        values = {name: " ".join(row.get(name, "").split()) for name in RIS}
-        records.append({n: v.split("; ") if n in _LISTS else v for n, v in values.items() if v})
-    rispy = require("rispy", "formats")
-
-    class Writer(rispy.RisWriter):  # type: ignore[name-defined]
-        REFERENCE_TYPE_KEY = "type"
-
-        def set_header(self, count: int) -> str:
-            return ""  # rispy numbers the records, which not every reference manager accepts
-
-    return rispy.dumps(
-        records,
-        implementation=Writer,
-        mapping={tags[0]: name for name, tags in RIS.items()},
-        list_tags=[RIS[name][0] for name in _LISTS],
-        delimiter_tags_mapping={},
-    )

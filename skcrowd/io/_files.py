@@ -16,6 +16,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 # Files are read whole. This is several times the size of 100,000 abstracts.
 MAX_BYTES = 2**30
+# In JSON: an escaped backslash, a pair of surrogates, or half a pair, as left of a cut emoji.
+_SURROGATES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
 
 def kind_of(path: PathLike) -> str:
@@ -40,7 +42,9 @@ def read_text(path: Path, encoding: str) -> str:
     check_size(path, path.stat().st_size)
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = bytearray()
+            while len(data) <= MAX_BYTES and (chunk := file.read(2**20)):
+                data += chunk
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is not a whole gzip file ({error}); copy it again.") from None
     check_size(path, len(data))  # a pipe or a packed file has no size until it is read
@@ -61,7 +65,7 @@ def read_text(path: Path, encoding: str) -> str:
 def parse_json(text: str, place: str) -> Any:
     """Parse JSON, or say what is wrong with it at `place`."""
     try:
-        return json.loads(text)
+        return json.loads(_SURROGATES.sub(lambda found: found[1] or "\ufffd", text))
     except RecursionError:
         raise ValueError(f"{place}: the JSON is nested too deeply to be an export.") from None
     except ValueError as error:

@@ -1,23 +1,40 @@
 """The pool of items to screen."""
 
+import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import unquote
 
 import pandas as pd
 
-from skcrowd.io._citations import read_records
-from skcrowd.io._files import PathLike, kind_of
-from skcrowd.io._sheet import Sheet, beside
+from skcrowd.io._cells import ROUNDED, WAS_ROUNDED
+from skcrowd.io._citations import ABSENT, read_records
+from skcrowd.io._duplicates import find_duplicates
+from skcrowd.io._files import PathLike, kind_of, where
+from skcrowd.io._sheet import Sheet, beside, fold
 
 IDS = ("item", "id", "item_id", "key", "pmid", "record_id", "accession")
 # The headings that Zotero, Web of Science, EndNote and others give to the same fields.
-FIELDS = {
-    "title": ("title", "primary_title", "article title", "document title", "TI", "T1"),
-    "abstract": ("abstract", "abstract note", "notes_abstract", "AB", "N2"),
-    "doi": ("doi", "DI"),
+_HEADINGS = {
+    "title": (
+        "title",
+        "primary title",
+        "article title",
+        "document title",
+        "item title",
+        "TI",
+        "T1",
+    ),
+    "abstract": ("abstract", "abstract note", "notes abstract", "AB", "N2"),
+    "doi": ("doi", "item doi", "DI"),
 }
-_NO_ABSTRACT = r"\[?no abstract(?: is)?(?: available)?\.?\]?"  # as Scopus writes it, for one
+# R puts dots for the spaces, and other programs drop them.
+FIELDS = {
+    field: tuple(
+        dict.fromkeys(name.replace(" ", space) for name in names for space in (" ", ".", "-", ""))
+    )
+    for field, names in _HEADINGS.items()
+}
 
 
 def read_items(
@@ -28,7 +45,7 @@ def read_items(
     sheet: str | None = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
-    r"""Read a pool from CSV, TSV, .xlsx, RIS or PubMed's MEDLINE format.
+    r"""Read a pool from a table, RIS, BibTeX, or an export of PubMed or Web of Science.
 
     Parameters
     ----------
@@ -48,8 +65,11 @@ def read_items(
     DataFrame
         One row per record: `item`, `text` and the file's other columns, all as strings. In
         ``attrs``, ``"missing_abstracts"`` counts the records without one (without text, in a
-        table that has no abstracts). ``"duplicates"`` maps each record that repeats a DOI or a
-        title (the text, if there are no titles) to the first such record. None is removed.
+        table that has no abstracts). ``"duplicates"`` maps each record that repeats a DOI, a
+        PubMed id or a title (the text, if it has none) to the first such record, unless another
+        field contradicts that. None is removed. ``"text_columns"`` lists where the text came from,
+        and ``"source"`` is the file's name. ``"invented_ids"`` is there, and True, if the records
+        were numbered.
 
     Examples
     --------
@@ -61,16 +81,21 @@ def read_items(
     ...     items = read_items(path)
     >>> items["text"].tolist()
     ['On falls\nA trial', 'On Falls.']
-    >>> items.attrs
-    {'duplicates': {'008': '007'}, 'missing_abstracts': 1}
+    >>> items.attrs["duplicates"], items.attrs["missing_abstracts"]
+    ({'008': '007'}, 1)
     """
     texts = [text] if isinstance(text, str) else list(text or ())
-    headings = [id, *texts, *IDS, "text", *FIELDS["title"], *FIELDS["abstract"]]
+    headings = [id, *IDS, *(texts or ["text", *FIELDS["title"], *FIELDS["abstract"]])]
     source = read_records(Path(path), headings, encoding=encoding, sheet=sheet)
-    fields = {name: found for name, names in FIELDS.items() if (found := source.find(*names))}
+    if source.doubtful and not texts:
+        doubt = f"{where(path, source.doubtful)} may be the header, or a row under one."
+        if source.cells.shape[1] > 1:
+            raise ValueError(f"{doubt} Name the text column (--text).")
+        warnings.warn(f"{doubt} Read it as the header.", stacklevel=2)
+    fields = {name: found for name in FIELDS if (found := _find_field(source, name))}
     if "abstract" in fields:
         abstract = source.cells[fields["abstract"]]
-        absent = abstract.str.fullmatch(_NO_ABSTRACT, case=False)
+        absent = abstract.map(ABSENT.fullmatch).notna()
         source.cells = source.cells.assign(**{fields["abstract"]: abstract.mask(absent, "")})
     if not texts and not source.find("text"):
         texts = [fields[name] for name in ("title", "abstract") if name in fields]
@@ -83,11 +108,27 @@ def read_items(
     rest = source.cells.drop(columns=[old for new, old in copied if old and old.lower() == new])
     items = beside(items, rest.rename(columns={old: new for new, old in fields.items()}))
     items = items.reset_index(drop=True)
+    names, (firsts, _) = ids.tolist(), find_duplicates(items, by_title_alone=True)
     items.attrs = {
-        "duplicates": _duplicates(items),
+        "source": Path(path).name,
+        "duplicates": {
+            names[row]: names[first] for row, first in enumerate(firsts) if row != first
+        },
+        "text_columns": [part.name for part in parts],
         "missing_abstracts": int((items.get("abstract", items["text"]) == "").sum()),
     }
+    if ids.name is None:
+        items.attrs["invented_ids"] = True
     return items
+
+
+def _find_field(source: Sheet, field: str) -> str | None:
+    """Return a usual heading, or else the only one like ``Abstract (English)``."""
+    if (found := source.find(*FIELDS[field])) or field == "doi":
+        return found
+    pattern = rf"{field}s?(\W*(text|en|english)\W*| ?\(.*\))?"
+    similar = [name for name in source.cells if re.fullmatch(pattern, fold(name))]
+    return similar[0] if len(similar) == 1 else None
 
 
 def _ids(source: Sheet, name: str | None) -> pd.Series:
@@ -98,25 +139,10 @@ def _ids(source: Sheet, name: str | None) -> pd.Series:
         ids = source.column(name)
         advice = "Give each item an id of its own, or name another id column."
         source.refuse(ids == "", f"{ids.name!r} is blank. {advice}")
+        source.refuse(ids.str.fullmatch(ROUNDED), WAS_ROUNDED, ids)
         source.refuse(ids.duplicated(), f"the id {{}} is repeated. {advice}", ids)
         return ids
     for ids in map(source.get, IDS):
         if all(ids) and ids.is_unique:
             return ids
     return pd.Series(map(str, range(1, len(source.cells) + 1)), source.cells.index, dtype=object)
-
-
-def _duplicates(items: pd.DataFrame) -> dict[str, str]:
-    keys = [items.get("title", items["text"]).str.casefold().str.replace(r"\W+", "", regex=True)]
-    if "doi" in items:
-        keys.append(items["doi"].map(unquote).str.lower().str.extract(r"(10\.\d+/\S+)")[0])
-    rows = pd.Series(range(len(items)))
-    first = rows
-    while True:  # until a record that matches one by DOI and another by title has linked them
-        before = first
-        for key in keys:
-            first = first.groupby(key.mask(key == "")).transform("min").fillna(first).astype(int)
-        if first.equals(before):
-            break
-    ids, repeats = items["item"].to_numpy(), (first != rows).to_numpy()
-    return dict(zip(ids[repeats], ids[first[repeats]], strict=True))

@@ -10,18 +10,16 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from skcrowd._utils import preview
+from skcrowd.io._cells import AND, ROUNDED, WAS_ROUNDED
 from skcrowd.io._files import where
-from skcrowd.io._sheet import Sheet, fold, match
+from skcrowd.io._order import in_order, with_times
+from skcrowd.io._sheet import Sheet, beside, fold, match
 
 Answers: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
 Labels: TypeAlias = Mapping[Any, Any] | None
 
-AND = " | "  # between the choices of one answer
-
-
-def join_choices(choices: Iterable[Any]) -> str:
-    """Write the choices of one answer as one label, whatever their order."""
-    return AND.join(sorted(filter(None, (str(choice).strip() for choice in choices))))
+OTHERS = "to other questions"
+OPTIONAL = ["answer", "time", "text", "reason"]  # left out where no vote has one
 
 
 def named(answers: Answers) -> dict[str, str | None]:
@@ -37,6 +35,8 @@ class Export:
 
     `questions` are read by default, and `others` only by name. `inputs` is what the workers were
     shown, and `task` is the platform's id for it. `dropped` gives the reason not to count a row.
+    `answer` is the platform's id for the submission, and `time` is written in `time_format`.
+    `left_out` counts the answers that are in none of these columns, by reason.
     """
 
     sheet: Sheet
@@ -47,6 +47,10 @@ class Export:
     dropped: pd.Series
     gold: pd.DataFrame = field(default_factory=pd.DataFrame)
     others: pd.DataFrame = field(default_factory=pd.DataFrame)
+    answer: pd.Series | str = ""
+    time: pd.Series | str = ""
+    time_format: str = "ISO8601"
+    left_out: Counter[str] = field(default_factory=Counter)
 
     def votes(self, item: str | None, answers: Answers, labels: Labels) -> pd.DataFrame:
         """Return the long table."""
@@ -62,35 +66,49 @@ class Export:
         else:
             ids = (inputs if inputs.find(item) else self.sheet).column(item)
         base = pd.DataFrame({"item": ids, "worker": self.worker})
+        base = base.assign(answer=self.answer, time=self.time, text=shown_text(inputs))
         kept = (self.dropped == "").to_numpy()
         if ours:
             base["predicate"] = inputs.column("predicate")
             base["label"], base["gold"] = self._answer(self._batch_question())
             if inputs.find("request"):
                 base["request"] = inputs.column("request")
-            table = pick_predicates(self.sheet, base[kept], answers)
+            base["reason"] = self._fields().get("reason")
+            table, n_others = pick_predicates(self.sheet, base[kept], answers)
+            n_others += self._n_answers_beside([self._batch_question(), "reason"])
         else:
-            parts = []
-            for name, new_name in (named(answers) or dict.fromkeys(self.questions)).items():
+            parts, wanted = [], named(answers) or dict.fromkeys(self.questions)
+            for name, new_name in wanted.items():
                 label, gold = self._answer(name)
                 parts.append(base.assign(predicate=new_name or name, label=label, gold=gold)[kept])
-            if not parts:
+            if not parts and not self.left_out:
                 raise ValueError(
                     f"{self.sheet.path}: found no answers. If there are some, name their columns "
                     f"as the answers; it has {preview(self.sheet.cells.columns, 40)}."
                 )
-            table = pd.concat(parts)
+            table = pd.concat(parts or [base.assign(label="", gold="")[:0]])
+            n_others = self._n_answers_beside(wanted)
         blank = (table["label"] == "") & (table["gold"] == "")
-        dropped = Counter(self.dropped[~kept]) + Counter(blank=int(blank.sum()))
-        return finish(self.sheet, table[~blank], labels, dropped, ids.name)
+        dropped = Counter(self.dropped[~kept]) + self.left_out
+        dropped += Counter({"blank": int(blank.sum()), OTHERS: n_others})
+        return finish(self.sheet, table[~blank], labels, dropped, ids.name, self.time_format)
+
+    def _n_answers_beside(self, names: Iterable[str]) -> int:
+        read = [f".{fold(name)}." for name in names]  # a name may add a prefix or an option
+        others = [q for q in self.questions if not any(f".{fold(q)}." in name for name in read)]
+        return int((self.questions[others] != "").to_numpy()[self.dropped == ""].sum())
 
     def _batch_question(self) -> str:
-        return self.questions.columns[0] if self.questions.shape[1] == 1 else "label"
+        names = [name for name in self.questions if fold(name) != "reason"]
+        return names[0] if len(names) == 1 else "label"
+
+    def _fields(self) -> Sheet:
+        fields = pd.concat([self.questions, self.others], axis=1)
+        return Sheet(self.sheet.path, fields.loc[:, ~fields.columns.duplicated()])
 
     def _answer(self, name: str) -> tuple[pd.Series, pd.Series]:
         """Return the labels and the gold of a question, or of one option of a question."""
-        every = Sheet(self.sheet.path, pd.concat([self.questions, self.others], axis=1))
-        every.cells = every.cells.loc[:, ~every.cells.columns.duplicated()]
+        every = self._fields()
         gold = Sheet(self.sheet.path, self.gold if self.gold.size else self.inputs[[]])
         if found := every.find(name):
             said, right = every.column(found), gold.get(found)
@@ -116,6 +134,14 @@ def _ticked(answers: pd.Series, option: str) -> pd.Series:
     return answers.map(lambda cell: str(fold(option) in map(fold, cell.split(AND))).lower())
 
 
+def shown_text(sheet: Sheet) -> pd.Series:
+    """Return each row's text, or else its title and abstract, or blanks."""
+    text = sheet.sole("text")
+    if any(text):
+        return text
+    return (sheet.sole("title") + "\n" + sheet.sole("abstract")).astype(object).str.strip()
+
+
 def is_batch(inputs: Sheet) -> bool:
     """Say whether the tasks came from `write_batch`, which puts the predicate in each task."""
     return bool(inputs.find("item", "item_id") and inputs.find("predicate"))
@@ -137,24 +163,36 @@ def infer_questions(
     return questions
 
 
-def pick_predicates(sheet: Sheet, table: pd.DataFrame, answers: Answers) -> pd.DataFrame:
-    """Keep the rows of a long table that answer these questions."""
+def pick_predicates(
+    sheet: Sheet, table: pd.DataFrame, answers: Answers
+) -> tuple[pd.DataFrame, int]:
+    """Keep the rows of a long table that answer these questions, and count the other answers."""
     if not (wanted := named(answers)):
-        return table
+        return table, 0
     found = table["predicate"].unique()
     new_names: dict[str, str] = {}
     for name, new_name in wanted.items():
         if not (spellings := [other for other in found if fold(other) == fold(name)]):
             raise ValueError(f"{sheet.path}: No question {name!r} among {preview(found, 40)}.")
         new_names |= dict.fromkeys(spellings, new_name or name)
-    table = table[table["predicate"].isin(new_names)]
-    return table.assign(predicate=table["predicate"].map(new_names))
+    picked = table["predicate"].isin(new_names)
+    n_others, table = int((table["label"][~picked] != "").sum()), table[picked]
+    return table.assign(predicate=table["predicate"].map(new_names)), n_others
 
 
 def finish(
-    sheet: Sheet, table: pd.DataFrame, labels: Labels, dropped: Mapping[str, int], item: str
+    sheet: Sheet,
+    table: pd.DataFrame,
+    labels: Labels,
+    dropped: Mapping[str, int],
+    item: str,
+    time_format: str = "ISO8601",
+    rest: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """Check votes that are indexed by line, and give them the form that every reader returns."""
+    """Check votes that are indexed by line, and give them the form that every reader returns.
+
+    `rest` has other columns to keep, by line.
+    """
     if table.empty and not dropped:
         raise ValueError(f"{sheet.path} has no votes in it; expected at least one.")
     table = table.sort_index(kind="stable")
@@ -164,12 +202,23 @@ def finish(
     for name in ("item", "predicate"):
         if name in table:
             sheet.refuse(table[name] == "", f"the {name} is blank. Fill it in, or delete the row.")
-    table = table.assign(file=str(sheet.path), line=table.index).reset_index(drop=True)
+    if "request" not in table and "request" not in (() if rest is None else rest):
+        sheet.refuse(
+            table["item"].astype(object).str.fullmatch(ROUNDED), WAS_ROUNDED, table["item"]
+        )
+    table = table.assign(file=str(sheet.path), line=table.index)
     first = [name for name in ("item", "predicate", "worker", "label", "gold") if name in table]
     table = table[first + [name for name in table if name not in first]]
+    table = table.drop(columns=[n for n in table.filter(OPTIONAL) if not any(table[n])])
+    if "time" in table:
+        table = with_times(table, time_format)
+    if rest is not None:  # whose `answer` and `time` would pass for ours
+        rest = rest.rename(columns={"answer": "answer.1", "time": "time.1"})
+        table = beside(table, rest.loc[table.index])
+    table = table.reset_index(drop=True)
     table = harmonise(table.mask(table == ""), labels)
     table.attrs = {"dropped": dict(dropped), "item_column": item}
-    return table
+    return in_order(table)
 
 
 def harmonise(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
@@ -184,14 +233,24 @@ def harmonise(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
             else:
                 spelling = _commonest(counts, names[0])
             for name in names:
-                table[name] = table[name].map(pd.Series(spelling, dtype=object))
-    text = table.drop(columns="line").astype(object)
-    return text.where(text.notna(), None).assign(line=table["line"])
+                table[name] = table[name].map(pd.Series(spelling, dtype=object)).astype(object)
+    for name in table.select_dtypes(exclude=["number", "datetimetz"]):
+        table[name] = table[name].astype(object).where(table[name].notna(), None)
+    return table
 
 
 def meaning(value: Any) -> str:
     """Fold a cell, ignoring a full stop after it. Whole numbers are often saved as 1.0 and 0.0."""
     return re.sub(r"^(-?\d+)[.,]0$|(?<=\w)\.$", r"\1", fold(value))
+
+
+def _choices(label: Any) -> str:
+    """Fold a label that may list several choices, in any order and with any separator."""
+    text = meaning(label)
+    if re.fullmatch(r"[-\d]+,\d+|[\[(][-\d., ]+[])]", text):  # a decimal or an interval
+        return text
+    parts = re.split(r"(?<=\S) ?[#;,|] ?(?=\S)", re.sub(r"^\[(?=['\"])|(?<=['\"])\]$", "", text))
+    return AND.join(sorted(part.strip("'\" ") for part in parts))
 
 
 def _warn_of_lookalikes(items: pd.Series) -> None:
@@ -209,7 +268,8 @@ def _warn_of_lookalikes(items: pd.Series) -> None:
 def _commonest(counts: pd.Series, what: str) -> dict[str, str]:
     first: dict[str, str] = {}
     ranked = counts.sort_values(ascending=False, kind="stable").index
-    spelling = {value: first.setdefault(meaning(value), value) for value in ranked}
+    key = _choices if what == "label" else meaning
+    spelling = {value: first.setdefault(key(value), value) for value in ranked}
     if changed := [f"{old!r} as {new!r}" for old, new in spelling.items() if old != new]:
         more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
         warnings.warn(f"Read the {what} {', '.join(changed[:5])}{more}.", stacklevel=2)
@@ -219,12 +279,12 @@ def _commonest(counts: pd.Series, what: str) -> dict[str, str]:
 def _mapped(table: pd.DataFrame, found: pd.Index, labels: Mapping[Any, Any]) -> dict[str, Any]:
     exact = {str(old): new for old, new in labels.items()}
     # A label that is already spelled as one of the results needs no entry of its own.
-    loose = {meaning(new): new for new in labels.values() if new is not None}
-    loose |= {meaning(old): new for old, new in labels.items()}
-    if unknown := [label for label in found if meaning(label) not in loose]:
+    loose = {_choices(new): new for new in labels.values() if new is not None}
+    loose |= {_choices(old): new for old, new in labels.items()}
+    if unknown := [label for label in found if _choices(label) not in loose]:
         row = table[table[["label", "gold"]].isin(unknown).any(axis=1)].iloc[0]
         raise ValueError(
             f"{where(row['file'], row['line'])}: the label mapping has no entry for "
             f"{preview(unknown, 20)}. Found {preview(found, 20)}; map each of them."
         )
-    return {label: exact.get(str(label), loose[meaning(label)]) for label in found}
+    return {label: exact.get(str(label), loose[_choices(label)]) for label in found}

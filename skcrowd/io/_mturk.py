@@ -1,16 +1,22 @@
 """Amazon Mechanical Turk's batch results."""
 
+import html
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from skcrowd._utils import preview
+from skcrowd.io._cells import join_choices
 from skcrowd.io._files import PathLike, parse_json, where
-from skcrowd.io._long import Answers, Export, Labels, join_choices
+from skcrowd.io._long import Answers, Export, Labels, named
 from skcrowd.io._sheet import Sheet, fold, read_sheet
+from skcrowd.io._slots import one_item_per_row
+from skcrowd.votes import NO, YES
 
 
 def read_mturk(
@@ -29,7 +35,7 @@ def read_mturk(
     item : str, optional
         The input that holds your id, with or without ``Input.``; by default the ``HITId``. If a
         HIT shows several items, as ``image1`` and ``image2``, give ``"image"``: each is paired
-        with the answers that end in its number.
+        with the answers that have its number, and other answers are counted as left out.
     answers, labels, encoding
         As for :func:`read_votes`. The radio buttons ``Answer.q.yes`` and ``Answer.q.no`` are the
         one question ``q``.
@@ -61,16 +67,25 @@ def read_mturk(
     pending = (sheet.get("Reject") != "") & (status.str.lower() != "approved")
     rejected = (status.str.lower() == "rejected") | pending
     fields = _answer_fields(sheet)
+    inputs = sheet.prefixed("Input.")
+    if "text" in inputs:  # which MTurk pastes into a page
+        inputs["text"] = inputs["text"].map(lambda text: html.unescape(text.replace("<br>", "\n")))
+    questions, buttons = _questions(sheet, fields)
     export = Export(
         sheet,
         task,
         worker,
-        inputs=sheet.prefixed("Input."),
-        questions=_questions(sheet, fields),
+        inputs=inputs,
+        questions=questions,
         dropped=rejected.map({True: "rejected", False: ""}),
-        others=pd.concat([fields, fields.add_prefix("Answer.")], axis=1),
+        others=pd.concat([buttons, fields, fields.add_prefix("Answer.")], axis=1),
+        answer=sheet.get("AssignmentId"),
+        time=sheet.get("SubmitTime"),
+        time_format="%a %b %d %H:%M:%S %z %Y",
     )
-    return _one_item_per_row(export, item).votes(item, answers, labels)
+    if item is not None:
+        export = one_item_per_row(export, item, named(answers))
+    return export.votes(item, answers, labels)
 
 
 def _answer_fields(sheet: Sheet) -> pd.DataFrame:
@@ -103,8 +118,8 @@ def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
         yield name, str(value).lower() if isinstance(value, bool) else str(value).strip()
 
 
-def _questions(sheet: Sheet, fields: pd.DataFrame) -> pd.DataFrame:
-    """Gather the fields that the form's elements write into one column per question."""
+def _questions(sheet: Sheet, fields: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Gather the form's fields into a column per question. Also return its single buttons."""
     questions, options = {}, defaultdict[str, dict[str, pd.Series]](dict)
     for name, cells in fields.items():
         question, _, option = name.partition(".")
@@ -114,41 +129,50 @@ def _questions(sheet: Sheet, fields: pd.DataFrame) -> pd.DataFrame:
             questions[question] = cells.map(lambda cell: dict(_flatten(cell)).get("", cell))
         else:
             questions[name] = cells
+    lone = {name: next(iter(boxes.items())) for name, boxes in options.items() if len(boxes) == 1}
+    buttons = pd.DataFrame(
+        {name: cells for name, (_, cells) in lone.items()}, fields.index, dtype=object
+    )
+    for group in _radio_groups(lone):
+        stems = {re.sub(r"[-_ ]?\d+$", "", button) for button in group}
+        name = (stems.pop() if len(stems) == 1 else "") or "label"
+        while name not in group and (name in options or name in questions):
+            name += "_"
+        boxes = {_caption(button, lone[button][0]): options.pop(button) for button in group}
+        options[name] = {caption: cells for caption, box in boxes.items() for cells in box.values()}
+        warnings.warn(
+            f"{sheet.path}: read the buttons {preview(group)} as the one question {name!r}.",
+            stacklevel=3,
+        )
     for question, boxes in options.items():
-        if len(boxes) == 1:  # a lone checkbox
+        if len(boxes) == 1 and fold(next(iter(boxes))) not in NO[2:]:  # a lone checkbox
             (questions[question],) = boxes.values()
         else:
             ticks = pd.DataFrame(boxes).map(str.lower) == "true"
             chosen = [join_choices(ticks.columns[row]) for row in ticks.to_numpy()]
             questions[question] = pd.Series(chosen, fields.index)
-    return pd.DataFrame(questions, sheet.cells.index, dtype=object)
+    return pd.DataFrame(questions, sheet.cells.index, dtype=object), buttons
 
 
-def _one_item_per_row(export: Export, item: str | None) -> Export:
-    """Split HITs that show ``item1``, ``item2`` and so on."""
-    if item is None or Sheet(export.sheet.path, export.inputs).find(item):
-        return export
-    slots: dict[str, dict[str, pd.Series]] = defaultdict(dict)
-    for name, cells in export.questions.items():
-        if numbered := re.fullmatch(r"(.*\D)(\d+)", name):
-            slots[numbered[2]][numbered[1].rstrip("_- ")] = cells
-    ids = {
-        numbered[1]: cells
-        for name, cells in export.inputs.items()
-        if (numbered := re.fullmatch(rf"{re.escape(item)}[-_ ]?(\d+)", name, re.I))
-    }
-    if not ids:
-        return export
-    shown = pd.concat(ids.values())
-    questions = pd.concat(pd.DataFrame(slots[number], export.task.index) for number in ids)
-    filled = (shown != "").to_numpy()  # the last HIT of a batch may have fewer items
-    lines = shown.index[filled]
-    return replace(
-        export,
-        task=export.task[lines],
-        worker=export.worker[lines],
-        dropped=export.dropped[lines],
-        inputs=shown[filled].to_frame(item),
-        questions=questions[filled].fillna(""),
-        others=shown[filled].to_frame()[[]],
-    )
+def _caption(name: str, value: str) -> str:
+    """Return what a button says. One without a value is sent as ``on``."""
+    return name if value == "on" and fold(name) in YES + NO else value
+
+
+def _radio_groups(lone: dict[str, tuple[str, pd.Series]]) -> Iterator[list[str]]:
+    """Find the runs of buttons that have a name each, but of which a worker picks one."""
+    names = [name for name, (value, _) in lone.items() if _caption(name, value) != "on"]
+    while names:
+        captions, n_ticks, size = list[str](), 0, 0
+        for name in names:
+            value, cells = lone[name]
+            caption, n_ticks = fold(_caption(name, value)), n_ticks + (cells.str.lower() == "true")
+            if caption in captions or np.max(n_ticks) > 1:
+                break
+            captions.append(caption)
+            opposed = not set(captions).isdisjoint(YES) and not set(captions).isdisjoint(NO)
+            if len(captions) > 1 and (opposed or np.min(n_ticks) == 1):
+                size = len(captions)
+        if size:
+            yield names[:size]
+        names = names[size or 1 :]

@@ -1,19 +1,32 @@
 """Rayyan's exports: the articles, and the log of what each reviewer did."""
 
 import re
+import warnings
 from pathlib import Path
 
 import pandas as pd
 
+from skcrowd.io._cells import join_choices
 from skcrowd.io._citations import read_records
 from skcrowd.io._files import PathLike
-from skcrowd.io._long import Answers, Labels, finish, meaning, pick_predicates
+from skcrowd.io._long import (
+    Answers,
+    Labels,
+    finish,
+    meaning,
+    pick_predicates,
+    shown_text,
+)
+from skcrowd.io._order import read_times
+from skcrowd.io._reasons import Reasons, map_reasons
 from skcrowd.io._sheet import Sheet
 
 # The decisions are a Ruby hash: {"Ann"=>"Included", "Bo "=>"Maybe"}.
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 _PAIR = re.compile(rf"{_STRING}\s*=>\s*{_STRING}")
 _DECISIONS = re.compile(rf"RAYYAN-INCLUSION:\s*\{{(?:\s*{_PAIR.pattern}\s*,?)*\s*\}}")
+_POOLED = r"RAYYAN-EXCLUSION-REASONS:(.*?)(?:\| (?:RAYYAN|USER)-|$)"
+_REASON = r'^"?__EXR__(.*?)"?$'
 # In the log 0 is not a no, so it must not be passed on as a number.
 _LOGGED = {"1": "Included", "-1": "Excluded", "0": "Maybe", "deleted": ""}
 
@@ -24,6 +37,7 @@ def read_rayyan(
     item: str | None = None,
     answers: Answers = None,
     labels: Labels = None,
+    reasons: Reasons = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
     r"""Read each reviewer's latest decision from Rayyan.
@@ -34,14 +48,16 @@ def read_rayyan(
         The articles as CSV or RIS, or ``customizations_log.csv``.
     item : str, optional
         The column that holds your id, such as ``doi``; by default Rayyan's key.
-    answers, labels, encoding
+    answers, labels, reasons, encoding
         As for :func:`read_votes`. There is one question, ``decision``, and the table has no
         predicate column unless `answers` names it.
 
     Returns
     -------
     DataFrame
-        As for :func:`read_votes`. The labels are ``Included``, ``Excluded`` and ``Maybe``.
+        As for :func:`read_votes`. The labels are ``Included``, ``Excluded`` and ``Maybe``. An
+        exclusion has its reviewer's `reason`. The articles pool the reasons of all reviewers, so
+        from them only a sole exclusion gets one.
 
     Examples
     --------
@@ -62,9 +78,9 @@ def read_rayyan(
         ids = sheet.column(item) if item else sheet.column("key", "accession", "id")
         table, dropped = _from_notes(sheet, ids)
     if answers:
-        table = pick_predicates(sheet, table.assign(predicate="decision"), answers)
+        table, _ = pick_predicates(sheet, table.assign(predicate="decision"), answers)
     dropped = {reason: int(count) for reason, count in dropped.items() if count}
-    return finish(sheet, table.assign(gold=""), labels, dropped, ids.name)
+    return map_reasons(finish(sheet, table.assign(gold=""), labels, dropped, ids.name), reasons)
 
 
 def _from_notes(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -75,7 +91,18 @@ def _from_notes(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, i
     pairs = hashes.map(_PAIR.findall).explode().dropna()
     votes = [[re.sub(r"\\(.)", r"\1", part).strip() for part in pair] for pair in pairs]
     table = pd.DataFrame(votes, pairs.index, ["worker", "label"], dtype=object)
-    return table.assign(item=ids.loc[pairs.index]), {"undecided": len(ids) - pairs.index.nunique()}
+    table = table.assign(item=ids, text=shown_text(sheet)).iloc[: len(pairs)]
+    pooled = notes.str.extract(_POOLED, flags=re.MULTILINE)[0].fillna("").loc[pairs.index]
+    excludes = table["label"].map(meaning) == "excluded"
+    alone = excludes.groupby(level=0).transform("sum") == 1
+    table["reason"] = pooled.where(excludes & alone, "").map(lambda r: join_choices(r.split(",")))
+    if n_shared := table.index[excludes & ~alone & (pooled != "")].nunique():
+        warnings.warn(
+            f"{sheet.path}: left out the reasons of {n_shared} articles that several reviewers "
+            "excluded. customizations_log.csv says who gave which.",
+            stacklevel=3,
+        )
+    return table, {"undecided": len(ids) - pairs.index.nunique()}
 
 
 def _from_log(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -83,11 +110,22 @@ def _from_log(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int
     label = value.map(meaning).map(_LOGGED)
     sheet.refuse(decides & label.isna(), "the decision is {}; expected 1, 0 or -1.", value)
     created = sheet.column("created_at")
-    time = pd.to_datetime(created, format="ISO8601", utc=True, errors="coerce")
+    time = read_times(created)
     sheet.refuse(decides & time.isna(), "the time is {}, not like 2024-01-31T09:00:00Z.", created)
     worker = sheet.column("user_email", "user_id")
-    events = pd.DataFrame({"item": ids, "worker": worker, "label": label})
-    events = events.loc[time[decides].sort_values(kind="stable").index]
-    latest = events.drop_duplicates(["item", "worker"], keep="last")
+    events = pd.DataFrame({"item": ids, "worker": worker, "label": label, "time": created})
+    events["reason"] = sheet.column("key").str.extract(_REASON)[0]
+    events = events.loc[time.sort_values(kind="stable").index]
+    given = events.dropna(subset="reason").drop_duplicates(
+        ["item", "worker", "reason"], keep="last"
+    )
+    reasons = given[given["label"] == _LOGGED["1"]].groupby(["item", "worker"])["reason"]
+    by_voter = {voter: join_choices(some) for voter, some in reasons}
+    latest = events[decides[events.index]].drop_duplicates(["item", "worker"], keep="last")
+    rows = latest[["item", "worker", "label"]].to_numpy()
+    latest = latest.assign(
+        reason=[by_voter.get((i, w), "") if said == "Excluded" else "" for i, w, said in rows]
+    )
     withdrawn = latest["label"] == ""
-    return latest[~withdrawn], {"replaced": len(events) - len(latest), "withdrawn": withdrawn.sum()}
+    dropped = {"replaced": decides.sum() - len(latest), "withdrawn": withdrawn.sum()}
+    return latest[~withdrawn], dropped

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._cells import clean
+from skcrowd.io._cells import clean, join_choices, json_cell
 from skcrowd.io._excel import read_workbook
-from skcrowd.io._files import PathLike, kind_of, read_text, where
+from skcrowd.io._files import PathLike, kind_of, parse_json, read_text, where
 
 Row: TypeAlias = tuple[int, list[str]]
 
@@ -23,6 +23,32 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50  # rows of titles and notes that may come first
 MAX_LINE = 10_000_000  # characters in a line or a cell: a long book
 MAX_COLUMNS = 2**14  # as in Excel
+_AS_TABLE = "Save it as CSV or .xlsx."
+_AS_RIS = "Export references as RIS, and anything else as CSV or .xlsx."
+# The formats that are not read: by their suffixes, and by how their text begins.
+FOREIGN = {
+    **dict.fromkeys(
+        [".xls", ".xlsb", ".ods", ".numbers"], f"another kind of workbook. {_AS_TABLE}"
+    ),
+    **dict.fromkeys([".zip", ".7z", ".tar", ".bz2", ".xz"], "an archive. Unpack it."),
+    **dict.fromkeys([".doc", ".docx", ".rtf", ".pdf"], f"a document. {_AS_RIS}"),
+    **dict.fromkeys([".parquet", ".feather", ".sav", ".dta", ".rds"], f"binary. {_AS_TABLE}"),
+    **dict.fromkeys([".enl", ".enlx"], f"an EndNote library. {_AS_RIS}"),
+}
+_OPENINGS = {
+    r"<(\?xml|!doctype|html|xml|records)\b": f"XML or HTML. {_AS_RIS}",
+    r"%0 \w": f"in EndNote's tagged format. {_AS_RIS}",
+    r"@\w+\s*\{": "BibTeX, which is read only as a pool of items and under a name in .bib.",
+    r'(\[\s*)?\{\s*"': "JSON. If it is Label Studio's, give the format 'label_studio'; "
+    "otherwise save it as CSV, or with one object per line as .jsonl.",
+}
+
+
+class _Header(NamedTuple):
+    n_wanted: int
+    width: int
+    line: int
+    width_above: int  # of the row right above it
 
 
 class NoRowsError(ValueError):
@@ -42,10 +68,14 @@ def match(name: str, names: Iterable[str]) -> list[str]:
 
 @dataclass
 class Sheet:
-    """The trimmed cells of a file, indexed by line. A blank cell is an empty string."""
+    """The trimmed cells of a file, indexed by line. A blank cell is an empty string.
+
+    `doubtful` is the header's line, if the row above it could be the header just as well.
+    """
 
     path: Path
     cells: pd.DataFrame
+    doubtful: int | None = None
 
     def find(self, *names: str) -> str | None:
         """Return the heading of the first of these columns that exists."""
@@ -70,6 +100,10 @@ class Sheet:
         """Return the first of these columns that exists, or blanks."""
         found = self.find(*names)
         return self.cells[found] if found else pd.Series("", self.cells.index, dtype=object)
+
+    def sole(self, *names: str) -> pd.Series:
+        """Return the first of these columns that exists just once, or blanks."""
+        return self.get(*(name for name in names if len(match(name, self.cells.columns)) == 1))
 
     def prefixed(self, prefix: str) -> pd.DataFrame:
         """Return the columns whose headings start with `prefix`, under the rest of the heading."""
@@ -101,51 +135,90 @@ def read_sheet(
     them.
     """
     path, wanted = Path(path), {fold(name) for name in headings if name}
-    if path.suffix.lower() == ".xlsx":
-        rows = _worksheet_rows(path, wanted, sheet)
-    elif path.suffix.lower() in (".xls", ".ods", ".numbers", ".zip"):
-        raise ValueError(f"{path}: expected CSV, TSV or .xlsx. Unpack it, or save it as one.")
+    if kind_of(path) in FOREIGN:
+        raise ValueError(f"{path}: expected CSV, TSV or .xlsx, but it is {FOREIGN[kind_of(path)]}")
+    if kind_of(path) in (".jsonl", ".ndjson"):
+        return Sheet(path, _json_lines(path, read_text(path, encoding)))
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        header, rows = _worksheet_rows(path, wanted, sheet)
     else:
-        rows = _text_rows(path, read_text(path, encoding), wanted)
-    return Sheet(path, _frame(path, rows, optional_tail))
+        header, rows = _text_rows(path, read_text(path, encoding), wanted)
+    cells = _frame(path, rows, optional_tail)
+    is_weak = header.n_wanted == 1 or any(name.isdecimal() for name in cells.columns)
+    return Sheet(
+        path, cells, header.line if is_weak and header.width_above >= header.width else None
+    )
 
 
-def _header(rows: Iterable[Row], wanted: set[str]) -> tuple[int, int, int]:
-    """Return the likeliest header's number of wanted headings, its width and its line."""
-    filled = ((line, [*filter(None, map(clean, row))]) for line, row in rows)
-    scores = [
-        (len(wanted.intersection(map(fold, row))), len(row), line)
-        for line, row in islice((pair for pair in filled if pair[1]), HEADER_WITHIN)
-    ]
+def _header(rows: Iterable[Row], wanted: set[str]) -> _Header:
+    """Return the likeliest header."""
+    headers, above = list[_Header](), (0, 0)
+    for line, row in rows:
+        if cells := [*filter(None, map(clean, row))]:
+            n_wanted = len(wanted.intersection(map(fold, cells)))
+            headers.append(_Header(n_wanted, len(cells), line, above[1] * (above[0] == line)))
+            above = (line + 1 + "".join(row).count("\n"), len(cells))
+        if len(headers) == HEADER_WITHIN:
+            break
     # With nothing to go by, the first row that is more than a title makes the best error message.
-    return max(scores, key=lambda score: (score[0], score[1] > 1), default=(0, 0, 1))
+    return max(headers, key=lambda h: (h.n_wanted, h.width > 1), default=_Header(0, 0, 1, 0))
 
 
-def _worksheet_rows(path: Path, wanted: set[str], name: str | None) -> Iterator[Row]:
+def _worksheet_rows(
+    path: Path, wanted: set[str], name: str | None
+) -> tuple[_Header, Iterator[Row]]:
     sheets = read_workbook(path)
     names = list(sheets) if name is None else match(name, sheets)
     if not names:
         raise ValueError(f"{path}: No worksheet {name!r} among {preview(sheets, 20)}.")
     headers = {title: _header(sheets[title], wanted) for title in names}
-    best = max(names, key=lambda title: headers[title][0])
-    n_found, _, start = headers[best]
-    if n_found and len(tied := [t for t in names if headers[t][0] == n_found]) > 1:
+    best = max(names, key=lambda title: headers[title].n_wanted)
+    n_found = headers[best].n_wanted
+    if n_found and len(tied := [t for t in names if headers[t].n_wanted == n_found]) > 1:
         raise ValueError(f"{path} has such a table in {preview(tied)}; choose the sheet to read.")
-    rows = sheets[best][start - 1 :]
-    width = max((len(row) for _, row in rows), default=0)
-    return ((line, row + [""] * (width - len(row))) for line, row in rows)
+    return headers[best], (row for row in sheets[best] if row[0] >= headers[best].line)
 
 
-def _text_rows(path: Path, text: str, wanted: set[str]) -> Iterator[Row]:
+def _text_rows(path: Path, text: str, wanted: set[str]) -> tuple[_Header, Iterator[Row]]:
+    for opening, what in _OPENINGS.items():
+        if re.match(rf"\s*{opening}", text, re.IGNORECASE):
+            raise ValueError(f"{path}: expected a table, but it is {what}")
     lines = io.StringIO(text).readlines()
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
             raise ValueError(f"{path}, line {number}: over the limit of {MAX_LINE:,} characters.")
+    if re.match(r"PT(\t[A-Z]\w)+\s*\n", text):  # Web of Science quotes nothing
+        return _Header(0, 1, 1, 0), enumerate((line.split("\t") for line in lines), 1)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     separators = sorted(SEPARATORS, key=lambda s: (s == "\t") != (kind_of(path) == ".tsv"))
     headers = {s: _header(_split(path, lines, s, strict=False), wanted) for s in separators}
     separator = max(separators, key=lambda s: headers[s][:2])
-    return _split(path, lines, separator, start=headers[separator][2])
+    return headers[separator], _split(path, lines, separator, start=headers[separator].line)
+
+
+def _json_lines(path: Path, text: str) -> pd.DataFrame:
+    """Read one object per line. A list of words is the choices of one answer."""
+    rows = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        if not isinstance(record := parse_json(line, where(path, number)), dict):
+            raise ValueError(f"{where(path, number)}: expected one JSON object on each line.")
+        rows[number] = {
+            key.strip(): join_choices(value)
+            if isinstance(value, list) and all(isinstance(part, str) for part in value)
+            else json_cell(value)
+            for key, value in record.items()
+        }
+    if not any(rows.values()):
+        raise ValueError(f"{path} is empty; expected one JSON object on each line.")
+    return records_frame(list(rows.values()), rows)
+
+
+def records_frame(records: Iterable[dict[str, str]], lines: Iterable[int]) -> pd.DataFrame:
+    """Lay records out as a sheet's cells, with blanks for the keys that some lack."""
+    frame = pd.DataFrame(list(records), list(lines), dtype=object)
+    return frame.where(frame.notna(), "").set_axis(frame.columns.astype(object), axis=1)
 
 
 def _split(

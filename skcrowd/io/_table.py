@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from skcrowd.io._files import PathLike
-from skcrowd.io._long import Answers, Labels, finish, named, pick_predicates
-from skcrowd.io._sheet import Sheet, beside, read_sheet
+from skcrowd.io._long import OTHERS, Answers, Labels, finish, named, pick_predicates, shown_text
+from skcrowd.io._reasons import Reasons, map_reasons
+from skcrowd.io._sheet import Sheet, read_sheet
 
 # The headings that are understood without being named. A long table's "id" often numbers its rows.
 HEADINGS = {
@@ -15,7 +16,10 @@ HEADINGS = {
     "worker": ("worker", "worker_id", "annotator", "screener", "reviewer", "rater", "voter"),
     "label": ("label",),
     "gold": ("gold",),
+    "reason": (),
+    "score": (),
 }
+TIMES = ("time", "timestamp", "updated_at", "submitted_at", "created_at")
 # A heading that only one platform's export has.
 SIGNATURES = {
     "AssignmentId": "mturk",
@@ -36,11 +40,14 @@ def read_table(
     worker: str | None = None,
     label: str | None = None,
     gold: str | None = None,
+    score: str | None = None,
+    reason: str | None = None,
+    reasons: Reasons = None,
     voters: Sequence[str] | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
-    r"""Read votes from a CSV, TSV or .xlsx table.
+    r"""Read votes from a CSV, TSV, .xlsx or JSON Lines table.
 
     The table has one row per vote, or one column per question (`answers`), or one column per
     worker (`voters`). Headings match in any letter case, and titles above them are skipped.
@@ -48,13 +55,15 @@ def read_table(
     Parameters
     ----------
     path : path-like
-    item, predicate, worker, label, gold : str, optional
+    item, predicate, worker, label, gold, reason : str, optional
         The headings of these columns, where they differ. Only the item and the label must exist.
         With `voters` and no item column, the items are numbered from 1.
+    score : str, optional
+        The column with the voter's own probability of yes. The label may then be missing.
     answers : str, list or dict, optional
         The questions to read: values of the predicate column or, if there is none, the columns
         that hold the answers. A dict also renames them.
-    labels : dict, optional
+    labels, reasons : dict, optional
         As for :func:`read_votes`.
     voters : list of str, optional
         The columns that each hold one worker's votes.
@@ -83,6 +92,7 @@ def read_table(
     """
     voters = list(named(voters))
     given = {"item": item, "predicate": predicate, "worker": worker, "label": label, "gold": gold}
+    given |= {"score": score, "reason": reason}
     headings = {role: (name,) if name else HEADINGS[role] for role, name in given.items()}
     if voters:
         if worker or label:
@@ -105,9 +115,19 @@ def read_table(
     elif "item" not in columns:
         source.column("item", advice=_advice(source, "item"))
     table = pd.DataFrame({"worker": "", "gold": ""} | columns)
+    table = table.assign(answer=source.sole("answer_id"), time=source.sole(*TIMES))
+    if not reason and (given_reasons := source.sole("reason")).name:
+        table["reason"] = columns["reason"] = given_reasons
+    table["text"], rest = shown_text(source), None
+    if score:
+        table["score"] = _scores(source, columns["score"])
     if not predicate and "predicate" in table and not any(table["predicate"]):
         del table["predicate"]
 
+    if voters or (len(named(answers)) > 1 and "predicate" not in table):
+        if score or reason:
+            raise ValueError(f"{path}: one column of scores or reasons cannot serve several votes.")
+        table = table.drop(columns="reason", errors="ignore")
     if voters:
         table = _stack(source, table, "worker", named(voters))
     elif answers and "predicate" not in table:
@@ -115,13 +135,31 @@ def read_table(
             raise ValueError(f"{path}: one gold column cannot serve several answers; read each.")
         table, answers = _stack(source, table, "predicate", named(answers)), None
     else:
-        table["label"] = source.column(*headings["label"], advice=_advice(source, "label"))
+        if "label" not in table and not score:
+            source.column("label", advice=_advice(source, "label"))
+        table["label"] = table.get("label", "")
         rest = source.cells.drop(columns=[column.name for column in columns.values()])
         rest = rest.rename(columns={source.find("request"): "request"})
-        table = beside(table.assign(file="", line=0), rest)
+        if "text" in rest and any(rest["text"]):
+            del rest["text"]
     if answers and "predicate" not in table:
         raise ValueError(f"{path}: give voters or answers; both need a predicate column.")
-    return finish(source, pick_predicates(source, table, answers), labels, {}, columns["item"].name)
+    spans = table["label"].astype(object).str.match(r'\[(\[\d+, ?\d+,|\{")')
+    source.refuse(spans, "the label {} marks parts of a text; expected a class.", table["label"])
+    table, n_others = pick_predicates(source, table, answers)
+    dropped = {OTHERS: n_others} if n_others else {}
+    table = finish(source, table, labels, dropped, columns["item"].name, rest=rest)
+    return map_reasons(table, reasons)
+
+
+def _scores(source: Sheet, cells: pd.Series) -> pd.Series:
+    """Read probabilities. Being at most 1, they have no comma but a decimal one."""
+    numbers = cells.str.removesuffix("%").str.strip().str.replace(",", ".")
+    scores = pd.to_numeric(numbers, errors="coerce").astype(float)
+    scores = scores.mask(cells.str.endswith("%"), scores / 100)
+    problem = "the score is {}; expected a probability of yes, from 0 to 1."
+    source.refuse((cells != "") & ~scores.between(0, 1), problem, cells)
+    return scores
 
 
 def _stack(
@@ -132,7 +170,8 @@ def _stack(
         table.assign(label=source.column(name), **{role: new_name or name})
         for name, new_name in names.items()
     )
-    return table[(table["label"] != "") | (table["gold"] != "")]
+    scored = table["score"].notna() if "score" in table else False
+    return table[(table["label"] != "") | (table["gold"] != "") | scored]
 
 
 def _advice(source: Sheet, role: str) -> str:

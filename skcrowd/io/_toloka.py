@@ -6,6 +6,7 @@ from skcrowd.io._files import PathLike
 from skcrowd.io._long import Answers, Export, Labels
 from skcrowd.io._sheet import read_sheet
 
+_REVIEW = ["ACCEPT:verdict", "ACCEPT:comment"]
 _COUNTED = ["", "submitted", "approved", "accepted"]
 _DROPPED = ["rejected", "expired", "skipped", "active"]
 
@@ -47,11 +48,15 @@ def read_toloka(
     ['a.png', 'pet', 'w1', 'cat', 'dog']
     """
     worker, task, state = headings = [f"ASSIGNMENT:{n}" for n in ("worker_id", "task_id", "status")]
-    sheet = read_sheet(path, headings, encoding=encoding)
+    sheet = read_sheet(path, headings, encoding=encoding, optional_tail=_REVIEW)
     workers, inputs, status = sheet.column(worker), sheet.prefixed("INPUT:"), sheet.get(state)
     reason = status.str.lower()
     expected = ", ".join(_COUNTED[1:] + _DROPPED)
     sheet.refuse(~reason.isin(_COUNTED + _DROPPED), f"the status is {{}}, not {expected}.", status)
+    # The requester writes a verdict into the file, which takes effect once it is uploaded.
+    verdict = sheet.get("ACCEPT:verdict")
+    sheet.refuse(~verdict.isin(["+", "-", ""]), "the verdict is {}; expected + or -.", verdict)
+    reason = reason.mask((verdict == "-") & reason.isin(["", "submitted"]), "rejected")
     if not sheet.find(task) and inputs.shape[1] == 1:
         task = f"INPUT:{inputs.columns[0]}"
     export = Export(
@@ -62,5 +67,7 @@ def read_toloka(
         questions=sheet.prefixed("OUTPUT:"),
         dropped=reason.where(reason.isin(_DROPPED), ""),
         gold=sheet.prefixed("GOLDEN:"),
+        answer=sheet.get("ASSIGNMENT:assignment_id"),
+        time=sheet.get("ASSIGNMENT:submitted", "ASSIGNMENT:started"),
     )
     return export.votes(item, answers, labels)

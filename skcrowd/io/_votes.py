@@ -15,7 +15,9 @@ from skcrowd.io._files import PathLike
 from skcrowd.io._label_studio import read_label_studio
 from skcrowd.io._long import Answers, Labels, harmonise
 from skcrowd.io._mturk import read_mturk
+from skcrowd.io._order import in_order, with_own_ids
 from skcrowd.io._rayyan import read_rayyan
+from skcrowd.io._reasons import Reasons, map_reasons
 from skcrowd.io._table import read_table
 from skcrowd.io._toloka import read_toloka
 
@@ -36,6 +38,7 @@ def read_votes(
     item: str | None = None,
     answers: Answers = None,
     labels: Labels = None,
+    reasons: Reasons = None,
     worker_per_file: bool | None = None,
     encoding: str = "utf-8",
     **options: Any,
@@ -56,12 +59,16 @@ def read_votes(
         What each label means, such as ``{"Ja": 1, "Nein": 0, "?": None}``, in any letter case.
         None is an abstention, and a label that is left out is an error. Without it, labels stay
         as typed, except that those which differ only in case get their commonest spelling.
+    reasons : dict, optional
+        The predicate that each reason for an exclusion names, such as
+        ``{"wrong population": "older", "duplicate": None}``. A reason that is left out is an error.
+        A vote with several gets the predicate that comes first here.
     worker_per_file : bool, optional
         Whether each file is one worker, named after it. By default this holds when several files
         are read, for each that names no worker, answers nothing twice and has no request ids.
     encoding : str, default="utf-8"
     **options
-        Further arguments of :func:`read_table`.
+        Further arguments of :func:`read_table`, such as `score`.
 
     Returns
     -------
@@ -70,6 +77,10 @@ def read_votes(
         or None, and the `file` and `line` that each vote came from. Pass it to
         ``Votes.from_long(table, gold="gold")``. ``attrs["dropped"]`` counts what was left out, by
         reason, and ``attrs["item_column"]`` says where the ids came from.
+
+        Where the file has them, there are also `answer` (the platform's id for it, unique within an
+        item and a predicate), `time` (in UTC; the oldest row then comes first), `text` (the item as
+        the voter saw it), `reason`, and `score` if its column was named.
 
     Examples
     --------
@@ -100,16 +111,17 @@ def read_votes(
         _check_installations(tables, item, worker_per_file)
 
     distinct = len({file.stem.casefold() for file in files}) == len(files)
-    for file, table in zip(files, tables, strict=True):
+    for i, (file, table) in enumerate(zip(files, tables, strict=True)):
         if worker_per_file or (worker_per_file is None and len(files) > 1 and _one_person(table)):
             table["worker"] = pd.Series(file.stem if distinct else str(file), table.index, object)
+            tables[i] = with_own_ids(table)
     if len(tables) == 1:
-        return tables[0]
+        return map_reasons(tables[0], reasons)
     results = None if labels is None else {label: label for label in labels.values()}
     merged = harmonise(pd.concat(tables, ignore_index=True), results)
     dropped = sum((Counter(table.attrs["dropped"]) for table in tables), Counter())
     merged.attrs = tables[0].attrs | {"dropped": dict(dropped)}
-    return merged
+    return map_reasons(in_order(merged), reasons)
 
 
 def _one_person(table: pd.DataFrame) -> bool:

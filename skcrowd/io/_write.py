@@ -8,9 +8,9 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._cells import escape
-from skcrowd.io._citations import RIS, format_ris
 from skcrowd.io._excel import write_workbook
 from skcrowd.io._files import PathLike, replacing
+from skcrowd.io._ris import format_ris
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
@@ -80,22 +80,9 @@ def write_results(results: pd.DataFrame, path: PathLike) -> None:
             f"RIS needs the columns 'item' and 'title' or 'text'; got {preview(results, 20)}. "
             "Merge the results with the items."
         )
-    text = format_ris(map(_citation, as_text(results).to_dict("records")))
+    text = format_ris(as_text(results))
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
-
-
-def _citation(row: dict[str, str]) -> dict[str, str]:
-    item, text = row.pop("item"), row.pop("text", "")
-    if not row.get("title") and not row.get("abstract"):
-        row["title"], _, row["abstract"] = text.partition("\n")
-    notes = [f"{name}: {value}" for name, value in row.items() if name not in RIS and value]
-    kind = row.get("type", "")
-    return row | {
-        "type": kind if kind.isalpha() and kind.isupper() else "JOUR",
-        "id": item,
-        "notes": " | ".join(filter(None, [*notes, row.get("notes")])),
-    }
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
@@ -110,10 +97,12 @@ def check_suffix(path: Path, *suffixes: str) -> str:
     return path.suffix.lower()
 
 
-def dump_table(table: pd.DataFrame, file: Path, suffix: str) -> None:
-    """Write to `file` in the format that `suffix` stands for."""
+def dump_table(
+    table: pd.DataFrame, file: Path, suffix: str, choices: dict[str, list[str]] | None = None
+) -> None:
+    """Write to `file` in the format of `suffix`. A workbook offers the `choices` of each column."""
     if suffix == ".xlsx":
-        return write_workbook(table, file)
+        return write_workbook(table, file, choices or {})
     with file.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(
             stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n"

@@ -10,20 +10,20 @@ from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skcrowd._consensus import ConsensusMixin, one_or_list
-from skcrowd._utils import Array, Matrix, log_softmax, softmax
-from skcrowd.linear_model._joint import JointModel, class_weights
-from skcrowd.linear_model._online import Schedule, online_pass
-from skcrowd.votes import Votes
-from skcrowd.votes._encoding import distinct
-from skcrowd.votes._targets import (
+from skcrowd._targets import (
+    as_grades,
     check_votes,
+    check_weights,
     find_votes,
     training_votes,
     with_classes,
     with_predicates,
 )
-from skcrowd.workers import WorkerModel
-from skcrowd.workers._model import start_worker_model
+from skcrowd._utils import Array, Matrix, log_softmax, softmax
+from skcrowd.linear_model._joint import JointModel, class_weights
+from skcrowd.linear_model._online import Schedule, online_pass
+from skcrowd.votes import Votes, distinct
+from skcrowd.workers import WorkerModel, check_worker_model, label_shares, new_panel
 
 
 class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
@@ -132,13 +132,14 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        resume = self.warm_start and hasattr(self, "_models")
+        resume = self.warm_start and hasattr(self, "_joint")
         X, votes, weight = self._prepare(X, y, votes, sample_weight, None, resume)
         options = {name: getattr(self, name) for name in ("C", "fit_intercept", "max_iter", "tol")}
         outcomes = [
             model.fit(X, votes.select(predicate), weight, self.class_weight, **options)
-            for predicate, model in self._models.items()
+            for predicate, model in self._joint.items()
         ]
+        self._publish_workers(check_worker_model(self.worker_model))
         self.n_iter_ = max(n_iter for n_iter, _ in outcomes)
         if not all(converged for _, converged in outcomes):
             self._warn_unconverged(self.max_iter)
@@ -171,14 +172,15 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
                 "A stream has no class totals to balance; give class_weight as a dict."
             )
         X, votes, weight = self._prepare(
-            X, y, votes, sample_weight, classes, hasattr(self, "_models")
+            X, y, votes, sample_weight, classes, hasattr(self, "_joint")
         )
         schedule = Schedule(
             self.learning_rate, self.initial_t, self.power_t, self.C, self.fit_intercept
         )
-        for predicate, model in self._models.items():
+        for predicate, model in self._joint.items():
             model.class_weight = class_weights(self.class_weight, self.classes_, model.class_weight)
             self._progress += online_pass(model, X, votes.select(predicate), weight, schedule)
+        self._publish_workers(check_worker_model(self.worker_model))
         means = self._progress[::2] / self._progress[1::2].clip(1)
         self.progressive_log_likelihood_, self.progressive_cross_entropy_ = means.tolist()
         return self
@@ -215,7 +217,7 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
         if votes is not None:
             return one_or_list(self._posteriors(*self._votes_and_priors(X, votes)))
         X = self._features(X)
-        return one_or_list([softmax(model.logits(X))[0] for model in self._models.values()])
+        return one_or_list([softmax(model.logits(X))[0] for model in self._joint.values()])
 
     def predict_log_proba(self, X: Matrix, votes: Votes | None = None) -> Any:
         """Return the logarithm of :meth:`predict_proba`.
@@ -279,12 +281,11 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
         float
         """
         X = self._features(X)
-        log_priors = [
-            log_softmax(m.logits(X) - np.log(m.class_weight.clip(1e-12)))
-            for m in self._models.values()
-        ]
+        log_priors = [model.unweighted_log_prior(X) for model in self._joint.values()]
         votes = training_votes(y, None, X.shape[0])
-        return self._vote_log_likelihood(votes, log_priors, _weights(sample_weight, len(votes)))
+        return self._vote_log_likelihood(
+            votes, log_priors, check_weights(sample_weight, len(votes))
+        )
 
     def item_report(self, X: Matrix, votes: Votes) -> pd.DataFrame:
         """Say how sure each label is, and where another vote would help most.
@@ -304,14 +305,14 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
     @property
     def coef_(self) -> Array:
         """The weights of the features."""
-        check_is_fitted(self, "_models")
-        return np.vstack([model.solution.coef[:, 0].T for model in self._models.values()])
+        check_is_fitted(self, "_joint")
+        return np.vstack([model.solution.coef[:, 0].T for model in self._joint.values()])
 
     @property
     def intercept_(self) -> Array:
         """The intercepts."""
-        check_is_fitted(self, "_models")
-        return np.concatenate([model.solution.intercept[0] for model in self._models.values()])
+        check_is_fitted(self, "_joint")
+        return np.concatenate([model.solution.intercept[0] for model in self._joint.values()])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -319,7 +320,7 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
         return tags
 
     def _features(self, X: Matrix) -> Matrix:
-        check_is_fitted(self, "_models")
+        check_is_fitted(self, "_joint")
         return validate_data(
             self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False
         )
@@ -328,7 +329,7 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
         X = self._features(X)
         votes = with_predicates(check_votes(votes, X.shape[0]), self.predicates_)
         log_priors = []
-        for predicate, model in self._models.items():
+        for predicate, model in self._joint.items():
             voted = votes.select(predicate).labelled[:, None]
             log_priors.append(np.where(voted, model.log_prior(X), log_softmax(model.logits(X))))
         return votes, log_priors
@@ -349,7 +350,7 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
             X, accept_sparse="csr", dtype=np.float64, estimator=self, input_name="X"
         )
         votes = training_votes(y, votes, features.shape[0])
-        weight = _weights(sample_weight, len(votes))
+        weight = check_weights(sample_weight, len(votes))
         if resume:
             validate_data(self, X, skip_check_array=True, reset=False)
             if classes is not None and set(classes) != set(self.classes_.tolist()):
@@ -370,32 +371,18 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
                 "Name them all with classes= in Votes.from_long or partial_fit."
             )
         class_weights(self.class_weight, votes.classes, np.ones(len(votes.classes)))
-        self.worker_models_ = {
-            predicate: start_worker_model(self.worker_model, votes.classes)
-            for predicate in votes.predicates.tolist()
+        settings = check_worker_model(self.worker_model)
+        if settings.kind == "ordinal" and classes is None:
+            votes = as_grades(votes)
+        self._joint = {
+            name: JointModel.start(
+                new_panel(settings, label_shares(votes[weight > 0].select(name))), features.shape[1]
+            )
+            for name in votes.predicates.tolist()
         }
-        self._models = {
-            predicate: JointModel.start(workers, features.shape[1])
-            for predicate, workers in self.worker_models_.items()
-        }
+        self._models = {name: model.latent for name, model in self._joint.items()}
         validate_data(self, X, skip_check_array=True)
-        self.classes_, self.predicates_, self._progress = (
-            votes.classes,
-            votes.predicates,
-            np.zeros(4),
-        )
+        self.classes_, self.predicates_ = votes.classes, votes.predicates
+        self._progress = np.zeros(4)
         self.n_features_in_ = features.shape[1]
         return features, votes, weight
-
-
-def _weights(sample_weight: Any, n_items: int) -> Array:
-    if sample_weight is None:
-        return np.ones(n_items)
-    if find_votes(sample_weight) is not None:
-        raise TypeError("Got Votes as sample_weight. Pass them as y, or by name: votes=votes.")
-    weight = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weight.shape != (n_items,) or (weight < 0).any():
-        raise ValueError(f"sample_weight needs {n_items} non-negative values; got {weight!r}.")
-    if not weight.any():
-        raise ValueError("sample_weight is all zero; at least one weight must be non-zero.")
-    return weight

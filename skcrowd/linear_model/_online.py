@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from skcrowd._inference import Solution, class_logits, enrol, online_step
 from skcrowd._utils import Array, Matrix, log_softmax, softmax
 from skcrowd.linear_model._joint import JointModel
-from skcrowd.linear_model._loss import class_logits
-from skcrowd.linear_model._solver import Solution
 from skcrowd.votes import Votes
 
 # Rows per update of the workers and per step of the classifier, as (share of the rows seen so
@@ -47,18 +46,20 @@ def online_pass(
         X, votes, weight = X[used], votes[used], weight[used]
     if model.squared_gradients is None:
         model.squared_gradients = np.zeros((X.shape[1] + 1, model.solution.intercept.size))
-    model.held_out = None  # the classifier is about to move away from those scores
-    everything = model.workers._ballots(votes, weight, enrol=True)
+    latent = model.latent
+    latent.machine = None  # the classifier is about to move away from the held-out scores
+    enrol(latent, votes)
+    everything = latent.panel.ballots(votes)
 
     totals, start = np.zeros(4), 0
     while start < len(weight):
         rows, before = slice(start, start + _size(CHUNK, model.n_seen)), model.n_seen
         ballots = everything[rows]
-        evidence = model.workers._evidence(ballots)
-        log_prior = _descend(model, X[rows], evidence.log_likelihood, ballots.weight, schedule)
+        evidence = latent.rates.evidence(ballots)
+        log_prior = _descend(model, X[rows], evidence.log_likelihood, weight[rows], schedule)
         proba, log_marginal = evidence.posterior(log_prior)
-        # Counts made under a younger, worse model fade.
-        model.workers._update(evidence, proba, memory=np.sqrt(before / model.n_seen))
+        # What was learned under a younger, worse model fades.
+        online_step(latent, ballots, evidence, proba, weight[rows], np.sqrt(before / model.n_seen))
         n_labels = ballots.matrix.nnz + np.sum(ballots.gold >= 0)
         totals += log_marginal.sum(), n_labels, -np.sum(proba * log_prior), len(ballots)
         start = rows.stop
@@ -71,7 +72,7 @@ def _descend(
     """Take AdaGrad steps on the cross-entropy; return each row's log-prior from before its step."""
     assert model.squared_gradients is not None
     X, columns, unit = _active_columns(X, schedule.fit_intercept)
-    all_weights = model.solution.coef[:, 0]
+    all_weights = model.solution.coef[:, 0].astype(float, copy=False)
     weights = np.vstack([all_weights[columns], model.solution.intercept])
     with_intercept = np.append(columns, -1)
     squared = model.squared_gradients[with_intercept]

@@ -1,5 +1,6 @@
 """`WorkerConfusionDisplay`: which mistakes a worker makes."""
 
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from skcrowd._utils import preview
 from skcrowd.plotting._axes import PLAIN, axes
 from skcrowd.plotting._estimators import worker_model
+
+# Beyond these many classes, values and names would overlap.
+MAX_WRITTEN, MAX_TICKS = 12, 25
 
 
 class WorkerConfusionDisplay:
@@ -26,7 +30,7 @@ class WorkerConfusionDisplay:
     ----------
     im_ : matplotlib AxesImage
     text_ : ndarray of shape (n_classes, n_classes)
-        The matplotlib Text in each cell.
+        The matplotlib Text in each cell, or None beyond 12 classes.
     ax_, figure_ : matplotlib Axes and Figure
 
     Examples
@@ -81,7 +85,7 @@ class WorkerConfusionDisplay:
         return cls(confusion, model.classes_, name=name).plot(ax, **kwargs)
 
     def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the matrix, with its value in each cell.
+        """Draw the matrix, with its value in each cell if there is room.
 
         Parameters
         ----------
@@ -104,13 +108,15 @@ class WorkerConfusionDisplay:
         self.im_ = ax.imshow(confusion, **{"cmap": "Blues", "vmin": 0, "vmax": 1, **kwargs})
         dark = self.im_.to_rgba(confusion)[..., :3].mean(axis=2) < 0.5
         self.text_ = np.empty(confusion.shape, dtype=object)
-        for (row, column), rate in np.ndenumerate(confusion):
+        for (row, column), rate in np.ndenumerate(confusion) if len(names) <= MAX_WRITTEN else ():
             color = "white" if dark[row, column] else "black"
             self.text_[row, column] = ax.text(
                 column, row, f"{rate:.2f}", ha="center", va="center", color=color
             )
-        ax.set_xticks(range(len(names)), names, **PLAIN)
-        ax.set_yticks(range(len(names)), names, **PLAIN)
+        step = ceil(len(names) / MAX_TICKS)
+        ticks, rotation = range(0, len(names), step), 90 if len(names) > MAX_WRITTEN else 0
+        ax.set_xticks(ticks, names[::step], rotation=rotation, **PLAIN)
+        ax.set_yticks(ticks, names[::step], **PLAIN)
         ax.set(xlabel="Label given", ylabel="True class")
         ax.set_title(self.name, **PLAIN)
         self.ax_, self.figure_ = ax, ax.figure

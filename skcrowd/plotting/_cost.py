@@ -6,14 +6,16 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import cross_validate
 
-from skcrowd.metrics import pool_fbeta, pool_votes_per_item
+from skcrowd._targets import find_votes
+from skcrowd.active import ActiveHybridClassifier
+from skcrowd.metrics import pool_accuracy, pool_fbeta, pool_votes_per_item
 from skcrowd.model_selection import PoolRepeats
 from skcrowd.plotting._axes import PLAIN, axes, legend, mean_and_band, pyplot
-from skcrowd.plotting._estimators import screener
+from skcrowd.plotting._estimators import active_classifier
 
 
 class CostQualityDisplay:
-    """The quality of a screening against the votes that it spent.
+    """The quality of a screening or a labelling against the votes, or the money, that it spent.
 
     The line is the mean over repeats, and the band one standard deviation. A run may stop short of
     its budget, so the points need not lie at the budgets.
@@ -21,6 +23,8 @@ class CostQualityDisplay:
     Parameters
     ----------
     votes_per_item, scores : array-like of shape (n_budgets, n_repeats)
+    cost_per_item : array-like of shape (n_budgets, n_repeats), optional
+        The money spent, which is then drawn in place of the votes.
     score_name : str, default="Score"
     name : str, optional
         The curve's entry in the legend.
@@ -46,11 +50,13 @@ class CostQualityDisplay:
         votes_per_item: Any,
         scores: Any,
         *,
+        cost_per_item: Any = None,
         score_name: str = "Score",
         name: str | None = None,
     ) -> None:
         self.votes_per_item = votes_per_item
         self.scores = scores
+        self.cost_per_item = cost_per_item
         self.score_name = score_name
         self.name = name
 
@@ -72,17 +78,21 @@ class CostQualityDisplay:
     ) -> Self:
         """Rehearse at each budget, and draw the outcome.
 
+        With `workers`, the cost is in the unit of their prices, so that the curves of several teams
+        on one `ax` show which buys more for the same money.
+
         Parameters
         ----------
-        estimator : ActiveHybridClassifier, or a Pipeline that ends in one
-            It is cloned, and need not be fitted.
+        estimator : ActiveHybridClassifier or ActiveCrowdClassifier
+            Or a Pipeline that ends in one. It is cloned, and need not be fitted.
         X : array-like of length n_items
         y : array-like or Votes
             The answer key.
         budgets : array-like of shape (n_budgets,)
             The values of `budget_per_item`.
         scoring : callable, optional
-            A pool scorer from :mod:`skcrowd.metrics`. By default `pool_fbeta`.
+            A pool scorer from :mod:`skcrowd.metrics`. By default `pool_fbeta` for a screening,
+            and `pool_accuracy` for a labelling.
         score_name : str, optional
             By default the scorer's name.
         cv : PoolRepeats, optional
@@ -100,29 +110,43 @@ class CostQualityDisplay:
         """
         pyplot()  # fail before the rehearsals, not after them
         if np.ndim(budgets) != 1 or not len(budgets):
-            raise ValueError(f"budgets must be a list of votes per item; got {budgets!r}.")
+            raise ValueError(f"budgets must be a list of amounts per item; got {budgets!r}.")
+        if isinstance(scoring, str) and (find_votes(y) is not None or np.shape(y)[1:] > (1,)):
+            raise ValueError(
+                f"scoring={scoring!r} judges the machine alone, against one column of labels. Use "
+                "a pool scorer from skcrowd.metrics; pool_fbeta is F1 if the estimator has beta=1."
+            )
         estimator = clone(estimator)
-        model = screener(estimator)
-        scoring = pool_fbeta if scoring is None else scoring
+        model = active_classifier(estimator)
+        screens = isinstance(model, ActiveHybridClassifier)
+        if scoring is None:
+            scoring = pool_fbeta if screens else pool_accuracy
         if score_name is None:
             label = getattr(scoring, "__name__", "score").removeprefix("pool_").capitalize()
-            score_name = f"F{model.beta:g}" if scoring is pool_fbeta else label
+            score_name = f"F{model.beta:g}" if screens and scoring is pool_fbeta else label
 
-        costs, scores = [], []
+        votes, costs, scores = [], [], []
         for budget in sorted(budgets):
             model.set_params(budget_per_item=budget)
             runs = cross_validate(
                 estimator,
                 X,
                 y,
-                scoring={"cost": pool_votes_per_item, "score": scoring},
+                scoring={"votes": pool_votes_per_item, "cost": _cost_per_item, "score": scoring},
                 cv=PoolRepeats(3, random_state=0) if cv is None else cv,
                 n_jobs=n_jobs,
                 error_score="raise",
             )
+            votes.append(runs["test_votes"])
             costs.append(runs["test_cost"])
             scores.append(runs["test_score"])
-        display = cls(np.array(costs), np.array(scores), score_name=score_name, name=name)
+        display = cls(
+            np.array(votes),
+            np.array(scores),
+            cost_per_item=None if model.workers is None else np.array(costs),
+            score_name=score_name,
+            name=name,
+        )
         return display.plot(ax, **kwargs)
 
     def plot(self, ax: Any = None, **kwargs: Any) -> Self:
@@ -139,17 +163,24 @@ class CostQualityDisplay:
         -------
         self
         """
-        costs, scores = np.asarray(self.votes_per_item), np.asarray(self.scores)
+        priced = self.cost_per_item is not None
+        spent = "cost_per_item" if priced else "votes_per_item"
+        costs, scores = np.asarray(getattr(self, spent)), np.asarray(self.scores)
         if scores.ndim != 2 or costs.shape != scores.shape:
             raise ValueError(
-                "votes_per_item and scores must both have the shape (n_budgets, n_repeats); "
+                f"{spent} and scores must both have the shape (n_budgets, n_repeats); "
                 f"got {costs.shape} and {scores.shape}."
             )
         ax = axes(ax)
         style = {"label": self.name, **kwargs}
         self.line_, self.band_ = mean_and_band(ax, costs.mean(axis=1), scores, **style)
-        ax.set_xlabel("Votes spent per item")
+        ax.set_xlabel("Cost per item" if priced else "Votes spent per item")
         ax.set_ylabel(self.score_name, **PLAIN)
         legend(ax)
         self.ax_, self.figure_ = ax, ax.figure
         return self
+
+
+def _cost_per_item(estimator: Any, X: Any, y: Any) -> float:
+    model = active_classifier(estimator)
+    return model.spent_ / len(model.votes_)

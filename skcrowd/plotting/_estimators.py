@@ -4,18 +4,19 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._utils import preview, steps_of
-from skcrowd.active import ActiveHybridClassifier
+from skcrowd._estimators import steps_of
+from skcrowd._utils import preview
+from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier
 from skcrowd.workers import WorkerModel
 
 
-def screener(estimator: Any) -> ActiveHybridClassifier:
-    """Return the classifier that screens the pool."""
+def active_classifier(estimator: Any) -> ActiveCrowdClassifier | ActiveHybridClassifier:
+    """Return the classifier that buys the votes."""
     model = steps_of(estimator)[-1]
-    if not isinstance(model, ActiveHybridClassifier):
+    if not isinstance(model, ActiveCrowdClassifier | ActiveHybridClassifier):
         raise TypeError(
-            "Expected an ActiveHybridClassifier, or a Pipeline that ends in one; "
-            f"got {type(model).__name__}."
+            "Expected an ActiveHybridClassifier or an ActiveCrowdClassifier, or a Pipeline that "
+            f"ends in one; got {type(model).__name__}."
         )
     return model
 
@@ -24,6 +25,10 @@ def worker_model(estimator: Any, predicate: Any) -> WorkerModel:
     """Return the fitted worker model of `predicate`, which may be None if there is only one."""
     model = steps_of(estimator)[-1]
     check_is_fitted(model)
+    if isinstance(model, ActiveCrowdClassifier):
+        if predicate is not None:
+            raise ValueError(f"A labelling has no predicates; leave out predicate={predicate!r}.")
+        return model.worker_model_
     if isinstance(model, ActiveHybridClassifier):
         model = model.hybrid_
     if not hasattr(model, "worker_models_"):

@@ -5,29 +5,31 @@ from typing import Any, Self
 import pandas as pd
 
 from skcrowd.plotting._axes import axes, legend
-from skcrowd.plotting._estimators import screener
+from skcrowd.plotting._estimators import active_classifier
 
 MEASURES = {
     "expected_precision": "Precision",
     "expected_recall": "Recall",
     "expected_f_beta": "F-beta",
+    "expected_accuracy": "Accuracy",
 }
 
 
 class ProgressDisplay:
-    """The quality that the model expected after each round, against the votes spent.
+    """The quality that the model expected after each round, against the votes or money spent.
 
     These are estimates, made without true labels. The opening and learning rounds are shaded.
 
     Parameters
     ----------
     history : DataFrame
-        The `history_` of an :class:`~skcrowd.ActiveHybridClassifier`.
+        The `history_` of an :class:`~skcrowd.ActiveHybridClassifier` or an
+        :class:`~skcrowd.ActiveCrowdClassifier`. If it has a `cost`, that is drawn.
 
     Attributes
     ----------
     lines_ : list of matplotlib artists
-        Precision, recall and F-beta.
+        Precision, recall and F-beta for a screening; accuracy for a labelling.
     spans_ : list of matplotlib artists
         One per shaded round.
     ax_, figure_ : matplotlib Axes and Figure
@@ -52,8 +54,8 @@ class ProgressDisplay:
 
         Parameters
         ----------
-        estimator : ActiveHybridClassifier, or a Pipeline that ends in one
-            Fitted.
+        estimator : ActiveHybridClassifier or ActiveCrowdClassifier
+            Or a Pipeline that ends in one. Fitted.
         ax, **kwargs
             As for :meth:`plot`.
 
@@ -61,10 +63,10 @@ class ProgressDisplay:
         -------
         ProgressDisplay
         """
-        return cls(screener(estimator).history_).plot(ax, **kwargs)
+        return cls(active_classifier(estimator).history_).plot(ax, **kwargs)
 
     def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the three estimates.
+        """Draw the estimates.
 
         Parameters
         ----------
@@ -80,21 +82,27 @@ class ProgressDisplay:
         history = self.history
         if history.empty:
             raise ValueError("The run has no rounds to draw yet; ask() and tell() first.")
+        priced = "cost" in history
+        amount = history["cost" if priced else "n_votes"]
+        spent = amount.cumsum() if priced else history["total_votes"]
         ax = axes(ax)
         self.lines_ = [
-            ax.plot(
-                history["total_votes"], history[column], **{"marker": ".", "label": name, **kwargs}
-            )[0]
+            ax.plot(spent, history[column], **{"marker": ".", "label": name, **kwargs})[0]
             for column, name in MEASURES.items()
+            if column in history
         ]
-        learning = history.loc[history["arm"] != "exploit", ["total_votes", "n_votes"]]
+        learning = history["arm"] != "exploit"
         self.spans_ = [
             ax.axvspan(end - size, end, color="0.9", linewidth=0, zorder=0)
-            for end, size in learning.to_numpy()
+            for end, size in zip(spent[learning], amount[learning], strict=True)
         ]
         if self.spans_:
             self.spans_[0].set_label("Learning")
-        ax.set(xlabel="Votes spent", ylabel="The model's estimate", ylim=(0, 1.02))
+        ax.set(
+            xlabel="Cost" if priced else "Votes spent",
+            ylabel="The model's estimate",
+            ylim=(0, 1.02),
+        )
         legend(ax)
         self.ax_, self.figure_ = ax, ax.figure
         return self

@@ -9,7 +9,7 @@ from sklearn.utils import check_scalar
 
 from skcrowd.plotting._axes import PLAIN, axes, legend
 from skcrowd.plotting._estimators import worker_model
-from skcrowd.workers._report import worker_table
+from skcrowd.workers import describe_workers
 
 
 class WorkerQualityDisplay:
@@ -71,7 +71,7 @@ class WorkerQualityDisplay:
         -------
         WorkerQualityDisplay
         """
-        report = worker_table(worker_model(estimator, predicate), confidence)
+        report = describe_workers(worker_model(estimator, predicate), confidence)
         return cls(report, max_workers=max_workers).plot(ax, **kwargs)
 
     def plot(self, ax: Any = None, **kwargs: Any) -> Self:

@@ -8,7 +8,9 @@ from scipy.stats import binomtest
 from sklearn.utils import check_scalar
 
 from skcrowd._utils import preview
+from skcrowd.active import ActiveHybridClassifier, relevant_items, true_classes
 from skcrowd.plotting._axes import axes, legend
+from skcrowd.plotting._estimators import active_classifier
 from skcrowd.votes import Votes
 
 # The level of each bin's exact binomial interval.
@@ -66,7 +68,7 @@ class ReliabilityDisplay:
     ) -> Self:
         """Check ``predict_proba``: for the second of two classes, or the likeliest of more.
 
-        For a screened pool, give ``label_distributions_[:, 1]`` to :meth:`from_predictions`.
+        For an active classifier this checks the machine alone; see :meth:`from_pool`.
 
         Parameters
         ----------
@@ -94,13 +96,48 @@ class ReliabilityDisplay:
         if y.shape != (len(proba),) or not set(y.tolist()) <= set(classes.tolist()):
             raise ValueError(
                 f"y needs one true label among {preview(classes)} for each of {len(proba)} items; "
-                f"got the shape {y.shape}, starting with {preview(y.ravel()[:3])}."
+                f"got the shape {y.shape}, starting with {preview(y.ravel()[:3])}. "
+                "For an active classifier's own pool and answer key, use from_pool."
             )
         column = np.ones(len(y), dtype=int) if len(classes) == 2 else proba.argmax(axis=1)
         y_prob = proba[np.arange(len(y)), column]
         return cls.from_predictions(
             y == classes[column], y_prob, n_bins=n_bins, name=name, ax=ax, **kwargs
         )
+
+    @classmethod
+    def from_pool(
+        cls,
+        estimator: Any,
+        y: Any,
+        *,
+        n_bins: int = 10,
+        name: str | None = None,
+        ax: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Check a run's `label_distributions_`: that the rule holds, or that a label is right.
+
+        Parameters
+        ----------
+        estimator : ActiveHybridClassifier or ActiveCrowdClassifier
+            Or a Pipeline that ends in one. Fitted.
+        y : array-like or Votes
+            The answer key of its pool, as for ``fit``.
+        n_bins, name, ax, **kwargs
+            As for :meth:`from_predictions`.
+
+        Returns
+        -------
+        ReliabilityDisplay
+        """
+        model = active_classifier(estimator)
+        proba = model.label_distributions_
+        if isinstance(model, ActiveHybridClassifier):
+            y_true, y_prob = relevant_items(model, y), proba[:, 1]
+        else:
+            y_true, y_prob = true_classes(model, y) == proba.argmax(axis=1), proba.max(axis=1)
+        return cls.from_predictions(y_true, y_prob, n_bins=n_bins, name=name, ax=ax, **kwargs)
 
     @classmethod
     def from_predictions(

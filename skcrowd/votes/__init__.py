@@ -1,5 +1,17 @@
-"""The container for votes, and its validation."""
+"""The container for votes. Names beside `Votes` are for skcrowd's own use."""
 
-from skcrowd.votes._container import Votes
+from skcrowd.votes._container import READING, UNNAMED, VoteRow, Votes
+from skcrowd.votes._encoding import (
+    MISSING,
+    NO,
+    YES,
+    answer_codes,
+    code_dtype,
+    decode,
+    distinct,
+    encode,
+    labels_from_scores,
+    lookup,
+)
 
 __all__ = ["Votes"]

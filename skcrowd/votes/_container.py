@@ -18,10 +18,17 @@ from skcrowd.votes._encoding import (
     distinct,
     encode,
     gold_table,
+    labels_from_scores,
     melt,
+    read_reasons,
+    read_scores,
+    warn_of_missing_as_text,
 )
 
 UNNAMED = "label"  # the name of the one predicate of a table that names none
+READING = "*"  # the predicate of an answer to the whole rule
+# The arrays with an entry per vote. The last two are None unless some vote has one.
+_PER_VOTE = ("predicate_codes", "worker_codes", "label_codes", "scores", "reasons")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +51,12 @@ class Votes:
         Positions in `classes` of the trusted labels, or -1.
     worker_groups : ndarray of shape (n_workers,)
         Each worker's group of dependent voters, or None.
+    worker_is_crowd : ndarray of shape (n_workers,)
+        Whether a name stands for many people, so that its repeated votes all count.
+    scores, reasons : ndarray of shape (n_votes,), or None
+        The voter's own probability of yes, or NaN; the predicate that made a reader say no.
+    classes_given : bool
+        Whether the order of `classes` was given, and is not just sorted.
 
     Examples
     --------
@@ -69,10 +82,15 @@ class Votes:
     label_codes: Array
     gold_codes: Array
     worker_groups: Array
+    worker_is_crowd: Array
+    scores: Array | None = None
+    reasons: Array | None = None
+    classes_given: np.bool_ = np.False_
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            getattr(self, field.name).setflags(write=False)
+            if isinstance(getattr(self, field.name), np.ndarray):
+                getattr(self, field.name).setflags(write=False)
 
     def __reduce__(self) -> tuple[type[Votes], tuple[Array, ...]]:
         # Copies go through the constructor, or their arrays would be writable.
@@ -88,6 +106,8 @@ class Votes:
         classes: Any = None,
         gold: Any = None,
         groups: Any = None,
+        crowds: Any = (),
+        score: str | None = None,
         item: str = "item",
         predicate: str = "predicate",
         worker: str = "worker",
@@ -102,7 +122,9 @@ class Votes:
         Parameters
         ----------
         table : DataFrame
-            Columns for the item and the label, and optionally the predicate and the worker.
+            Columns for the item and the label, and optionally the predicate and the worker. The
+            predicate ``"*"`` marks a reading, which answers a whole rule, and a column `reason` may
+            name the predicate that made it a no.
         items, predicates, classes : array-like, optional
             Fix which exist, and their order. By default they are those found, sorted.
         gold : str, mapping, Series, DataFrame or array-like, optional
@@ -111,6 +133,11 @@ class Votes:
         groups : str or mapping, optional
             The group of each dependent voter, such as repeated runs of one language model: a
             column of `table`, or groups by worker id.
+        crowds : list, optional
+            Worker ids that each stand for many people, and whose repeated votes all count.
+        score : str, optional
+            A column with the voter's own probability of yes, from 0 to 1. Where the label is
+            missing, a score of at least one half says yes.
         item, predicate, worker, label : str
             The names of the columns.
 
@@ -120,7 +147,10 @@ class Votes:
         """
         table = pd.DataFrame(table)
         optional = {name for name in (predicate, worker) if name in ("predicate", "worker")}
-        named = [name for name in (gold, groups) if isinstance(name, str)]
+        named = [name for name in (gold, groups, score) if isinstance(name, str)]
+        scores = read_scores(table[score]) if score in table else None
+        if scores is not None:
+            table = table.assign(**{label: labels_from_scores(table.get(label), scores)})
         for name in (item, label, predicate, worker, *named):
             if name not in table and name not in optional:
                 raise ValueError(f"No column {name!r} among {preview(table.columns, 20)}.")
@@ -138,6 +168,7 @@ class Votes:
             groups = dict(zip(members[worker], members[groups], strict=True))
 
         gold_codes = np.full((len(items), len(predicates)), MISSING)
+        classes_given = np.bool_(classes is not None)
         if gold is None:
             said, classes = encode(table[label], "label", classes)
         else:
@@ -154,18 +185,26 @@ class Votes:
             if (clash := gold_codes[pair] != trusted).any():
                 raise ValueError(f"Item {preview(gold['item'][clash], 1)} has two gold labels.")
 
+        warn_of_missing_as_text(workers, "worker")
+        if not classes_given:
+            warn_of_missing_as_text(classes, "label")
         groups = {} if groups is None else dict(groups)
         worker_groups = as_series(groups.get(name) for name in workers.tolist()).to_numpy()
-        return cls(
-            items,
-            predicates,
-            workers,
-            classes,
-            *_arrange(
-                row, asked, voter, said, (len(items), len(predicates), len(workers), len(classes))
-            ),
-            gold_codes.astype(code_dtype(len(classes))),
-            worker_groups,
+        return _arranged(
+            row,
+            items=items,
+            predicates=predicates,
+            workers=workers,
+            classes=classes,
+            predicate_codes=asked,
+            worker_codes=voter,
+            label_codes=said,
+            gold_codes=gold_codes.astype(code_dtype(len(classes))),
+            worker_groups=worker_groups,
+            worker_is_crowd=pd.Series(workers).isin(list(crowds)).to_numpy(),
+            scores=scores,
+            reasons=read_reasons(table["reason"]) if "reason" in table else None,
+            classes_given=classes_given,
         )
 
     @classmethod
@@ -185,6 +224,11 @@ class Votes:
         -------
         Votes
         """
+        if isinstance(table, np.ndarray) and table.dtype.kind == "U":
+            is_class = classes is not None and "nan" in list(classes)
+            table = (
+                table if is_class else np.where(table == "nan", "", table)
+            )  # NumPy's NaN as text
         table = pd.DataFrame(table)
         if isinstance(gold, str):
             table, gold = table.drop(columns=gold), table[gold]
@@ -226,16 +270,21 @@ class Votes:
         return _combine([self, later], np.zeros(2, dtype=int), self.items)
 
     def to_long(self) -> pd.DataFrame:
-        """Return one row per vote: item, predicate (unless there is no name), worker and label."""
+        """Return one row per vote: item, predicate (unless there is no name), worker and label.
+
+        The columns `score` and `reason` follow if any vote has one.
+        """
         columns = {
             "item": self.items[self.rows],
             "predicate": self.predicates[self.predicate_codes],
             "worker": decode(self.worker_codes, self.workers),
             "label": self.classes[self.label_codes],
+            "score": self.scores,
+            "reason": self.reasons,
         }
         if self.predicates.tolist() == [UNNAMED]:
             del columns["predicate"]
-        return pd.DataFrame(columns)
+        return pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None})
 
     def counts(self) -> Array:
         """Count the votes, in an array of shape (n_items, n_predicates, n_classes)."""
@@ -258,16 +307,18 @@ class Votes:
         names = self.predicates.tolist()
         if predicate not in names:
             raise ValueError(f"Unknown predicate {predicate!r}; expected one of {preview(names)}.")
+        if len(names) == 1:
+            return self
         code = names.index(predicate)
         keep = self.predicate_codes == code
+        kept = _take(vars(self), keep)
+        kept["predicate_codes"] = np.zeros(keep.sum(), dtype=np.int8)
         return replace(
             self,
             predicates=self.predicates[[code]],
             indptr=np.append(0, np.cumsum(keep))[self.indptr],
-            predicate_codes=np.zeros(keep.sum(), dtype=np.int8),
-            worker_codes=self.worker_codes[keep],
-            label_codes=self.label_codes[keep],
             gold_codes=self.gold_codes[:, [code]],
+            **kept,
         )
 
     @property
@@ -312,10 +363,8 @@ class Votes:
             self,
             items=self.items[key],
             indptr=indptr,
-            predicate_codes=self.predicate_codes[take],
-            worker_codes=self.worker_codes[take],
-            label_codes=self.label_codes[take],
             gold_codes=self.gold_codes[key],
+            **_take(vars(self), take),
         )
 
     def __iter__(self) -> Iterator[VoteRow]:
@@ -354,6 +403,9 @@ def _complete(values: pd.Series, what: str, known: Any) -> tuple[Array, Array]:
 
 
 def _predicates(table: pd.DataFrame, column: str, known: Any) -> tuple[Array, Array]:
+    if known is not None and READING in list(known):
+        codes, predicates = encode(table.get(column, [None] * len(table)), "predicate", known)
+        return np.where(codes == MISSING, list(known).index(READING), codes), predicates
     if column in table and len(table) and (known is not None or table[column].notna().any()):
         return _complete(table[column], "predicate", known)
     predicates = distinct([UNNAMED] if known is None else known, "predicate")
@@ -366,24 +418,34 @@ def _anonymous(n_votes: int) -> tuple[Array, Array]:
     return np.full(n_votes, MISSING, dtype=np.int8), np.array([], dtype=object)
 
 
-def _arrange(
-    row: Array, predicate: Array, worker: Array, label: Array, sizes: tuple[int, int, int, int]
-) -> tuple[Array, Array, Array, Array]:
+def _take(arrays: dict[str, Any], which: Array) -> dict[str, Any]:
+    """Select from each of the arrays that have an entry per vote."""
+    return {name: None if arrays[name] is None else arrays[name][which] for name in _PER_VOTE}
+
+
+def _arranged(row: Array, **arrays: Any) -> Votes:
     """Sort votes into one canonical order, without abstentions and replaced votes."""
-    n_items, n_predicates, n_workers, n_classes = sizes
-    key = (row.astype(np.int64) * n_predicates + predicate) * (n_workers + 1) + worker + 1
-    key = key * n_classes + np.where(worker == MISSING, label, 0)
+    worker, label = arrays["worker_codes"], arrays["label_codes"]
+    repeats = np.append(arrays["worker_is_crowd"], True)[worker]
+    key = row.astype(np.int64) * len(arrays["predicates"]) + arrays["predicate_codes"]
+    key = key * (len(arrays["workers"]) + 1) + worker + 1
+    key = key * len(arrays["classes"]) + np.where(repeats, label, 0)
     order = np.argsort(key, kind="stable")
     order = order[label[order] != MISSING]
     latest = np.diff(key[order], append=-1) != 0
-    order = order[latest | (worker[order] == MISSING)]
-    indptr = np.append(0, np.cumsum(np.bincount(row[order], minlength=n_items)))
-    return (
-        indptr.astype(code_dtype(max(len(order), 2**16))),
-        predicate[order],
-        worker[order],
-        label[order],
-    )
+    order = order[latest | repeats[order]]
+    indptr = np.append(0, np.cumsum(np.bincount(row[order], minlength=len(arrays["items"]))))
+    indptr = indptr.astype(code_dtype(max(len(order), 2**16)))
+    return Votes(indptr=indptr, **arrays | _take(arrays, order))
+
+
+def _joined(parts: Sequence[Votes], name: str, blank: Any) -> Array | None:
+    """Concatenate the scores or the reasons, if any part has them."""
+    found = [getattr(part, name) for part in parts]
+    if all(values is None for values in found):
+        return None
+    pairs = zip(parts, found, strict=True)
+    return np.concatenate([np.full(p.n_votes, blank) if v is None else v for p, v in pairs])
 
 
 def _union(vocabularies: list[Array], what: str) -> tuple[list[Array], Array]:
@@ -404,6 +466,7 @@ def _combine(parts: Sequence[Votes], starts: Array, items: Array) -> Votes:
     said, classes = _union([part.classes for part in parts], "label")
     gold = np.full((len(items), len(predicates)), MISSING, dtype=code_dtype(len(classes)))
     groups = np.full(len(workers), None)
+    is_crowd = np.zeros(len(workers), dtype=bool)
     columns = []
     for part, start, p, w, c in zip(parts, starts, asked, voter, said, strict=True):
         columns.append(
@@ -413,7 +476,21 @@ def _combine(parts: Sequence[Votes], starts: Array, items: Array) -> Votes:
         gold[row + start, p[column]] = c[part.gold_codes[row, column]]
         grouped = pd.notna(part.worker_groups)
         groups[w[:-1][grouped]] = part.worker_groups[grouped]
+        is_crowd[w[:-1]] |= part.worker_is_crowd
     row, predicate, worker, label = map(np.concatenate, zip(*columns, strict=True))
-    sizes = (len(items), len(predicates), len(workers), len(classes))
-    arranged = _arrange(row, predicate, worker, label, sizes)
-    return Votes(items, predicates, workers, classes, *arranged, gold, groups)
+    return _arranged(
+        row,
+        items=items,
+        predicates=predicates,
+        workers=workers,
+        classes=classes,
+        predicate_codes=predicate,
+        worker_codes=worker,
+        label_codes=label,
+        gold_codes=gold,
+        worker_groups=groups,
+        worker_is_crowd=is_crowd,
+        scores=_joined(parts, "scores", np.nan),
+        reasons=_joined(parts, "reasons", None),
+        classes_given=parts[0].classes_given & (classes is parts[0].classes),
+    )

@@ -1,5 +1,6 @@
 """Turn ids and labels of any hashable type into small integer codes."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,10 @@ import pandas as pd
 from skcrowd._utils import Array, preview
 
 MISSING = -1
+# The ways to say yes and no, in lower case and in pairs.
+YES = ("1", "1.0", "yes", "y", "true", "include", "included")
+NO = ("0", "0.0", "no", "n", "false", "exclude", "excluded")
+_ANSWERS = dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)
 
 
 def as_series(values: Any) -> pd.Series:
@@ -86,6 +91,16 @@ def distinct(values: Any, what: str) -> Array:
     return ids
 
 
+def warn_of_missing_as_text(values: Array, what: str) -> None:
+    """Point out what ``astype(str)`` makes of missing values."""
+    if values.dtype == object and (found := {"nan", "NaN", "None", "<NA>"}.intersection(values)):
+        warnings.warn(
+            f"The text {preview(sorted(found))} counts as a {what}. If it stands for a missing "
+            "value, replace it with a blank.",
+            stacklevel=3,
+        )
+
+
 def decode(codes: Array, vocabulary: Array) -> Array:
     """Invert `encode`; missing values come back as None."""
     if (codes == MISSING).any():
@@ -127,6 +142,46 @@ def melt(wide: pd.DataFrame, columns_are: str) -> pd.DataFrame:
             "label": cells[row, column],
         }
     )
+
+
+def answer_codes(labels: Array) -> Array:
+    """Return 1 for each label that means yes, 0 for no, and `MISSING` for anything else."""
+    words = (str(label).strip().lower() for label in labels.tolist())
+    return np.array([_ANSWERS.get(word, MISSING) for word in words], dtype=int)
+
+
+def read_scores(cells: pd.Series) -> Array:
+    """Return probabilities, and NaN for blanks."""
+    blank = cells.isna() | (cells.astype(str).str.strip() == "")
+    scores = pd.to_numeric(cells.mask(blank), errors="coerce").to_numpy(float, na_value=np.nan)
+    if (bad := ~blank.to_numpy() & ~((scores >= 0) & (scores <= 1))).any():
+        raise ValueError(
+            f"A score is a probability of yes, from 0 to 1; got {preview(cells[bad], 3)}."
+        )
+    return scores
+
+
+def labels_from_scores(labels: pd.Series | None, scores: Array) -> Array:
+    """Fill missing labels in from the scores, spelled as the other labels are."""
+    codes, found = encode([None] * len(scores) if labels is None else labels, "label")
+    unlabelled = (codes == MISSING) & ~np.isnan(scores)
+    filled = decode(codes, found).astype(object)
+    if unlabelled.any():
+        spelling = dict(zip(answer_codes(found), found.tolist(), strict=True))
+        if MISSING in spelling:
+            raise ValueError(f"Scores need labels that say yes or no; got {preview(found)}.")
+        no_yes = np.array([spelling.get(0, 0), spelling.get(1, 1)], dtype=object)
+        if len(found) == 1 and isinstance(found[0], str):
+            (said,), words = spelling, (NO, YES)
+            no_yes[1 - said] = words[1 - said][words[said].index(found[0].strip().lower())]
+        filled[unlabelled] = no_yes[(scores[unlabelled] >= 0.5).astype(int)]
+    return filled
+
+
+def read_reasons(cells: pd.Series) -> Array | None:
+    """Return the reasons with None for blanks, or None if all are blank."""
+    codes, found = encode(cells, "reason")
+    return decode(codes, found).astype(object) if len(found) else None
 
 
 def _natural_dtype(values: Any) -> Array:

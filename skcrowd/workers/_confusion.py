@@ -1,182 +1,181 @@
-"""Estimate confusion matrices from expected counts: the M-step.
+"""Confusion matrices as a sum of effects: the crowd's, and each worker's departures from it.
 
-Counts have shape (n_voters, n_classes, n_classes). Voter 0 stands for all anonymous voters.
+``confusion[w, c] = softmax(crowd[c] + (skill + worker_skill[w]) [c = l] + bias[w] + quirk[w, c])``
+
+On an ordered scale, ``-(precision + worker_precision[w]) |c - l|`` is added. Voter 0 stands for
+everybody anonymous or unseen, and has no effects of their own. Only the *columns* that have been
+used, each a voter and a label, are ever laid out.
 """
 
-from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
-from scipy.special import gammaln
+import scipy.sparse as sp
 
-from skcrowd._utils import Array, last_sum, normalize
+from skcrowd._parameters import Normal, Parameters, Slope, contrasts, total
+from skcrowd._utils import LOG_FLOOR, Array, last_sum, softmax
 
-# Before votes can be compared, voters are taken to make this share of the errors that always
-# giving the commonest label would make, with the weight of this many votes.
-PRIOR_ERROR, PRIOR_VOTES = 0.4, 4.0
-# Each row of the crowd's matrix leans toward one accuracy for all classes, by this many votes.
-SYMMETRY_VOTES = 10.0
-# A worker's own matrix takes over from its prior mean after about this many votes per cell.
-TYPICAL_CONCENTRATION = 5.0
-# A worker's liking for a label is shrunk toward the crowd's by this many votes.
-TASTE_VOTES = 3.0
-# Keeps the classic estimates off zero, where one vote could rule a class out for good.
-SMOOTHING = 0.01
+# With more classes, workers have a skill and a bias, but no matrix of their own.
+MAX_CLASSES_IN_FULL = 30
 
-
-def one_coin(accuracy: Array | float, n_classes: int) -> Array:
-    """Return confusion matrices with `accuracy` on the diagonal and errors spread evenly."""
-    right = np.asarray(accuracy)[..., None, None]
-    return np.where(np.eye(n_classes, dtype=bool), right, (1 - right) / max(n_classes - 1, 1))
-
-
-def prior_accuracy(label_shares: Array) -> float:
-    """Guess the accuracy from how often each label is given.
-
-    A fixed guess would explain a rare label away as error, and lose the class.
-    """
-    return float(1 - PRIOR_ERROR * (1 - label_shares.max()))
+# Priors, in log-odds. The crowd is right about 14 times in 15 on an easy item, and likes common
+# labels. Its skill is log-normal, so it beats chance, which rules out swapping the classes.
+SKILL, LOG_SKILL_DEVIATION = 2.5, 0.55
+LIKING_FOR_COMMON_LABELS = 0.1
+# The deviation of each effect, by kind of model.
+DEVIATIONS = {
+    "majority": {},
+    "one_coin": {"worker_skill": 2.0},
+    "dawid_skene": {"crowd": 2.0, "worker_skill": 2.0, "bias": 2.0, "quirk": 2.0},
+    "nominal": {"crowd": 0.3, "worker_skill": 0.7, "bias": 0.4, "quirk": 0.3},
+    "ordinal": {"crowd": 0.3, "worker_skill": 0.8, "bias": 0.4, "quirk": 0.2}
+    | {"precision": 1.0, "worker_precision": 0.4},
+}
 
 
-def pooled_accuracy(counts: Array, prior: float) -> Array:
-    """Return the share of right votes in each matrix of counts, under a weak prior."""
-    right = np.trace(counts, axis1=-2, axis2=-1) + PRIOR_VOTES * prior
-    return right / (counts.sum(axis=(-2, -1)) + PRIOR_VOTES)
+def effect_priors(
+    deviations: dict[str, float], n_voters: int, label_shares: Array
+) -> dict[str, Normal]:
+    """Return the prior of each effect. Those missing from `deviations` are zero."""
+    n_classes, named = len(label_shares), np.arange(n_voters) > 0
+    liking = LIKING_FOR_COMMON_LABELS * np.log(label_shares) * ("crowd" in deviations)
+    priors = {"crowd": contrasts(np.tile(liking, (n_classes, 1)), deviations.get("crowd", 0))}
+    priors["precision"] = Normal(0, deviations.get("precision", 0))
+    priors["log_skill"] = Normal(np.log(SKILL + np.log(max(n_classes - 1, 1))), LOG_SKILL_DEVIATION)
+    shapes = {"worker_skill": (), "bias": (n_classes,)}
+    if n_classes <= MAX_CLASSES_IN_FULL:
+        shapes |= {"quirk": (n_classes, n_classes), "worker_precision": ()}
+    for name, shape in shapes.items():
+        priors[name] = Normal(0, deviations.get(name, 0) * np.multiply.outer(named, np.ones(shape)))
+    return priors
 
 
-def classic_confusion(kind: str, counts: Array, prior: float) -> Array:
-    """Estimate one accuracy for all, one for each, or a free matrix for each voter."""
-    n_classes, total = counts.shape[1], counts.sum(axis=0)
-    if kind == "majority":
-        # Above chance, or the minority would win.
-        accuracy = max(float(pooled_accuracy(total, prior)), 1.01 / n_classes)
-        return one_coin(np.full(len(counts), accuracy), n_classes)
-    if kind == "one_coin":
-        confusion, crowd = (one_coin(pooled_accuracy(n, prior), n_classes) for n in (counts, total))
-    else:
-        crowd = normalize(total + SMOOTHING * n_classes * one_coin(prior, n_classes))
-        confusion = normalize(counts + SMOOTHING * n_classes * crowd)
-    confusion[0] = crowd
-    return confusion
+@cache
+def distances(n_classes: int) -> Array:
+    """Return ``|c - l|``."""
+    return np.abs(np.subtract.outer(np.arange(n_classes), np.arange(n_classes)))
 
 
-@dataclass
-class Hierarchy:
-    """Workers drawn around the crowd, under priors whose strengths are learned.
+@cache
+def diagonal_contrast(n_classes: int) -> Array:
+    """Return the weights that take a matrix's mean off the diagonal from its mean on it."""
+    return np.where(np.eye(n_classes), 1, -1 / max(n_classes - 1, 1)) / n_classes
 
-    ``confusion[w, c] ~ Dirichlet(concentration * mean[w, c])``, where
-    ``mean[w, c, l]`` is proportional to ``crowd[c, l] exp(traits[w] . shapes[c, l]) taste[w, l]``
-    and the traits are Gaussian around zero.
-    """
 
-    n_classes: int
-    ordinal: bool
-    shapes: Array = field(init=False)  # (n_traits, n_classes, n_classes)
-    traits: Array = field(init=False)  # (n_workers, n_traits)
-    trait_variance: Array = field(init=False)
-    offset: Array = field(init=False)  # (n_classes, n_classes)
-    concentration: float = field(init=False)
+def crowd_logits(effects: Parameters) -> Array:
+    """Return the logits of voter 0. The crowd's matrix gives them a shape, and adds no skill."""
+    crowd, distance = effects["crowd"], distances(len(effects["crowd"]))
+    skill = np.exp(effects["log_skill"]) - np.vdot(crowd, diagonal_contrast(len(crowd)))
+    return crowd + skill * (distance == 0) - effects["precision"] * distance
 
-    def __post_init__(self) -> None:
-        # Every worker has a skill. On an ordered scale a worker also has a precision, which makes
-        # near misses likelier than far ones.
-        n_classes, n_traits, grade = self.n_classes, 1 + self.ordinal, np.arange(self.n_classes)
-        self.shapes = np.stack([np.eye(n_classes), -((grade - grade[:, None]) ** 2) / 2])[:n_traits]
-        self.traits = np.zeros((0, n_traits))
-        self.trait_variance, self.offset = np.ones(n_traits), np.ones((n_classes, n_classes))
-        self.concentration = TYPICAL_CONCENTRATION * n_classes
 
-    def step(self, counts: Array, prior: float, pull: float) -> Array:
-        """Move every level one step toward its optimum, and return the confusion matrices.
+def crowd_slope(effects: Parameters, surprise: Array, variance: Array) -> Slope:
+    """Carry the gradient and the information of `crowd_logits` on to its effects."""
+    distance, skill = distances(len(surprise)), np.exp(effects["log_skill"])
+    gradient = {
+        "crowd": surprise - np.trace(surprise) * diagonal_contrast(len(surprise)),
+        "log_skill": skill * np.trace(surprise),
+        "precision": np.vdot(surprise, -distance),
+    }
+    information = {
+        "crowd": variance,
+        "log_skill": skill**2 * np.trace(variance),
+        "precision": np.vdot(variance, distance**2),
+    }
+    return Slope(0.0, gradient, information)
 
-        The crowd's mean is drawn toward the accuracy `prior` with `pull` times the data's weight.
-        """
-        named, seen = counts[1:], last_sum(counts[1:])
-        if new := len(named) - len(self.traits):
-            self.traits = np.pad(self.traits, ((0, new), (0, 0)))
 
-        # One worker's votes share that worker's quirks, so they say less and less about the mean.
-        worth = ((self.concentration + 1) / (self.concentration + seen)).clip(max=1)
-        effective = worth * named
-        pooled = counts[0] + effective.sum(axis=0)
-        crowd = crowd_mean(pooled + pull * last_sum(pooled) * one_coin(prior, len(pooled)), prior)
-        if self.ordinal:
-            crowd = ordered(crowd, last_sum(pooled) + 1)
-        if not len(named):
-            return crowd[None]
+class FullConfusion:
+    """A matrix per voter."""
 
-        mean = normalize(crowd * self.offset * np.exp(np.tensordot(self.traits, self.shapes, 1)))
-        for j in range(len(self.shapes)):
-            mean = self._step_trait(j, mean, effective)
-        mean = with_taste(mean, effective)
-        # Tilting rows in log space shifts their average; the offset brings it back to the crowd's.
-        average = np.einsum("wcl->cl", last_sum(effective) * mean) + SYMMETRY_VOTES * normalize(
-            crowd * self.offset
+    def __init__(self, matrices: Array) -> None:
+        self.matrices = matrices
+
+    @classmethod
+    def of(cls, effects: Parameters) -> "FullConfusion":
+        """Add the effects up."""
+        distance = distances(len(effects["crowd"]))
+        logits = crowd_logits(effects) + effects["bias"][:, None] + effects["quirk"]
+        logits += np.multiply.outer(effects["worker_skill"], distance == 0)
+        logits -= np.multiply.outer(effects["worker_precision"], distance)
+        return cls(softmax(logits)[0] + np.exp(LOG_FLOOR / 4))
+
+    def columns(self, voter: Array, label: Array) -> Array:
+        """Return ``P(label | voter, class)``, with a row per column and an entry per class."""
+        return self.matrices[voter, :, label]
+
+    def slope(self, effects: Parameters, voter: Array, label: Array, counts: Array) -> Slope:
+        """Differentiate ``sum(counts * log(columns))``."""
+        cells = np.zeros_like(self.matrices)
+        cells[voter, :, label] = counts
+        expected = last_sum(cells) * self.matrices
+        surprise, variance = cells - expected, expected * (1 - self.matrices)
+        distance = distances(cells.shape[1])
+        of_workers = Slope(
+            0.0, self._totals(surprise, -distance), self._totals(variance, distance**2)
         )
-        self.offset = normalize(self.offset * crowd / normalize(average))
-        self.concentration = next_concentration(named, mean, self.concentration)
-        return np.concatenate([crowd[None], normalize(named + self.concentration * mean)])
+        return total([of_workers, crowd_slope(effects, surprise.sum(axis=0), variance.sum(axis=0))])
 
-    def _step_trait(self, j: int, mean: Array, counts: Array) -> Array:
-        shape, seen = self.shapes[j], last_sum(counts)
-        centred = shape - last_sum(mean * shape)
-        gradient = np.einsum("wcl,wcl->w", counts, centred)
-        information = np.einsum("wcl,wcl->w", seen * mean, centred**2)
-        step, self.trait_variance[j] = random_effect_step(
-            self.traits[:, j], gradient, information, self.trait_variance[j]
-        )
-        self.traits[:, j] += step
-        return normalize(mean * np.exp(step[:, None, None] * shape))
+    @staticmethod
+    def _totals(cells: Array, distance: Array) -> Parameters:
+        return {
+            "worker_skill": np.einsum("wcc->w", cells),
+            "worker_precision": cells.reshape(len(cells), -1) @ distance.ravel(),
+            "bias": np.einsum("wcl->wl", cells),
+            "quirk": cells,
+        }
 
 
-def with_taste(mean: Array, counts: Array) -> Array:
-    """Tilt each worker's matrix toward the labels that they give more often than it predicts."""
-    expected = np.einsum("wcl->wl", last_sum(counts) * mean)
-    taste = (np.einsum("wcl->wl", counts) + TASTE_VOTES) / (expected + TASTE_VOTES)
-    return normalize(mean * taste[:, None])
+class FactoredConfusion:
+    """The same without quirks, where products of small matrices stand in for a matrix per voter."""
+
+    def __init__(self, effects: Parameters) -> None:
+        self.bias = softmax(effects["bias"])[0]
+        crowd = softmax(crowd_logits(effects))[0]
+        self.errors = crowd * (1 - np.eye(len(crowd)))
+        right = np.exp(effects["worker_skill"])[:, None] * crowd.diagonal() * self.bias
+        self.normaliser = right + self.bias @ self.errors.T
+        self.accuracy = right / self.normaliser
+
+    def columns(self, voter: Array, label: Array) -> Array:
+        """Return ``P(label | voter, class)``, with a row per column and an entry per class."""
+        rates = np.ascontiguousarray(self.errors.T)[label]
+        rates *= self.bias[voter, label, None]
+        rates /= self.normaliser[voter]
+        rates[np.arange(len(label)), label] = self.accuracy[voter, label]
+        return rates
+
+    def slope(self, effects: Parameters, voter: Array, label: Array, counts: Array) -> Slope:
+        """Differentiate ``sum(counts * log(columns))``."""
+        n_voters, n_classes = self.bias.shape
+        seen = sum_by(voter, counts, n_voters)
+        given = np.zeros_like(seen)
+        given[voter, label] = counts.sum(axis=1)
+
+        right, share = seen * self.accuracy, seen / self.normaliser
+        errors = self.errors * (share.T @ self.bias)
+        wrong_labels = self.bias * (share @ self.errors)
+        cells = sum_by(label, counts, n_classes).T - errors - np.diag(right.sum(axis=0))
+        n_right = np.bincount(voter, counts[np.arange(len(label)), label], n_voters)
+        gradient = {
+            "worker_skill": n_right - right.sum(axis=1),
+            "bias": given - right - wrong_labels,
+        }
+        variance = right * (1 - self.accuracy)
+        information = {"worker_skill": variance.sum(axis=1), "bias": variance + wrong_labels}
+        of_crowd = crowd_slope(effects, cells, errors + np.diag(variance.sum(axis=0)))
+        return total([Slope(0.0, gradient, information), of_crowd])
 
 
-def ordered(confusion: Array, seen: Array) -> Array:
-    """Fit ``confusion[c, l]`` proportional to ``closeness[|c - l|] * liking[l]``, by scaling."""
-    grade = np.arange(len(confusion))
-    distance = np.abs(grade - grade[:, None]).ravel()
-    counts, fit = seen * confusion, normalize(np.ones_like(confusion))
-    for _ in range(10):
-        ratio = np.bincount(distance, counts.ravel()) / np.bincount(distance, (seen * fit).ravel())
-        fit = normalize(fit * ratio[distance].reshape(fit.shape))
-        fit = normalize(fit * counts.sum(axis=0) / (seen * fit).sum(axis=0))
-    return fit
+Confusion = FullConfusion | FactoredConfusion
 
 
-def crowd_mean(counts: Array, prior: float) -> Array:
-    """Estimate the crowd's confusion matrix, shrunk toward a single accuracy."""
-    return normalize(
-        counts + SYMMETRY_VOTES * one_coin(pooled_accuracy(counts, prior), len(counts))
-    )
+def confusion_of(effects: Parameters) -> Confusion:
+    """Return the matrices that the effects describe."""
+    return FullConfusion.of(effects) if "quirk" in effects else FactoredConfusion(effects)
 
 
-def random_effect_step(
-    effect: Array, gradient: Array, information: Array, variance: float
-) -> tuple[Array, float]:
-    """Return a Newton step for effects drawn from ``N(0, variance)``, and a new variance.
-
-    The variance is MacKay's evidence update, ``sum(effect**2)`` over the number of effects that
-    the data determine, with one imaginary effect of size one.
-    """
-    precision = information + 1 / variance
-    step = ((gradient - effect / variance) / precision).clip(-1, 1)
-    return step, float((np.sum((effect + step) ** 2) + 1) / (np.sum(information / precision) + 1))
-
-
-def next_concentration(counts: Array, mean: Array, current: float) -> float:
-    """Climb the Dirichlet-multinomial evidence, under a log-normal prior, by one bounded step."""
-    width = 0.35
-    seen, typical = last_sum(counts), TYPICAL_CONCENTRATION * counts.shape[1]
-
-    def log_posterior(strength: float) -> float:
-        cells = gammaln(counts + strength * mean) - gammaln(strength * mean)
-        rows = gammaln(strength) - gammaln(strength + seen)
-        return cells.sum() + rows.sum() - np.log(strength / typical) ** 2 / 2
-
-    below, here, above = (log_posterior(current * np.exp(h)) for h in (-width, 0, width))
-    curvature = max(2 * here - below - above, 1e-9)
-    return current * np.exp(width * np.clip((above - below) / (2 * curvature), -1, 1))
+def sum_by(group: Array, rows: Array, n_groups: int) -> Array:
+    """Add up the rows of each group."""
+    ends = np.arange(len(group) + 1)
+    return sp.csc_array((np.ones(len(group)), group, ends), (n_groups, len(group))) @ rows

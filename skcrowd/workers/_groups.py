@@ -2,39 +2,46 @@
 
 import numpy as np
 
-from skcrowd._utils import Array, Matrix, last_sum
-from skcrowd.workers._likelihood import Ballots
+from skcrowd._utils import Array
 
 # A group is taken to copy itself perfectly until this many pairs of its votes say otherwise.
 PRIOR_PAIRS = 5.0
+# Where nobody else voted, agreement cannot tell accuracy from copying, so it is at least this.
+UNCHECKED_CORRELATION = 0.7
 
 
-def discount(ballots: Ballots, group: Array, correlation: Array) -> Matrix:
+def vote_weights(row: Array, group: Array, correlation: Array) -> Array:
     """Weigh each of a group's ``m`` votes on an item by ``1 / (1 + (m - 1) correlation)``."""
-    if not len(correlation):
-        return ballots.matrix
-    grouped, of_group, cell = _cells(ballots, group, len(correlation))
-    size = np.bincount(cell)[cell]
-    matrix = ballots.matrix.copy()
-    matrix.data[grouped] /= 1 + (size - 1) * correlation[of_group]
-    return matrix
+    weight = np.ones(len(row))
+    grouped, cell = _cells(row, group, len(correlation))
+    weight[grouped] /= 1 + (np.bincount(cell)[cell] - 1) * correlation[group[grouped]]
+    return weight
 
 
-def agreement(ballots: Ballots, group: Array, n_groups: int, proba: Array, rates: Array) -> Array:
+def agreement(
+    row: Array, group: Array, label: Array, chance: Array, n_labels: Array, n_groups: int
+) -> Array:
     """Return each group's agreement beyond chance, and the most that it could have been.
 
-    Their ratio is Cohen's kappa given the true class, over pairs of votes on one item. `rates`
-    holds each voter's ``P(label | true class)``.
+    Their ratio is Cohen's kappa given the true class, over pairs of votes on one item. `chance` is
+    the probability that an independent copy of each vote would agree with it, and `n_labels` the
+    number of votes and gold labels on its item.
     """
-    n_classes = ballots.n_classes
-    grouped, of_group, cell = _cells(ballots, group, n_groups)
-    voter, label = np.divmod(ballots.matrix.indices[grouped], n_classes)
+    grouped, cell = _cells(row, group, n_groups)
     partners = np.bincount(cell)[cell] - 1
-    same_label = cell * n_classes + label
-    observed = np.bincount(same_label)[same_label] - 1
-    alike = last_sum(rates**2)[voter, :, 0]
-    chance = partners * last_sum(alike * proba[ballots.rows[grouped]])[:, 0]
-    return np.stack([np.bincount(of_group, n - chance, n_groups) for n in (observed, partners)])
+    same_label = cell * (label.max(initial=0) + 1) + label[grouped]
+    agreeing = np.bincount(same_label)[same_label] - 1
+    expected = partners * chance[grouped]
+
+    def by_group(values: Array) -> Array:
+        return np.bincount(group[grouped], values, n_groups)
+
+    possible = by_group(partners - expected)
+    unchecked = by_group(partners * (n_labels[grouped] == partners + 1)) / by_group(partners).clip(
+        1
+    )
+    least = UNCHECKED_CORRELATION * unchecked * possible
+    return np.stack([np.maximum(by_group(agreeing - expected), least), possible])
 
 
 def group_correlation(agreements: Array) -> Array:
@@ -42,9 +49,7 @@ def group_correlation(agreements: Array) -> Array:
     return ((agreements[0] + PRIOR_PAIRS) / (agreements[1] + PRIOR_PAIRS)).clip(0, 1)
 
 
-def _cells(ballots: Ballots, group: Array, n_groups: int) -> tuple[Array, Array, Array]:
-    """Find the grouped votes, their groups, and a number for each (item, group) in use."""
-    of_group = group[ballots.matrix.indices // ballots.n_classes]
-    grouped = of_group >= 0
-    key = ballots.rows[grouped] * n_groups + of_group[grouped]
-    return grouped, of_group[grouped], np.unique(key, return_inverse=True)[1]
+def _cells(row: Array, group: Array, n_groups: int) -> tuple[Array, Array]:
+    """Find the grouped votes, and give each a number for its item and group."""
+    grouped = group >= 0
+    return grouped, np.unique(row[grouped] * n_groups + group[grouped], return_inverse=True)[1]

@@ -1,4 +1,4 @@
-"""The likelihood of votes, as pure functions on arrays.
+"""The likelihood of votes under fixed parameters, and its gradient.
 
 A vote comes about in three steps:
 
@@ -6,186 +6,132 @@ A vote comes about in three steps:
 2. Each voter *perceives* ``a``, or guesses, more often the greater the item's difficulty ``d``.
 3. The voter reports the perceived class ``c`` as label ``l`` with probability ``confusion[c, l]``.
 
-Votes are independent given the item's *state* ``(d, a)``, which is summed out.
+Votes are independent given the item's *state* ``(d, a)``, which is summed out. A voter of stated
+accuracy errs independently of everybody, and so answers from ``z``.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.special import binom, logit
 
-from skcrowd._utils import LOG_FLOOR, Array, Matrix, last_max, last_sum, normalize, softmax
+from skcrowd._utils import LOG_FLOOR, Array, class_major, last_max, last_sum, product_like, softmax
+from skcrowd.votes import MISSING
+from skcrowd.workers._ballots import Ballots
+from skcrowd.workers._confusion import Confusion
+from skcrowd.workers._scores import ScoreLikelihood
 
-# How often a voter guesses on an easy, a hard and a hopeless item.
-GUESS_RATES = np.array([0.0, 0.5, 0.9])
-_CHUNK = 4096  # rows at a time, so that they stay in the processor's cache
+# A voter of accuracy 1 is wrong this rarely. Two who disagree cancel out, and gold overrules them.
+NEVER = np.exp(LOG_FLOOR / 2)
 
 
 @dataclass(frozen=True)
-class Ballots:
-    """The votes on one predicate, numbered as a worker model numbers its workers."""
+class Rates:
+    """How a true class becomes each voter's label."""
 
-    matrix: Matrix  # (n_items, n_voters * n_classes) CSR; one entry per vote
-    gold: Array  # (n_items,) class of each item, or -1
-    weight: Array  # (n_items,) sample weight
-    n_classes: int
+    state_prior: Array  # (n_classes, n_states) P(state | true class)
+    perception: Array | None  # (n_states, n_classes) P(perceived class | state); None is identity
+    confusion: Confusion
+    stated: Array  # (n_voters,) the accuracy of each voter, or NaN if it is learned
+    scores: ScoreLikelihood | None = None
 
-    def __len__(self) -> int:
-        return len(self.gold)
+    def by_state(self, voter: Array, label: Array) -> Array:
+        """Return ``P(label | voter, state)``, or 1 for a voter of stated accuracy."""
+        rates = self.confusion.columns(voter, label)
+        if self.perception is not None:
+            rates = rates @ self.perception.T
+        rates[~np.isnan(self.stated[voter])] = 1
+        return rates
 
-    def __getitem__(self, rows: slice) -> "Ballots":
-        return Ballots(self.matrix[rows], self.gold[rows], self.weight[rows], self.n_classes)
+    def by_truth(self, voter: Array, label: Array) -> Array:
+        """Return ``P(label | voter, true class)``, or 1 for a voter whose accuracy is learned."""
+        n_classes, accuracy = len(self.state_prior), self.stated[voter, None]
+        wrong = np.maximum((1 - accuracy) / max(n_classes - 1, 1), NEVER)
+        rates = np.where(label[:, None] == np.arange(n_classes), accuracy, wrong)
+        return np.nan_to_num(rates, nan=1.0)
 
-    @property
-    def rows(self) -> Array:
-        """The item of each vote."""
-        return np.repeat(np.arange(len(self)), np.diff(self.matrix.indptr))
+    def marginal(self, voter: Array, label: Array) -> Array:
+        """Return ``P(label | voter, true class)`` on an item of unknown state."""
+        return self.by_state(voter, label) @ self.state_prior.T * self.by_truth(voter, label)
 
-    @property
-    def n_checks(self) -> float:
-        """The number of votes that can be compared with an earlier vote or a gold label."""
-        return float(self.weight @ (np.diff(self.matrix.indptr) - (self.gold < 0)).clip(0))
+    def matrices(self, voters: Array) -> Array:
+        """Return the confusion matrices of some voters, with true classes in rows."""
+        n_classes = len(self.state_prior)
+        rates = self.marginal(np.repeat(voters, n_classes), np.tile(range(n_classes), len(voters)))
+        return rates.reshape(-1, n_classes, n_classes).swapaxes(1, 2)
 
-    def label_counts(self) -> Array:
-        """Count each item's votes for each class."""
-        n_voters = self.matrix.shape[1] // self.n_classes
-        return self.matrix @ np.tile(np.eye(self.n_classes), (n_voters, 1))
+    def table(self, ballots: Ballots) -> "Table":
+        """Look up the rates of the columns in use."""
+        stated = np.flatnonzero(~np.isnan(self.stated[ballots.voter]))
+        log_by_truth = np.log(self.by_truth(ballots.voter[stated], ballots.label[stated]))
+        by_state = self.by_state(ballots.voter, ballots.label)
+        return Table(self, np.log(by_state, out=by_state), stated, log_by_truth)
+
+    def evidence(self, ballots: Ballots, other: Array | None = None) -> "Evidence":
+        """Weigh the votes, together with any `other` log-likelihood of the classes."""
+        return self.table(ballots).evidence(ballots, other)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The log-rates of the columns of some ballots, which also serve any of their rows."""
+
+    rates: Rates
+    log_by_state: Array
+    stated: Array  # the columns of voters with a stated accuracy
+    log_by_truth: Array  # of those
+
+    def evidence(self, ballots: Ballots, other: Array | None) -> "Evidence":
+        """Multiply each item's votes, in log space."""
+        states = class_major(ballots.matrix @ self.log_by_state)
+        log_scale = last_max(states)
+        states -= log_scale
+        np.exp(np.maximum(states, LOG_FLOOR / 4, out=states), out=states)
+
+        direct = np.zeros((1, ballots.n_classes)) if other is None else other
+        if len(self.stated):
+            direct = direct + ballots.matrix[:, self.stated] @ self.log_by_truth
+        if ballots.scores is not None and self.rates.scores is not None:
+            direct = direct + self.rates.scores.log_likelihood(ballots.scores)
+        if len(known := np.flatnonzero(ballots.gold != MISSING)):
+            direct = direct + np.zeros((len(ballots), 1))
+            of_gold = direct[known, ballots.gold[known], None]
+            is_gold = ballots.gold[known, None] == np.arange(ballots.n_classes)
+            direct[known] = of_gold + np.where(is_gold, 0, LOG_FLOOR)
+        return Evidence(self.rates, states, log_scale[:, 0], direct)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What the votes say about each item, under fixed worker parameters."""
+    """What the votes say about each item."""
 
-    ballots: Ballots
-    matrix: Matrix  # the ballots' matrix, with grouped votes discounted
-    table: Array  # (n_voters * n_classes, n_states) P(label | voter, state)
-    state_prior: Array  # (n_classes, n_states) P(state | true class)
+    rates: Rates
     states: Array  # (n_items, n_states) P(votes | state) / exp(log_scale)
     log_scale: Array  # (n_items,)
+    direct: Array  # (n_items or 1, n_classes) the log-likelihood of all that bypasses the state
 
     @cached_property
-    def likelihood(self) -> Array:
+    def through_states(self) -> Array:
         """``P(votes | class) / exp(log_scale)``."""
-        return self.states @ np.ascontiguousarray(self.state_prior.T)
+        return product_like(self.states, self.rates.state_prior.T)
 
-    @property
+    @cached_property
     def log_likelihood(self) -> Array:
-        """``log P(votes | class) - log_scale``, with every class but a gold one ruled out."""
-        result = np.log(self.likelihood)
-        known = np.flatnonzero(self.ballots.gold >= 0)
-        of_gold = result[known, self.ballots.gold[known]]
-        result[known] = 2 * LOG_FLOOR
-        result[known, self.ballots.gold[known]] = of_gold
-        return result
+        """``log P(everything | class) - log_scale``."""
+        return np.log(self.through_states) + self.direct
 
     def posterior(self, log_prior: Array) -> tuple[Array, Array]:
         """Apply Bayes' rule: return ``P(class | votes)`` and each item's ``log P(votes)``."""
-        proba, log_total = softmax(self.log_likelihood + log_prior)
-        return proba, log_total + self.log_scale
+        before_votes, log_total = softmax(self.direct + log_prior)
+        joint = self.through_states * before_votes
+        total = last_sum(joint)
+        return joint / total, np.log(total[:, 0]) + log_total + self.log_scale
 
     def state_posterior(self, proba: Array) -> Array:
         """Return ``P(state | votes)``, given ``P(class | votes)``."""
-        result = (proba / self.likelihood) @ self.state_prior
-        result *= self.states
-        return result
+        return (proba / self.through_states) @ self.rates.state_prior * self.states
 
-    def forecast(self) -> "Forecast":
-        """Look ahead to yes/no votes from workers not yet chosen."""
-        return Forecast(self.states, self.state_prior, yes_rates=self.table[1])
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """The distribution of further yes/no votes on each item, given the votes in hand."""
-
-    states: Array
-    state_prior: Array
-    yes_rates: Array  # (n_states,) of an anonymous voter
-
-    @property
-    def drift(self) -> float:
-        """How far a first vote moves the log-odds toward the truth, on average."""
-        if_no, if_yes = self.state_prior @ self.yes_rates
-        return float((if_yes - if_no) * (logit(if_yes) - logit(if_no)) / 2)
-
-    def outcomes(self, rows: Array, n_votes: Array, n_yes: Array) -> tuple[Array, Array]:
-        """Return the chances of `n_yes` among `n_votes`, if the truth is no and if it is yes.
-
-        Both have shape (len(rows), len(n_votes)).
-        """
-        rate = self.yes_rates[:, None]
-        by_state = binom(n_votes, n_yes) * rate**n_yes * (1 - rate) ** (n_votes - n_yes)
-        if_no, if_yes = (
-            normalize(self.states[rows] * prior) @ by_state for prior in self.state_prior
-        )
-        return if_no, if_yes
-
-
-def ballot_matrix(
-    indptr: Array, voter: Array, label: Array, n_voters: int, n_classes: int
-) -> Matrix:
-    """Mark each vote in its item's row, in the column of its voter and label."""
-    column = voter.astype(np.int64) * n_classes + label
-    shape = (len(indptr) - 1, n_voters * n_classes)
-    return sp.csr_array((np.ones(len(column)), column, indptr), shape=shape)
-
-
-def perception(guess_rates: Array, label_shares: Array) -> Array:
-    """Return ``P(c | d, a) = (1 - g_d) [c = a] + g_d share_c``, of shape (n_states, n_classes).
-
-    Guesses follow the crowd's own shares of labels, so they cannot explain a rare class away.
-    """
-    guess, n_classes = guess_rates[:, None, None], len(label_shares)
-    return ((1 - guess) * np.eye(n_classes) + guess * label_shares).reshape(-1, n_classes)
-
-
-def appearance(crowd: Array, class_prior: Array, shared_error: float) -> Array:
-    """Return ``P(a | z)``: how often the whole crowd is misled.
-
-    Two classes are swapped `shared_error` times as often as single voters confuse them, in the
-    rarer direction. The swap is symmetric, so it leaves the class frequencies unchanged.
-    """
-    errors = class_prior[:, None] * crowd * (1 - np.eye(len(crowd)))
-    swaps = shared_error * np.minimum(errors, errors.T) / class_prior[:, None]
-    return swaps + np.diag(1 - swaps.sum(axis=1))
-
-
-def vote_table(confusion: Array, perceived: Array) -> Array:
-    """Return ``P(l | voter, state) = sum_c P(c | state) confusion[voter, c, l]``."""
-    return confusion.transpose(0, 2, 1).reshape(-1, confusion.shape[1]) @ perceived.T
-
-
-def state_likelihood(matrix: Matrix, table: Array) -> tuple[Array, Array]:
-    """Multiply each item's votes in log space; return the product scaled to peak at one."""
-    states = matrix @ np.log(table)
-    log_scale = np.empty(len(states))
-    for start in range(0, len(states), _CHUNK):
-        chunk = states[start : start + _CHUNK]
-        top = last_max(chunk)
-        chunk -= top
-        np.exp(np.maximum(chunk, LOG_FLOOR, out=chunk), out=chunk)
-        log_scale[start : start + _CHUNK] = top[:, 0]
-    return states, log_scale
-
-
-def expected_counts(matrix: Matrix, states: Array, confusion: Array, perceived: Array) -> Array:
-    """Return how often each voter perceived class ``c`` and said ``l``, in expectation."""
-    n_classes = confusion.shape[1]
-    ratio = (matrix.T @ states) / vote_table(confusion, perceived)
-    return (ratio @ perceived).reshape(-1, n_classes, n_classes).transpose(0, 2, 1) * confusion
-
-
-def class_counts(matrix: Matrix, proba: Array) -> Array:
-    """Return how often each voter said ``l`` about an item of true class ``z``, in expectation."""
-    n_classes = proba.shape[1]
-    return (matrix.T @ proba).reshape(-1, n_classes, n_classes).transpose(0, 2, 1)
-
-
-def vote_shares(ballots: Ballots) -> Array:
-    """Return each item's gold label, or else its share of votes per class; zero if it has none."""
-    counts = ballots.label_counts()
-    known = ballots.gold >= 0
-    counts[known] = np.eye(ballots.n_classes)[ballots.gold[known]]
-    return counts / last_sum(counts).clip(1e-12)
+    def states_given(self, true_class: int, rows: Array | slice) -> Array:
+        """Return ``P(state | votes, true class)`` for some items."""
+        joint = self.states[rows] * self.rates.state_prior[true_class]
+        return joint / self.through_states[rows, true_class, None]

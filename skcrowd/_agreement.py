@@ -1,0 +1,202 @@
+"""Agreement between workers, corrected for chance. No table of items by workers is formed."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skcrowd._targets import check_votes
+from skcrowd._utils import Array, preview
+from skcrowd.votes import MISSING, Votes
+
+
+def krippendorff_alpha(votes: Votes, level: Literal["nominal", "ordinal"] = "nominal") -> float:
+    """Return Krippendorff's alpha: 1 for perfect agreement, 0 for that of chance.
+
+    It is ``1 - observed / expected``, the mean disagreement between two votes on one item over
+    that between any two votes. Items with fewer than two votes, and gold labels, are left out.
+
+    Parameters
+    ----------
+    votes : Votes
+        On one predicate. Items may have any number of votes, named or anonymous.
+    level : {"nominal", "ordinal"}, default="nominal"
+        Whether all disagreements weigh the same, or grow with the distance in ``votes.classes``.
+        Those are sorted unless ``classes=`` gave their order when the votes were built.
+
+    Returns
+    -------
+    float
+        NaN if no item has two votes, or if those that do all got one and the same label.
+
+    References
+    ----------
+    K. Krippendorff, "Computing Krippendorff's Alpha-Reliability", 2011.
+
+    Examples
+    --------
+    >>> from skcrowd import Votes
+    >>> from skcrowd.metrics import krippendorff_alpha
+    >>> votes = Votes.from_wide([[1, 1, None], [2, 3, 3], [3, 3, 3], [1, None, 2]])
+    >>> round(krippendorff_alpha(votes), 2), round(krippendorff_alpha(votes, "ordinal"), 2)
+    (0.42, 0.76)
+    """
+    if level not in ("nominal", "ordinal"):
+        raise ValueError(f"level must be 'nominal' or 'ordinal'; got {level!r}.")
+    counts = _pairable_counts(votes)
+    totals = counts.sum(axis=0)
+    if np.count_nonzero(totals) < 2:
+        return np.nan
+    pooled = sparse.csr_array(totals[np.newaxis])
+    if level == "nominal":
+        within, overall = _unequal_pairs(counts), _unequal_pairs(pooled)
+    else:
+        midranks = np.cumsum(totals) - totals / 2 - totals.sum() / 2
+        within, overall = _squared_gaps(counts, midranks), _squared_gaps(pooled, midranks)
+    observed = np.sum(within / (counts.sum(axis=1) - 1))
+    expected = overall[0] / (totals.sum() - 1)
+    return float(1 - observed / expected)
+
+
+def fleiss_kappa(votes: Votes) -> float:
+    """Return Fleiss' kappa: 1 for perfect agreement, 0 for that of chance.
+
+    Items with fewer than two votes, and gold labels, are left out. The other items weigh the same
+    however many votes they have, both in the agreement observed and in the shares of the classes.
+
+    Parameters
+    ----------
+    votes : Votes
+        On one predicate. Items may have any number of votes, named or anonymous.
+
+    Returns
+    -------
+    float
+        NaN if no item has two votes, or if those that do all got one and the same label.
+
+    References
+    ----------
+    J. L. Fleiss, "Measuring Nominal Scale Agreement Among Many Raters", 1971.
+
+    Examples
+    --------
+    >>> from skcrowd import Votes
+    >>> from skcrowd.metrics import fleiss_kappa
+    >>> round(fleiss_kappa(Votes.from_wide([[0, 0, 0], [1, 1, 1], [0, 1, 1], [0, 0, 1]])), 2)
+    0.33
+    """
+    counts = _pairable_counts(votes)
+    if np.count_nonzero(counts.sum(axis=0)) < 2:
+        return np.nan
+    sizes = counts.sum(axis=1)
+    observed = np.mean(_unequal_pairs(counts) / (sizes * (sizes - 1)))
+    shares = counts.T @ (1 / sizes) / len(sizes)
+    return float(1 - observed / (1 - shares @ shares))
+
+
+def cohen_kappa(votes: Votes) -> pd.DataFrame:
+    """Return Cohen's kappa for each pair of workers, on the items that both voted on.
+
+    Parameters
+    ----------
+    votes : Votes
+        On one predicate. Anonymous votes, and names that stand for a crowd, are left out.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair that shares an item: `worker`, `other`, `n_items` (how many they
+        share), `agreement` (the share of those with equal labels) and `kappa`, which is NaN if
+        both gave one and the same label throughout.
+
+    Examples
+    --------
+    >>> from skcrowd import Votes
+    >>> from skcrowd.metrics import cohen_kappa
+    >>> sheet = {"ann": [1, 1, 0, 0], "bo": [1, 0, 0, 0], "cy": [None, 1, 0, None]}
+    >>> cohen_kappa(Votes.from_wide(sheet))
+      worker other  n_items  agreement  kappa
+    0    ann    bo        4       0.75    0.5
+    1    ann    cy        2       1.00    1.0
+    2     bo    cy        2       0.50    0.0
+    """
+    votes = _of_one_predicate(votes)
+    n_workers, n_classes = len(votes.workers), len(votes.classes)
+    personal = votes.worker_codes != MISSING
+    personal[personal] = ~votes.worker_is_crowd[votes.worker_codes[personal]]
+    item = votes.rows[personal]
+    worker = votes.worker_codes[personal].astype(np.int64)
+    label = votes.label_codes[personal].astype(np.int64)
+
+    voted = _count(item, worker, (len(votes), n_workers))
+    shared = sparse.triu(voted.T @ voted, k=1, format="csr").sorted_indices().tocoo()
+    answers, answer = np.unique(item * n_classes + label, return_inverse=True)
+    gave = _count(answer, worker, (len(answers), n_workers))
+    said = _count(item, worker * n_classes + label, (len(votes), n_workers * n_classes))
+
+    agreement = _at(gave.T @ gave, shared.row, shared.col) / shared.data
+    chance = _at(_margin_products(said.T @ voted, n_classes), shared.row, shared.col)
+    chance = chance / shared.data**2
+    kappa = (agreement - chance) / np.where(chance < 1, 1 - chance, np.nan)
+    return pd.DataFrame(
+        {
+            "worker": votes.workers[shared.row],
+            "other": votes.workers[shared.col],
+            "n_items": shared.data.astype(int),
+            "agreement": agreement,
+            "kappa": kappa,
+        }
+    )
+
+
+def _of_one_predicate(votes: Any) -> Votes:
+    found = check_votes(votes)
+    if len(found.predicates) > 1:
+        raise ValueError(
+            f"Agreement is measured on one predicate; got {preview(found.predicates)}. "
+            "Pass votes.select(predicate)."
+        )
+    return found
+
+
+def _count(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+
+
+def _pairable_counts(votes: Any) -> sparse.csr_array:
+    """Count the votes for each class, on the items that have two or more."""
+    votes = _of_one_predicate(votes)
+    counts = _count(votes.rows, votes.label_codes, (len(votes), len(votes.classes)))
+    return counts[np.flatnonzero(np.diff(votes.indptr) > 1)]
+
+
+def _unequal_pairs(counts: sparse.csr_array) -> Array:
+    """Count each row's ordered pairs of votes that differ: ``n^2 - sum_k n_k^2``."""
+    return counts.sum(axis=1) ** 2 - counts.power(2).sum(axis=1)
+
+
+def _squared_gaps(counts: sparse.csr_array, values: Array) -> Array:
+    """Sum ``(v_j - v_k)^2`` over each row's ordered pairs of votes."""
+    return 2 * (counts.sum(axis=1) * (counts @ values**2) - (counts @ values) ** 2)
+
+
+def _margin_products(margins: sparse.csr_array, n_classes: int) -> sparse.csr_array:
+    """Return ``sum_k m[a, k, b] m[b, k, a]`` for workers a and b.
+
+    ``m[a, k, b]``, in row ``a * n_classes + k`` of `margins`, counts a's votes for class k on the
+    items that b voted on too.
+    """
+    cells = margins.tocoo()
+    worker, label = np.divmod(cells.row, max(n_classes, 1))
+    mirrored = _at(margins, cells.col.astype(np.int64) * n_classes + label, worker)
+    n_workers = margins.shape[1]
+    products = (cells.data * mirrored, (worker, cells.col))
+    return sparse.csr_array(products, shape=(n_workers, n_workers))
+
+
+def _at(matrix: sparse.csr_array, rows: Array, columns: Array) -> Array:
+    """Read single cells. SciPy answers an empty request with a sparse matrix."""
+    if not len(rows):
+        return np.zeros(0)
+    return np.asarray(matrix.tocsr().sorted_indices()[rows, columns]).ravel()

@@ -1,0 +1,183 @@
+"""Machines: a classifier per fold, whose scores the votes later calibrate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from skcrowd._inference._features import sketch
+from skcrowd._inference._folds import HeldOutScores
+from skcrowd._inference._loss import MarginalLoss, class_logits
+from skcrowd._inference._solver import Solution, solve
+from skcrowd._utils import Array, Matrix, last_max, softmax
+
+# Labels of each class with which another classifier is first tried, and with which it must work.
+FEWEST_PER_CLASS, AMPLE_PER_CLASS = 2, 30
+# Trees say 0 and 1, so probabilities are kept this far from zero, shared among the classes.
+LEAST_PROBABILITY = 0.02
+# Scores grow only logarithmically beyond this many deviations.
+SCORE_KNEE = 1.0
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What the votes on some rows say, apart from the features."""
+
+    rows: Array
+    log_likelihood: Array  # (len(rows), n_classes)
+    weight: Array
+    base_rates: Array
+
+    @property
+    def proba(self) -> Array:
+        """The posterior from votes alone. With features, one fold's votes would reach another."""
+        return softmax(self.log_likelihood + np.log(self.base_rates))[0]
+
+
+class Machine:
+    """Scores rows, each with models that never saw its votes.
+
+    This base class knows nothing and scores every row zero: it is the crowd on its own.
+    """
+
+    n_folds = 5
+    standardised = True  # whether scores are in deviations from the pool's mean, or logits
+
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes = n_classes
+        self.centre, self.spread = np.zeros(1), np.ones(1)
+        self.held_out = HeldOutScores(np.array([]), np.array([]))
+
+    def train(self, X: Any, folds: Array, sketches: Array, lesson: Lesson) -> Array:
+        """Learn a lesson, and return scores for all rows, of shape (n_rows, n_classes)."""
+        fold = folds[lesson.rows]
+        if len(fold):
+            in_training = lesson.weight[:, None] * (fold[:, None] != np.arange(self.n_folds))
+            self._fit(_safe_indexing(X, lesson.rows), lesson, in_training)
+        raw = self._raw_scores(X)
+        # Each fold's intercept leans away from its held-out rows; centring takes that out.
+        self.centre = raw.mean(axis=0, dtype=float)
+        if self.standardised:
+            spread = np.sqrt(raw.var(axis=0, dtype=float).mean(axis=1, keepdims=True))
+            self.spread = np.where(
+                spread > 1e-6 * np.abs(self.centre).max() + 1e-30, spread, np.inf
+            )
+        else:
+            self.centre -= self.centre.mean(axis=0)
+        raw -= self.centre
+        raw /= self.spread
+        scores = np.einsum("nfk->nk", raw, dtype=float) / self.n_folds
+        scores[lesson.rows] = raw[lesson.rows, fold]
+        scores = self._finish(scores)
+        self.held_out = HeldOutScores(sketches[lesson.rows], scores[lesson.rows])
+        return scores
+
+    def score(self, X: Any, held_out: bool) -> Array:
+        """Score rows by the mean of the folds, or known ones by their `held_out` scores."""
+        raw = (self._raw_scores(X) - self.centre) / self.spread
+        scores = self._finish(raw.mean(axis=1))
+        return self.held_out.recall(sketch(X), scores) if held_out else scores
+
+    def _finish(self, scores: Array) -> Array:
+        if self.standardised:
+            scores = SCORE_KNEE * np.arcsinh(scores / SCORE_KNEE)
+        return class_logits(scores)
+
+    def _fit(self, X: Any, lesson: Lesson, in_training: Array) -> None:
+        pass
+
+    def _raw_scores(self, X: Any) -> Array:
+        """Return an array of shape (n_rows, n_folds, n_logits); two classes have one logit."""
+        return np.zeros((X.shape[0], self.n_folds, 1 if self.n_classes == 2 else self.n_classes))
+
+
+class LogisticMachine(Machine):
+    """Logistic regression on the votes' likelihood, with all folds solved at once."""
+
+    def __init__(self, n_features: int, n_classes: int, standardised: bool, **options: Any) -> None:
+        super().__init__(n_classes)
+        self.standardised, self.options = standardised, options
+        self.solution = Solution.zeros(n_features, self.n_folds, n_classes)
+
+    def _fit(self, X: Matrix, lesson: Lesson, in_training: Array) -> None:
+        self._solve(X, lesson.log_likelihood, in_training)
+
+    def _solve(self, X: Matrix, log_likelihood: Array, weight: Array) -> None:
+        self.solution = solve(
+            X, MarginalLoss(log_likelihood), weight, self.solution, **self.options
+        )
+
+    def _raw_scores(self, X: Matrix) -> Array:
+        return self.solution.logits(X)
+
+
+class PlainMachine(Machine):
+    """Any scikit-learn classifier, trained on the label that each item's votes favour."""
+
+    def __init__(self, estimator: Any, n_classes: int) -> None:
+        super().__init__(n_classes)
+        self.estimator = estimator
+        self.models: list[Any] = []
+
+    def _fit(self, X: Any, lesson: Lesson, in_training: Array) -> None:
+        # The likelihood picks the label, or a rare class would never be picked on one vote.
+        favoured = softmax(lesson.log_likelihood)[0]
+        y = favoured.argmax(axis=1)
+        certainty = (last_max(favoured)[:, 0] * self.n_classes - 1) / (self.n_classes - 1)
+        weights = (in_training * (certainty * (certainty > 0.1))[:, None]).T
+        second_commonest = min(
+            np.sort(np.bincount(y[weight > 0], minlength=2))[-2] for weight in weights
+        )
+        if second_commonest < FEWEST_PER_CLASS:
+            return
+        try:
+            models = [self._fit_one(X, y, weight) for weight in weights]
+            for model in models:
+                model.predict(_safe_indexing(X, [0]))
+        except ValueError:
+            # Many classifiers need some number of rows; a real fault shows once there are more.
+            if second_commonest >= AMPLE_PER_CLASS:
+                raise
+        else:
+            self.models = models
+
+    def _fit_one(self, X: Any, y: Array, weight: Array) -> Any:
+        rows, name = np.flatnonzero(weight), weight_argument(self.estimator)
+        extra = {} if name is None else {name: weight[rows]}
+        return clone(self.estimator).fit(_safe_indexing(X, rows), y[rows], **extra)
+
+    def _raw_scores(self, X: Any) -> Array:
+        if not self.models:
+            return super()._raw_scores(X)
+        return np.stack([self._logits(model, X) for model in self.models], axis=1)
+
+    def _logits(self, model: Any, X: Any) -> Array:
+        if hasattr(model, "decision_function"):
+            known = model.decision_function(X).astype(float)
+            known = class_logits(known.reshape(len(known), -1))
+        elif hasattr(model, "predict_proba"):
+            known = np.log(model.predict_proba(X) + LEAST_PROBABILITY / self.n_classes)
+        else:
+            known = (model.predict(X)[:, None] == model.classes_).astype(float)
+        logits = np.full((len(known), self.n_classes), known.min(axis=1, keepdims=True))
+        logits[:, model.classes_] = known
+        if self.n_classes == 2:
+            return logits[:, 1:] - logits[:, :1]
+        return logits - logits.mean(axis=1, keepdims=True)
+
+
+def weight_argument(estimator: Any) -> str | None:
+    """Return the argument of ``fit`` that takes sample weights to the classifier, if one does."""
+    if not hasattr(estimator, "steps"):
+        return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+    # A resampler would not take the weights along, and routed ones must have been requested.
+    resamples = any(hasattr(step, "fit_resample") for _, step in estimator.steps)
+    if resamples or get_config()["enable_metadata_routing"]:
+        return None
+    name, final = estimator.steps[-1]
+    inner = weight_argument(final)
+    return inner and f"{name}__{inner}"

@@ -1,0 +1,72 @@
+"""Who is there. A link's secret is posted once, and then lives in a cookie for that link alone."""
+
+import hashlib
+import hmac
+from typing import Any
+
+from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from skcrowd.campaign import LEAD, owner
+
+COOKIE = "skcrowd"
+INVALID = "This link is incomplete, or is no longer valid. Ask the review's lead for a new one."
+
+pages = Blueprint("access", __name__)
+
+
+def identify(endpoint: str | None, values: dict[str, Any] | None) -> None:
+    """Find out whose link this is. `g.name` is None without the link's secret."""
+    g.path, g.name = current_app.config["CAMPAIGN"], None
+    if values and "link" in values:
+        g.link, secret = values.pop("link"), request.cookies.get(COOKIE, "")
+        g.name = owner(g.path, g.link, secret)
+        # No other site can know this, so a form that has it is one of ours.
+        g.token = hashlib.sha256(f"form {secret}".encode()).hexdigest()
+
+
+def add_link(endpoint: str, values: dict[str, Any]) -> None:
+    """Keep every address under the link that it was reached by."""
+    if current_app.url_map.is_endpoint_expecting(endpoint, "link"):
+        values["link"] = g.link
+
+
+def admit(lead: bool) -> ResponseReturnValue | None:
+    """Let only the lead in, or only a screener. Somebody unknown is asked for the secret."""
+    if g.name is None and request.method == "GET":
+        return render_template("enter.html"), 403
+    if g.name is None:
+        abort(403, f"Nothing was stored. {INVALID}")
+    if (g.name == LEAD) != lead:
+        abort(403, "This page is not for your link.")
+    sent = request.form.get("token", "").encode()
+    if request.method == "POST" and not hmac.compare_digest(sent, g.token.encode()):
+        abort(403, "That form did not come from your page. Nothing was stored.")
+    return None
+
+
+def home() -> ResponseReturnValue:
+    """Go to the first page of the link's owner."""
+    return redirect(url_for("lead.overview" if g.name == LEAD else "screener.record"), 303)
+
+
+@pages.get("/")
+def arrive() -> ResponseReturnValue:
+    """Open a link."""
+    return render_template("enter.html") if g.name is None else home()
+
+
+@pages.post("/")
+def enter() -> ResponseReturnValue:
+    """Take the secret."""
+    secret = request.form.get("secret", "").strip().rpartition("#")[2]
+    g.name = owner(g.path, g.link, secret)
+    if g.name is None:
+        abort(403, INVALID)
+    response = current_app.make_response(home())
+    is_secure = (request.origin or "").startswith("https:")  # also behind a proxy
+    path = url_for("access.arrive")
+    response.set_cookie(
+        COOKIE, secret, path=path, secure=is_secure, httponly=True, samesite="Strict"
+    )
+    return response

@@ -1,0 +1,198 @@
+"""Read what estimators are given as ``y`` and ``votes``."""
+
+import re
+import warnings
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skcrowd._utils import Array, preview
+from skcrowd.votes import (
+    MISSING,
+    UNNAMED,
+    VoteRow,
+    Votes,
+    answer_codes,
+    code_dtype,
+    distinct,
+    encode,
+    lookup,
+)
+
+NO_YES = np.array([0, 1])
+
+
+def find_votes(y: Any) -> Votes | None:
+    """Return `y` as votes if it holds votes, even after a trip through ``np.asarray``."""
+    if isinstance(y, Votes):
+        return y
+    if not isinstance(y, np.ndarray | list | tuple | pd.Series) or getattr(y, "ndim", 1) != 1:
+        return None
+    if not isinstance(next(iter(y), None), VoteRow):
+        return None
+    runs = groupby(y, key=lambda row: row.source)
+    return Votes.concat([source[[row.row for row in rows]] for source, rows in runs])
+
+
+def check_votes(votes: Any, n_rows: int | None = None) -> Votes:
+    """Insist on `Votes`, with one row per row of ``X``."""
+    found = find_votes(votes)
+    if found is None:
+        raise TypeError(
+            f"Expected Votes, got {type(votes).__name__}. "
+            "Build them with Votes.from_long(table, items=...) or Votes.from_wide(table)."
+        )
+    if n_rows is not None and len(found) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows, the votes {len(found)}. "
+            "Pass items= to Votes.from_long to get one row per item, voted or not."
+        )
+    return found
+
+
+def training_votes(y: Any, votes: Any, n_rows: int) -> Votes:
+    """Return what to learn from: `votes` if given, else `y`, whose plain labels count as gold.
+
+    Beside `votes`, `y` is only there for tools that need real labels, and is never learned from.
+    """
+    if votes is not None or find_votes(y) is not None:
+        return check_votes(y if votes is None else votes, n_rows)
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    labels = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows, y {len(labels)}."
+        )
+    predicates: Any
+    if labels.ndim == 1 or labels.shape[1] == 1:
+        labels, predicates = column_or_1d(labels, warn=not hasattr(y, "columns")), [UNNAMED]
+    else:
+        predicates = list(range(labels.shape[1]))
+    if labels.dtype == object:
+        encode(labels.ravel(), "label")  # names a mix of 1 and "1" better than scikit-learn does
+    check_classification_targets(labels)
+    classes, codes = np.unique(labels, return_inverse=True)
+    gold = codes.reshape(n_rows, -1).astype(code_dtype(len(classes)))
+    predicates = getattr(y, "columns", predicates)
+    return replace(no_votes(n_rows, predicates), classes=classes, gold_codes=gold)
+
+
+def binary_target(y: Any, votes: Any, n_rows: int, classes: Any = None) -> tuple[Votes, Array]:
+    """Read a target for screening; return it as 0/1 votes, and the two classes to predict.
+
+    Votes must say yes or no. A single column of plain labels may hold any two classes, of which
+    the greater is the positive one, as everywhere in scikit-learn.
+    """
+    target = training_votes(y, votes, n_rows)
+    if target.n_votes or len(target.predicates) > 1 or not target.labelled.any():
+        return yes_no(target), NO_YES if classes is None else np.unique(classes)
+    classes = target.classes if classes is None else np.unique(classes)
+    if len(classes) > 2:
+        raise ValueError(
+            f"Only binary classification is supported: labels must be yes or no, "
+            f"got {preview(classes)}."
+        )
+    if len(classes) == 2:
+        return replace(with_classes(target, classes), classes=NO_YES.copy()), classes
+    if answer_codes(classes)[0] == MISSING:
+        raise ValueError(f"y has one class, {preview(classes)}, which is neither yes nor no.")
+    return yes_no(target), NO_YES
+
+
+def check_weights(sample_weight: Any, n_items: int) -> Array:
+    """Validate ``sample_weight``."""
+    if sample_weight is None:
+        return np.ones(n_items)
+    if find_votes(sample_weight) is not None:
+        raise TypeError("Got Votes as sample_weight. Pass them as y, or by name: votes=votes.")
+    weight = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weight.shape != (n_items,) or (weight < 0).any():
+        raise ValueError(f"sample_weight needs {n_items} non-negative values; got {weight!r}.")
+    if not weight.any():
+        raise ValueError("sample_weight is all zero; at least one weight must be non-zero.")
+    return weight
+
+
+def no_votes(n_rows: int, predicates: Any) -> Votes:
+    """Return rows on which nobody has voted yet."""
+    table = pd.DataFrame(columns=["item", "label"])
+    return Votes.from_long(table, items=np.arange(n_rows), predicates=predicates, classes=NO_YES)
+
+
+def with_classes(votes: Votes, classes: Array) -> Votes:
+    """Renumber the labels to follow `classes`, which must include every label in use."""
+    if np.array_equal(votes.classes, classes):
+        return votes
+    position = lookup(votes.classes, classes)
+    used = np.union1d(votes.label_codes, votes.gold_codes[votes.gold_codes != MISSING])
+    if len(unknown := used[position[used] == MISSING]):
+        raise ValueError(
+            f"Unknown label {preview(votes.classes[unknown])}; expected one of {preview(classes)}."
+        )
+    return _relabel(votes, position, classes)
+
+
+def as_grades(votes: Votes) -> Votes:
+    """Put classes that are text into the order of their numbers, unless an order was given."""
+    classes = votes.classes.tolist()
+    if votes.classes_given or len(classes) < 3 or not all(isinstance(c, str) for c in classes):
+        return votes
+    numbers = [re.search(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)?", name) for name in classes]
+    grades = [float(number[0].replace(",", ".")) for number in numbers if number]
+    if len(set(grades)) == len(classes):
+        return with_classes(votes, votes.classes[np.argsort(grades)])
+    warnings.warn(
+        f"The ordinal model takes the grades in the alphabet's order, {preview(classes, 10)}. "
+        "Give their own order as classes= when you build the Votes.",
+        stacklevel=3,
+    )
+    return votes
+
+
+def with_predicates(votes: Votes, predicates: Any) -> Votes:
+    """Renumber the predicates to follow `predicates`; nameless ones are matched by position."""
+    predicates = distinct(predicates, "predicate")
+    names = votes.predicates.tolist()
+    nameless = names in ([UNNAMED], list(range(len(names)))) or predicates.tolist() == [UNNAMED]
+    if nameless and set(names) != set(predicates.tolist()):
+        if len(names) == len(predicates):
+            return replace(votes, predicates=predicates)
+        if not votes.labelled.any():
+            gold = np.full((len(votes), len(predicates)), MISSING, dtype=np.int8)
+            return replace(votes, predicates=predicates, gold_codes=gold)
+        if not set(names) < set(predicates.tolist()):
+            raise ValueError(
+                f"Got labels for {len(names)} predicates, but expected {preview(predicates, 20)}."
+            )
+    position, _ = encode(votes.predicates, "predicate", predicates)
+    gold = np.full((len(votes), len(predicates)), MISSING, dtype=votes.gold_codes.dtype)
+    gold[:, position] = votes.gold_codes
+    codes = position[votes.predicate_codes]
+    return replace(votes, predicates=predicates, predicate_codes=codes, gold_codes=gold)
+
+
+def yes_no(votes: Votes) -> Votes:
+    """Renumber the labels as 0 for no and 1 for yes."""
+    position = answer_codes(votes.classes)
+    if (position == MISSING).any():
+        raise ValueError(
+            f"Labels must be yes or no (1/0, True/False or 'yes'/'no'), "
+            f"got {preview(votes.classes[position == MISSING])}."
+        )
+    return _relabel(votes, position, NO_YES)
+
+
+def _relabel(votes: Votes, position: Array, classes: Array) -> Votes:
+    recode = np.append(position, MISSING).astype(code_dtype(len(classes)))
+    return replace(
+        votes,
+        classes=classes.copy(),
+        label_codes=recode[votes.label_codes],
+        gold_codes=recode[votes.gold_codes],
+    )

@@ -1,0 +1,32 @@
+"""The one recipe that turns texts into words."""
+
+import re
+import unicodedata
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, which put no spaces between words.
+_UNSPACED = re.compile(
+    r"[\u0e01-\u0eff\u0f40-\u0fbc\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc"
+    r"\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]+"
+)
+# Vowel signs are part of a word, though \w does not match them.
+_MARKS = "".join(c for c in map(chr, range(0x300, 0x1E00)) if unicodedata.category(c)[0] == "M")
+_WORD = re.compile(rf"[\w{_MARKS}]+")
+
+
+def words(text: str) -> list[str]:
+    """Split a text into lower-case words, or else into characters and their pairs."""
+    # An accent stored apart from its letter, or a ligature, would make another word.
+    return _WORD.findall(_UNSPACED.sub(_pieces, unicodedata.normalize("NFKC", text).lower()))
+
+
+def _pieces(run: re.Match[str]) -> str:
+    pieces = (run[0][i // 2 : (i + 1) // 2 + 1] for i in range(2 * len(run[0]) - 1))
+    return f" {' '.join(pieces)} "
+
+
+def overlap(text: str, other: str) -> float:
+    """Return the share of the shorter text's words that the other has too; 1 if it has none."""
+    fewer, more = sorted((set(words(text)), set(words(other))), key=len)
+    return len(fewer & more) / len(fewer) if fewer else 1.0

@@ -1,0 +1,328 @@
+"""What the active classifiers share: the loop of ask, tell and cancel, and its accounts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from copy import copy
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from skcrowd._accounting import Accounts
+from skcrowd._decision import Requests
+from skcrowd._inference import sketch, tolerance
+from skcrowd._terms import Team, coins, money
+from skcrowd._utils import Array, preview
+from skcrowd.active._learning import STRATEGIES
+from skcrowd.active._run import Run, Settings
+from skcrowd.crowds import Voters
+from skcrowd.policies import AlwaysExploit, Context, FixedSwitch, Round
+from skcrowd.votes import Votes
+from skcrowd.workers import Worker
+
+MAX_BUDGET = 1e12
+# The share of the budget that goes to a `query_strategy`, unless a policy says otherwise.
+STRATEGY_SHARE = 0.2
+
+
+class BaseActive(ClassifierMixin, BaseEstimator, ABC):
+    """A pool, a budget, and rounds of requests."""
+
+    __metadata_request__fit: ClassVar = {"votes": True}
+    _defaults: ClassVar[dict[str, Any]] = {"policy": FixedSwitch}
+
+    classes_: Array
+    policy: Callable[[Context], float] | None
+    query_strategy: str | Callable[..., Any]
+    workers: Mapping[Any, Worker] | None
+    budget_per_item: float
+    max_rounds: int
+    verbose: bool
+    _run: Run[Any]
+
+    def fit(self, X: Any, y: Any = None, *, votes: Votes | None = None) -> Self:
+        """Open the pool and, if there is an answer key, rehearse the whole run.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        y : array-like of shape (n_items,) or (n_items, n_predicates), or Votes, optional
+            The truth, which `crowd` answers from, or recorded votes, which are replayed without
+            replacement. No model sees it.
+        votes : Votes, optional
+            Votes and gold labels already in hand.
+
+        Returns
+        -------
+        self
+        """
+        draft = copy(self)  # a failure must not cost a run in progress its votes
+        draft._fit(X, y, votes)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def ask(self, n: int | None = None) -> pd.DataFrame:
+        """Start a round: return the votes to buy next, and hold budget for them.
+
+        Parameters
+        ----------
+        n : int, optional
+            The most votes to ask for. Giving it sets the pace, so `max_rounds` does not apply.
+
+        Returns
+        -------
+        DataFrame
+            The row number `item`, the `predicate` in a screening, and the `worker` if there are
+            `workers`, once per vote. Empty when the run is over.
+        """
+        if n is not None:
+            check_scalar(n, "n", Integral, min_val=1)
+        requests = self._started.next_round(self._current_settings(), n)
+        return self._requests(self._run.ledger.table(requests))
+
+    def tell(
+        self,
+        answers: pd.DataFrame,
+        *,
+        gold: Any = None,
+        groups: Any = None,
+        score: str | None = None,
+    ) -> Self:
+        """Hand in votes: any part of a batch, in any order, asked for or not.
+
+        A named worker's vote on a pair counts and is charged once, however often it is told and
+        whatever the case of the name. Anonymous votes all count. An abstention frees its request.
+
+        With `workers`, an answer without a name takes the one on its request. One under another
+        name is taken for a member of an open crowd and charged at its price: the crowd that was
+        asked, or else the cheapest. If there is no open crowd, it is free.
+
+        Parameters
+        ----------
+        answers : DataFrame
+            A long table whose items are row numbers and whose labels are the run's. In a screening,
+            a row with the predicate ``"*"``, or with none, is a reading of the whole rule, and its
+            `reason` may name a predicate that failed.
+        gold, groups, score : optional
+            As for :meth:`Votes.from_long`.
+
+        Returns
+        -------
+        self
+        """
+        self._started.ledger.record(pd.DataFrame(answers), gold=gold, groups=groups, score=score)
+        return self
+
+    def cancel(self, requests: pd.DataFrame | None = None, retry: bool = True) -> Self:
+        """Withdraw requests and free their budget.
+
+        Parameters
+        ----------
+        requests : DataFrame, optional
+            Rows as from :meth:`ask`. By default all that are pending.
+        retry : bool, default=True
+            False says that no more votes exist for these pairs; with `workers`, from these ones.
+
+        Returns
+        -------
+        self
+        """
+        ledger = self._started.ledger
+        ledger.cancel(ledger.locate(self.pending_ if requests is None else requests), retry)
+        return self
+
+    def reserve(self, requests: pd.DataFrame) -> Self:
+        """Hold budget for requests made elsewhere, such as before a run was rebuilt from its votes.
+
+        Parameters
+        ----------
+        requests : DataFrame
+            Rows as from :meth:`ask`.
+
+        Returns
+        -------
+        self
+        """
+        ledger = self._started.ledger
+        ledger.request(ledger.locate(requests))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return the likelier class by the machines alone; `transduction_` has the pool's.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+        """
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters; ``policy__*`` and ``hybrid__*`` reach the defaults too."""
+        for name, default in self._defaults.items():
+            if params.get(name, getattr(self, name)) is None and any(
+                key.startswith(f"{name}__") for key in params
+            ):
+                params[name] = default()
+        return super().set_params(**params)
+
+    @property
+    def n_votes_(self) -> int:
+        """The number of votes received; those given to `fit` are free."""
+        return int(self._started.ledger.n_paid.sum())
+
+    @property
+    def spent_(self) -> float:
+        """What the votes received have cost, in the unit of the budget."""
+        return money(self._started.ledger.spent)
+
+    @property
+    def spending_(self) -> pd.DataFrame:
+        """By worker: the `price`, `n_votes` received, their `cost`, and `n_pending`."""
+        ledger, team = self._started.ledger, self._started.ledger.team
+        columns = {
+            "price": [money(price) for price in team.price.tolist()],
+            "n_votes": ledger.n_paid[:-1],
+            "cost": [money(cost) for cost in (ledger.n_paid[:-1] * team.price).tolist()],
+            "n_pending": ledger.n_pending,
+        }
+        return pd.DataFrame(columns, index=pd.Index(team.names, name="worker", tupleize_cols=False))
+
+    @property
+    def votes_(self) -> Votes:
+        """All votes on the pool."""
+        return self._started.ledger.votes
+
+    @property
+    def pending_(self) -> pd.DataFrame:
+        """The requests that are neither answered nor cancelled."""
+        return self._requests(self._started.ledger.pending_requests())
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """One row per round."""
+        rounds = map(vars, self._started.history(self._goal))
+        columns = ["arm", "learn_probability", "n_votes", "total_votes", "n_learned", "n_decided"]
+        columns += self._columns() + ["cost", "votes_by_worker"] * self._run.ledger.team.is_named
+        return pd.DataFrame(rounds, columns=columns).rename_axis("round")
+
+    @property
+    def stop_reason_(self) -> str | None:
+        """Why the last `ask` returned nothing."""
+        return self._started.stop_reason
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = False
+        return tags
+
+    @property
+    def _started(self) -> Run[Any]:
+        check_is_fitted(self, "_run")
+        return self._run
+
+    @property
+    @abstractmethod
+    def _goal(self) -> Any:
+        """What the run aims at, from the current parameters."""
+
+    @abstractmethod
+    def _fit(self, X: Any, y: Any, votes: Votes | None) -> None:
+        """Open the pool, and rehearse if there is an answer key."""
+
+    @abstractmethod
+    def _columns(self) -> list[str]:
+        """Return the fields of a `Round` that describe this kind of run."""
+
+    def _requests(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Keep the columns of a table of requests that this kind of run has."""
+        return table
+
+    def _repeats(self) -> tuple[int, int]:
+        """Return the votes per pair in the opening round and in the learning arm."""
+        return 0, 1
+
+    def _settings(self, n_items: int, n_predicates: int, team: Team) -> Settings:
+        if not 0 <= self.budget_per_item * n_items <= MAX_BUDGET:
+            raise ValueError(
+                f"budget_per_item must be a number from 0, and at most {MAX_BUDGET:g} for the "
+                f"whole pool; got {self.budget_per_item}."
+            )
+        check_scalar(self.max_rounds, "max_rounds", Integral, min_val=1)
+        if not callable(self.query_strategy) and self.query_strategy not in STRATEGIES:
+            raise ValueError(
+                f"query_strategy must be a function or one of {preview(STRATEGIES)}; "
+                f"got {self.query_strategy!r}."
+            )
+        budget = int(coins(self.budget_per_item * n_items))
+        if not team.is_named:
+            budget -= budget % int(coins(1))
+        if budget < (team.price * np.where(team.reads, 1, n_predicates)).min():
+            raise ValueError(
+                f"A budget of {money(budget)}{'' if team.is_named else ' votes'} "
+                f"({self.budget_per_item} for each of {n_items} items) "
+                f"cannot ask {n_predicates} predicates once; raise budget_per_item."
+            )
+        policy = self.policy
+        if policy is None:
+            policy = (
+                AlwaysExploit() if self.query_strategy == "random" else FixedSwitch(STRATEGY_SHARE)
+            )
+        if not callable(policy):
+            raise TypeError(f"policy must be from skcrowd.policies, or a function; got {policy!r}.")
+        policy(Context(n_items, money(budget) or 1))  # a policy checks its parameters when called
+        return Settings(
+            budget, self._goal, policy, self.query_strategy, self.max_rounds, *self._repeats()
+        )
+
+    def _current_settings(self) -> Settings:
+        ledger = self._started.ledger
+        return self._settings(len(ledger.votes), len(ledger.predicates), ledger.team)
+
+    def _rehearse(self, voters: Voters) -> None:
+        ledger = self._run.ledger
+        groups = dict(zip(voters.key.workers.tolist(), voters.key.worker_groups, strict=True))
+        with tqdm(total=money(self._current_settings().budget), disable=not self.verbose) as bar:
+            while len(asked := self.ask()):
+                answers = voters.answer(ledger.locate(asked))
+                given = answers["label"].notna()
+                self.tell(
+                    answers[given], groups=groups, score="score" if "score" in answers else None
+                )
+                if not given.all():
+                    self.cancel(asked[~given], retry=False)
+                bar.update(self.spent_ - bar.n)
+
+
+def is_pool_of(model: BaseActive, X: Any) -> bool:
+    """Return whether `X` is the pool that was fitted, row for row, but for rounding."""
+    fitted, given = model._started.state.pool.sketches, sketch(X)
+    return given.shape == fitted.shape and bool(np.abs(given - fitted).max() <= tolerance(fitted))
+
+
+def resume(
+    model: BaseActive,
+    accounts: Accounts,
+    barred: Requests,
+    rounds: list[Round],
+    paid_before: Array,
+    learned: Array,
+) -> None:
+    """Make a model that was fitted to a run's votes go on with that run's accounts and rounds."""
+    model._started.ledger.resume(accounts, barred)
+    model._started.resume(rounds, paid_before, learned)
+
+
+def latest_round(model: BaseActive) -> Round:
+    """Return the round that the last `ask` began."""
+    return model._started.history(model._goal)[-1]

@@ -1,0 +1,285 @@
+"""`ActiveCrowdClassifier`: label a pool among any number of classes, on a budget."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils import Tags, check_random_state, check_scalar
+
+from skcrowd._inference import (
+    N_DRAWS,
+    Calibration,
+    LatentClassModel,
+    Pool,
+    allows_nan,
+    check_features,
+    make_machine,
+)
+from skcrowd._targets import check_votes, no_votes, training_votes, with_classes, with_predicates
+from skcrowd._terms import Team
+from skcrowd._utils import Array, Seed, check_costs, preview
+from skcrowd.active._base import BaseActive
+from skcrowd.active._labelling import Costs, Labelling
+from skcrowd.active._ledger import Ledger
+from skcrowd.active._rehearsal import consensus, voters_for
+from skcrowd.active._run import Run
+from skcrowd.policies import Context
+from skcrowd.votes import UNNAMED, Votes, distinct
+from skcrowd.workers import (
+    OF_SCREENERS,
+    Worker,
+    WorkerModel,
+    check_worker_model,
+    describe_workers,
+    fitted_worker_model,
+    new_panel,
+)
+
+MAX_CLASSES = 1000
+
+
+class ActiveCrowdClassifier(BaseActive):
+    """Give every item of a pool one of several classes, on a budget of votes.
+
+    Each round buys the votes that are expected to lower the cost of errors most per unit of price,
+    whether on a new item or an old one. All of them teach a machine, which labels the rest.
+    ``fit(X)`` opens a live run, driven by :meth:`ask`, :meth:`tell` and :meth:`cancel`.
+    ``fit(X, y)`` rehearses the same loop against an answer key.
+
+    Parameters
+    ----------
+    estimator : classifier, "auto" or None, default="auto"
+        The machine. ``"auto"`` is a logistic regression that chooses its own penalty, and None is
+        the crowd alone. A pipeline gets `X` as it is, which may be raw text.
+    policy, query_strategy, workers, crowd
+        As for :class:`ActiveHybridClassifier`.
+    classes : list, optional
+        The 2 to 1,000 labels. By default those of `y` or `votes`.
+    worker_model : WorkerModel or str, optional
+        As for :class:`VoteAggregator`. With ``"ordinal"``, list `classes` in their order.
+    costs : array-like or DataFrame of shape (n_classes, n_classes), optional
+        The cost of each decision (columns) by true class (rows). By default every error costs 1.
+    price : float, default=0.02
+        What a vote by the cheapest worker costs, in the unit of `costs`. The run stops when no vote
+        is worth that much.
+    budget_per_item, max_rounds, verbose, random_state
+        As for :class:`ActiveHybridClassifier`.
+
+    Attributes
+    ----------
+    transduction_ : ndarray of shape (n_items,)
+        The label of each item of the pool, were the run to stop now.
+    label_distributions_ : ndarray of shape (n_items, n_classes)
+    undecided_ : ndarray of shape (n_items,)
+        True for items whose class is not 99% sure.
+    worker_model_ : WorkerModel
+    n_votes_, spent_, spending_, votes_, pending_, history_, stop_reason_
+        As for :class:`ActiveHybridClassifier`.
+    classes_, n_features_in_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from skcrowd import ActiveCrowdClassifier
+    >>> X, y = make_blobs(300, centers=3, random_state=0)
+    >>> model = ActiveCrowdClassifier(classes=[0, 1, 2], budget_per_item=0.5, random_state=0).fit(X)
+    >>> while len(asked := model.ask()):
+    ...     model = model.tell(asked.assign(label=y[asked["item"]]))
+    >>> bool((model.transduction_ == y).mean() > 0.95)
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "auto",
+        policy: Callable[[Context], float] | None = None,
+        *,
+        classes: Any = None,
+        query_strategy: str | Callable[..., Any] = "random",
+        workers: Mapping[Any, Worker] | None = None,
+        crowd: Any = None,
+        worker_model: WorkerModel | str | None = None,
+        costs: Any = None,
+        price: float = 0.02,
+        budget_per_item: float = 2.0,
+        max_rounds: int = 80,
+        verbose: bool = False,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.policy = policy
+        self.classes = classes
+        self.query_strategy = query_strategy
+        self.workers = workers
+        self.crowd = crowd
+        self.worker_model = worker_model
+        self.costs = costs
+        self.price = price
+        self.budget_per_item = budget_per_item
+        self.max_rounds = max_rounds
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def expected_quality(self, confidence: float = 0.9) -> pd.DataFrame:
+        """Estimate the accuracy of the current labels, and their cost per item.
+
+        Without gold labels, the model can only guess at mistakes that all voters share.
+
+        Parameters
+        ----------
+        confidence : float, default=0.9
+
+        Returns
+        -------
+        DataFrame
+            A row per measure, with its `estimate` and the `lower` and `upper` ends of an interval.
+        """
+        return self._state.quality(self._goal, confidence)
+
+    def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
+        """Say how far each named worker can be trusted.
+
+        Parameters
+        ----------
+        confidence : float, default=0.9
+
+        Returns
+        -------
+        DataFrame
+            As from :meth:`VoteAggregator.worker_report`.
+        """
+        return describe_workers(self.worker_model_, confidence)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class from the trained machine alone.
+
+        Parameters
+        ----------
+        X : array-like of length n_items
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes)
+        """
+        return self._state.machine_proba(0, check_features(self, X, self.estimator, reset=False))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Label `X` afresh with these settings, and return the accuracy of the result.
+
+        Parameters
+        ----------
+        X : array-like of length n_items
+        y : array-like or Votes
+            The answer key. Recorded votes are scored by their gold labels, or else their consensus.
+        sample_weight : array-like of shape (n_items,), optional
+
+        Returns
+        -------
+        float
+            With `costs`, minus the mean cost per item.
+        """
+        check_features(self, X, self.estimator, reset=False)
+        fresh = clone(self).set_params(classes=self.classes_).fit(X, y)
+        truth, decisions = true_classes(fresh, y), fresh._state.decisions(fresh._goal)
+        merit = truth == decisions if self.costs is None else -fresh._goal.matrix[truth, decisions]
+        return float(np.average(merit, weights=sample_weight))
+
+    @property
+    def transduction_(self) -> Array:
+        """The label of each item of the pool."""
+        decisions = self._state.decisions(self._goal)
+        return self.classes_[decisions]
+
+    @property
+    def label_distributions_(self) -> Array:
+        """The probability of each class for each item of the pool."""
+        return self._state.proba.copy()
+
+    @property
+    def undecided_(self) -> Array:
+        """Whether each item is still open: not 99% sure, so labelled by a best guess."""
+        return self._state.undecided
+
+    @property
+    def worker_model_(self) -> WorkerModel:
+        """The worker model, fitted to the votes so far."""
+        panel = self._state.model.panel
+        return fitted_worker_model(check_worker_model(self.worker_model), self.classes_, panel)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = allows_nan(self.estimator)
+        return tags
+
+    @property
+    def _state(self) -> Labelling:
+        return self._started.state
+
+    @property
+    def _goal(self) -> Costs:
+        check_scalar(self.price, "price", Real, min_val=0)
+        costs = 1 - np.eye(len(self.classes_)) if self.costs is None else self.costs
+        return Costs(check_costs(costs, self.classes_), self.price)
+
+    def _columns(self) -> list[str]:
+        return ["expected_accuracy"]
+
+    def _requests(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.drop(columns="predicate")
+
+    def _fit(self, X: Any, y: Any, votes: Votes | None) -> None:
+        X = check_features(self, X, self.estimator, reset=True)
+        n_items, team = X.shape[0], Team.of(self.workers)
+        if team.reads.any():
+            raise ValueError("There is no rule to read here; leave reads=True out of the workers.")
+        key = None if y is None else training_votes(y, None, n_items)
+        votes = None if votes is None else check_votes(votes, n_items)
+        self.classes_ = self._classes(key, votes)
+        self._settings(n_items, 1, team)
+
+        conform = partial(_with_labels, classes=self.classes_)
+        in_hand = conform(no_votes(n_items, [UNNAMED]) if votes is None else votes)
+        ledger = Ledger(in_hand, team, in_hand.predicates, conform)
+        rng = check_random_state(self.random_state)
+        machine = make_machine(self.estimator, X, len(self.classes_), rng)
+        even = np.full(len(self.classes_), 1 / len(self.classes_))
+        model = LatentClassModel(
+            new_panel(check_worker_model(self.worker_model), even, team.accuracy, OF_SCREENERS),
+            (Calibration.of_deviations if machine else Calibration.of_nothing)(even),
+            machine,
+            n_draws=N_DRAWS,
+        )
+        run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
+        state = Labelling(model, team, Pool.of(X, ledger.votes.items), ledger.votes)
+        self._run = Run(state, ledger, run_rng)
+        if key is not None:
+            self._rehearse(voters_for(conform(key), self.crowd, team, None, crowd_rng))
+
+    def _classes(self, *sources: Votes | None) -> Array:
+        """Return the stated classes, or else those of the answer key or of the votes in hand."""
+        found = next((each.classes for each in sources if each is not None), None)
+        if self.classes is None and found is None:
+            raise ValueError("Name the labels with classes=, or give y or votes that have them.")
+        classes = distinct(self.classes, "label") if self.classes is not None else found
+        assert classes is not None
+        if not 2 <= len(classes) <= MAX_CLASSES:
+            amount = "one class" if len(classes) == 1 else f"{len(classes)} classes"
+            raise ValueError(
+                f"Expected 2 to {MAX_CLASSES:,} classes; got {amount}: {preview(classes)}."
+            )
+        return classes
+
+
+def true_classes(model: ActiveCrowdClassifier, y: Any) -> Array:
+    """Return each item's place in ``classes_``: by gold labels, or else by the votes' consensus."""
+    return consensus(_with_labels(training_votes(y, None, len(model.votes_)), model.classes_))[:, 0]
+
+
+def _with_labels(votes: Votes, classes: Array) -> Votes:
+    if len(votes.predicates) > 1:
+        raise ValueError(f"Expected one question, got {preview(votes.predicates)}; select one.")
+    return with_classes(with_predicates(votes, [UNNAMED]), classes)

@@ -1,0 +1,131 @@
+"""The state of a labelling: each item's class among any number, and the vote that would help."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from skcrowd._decision import Market, Requests, labelling_gains
+from skcrowd._inference import N_PASSES, DefaultMachine, LatentClassModel, Pool
+from skcrowd._terms import DECIDED, Team, interval_table
+from skcrowd._utils import Array, last_max
+from skcrowd.active._state import State
+from skcrowd.votes import Votes
+from skcrowd.workers import Evidence
+
+# The weight of the doubt that a vote removes, beside the errors that it removes at once.
+DOUBT = 5.0
+# Whenever it starts afresh, the default machine tries its penalty divided by each of these.
+PENALTY_FACTORS = (1.0, 0.25, 5.0)
+# Pools are simulated from each draw of the parameters this many times.
+POOLS_PER_DRAW = 8
+
+
+@dataclass(frozen=True)
+class Costs:
+    """What each decision (columns) costs by true class (rows), and what a vote must gain."""
+
+    matrix: Array
+    price: float
+
+
+class Labelling(State):
+    """One question with any number of classes."""
+
+    def __init__(self, model: LatentClassModel, team: Team, pool: Pool, votes: Votes) -> None:
+        self.model, self.untrained, self.team = model, model, team
+        super().__init__(pool, votes)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """What the votes say about each item."""
+        return self.model.evidence(self.votes)
+
+    @cached_property
+    def proba(self) -> Array:
+        """The posterior of each item's class."""
+        return self.evidence.posterior(self.model.log_prior(self.scores))[0]
+
+    @property
+    def undecided(self) -> Array:
+        """Whether an item is still open."""
+        return last_max(self.proba)[:, 0] <= DECIDED
+
+    @property
+    def n_votes(self) -> Array:
+        """The votes on each item, in one column."""
+        return np.diff(self.votes.indptr)[:, None]
+
+    def decisions(self, goal: Costs) -> Array:
+        """Return the class of least expected cost for each item."""
+        return (self.proba @ goal.matrix).argmin(axis=1)
+
+    def quality(self, goal: Costs, confidence: float) -> pd.DataFrame:
+        """Estimate the accuracy and the cost per item of the decisions, with intervals."""
+        model, decisions = self.model, self.decisions(goal)
+        rng, ballots = np.random.RandomState(model.seed), model.panel.ballots(self.votes)
+        draws = []
+        for draw in range(model.n_draws):
+            evidence = model.drawn_rates(draw).evidence(ballots)
+            edges = evidence.posterior(model.log_prior(self.scores, draw))[0].cumsum(axis=1)[:, :-1]
+            for _ in range(POOLS_PER_DRAW):
+                truth = (rng.random_sample((len(edges), 1)) > edges).sum(axis=1)
+                draws.append([np.mean(truth == decisions), goal.matrix[truth, decisions].mean()])
+        estimates = {
+            "accuracy": self.progress(goal)["expected_accuracy"],
+            "cost": (self.proba @ goal.matrix).min(axis=1).mean(),
+        }
+        return interval_table(estimates, np.transpose(draws), confidence)
+
+    def machine_proba(self, predicate: int, X: Any = None) -> Array:
+        """Return the probability of each class from features alone, by default for the pool."""
+        return np.exp(self.model.log_prior(self.scores if X is None else self.model.score(X)))
+
+    def merit(self) -> Array:
+        """Return how far each of the team is above chance."""
+        rates, voters = self.model.rates_of(self.team.accuracy)
+        accuracy = np.array([rates.matrices(voter[None])[0].diagonal() for voter in voters])
+        return (accuracy @ self.model.panel.base_rates - 1 / accuracy.shape[1]).clip(0) ** 2
+
+    def requests(self, goal: Costs, market: Market) -> Requests:
+        """Choose the votes that lower the expected cost most, per unit of price."""
+        rates, voters = self.model.rates_of(self.team.accuracy)
+
+        def worth(rows: Array, question: int, worker: int) -> Array:
+            gains = labelling_gains(
+                self.evidence, self.proba, rows, rates, voters[worker], goal.matrix, DOUBT
+            )
+            # The second of two votes at once is wasted about as often as not, and so on.
+            return np.outer(gains, 0.5 ** np.arange(market.depth))
+
+        return market.best(worth, self.merit(), least=goal.price / self.team.lowest_price)
+
+    def progress(self, goal: Costs) -> dict[str, Any]:
+        """Return the fields of a `Round` that describe the beliefs."""
+        right = np.take_along_axis(self.proba, self.decisions(goal)[:, None], axis=1)
+        return {
+            "n_decided": int((~self.undecided).sum()),
+            "expected_accuracy": float(right.mean()),
+            "machine_f_beta": float(last_max(self.machine_proba(0)).mean()),
+            "expected_cost": float(entr(self.proba).sum()),
+        }
+
+    def _fit(self, afresh: bool) -> None:
+        if not afresh:
+            self.model = deepcopy(self.model)
+            self.scores = self.model.fit(self.votes, self.pool, picked=self.picked)
+            return
+        n_passes, fits = N_PASSES if self.n_fitted else 1, []
+        is_tuned = self.n_fitted and isinstance(self.untrained.machine, DefaultMachine)
+        for factor in PENALTY_FACTORS if is_tuned else (1.0,):
+            model = deepcopy(self.untrained)
+            if isinstance(model.machine, DefaultMachine):
+                model.machine.loosen(factor)
+            scores = model.fit(self.votes, self.pool, picked=self.picked, n_passes=n_passes)
+            fits.append((model, scores))
+        # Scores are held out, so the log-posterior says how well each penalty predicts the votes.
+        self.model, self.scores = max(fits, key=lambda fit: fit[0].paths[-1][-1])

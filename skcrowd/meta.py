@@ -1,0 +1,229 @@
+"""Any classifier, learned from votes."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from skcrowd._consensus import ConsensusMixin, one_or_list
+from skcrowd._estimators import seeded
+from skcrowd._inference import (
+    Calibration,
+    LatentClassModel,
+    PlainMachine,
+    Pool,
+    allows_nan,
+    check_classifier,
+    check_features,
+)
+from skcrowd._targets import as_grades, check_votes, check_weights, find_votes, training_votes
+from skcrowd._utils import Array, Seed
+from skcrowd.votes import Votes
+from skcrowd.workers import WorkerModel, check_worker_model, label_shares, new_panel
+
+__all__ = ["CrowdClassifier"]
+
+# The second pass trains on labels from workers who were judged with the first one's help.
+N_PASSES = 2
+
+
+class CrowdClassifier(ConsensusMixin, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Train any classifier on noisy votes, jointly with a model of the workers.
+
+    Five copies of the classifier each leave out a fifth of the items. An item's prior comes from
+    the copy that never saw its votes, so a classifier that memorises cannot confirm its own fit.
+    New items get the mean of all five. Scores are calibrated on the votes.
+
+    Parameters
+    ----------
+    estimator : classifier
+        It needs neither ``sample_weight`` nor ``predict_proba``, but both are used if it has them.
+        A pipeline gets `X` as it is, which may be raw text.
+    worker_model : WorkerModel or str, optional
+        As for :class:`~skcrowd.VoteAggregator`.
+    random_state : int, RandomState or None, default=None
+        Seeds every ``random_state`` in the estimator that is None.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    predicates_ : ndarray of shape (n_predicates,)
+    estimators_ : list of classifiers
+        The five copies, for one predicate after another. They predict positions in `classes_`.
+    worker_models_ : dict of WorkerModel
+        By predicate. With one predicate, also `worker_model_`.
+    n_features_in_ : int
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from skcrowd import CrowdClassifier
+    >>> from skcrowd.crowds import SimulatedCrowd
+    >>> X, y = make_moons(600, noise=0.15, random_state=0)
+    >>> votes = SimulatedCrowd(0.8, n_workers=10).sample(y, n_votes=2, random_state=0)
+    >>> forest = RandomForestClassifier(20, min_samples_leaf=5)
+    >>> model = CrowdClassifier(forest, random_state=0).fit(X, votes)
+    >>> bool((model.predict(X, votes=votes) == y).mean() > 0.95)
+    True
+    """
+
+    __metadata_request__fit: ClassVar = {"votes": True}
+    __metadata_request__predict: ClassVar = {"votes": True}
+    __metadata_request__predict_proba: ClassVar = {"votes": True}
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        worker_model: WorkerModel | str | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.worker_model = worker_model
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, *, votes: Votes | None = None) -> Self:
+        """Estimate the classifier and the workers.
+
+        Parameters
+        ----------
+        X : array-like of length n_items
+            Rows without votes are welcome.
+        y : Votes or array-like of shape (n_items,)
+            Votes, or trusted labels.
+        votes : Votes, optional
+            If given, these are learned from and `y` is not.
+
+        Returns
+        -------
+        self
+        """
+        estimator = seeded(check_classifier(self.estimator), check_random_state(self.random_state))
+        settings = check_worker_model(self.worker_model)
+        X = check_features(self, X, estimator, reset=True)
+        votes = training_votes(y, votes, X.shape[0])
+        if settings.kind == "ordinal":
+            votes = as_grades(votes)
+        if not votes.labelled.any():
+            raise ValueError("There are no votes to learn from.")
+        if len(votes.classes) < 2:
+            raise ValueError(f"Need at least two classes, but got one class: {votes.classes}.")
+
+        pool, models, estimators = Pool.of(X, votes.items), {}, []
+        for predicate in votes.predicates.tolist():
+            part, machine = votes.select(predicate), PlainMachine(estimator, len(votes.classes))
+            shares = label_shares(part)
+            model = LatentClassModel(
+                new_panel(settings, shares), Calibration.of_deviations(shares), machine
+            )
+            model.start_from_majority(part)
+            model.fit(part, pool, n_passes=N_PASSES if part.n_votes else 1)
+            if not machine.models:
+                message = "There are too few labels to train the estimator, so X has no effect."
+                warnings.warn(message, stacklevel=2)
+            models[predicate] = model
+            estimators += machine.models
+        self.classes_, self.predicates_ = votes.classes, votes.predicates
+        self._models, self.estimators_ = models, estimators
+        self._publish_workers(settings)
+        return self
+
+    def predict_proba(self, X: Any, votes: Votes | None = None) -> Any:
+        """Return the probability of each class, from the features and any votes.
+
+        Parameters
+        ----------
+        X : array-like of length n_items
+        votes : Votes, optional
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes), or a list with one per predicate
+        """
+        log_priors = self._log_priors(X, held_out=votes is not None)
+        if votes is None:
+            return one_or_list([np.exp(log_prior) for log_prior in log_priors])
+        return one_or_list(self._posteriors(check_votes(votes, len(log_priors[0])), log_priors))
+
+    def predict(self, X: Any, votes: Votes | None = None, *, costs: Any = None) -> Array:
+        """Return the likeliest class, or the one of least expected cost.
+
+        Parameters
+        ----------
+        X, votes
+            As for :meth:`predict_proba`.
+        costs : array-like or DataFrame of shape (n_classes, n_classes), optional
+            The cost of each decision (columns) by true class (rows).
+
+        Returns
+        -------
+        ndarray of shape (n_items,) or (n_items, n_predicates)
+        """
+        return self._labels(self.predict_proba(X, votes), costs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on plain labels, or :meth:`vote_log_likelihood` on votes.
+
+        Parameters
+        ----------
+        X : array-like of length n_items
+        y : Votes or array-like of shape (n_items,)
+        sample_weight : array-like of shape (n_items,), optional
+
+        Returns
+        -------
+        float
+        """
+        if find_votes(y) is None:
+            return super().score(X, y, sample_weight)
+        return self.vote_log_likelihood(X, y, sample_weight)
+
+    def vote_log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return how well the model predicts votes, per vote. It needs no true labels.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for :meth:`score`.
+
+        Returns
+        -------
+        float
+        """
+        log_priors = self._log_priors(X, held_out=True)
+        votes = training_votes(y, None, len(log_priors[0]))
+        return self._vote_log_likelihood(
+            votes, log_priors, check_weights(sample_weight, len(votes))
+        )
+
+    def item_report(self, X: Any, votes: Votes) -> pd.DataFrame:
+        """Say how sure each label is, and where another vote would help most.
+
+        Parameters
+        ----------
+        X : array-like of length n_items
+        votes : Votes
+
+        Returns
+        -------
+        DataFrame
+            As from :meth:`VoteAggregator.item_report`.
+        """
+        log_priors = self._log_priors(X, held_out=True)
+        return self._item_report(check_votes(votes, len(log_priors[0])), log_priors)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
+        tags.input_tags.allow_nan = allows_nan(self.estimator)
+        return tags
+
+    def _log_priors(self, X: Any, held_out: bool) -> list[Array]:
+        check_is_fitted(self, "_models")
+        X = check_features(self, X, self.estimator, reset=False)
+        return [model.log_prior(model.score(X, held_out)) for model in self._models.values()]

@@ -1,0 +1,182 @@
+"""A whole review in a real browser: Chromium, if it is on the PATH."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from skcrowd import Campaign
+from skcrowd.cli import main
+from skcrowd.io import read_items
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
+PATIENCE = 120_000  # milliseconds, since a busy machine is no fault
+MARKUP = "<img src=x onerror=\"document.title='run'\"> {{ 7 * 7 }}"
+KINDS = ["Trial in elders", "Trial in pupils", "Letter on elders"]
+
+pytestmark = pytest.mark.skipif(
+    not CHROMIUM and not os.environ.get("SKCROWD_NEEDS_BROWSER"), reason="needs Chromium"
+)
+
+
+@pytest.fixture
+def browser():
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Start servers of r.db, which write what they log to one file."""
+    monkeypatch.chdir(tmp_path)
+    with ExitStack() as stack:
+        log = stack.enter_context((tmp_path / "log").open("w"))
+
+        def start(port="0"):
+            command = [sys.executable, "-m", "skcrowd", "serve", "r.db", "--port", port]
+            server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
+            stack.enter_context(server)
+            stack.callback(server.kill)
+            return server, re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
+
+        yield start
+
+
+def write_search(path, numbers):
+    lines = "TY  - JOUR\nTI  - {} {}\nAB  - {}\nAU  - Ames, A.\nDO  - 10.1/{}\nER  - \n\n"
+    path.write_text("".join(lines.format(KINDS[n % 3], n, MARKUP, n) for n in numbers))
+
+
+def visit(browser, link, **device):
+    page = browser.new_context(**device).new_page()
+    page.set_default_timeout(PATIENCE)
+    page.goto(link)
+    return page
+
+
+def read(page):
+    """Wait for a record and return its title, or None at the end."""
+    heading = page.get_by_role("heading", name=re.compile("^(Trial|Letter|Nothing for you)"))
+    title = heading.inner_text()
+    page.wait_for_load_state()
+    page.wait_for_timeout(300)  # a quicker answer is taken for a slip
+    return None if title.startswith("Nothing") else title
+
+
+def press(page, key):
+    with page.expect_navigation():
+        page.keyboard.press(key)
+
+
+def tap(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name, exact=True).tap()
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_path, capsys):
+    write_search(tmp_path / "a.ris", range(12))
+    write_search(tmp_path / "b.ris", range(9, 18))
+    team = "--reader ann --reader bo --predicate trial --predicate elders --criteria Be_strict"
+    assert main(f"start r.db a.ris b.ris --budget 24 --known 10.1/0 {team}".split()) == 0
+    campaign, (server, url) = Campaign("r.db"), serve()
+    capsys.readouterr()
+    main(["invite", "r.db", "--url", url])
+    links = dict(line.split(": ") for line in capsys.readouterr().out.splitlines())
+
+    # Ann uses only the keyboard. The record is text, and an answer can be undone.
+    ann = visit(browser, links["ann"])
+    first = read(ann)
+    assert "#" not in ann.url
+    expect(ann.get_by_text(MARKUP)).to_be_visible()
+    expect(ann.get_by_text("Be_strict")).to_be_visible()
+    press(ann, "m")
+    assert read(ann) != first
+    press(ann, "u")
+    assert read(ann) == first
+    assert campaign.votes().dropna(subset="worker").empty
+
+    # A double click, a second tab and the back button make one vote.
+    tab = ann.context.new_page()
+    tab.goto(links["ann"])
+    assert read(tab) == first
+    with ann.expect_navigation():
+        ann.get_by_role("button", name="Include").dblclick(delay=30)
+    press(tab, "i")
+    tab.close()
+    ann.go_back()
+    read(ann)
+    assert campaign.votes()[["worker", "label"]].dropna().to_numpy().tolist() == [["ann", 1]]
+    given = {("ann", first): 1}
+
+    # Bo has a phone. Their open pages outlive the server.
+    bo = visit(browser, links["bo"], **PHONE)
+    titles = {"ann": read(ann), "bo": read(bo)}
+    assert fits(bo)
+    server.kill()
+    server.wait()
+    serve(url.rpartition(":")[2])
+    while any(titles.values()):
+        for name, title in titles.items():
+            if title:
+                assert (name, title) not in given
+                kind = KINDS.index(title.rpartition(" ")[0])
+                given[name, title] = int(kind == 0)
+                if name == "ann":
+                    press(ann, ["i", "2", "1"][kind])
+                else:
+                    tap(bo, ["Include", "Fails: elders", "Fails: trial"][kind])
+                titles[name] = read(ann if name == "ann" else bo)
+    title_of = campaign.items().set_index("item")["title"]
+    votes = campaign.votes().dropna(subset="worker")
+    assert {(v.worker, title_of[v.item]): v.label for v in votes.itertuples()} == given
+    assert len(votes) == len(given) == campaign.status().spent > 8
+
+    # Answers from a sheet make a conflict, which the lead settles. Then she audits.
+    campaign.cancel()
+    campaign.tell(pd.DataFrame({"item": "4", "worker": ["ann", "bo"], "label": [1, 0]}))
+    lead = visit(browser, links["The lead"], **PHONE)
+    conflict = lead.get_by_role("group", name="Record 4", exact=True)
+    expect(conflict).to_contain_text("ann: yes")
+    expect(conflict).to_contain_text("bo: no")
+    assert fits(lead)
+    conflict.get_by_label("Include").check()
+    tap(lead, "Store these answers")
+    expect(conflict).to_have_count(0)
+    lead.get_by_label("excluded", exact=True).fill("2")
+    lead.get_by_label("included", exact=True).fill("2")
+    tap(lead, "Draw the sample")
+    for _ in range(4):
+        tap(lead, "Include" if read(lead).startswith(KINDS[0]) else "Exclude")
+    expect(lead.get_by_text("Items sampled: 4.").first).to_be_visible()
+
+    for link in lead.locator("a[href*='/download/']").all():
+        with lead.expect_download() as download:
+            link.click()
+        download.value.save_as(tmp_path / download.value.suggested_filename)
+    included = read_items(tmp_path / "included.ris")
+    assert {"Trial in elders 0", "Trial in elders 3"} <= set(included["title"])
+    assert set(included["authors"]) == {"Ames, A."}
+    assert read_items(tmp_path / "included.xlsx")["item"].equals(included["item"])
+    counts = pd.read_csv(tmp_path / "prisma.csv")["records"].tolist()
+    assert (counts[:4], len(included) in counts[-2:]) == ([21, 12, 9, 3], True)
+    assert "2 people gave" in (tmp_path / "methods.txt").read_text()
+
+    assert main(["invite", "r.db", "bo", "--revoke"]) == 0
+    bo.goto(links["bo"])
+    expect(bo.get_by_role("alert")).to_contain_text("no longer valid")
+    log = (tmp_path / "log").read_text()
+    assert "Traceback" not in log
+    assert not any(link.partition("#")[2] in log for link in links.values())

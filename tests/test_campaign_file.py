@@ -1,0 +1,173 @@
+"""The campaign file: its versions, its locks, kills and damage."""
+
+import json
+import logging
+import multiprocessing
+import os
+import shutil
+import signal
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from skcrowd import ActiveHybridClassifier, Campaign
+from skcrowd.campaign import _storage
+
+FIXTURES = Path(__file__).parent / "fixtures"
+# What the release that wrote the file said of it.
+RELEASED = json.loads((FIXTURES / "campaign_v1_busy.json").read_text())
+ITEMS = pd.DataFrame({"item": range(20), "text": ["a trial", "a letter"] * 10})
+
+forks = pytest.mark.skipif(sys.platform != "linux", reason="forks the test process")
+
+
+@pytest.fixture
+def old(tmp_path):
+    return Campaign(shutil.copy(FIXTURES / "campaign_v1_busy.db", tmp_path))
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as db:
+        return db.execute(statement).fetchall()
+
+
+def rows(table):
+    return table.astype(object).where(table.notna(), None).to_numpy().tolist()
+
+
+def assert_as_released(campaign):
+    assert rows(campaign.votes()) == RELEASED["votes"]
+    pending = campaign.pending()[["item", "predicate", "worker", "request"]]
+    assert rows(pending) == RELEASED["pending"]
+    status = campaign.status()
+    assert (status.spent, status.audit.lower) == (RELEASED["spent"], RELEASED["bound"])
+
+
+def killed(action, statement):
+    """Run an action in another process, which is killed as it begins an SQL statement."""
+
+    def child():
+        connect = sqlite3.connect
+
+        def doomed(*args, **kwargs):
+            db = connect(*args, **kwargs)
+            db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the disk
+            db.set_trace_callback(
+                lambda text: text.startswith(statement) and os.kill(os.getpid(), signal.SIGKILL)
+            )
+            return db
+
+        sqlite3.connect = doomed
+        action()
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join()
+    return process.exitcode == -signal.SIGKILL
+
+
+def test_version_1_is_read_untouched_and_migrated_when_first_written_to(old, tmp_path):
+    before = old.path.read_bytes()
+    assert_as_released(old)
+    with pytest.raises(ValueError, match="Nothing was stored"):
+        old.tell(pd.DataFrame({"item": ["typo"], "predicate": "old", "label": 1}))
+    assert old.path.read_bytes() == before
+
+    told = pd.DataFrame(RELEASED["told"], columns=["item", "predicate", "label"])
+    assert old.tell(told).repeated == len(told)
+    assert sql(old.path, "PRAGMA user_version") == [(2,)]
+    assert_as_released(old)
+    new = Campaign.create(tmp_path / "new.db", ITEMS, budget=10)
+    columns = """SELECT m.name, c.* FROM sqlite_master m, pragma_table_info(m.name) c
+        ORDER BY m.name, c.cid"""
+    assert sql(old.path, columns) == sql(new.path, columns)
+
+
+@forks
+@pytest.mark.parametrize("statement", ["INSERT INTO votes", "ALTER TABLE batches", "COMMIT"])
+def test_killed_while_migrating(old, statement):
+    assert killed(lambda: old.configure(beta=3), statement)
+    assert rows(old.votes()) == RELEASED["votes"]
+    assert old.path.read_bytes() == (FIXTURES / "campaign_v1_busy.db").read_bytes()
+    old.configure(beta=3)
+    assert rows(old.votes()) == RELEASED["votes"]
+
+
+def test_a_version_2_file_opens_and_carries_on(tmp_path):
+    campaign = Campaign(shutil.copy(FIXTURES / "campaign_v2.db", tmp_path))
+    assert rows(campaign.votes()) == [
+        ["a", "*", "eve", 0, None, None, "animal"],
+        ["b", "trial", "llm", 1, None, 0.8, None],
+        ["b", "trial", "w1", 0, None, None, None],
+    ]
+    assert campaign.results()["duplicate_of"].dropna().tolist() == ["a"]
+    assert (campaign.status().spent, len(campaign.pending())) == (2.25, 1)
+    assert campaign.tell(campaign.pending().assign(label=1)).new == 1
+
+
+@forks
+@pytest.mark.parametrize("statement", ["CREATE TABLE items", "COMMIT"])
+def test_a_killed_start_blocks_nothing(tmp_path, statement):
+    path = tmp_path / "c.db"
+    assert killed(lambda: Campaign.create(path, ITEMS, budget=10), statement)
+    assert not path.exists()
+    Campaign.create(path, ITEMS, budget=10)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_others_can_write_while_a_batch_is_planned(tmp_path):
+    path, meanwhile = tmp_path / "c.db", []
+
+    def policy(context):
+        if not meanwhile:
+            sql(path, "BEGIN EXCLUSIVE")
+            meanwhile.append(None)
+            meanwhile.append(campaign.ask(6))
+        return 1.0
+
+    campaign = Campaign.create(path, ITEMS, budget=10, model=ActiveHybridClassifier(policy=policy))
+    batch = campaign.ask(6)
+    assert len(batch) == 4
+    assert batch.merge(meanwhile[1], on="item").empty
+
+
+@pytest.mark.parametrize("lock", ["IMMEDIATE", "EXCLUSIVE"])
+def test_waiting_is_announced_and_can_be_interrupted(old, monkeypatch, lock):
+    def interrupt(message, path):
+        assert "Waiting for another program" in message
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_storage, "SILENCE", 0)
+    monkeypatch.setattr(logging.getLogger("skcrowd"), "warning", interrupt)
+    with closing(sqlite3.connect(old.path, isolation_level=None)) as other:
+        other.execute(f"BEGIN {lock}")
+        with pytest.raises(KeyboardInterrupt):
+            old.cancel()
+    assert old.cancel() == len(RELEASED["pending"])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE settings SET value = '{' WHERE name = 'budget'",
+        "DELETE FROM settings WHERE name = 'predicates'",
+        "UPDATE features SET arrays = substr(arrays, 1, 200)",
+        "DELETE FROM features",
+        "UPDATE votes SET item = 999",
+        "UPDATE requests SET predicate = 'x'",
+        "UPDATE audits SET included = '[1]'",
+        "DROP TABLE retractions",
+        None,
+    ],
+)
+def test_damage_gets_a_message(old, damage):
+    if damage:
+        sql(old.path, damage)
+    else:
+        old.path.write_bytes(old.path.read_bytes()[:6000])
+    with pytest.raises(OSError, match="is damaged"):
+        Campaign(old.path).status()
