@@ -7,17 +7,15 @@ import argparse
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from ablations import ABLATIONS
 from joblib import Parallel, delayed
 from screening_pools import PUBLISHED, Sources, screen, three_vote_majority
 
 from skcrowd import HybridShortestRun, HybridValueOfInformation
-from skcrowd.hybrid import _machines, _predicate, _topics, _value
 from skcrowd.policies import Adaptive, AlwaysExploit, Exp3, FixedSwitch, Stochastic
-from skcrowd.workers import WorkerModel
 
 BUDGETS = {
     "amazon": (1, 0.6, 1.5, 2.5),
@@ -36,20 +34,6 @@ METHODS = {
     "skcrowd default": {},
     "Shortest Run": PAPER,
     "Shortest Run, crowd only": {"hybrid": HybridShortestRun(None), "policy": AlwaysExploit()},
-}
-
-_fit_folds = _machines.CrowdMachine._fit
-ABLATIONS = {
-    "topics": lambda: patch.object(_topics.Topics, "of", return_value=None),
-    "teaching value": lambda: patch.object(_value, "TEACHING", 0.0),
-    "look-ahead": lambda: patch.object(
-        _value, "value_per_vote", lambda g, n: g[:, :1].repeat(n, 1)
-    ),
-    "levelling off": lambda: patch.object(_machines, "SCORE_LIMIT", 1e3),
-    "shared misses": lambda: patch.object(_predicate, "SHARED_MISSES", 0.0),
-    "cross-fitting": lambda: patch.object(
-        _machines.CrowdMachine, "_fit", lambda m, X, y, rows: _fit_folds(m, X, y, rows | True)
-    ),
 }
 
 
@@ -87,7 +71,7 @@ def defaults(pool):
     """Compare the defaults with other switch points, fewer rounds, and F1 as the goal."""
     run = partial(screen, budget=BUDGETS[pool][0])
     yield "default", "-", run
-    for point in (0, 0.1, 0.3):
+    for point in (0.1, 0.3):
         yield "switch point", point, partial(run, policy=FixedSwitch(point))
     yield "max_rounds", 8, partial(run, max_rounds=8)
     yield "beta", 1, partial(run, beta=1)
@@ -98,8 +82,6 @@ def ablation(pool):
     run = partial(screen, budget=BUDGETS[pool][0])
     for idea in ABLATIONS:
         yield idea, "-", run
-    hard = WorkerModel(shared_error=0)
-    yield "adding difficulty", "-", partial(run, hybrid=HybridValueOfInformation(worker_model=hard))
     yield "the machine", "-", partial(run, hybrid=HybridValueOfInformation(None))
 
 

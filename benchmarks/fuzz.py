@@ -1,0 +1,186 @@
+"""Feed every parser damaged inputs, and list what gives neither a result nor a clear error.
+
+    python benchmarks/fuzz.py SECONDS [PARSER ...]
+
+A clear error is a ValueError from one of skcrowd's own ``raise`` statements. The parsers run at
+once, each in a process of its own, for that many seconds of processor time.
+"""
+
+import io
+import json
+import multiprocessing
+import random
+import re
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import skcrowd
+from skcrowd._streaming import read_blocks
+from skcrowd._terms import Rule
+from skcrowd.io import read_items, read_votes, write_results
+
+PACKAGE = str(Path(skcrowd.__file__).parent)
+PIECES = [*",;\t|\n\r\"'\\{}[]():#@%=-. \0\x1b\ufeffé中", "", "\n\n", "null", "[]", "{}", "true"]
+PIECES += ["-1", "1e999", "nan", "9" * 30, "\\ud800", "item", "label", "text", "reason", "id"]
+T = "2024-01-02T09:00:00Z"
+RESULT = {"from_name": "q", "type": "choices", "value": {"choices": ["a"]}, "item_index": 0}
+ANNOTATION = {"id": 1, "completed_by": {"id": 2}, "created_at": T, "result": [RESULT]}
+TASK = {"id": 1, "data": {"id": 5, "text": ["t"]}, "annotations": [ANNOTATION, {"reviews": [{}]}]}
+FLAT = {"id": 1, "annotator": 1, "annotation_id": 1, "created_at": T, "label": {"choices": ["a"]}}
+
+
+def votes(format, **options):
+    """Return a reader of votes."""
+    return partial(read_votes, format=format, **options)
+
+
+def items(path):
+    """Read a pool and write it again."""
+    write_results(read_items(path), path.with_name("out.ris"))
+
+
+def lines(path):
+    """Read the examples of ``skcrowd train``."""
+    list(read_blocks(io.StringIO(path.read_text("utf-8")), "input", ["0", "1"], 8))
+
+
+def rule(path):
+    """Parse a rule."""
+    Rule(path.read_text("utf-8"), ["a", "b", "c d"])
+
+
+# For each parser: a reader, a suffix and an input to start from.
+SEEDS = {
+    "table": [
+        (
+            votes("table", score="p"),
+            ".csv",
+            f"item,worker,label,p,reason,time\na,w,1,.5,x,{T}\nb,v,0,,,\n",
+        ),
+        (
+            votes("table", voters=["A", "B"]),
+            ".csv",
+            'Title\nid;A;B;gold;text\n1;x;"y#z";x;t\n2;;y;;u\n',
+        ),
+        (
+            votes("table", answers="p"),
+            ".jsonl",
+            '{"item": 1, "predicate": "p", "label": ["a"], "answer_id": 2}\n',
+        ),
+    ],
+    "mturk": [
+        (
+            votes("mturk", item="u"),
+            ".csv",
+            "HITId,WorkerId,AssignmentId,SubmitTime,Input.u1,Input.u2,Answer.q1.label,Answer.q2.label\n"
+            "H,W,A,Mon Jul 01 03:00:00 PDT 2024,a,b,x,y\n",
+        ),
+        (
+            votes("mturk"),
+            ".csv",
+            "HITId,WorkerId,Input.item,Input.predicate,Input.text,Answer.taskAnswers\n"
+            'H,W,a,p,t,"[{""b1"":{""yes"":true},""b2"":{""no"":false}}]"\n',
+        ),
+    ],
+    "label_studio": [
+        (votes("label_studio"), ".json", json.dumps([TASK, TASK])),
+        (votes("label_studio"), ".json", json.dumps([FLAT, FLAT | {"spans": [{"start": 1}]}])),
+        (
+            votes("label_studio", answers="q"),
+            ".csv",
+            f"id,annotator,updated_at,q\n1,1,{T},a\n2,,,\n",
+        ),
+    ],
+    "toloka_appen": [
+        (
+            votes("toloka"),
+            ".tsv",
+            "INPUT:u\tOUTPUT:q\tGOLDEN:q\tASSIGNMENT:worker_id\tASSIGNMENT:status\tACCEPT:verdict\n"
+            "a\tx\ty\tw\tSUBMITTED\t+\nb\tx\t\tw\tEXPIRED\t\n",
+        ),
+        (
+            votes("appen"),
+            ".csv",
+            "_unit_id,_id,_created_at,_worker_id,_tainted,q,text,q_gold\n"
+            '1,1,7/1/2024 10:00:00,7,false,"a\nb",t,a\n1,2,,8,true,,t,a\n',
+        ),
+    ],
+    "rayyan": [
+        (
+            votes("rayyan", reasons={"x": "a", "y": None}),
+            ".csv",
+            'key\ttitle\tnotes\nk\tT\tRAYYAN-INCLUSION: {"A"=>"Excluded"} | '
+            "RAYYAN-EXCLUSION-REASONS: x,y\n",
+        ),
+        (
+            votes("rayyan"),
+            ".csv",
+            f"created_at,user_email,article_id,key,value\n{T},a,1,included,-1\n{T},a,1,__EXR__x,1\n",
+        ),
+    ],
+    "items": [
+        (items, ".csv", "id,Title,Abstract,DOI,Year\n1,T,A,10.1/a,2020\n2,T.,,,\n"),
+        (items, ".ris", "TY  - JOUR\nTI  - T\nmore\nAU  - A\nY1  - 2020/1\nPB  - P\nER  - \n" * 2),
+        (items, ".txt", "PMID- 1\nTI  - T\n      more\nLID - 10.1/a [doi]\n\nPMID- 2\nTT  - U\n"),
+        (items, ".txt", "FN x\nPT J\nAU A\n   B\nTI T\nER\n\nPT J\nTI U\nER\nEF\n"),
+        (items, ".txt", 'PT\tTI\tAB\nJ\t"T\tA\t\n'),
+        (
+            items,
+            ".bib",
+            '@string{j = "J"}\n@book{k, title={T \\emph{x} $y$}, author={A and B}, journal=j}',
+        ),
+    ],
+    "lines": [(lines, ".txt", "ann:0,:1,1 tag|w a b:0.5 |n:2 c\n0 'x |w d\n")],
+    "rule": [(rule, ".txt", 'a and (b or not "c d") or not a')],
+}
+
+
+def damaged(text, rng):
+    """Replace, repeat, move or drop a few tokens or runs of them."""
+    tokens = re.findall(r'"[\w ]*"|\w+|\W', text)
+    for _ in range(rng.choice([1, 1, 2, 3, 8])):
+        start, other = rng.randrange(len(tokens) + 1), rng.randrange(len(tokens) + 1)
+        run = tokens[other : other + rng.choice([1, 1, 2, 9])]
+        new = rng.choice([[rng.choice(PIECES)], run, run * rng.choice([2, 60]), []])
+        tokens[start : start + rng.choice([0, 1, 1, 1, 3, 20])] = new
+    return "".join(tokens)
+
+
+def fuzz(seconds, name):
+    """Try inputs for so long, and print the shortest for each kind of failure."""
+    warnings.simplefilter("ignore")
+    rng, counts, failures = random.Random(), Counter(), {}
+    end = time.process_time() + seconds
+    with tempfile.TemporaryDirectory() as folder:
+        while time.process_time() < end:
+            read, suffix, seed = rng.choice(SEEDS[name])
+            path, text = Path(folder, "input" + suffix), damaged(seed, rng)
+            path.write_text(text, "utf-8")
+            try:
+                read(path)
+                counts["read"] += 1
+            except Exception as error:
+                *_, last = frames = traceback.extract_tb(error.__traceback__)
+                is_ours = last.filename.startswith(PACKAGE) and last.line.startswith("raise")
+                is_clear = isinstance(error, ValueError) and is_ours
+                counts["refused" if is_clear else "failed"] += 1
+                if not is_clear:
+                    ours = [frame for frame in frames if frame.filename.startswith(PACKAGE)][-1]
+                    kind = f"{type(error).__name__} in {Path(ours.filename).name}:{ours.lineno}"
+                    found = (len(text), f"{str(error)[:100]}: {text[:500]!r}")
+                    failures[kind] = min(found, failures.get(kind, found))
+    report = [f"  {kind}: {example}" for kind, (_, example) in failures.items()]
+    print(f"{name}: {counts.total()} inputs, {dict(counts)}", *report, sep="\n", flush=True)
+    return len(failures)
+
+
+if __name__ == "__main__":
+    names = sys.argv[2:] or list(SEEDS)
+    with multiprocessing.Pool(len(names)) as pool:
+        sys.exit(any(pool.map(partial(fuzz, float(sys.argv[1])), names, chunksize=1)))
