@@ -1,15 +1,17 @@
 """What estimators that infer true labels from votes have in common."""
 
 import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._inference import LatentClassModel
-from skcrowd._targets import with_classes, with_predicates
+from skcrowd._targets import find_votes, with_classes, with_predicates
 from skcrowd._utils import Array, check_costs
 from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel, describe_workers, fitted_worker_model, item_table
@@ -68,26 +70,28 @@ class ConsensusMixin(WorkerReportMixin):
             for predicate, model in self._models.items()
         }
 
-    def _split(self, votes: Votes) -> list[Votes]:
+    def _parts(
+        self, votes: Votes, log_priors: list[Array]
+    ) -> Iterator[tuple[LatentClassModel, Votes, Array]]:
+        """Return the model, the votes and the prior of each predicate."""
         votes = with_classes(with_predicates(votes, self.predicates_), self.classes_)
-        return [votes.select(predicate) for predicate in self._models]
+        return zip(self._models.values(), map(votes.select, self._models), log_priors, strict=True)
 
     def _posteriors(self, votes: Votes, log_priors: list[Array]) -> list[Array]:
-        parts = zip(self._models.values(), self._split(votes), log_priors, strict=True)
+        parts = self._parts(votes, log_priors)
         return [model.posterior(part, log_prior)[0] for model, part, log_prior in parts]
 
     def _vote_log_likelihood(self, votes: Votes, log_priors: list[Array], weight: Array) -> float:
         n_labels = weight @ votes.n_labels
         if not n_labels:
             raise ValueError("There are no votes to score.")
-        parts = zip(self._models.values(), self._split(votes), log_priors, strict=True)
+        parts = self._parts(votes, log_priors)
         by_item = sum(model.posterior(part, log_prior)[1] for model, part, log_prior in parts)
         return float(weight @ by_item / n_labels)
 
     def _item_report(self, votes: Votes, log_priors: list[Array]) -> pd.DataFrame:
         index, tables = pd.Index(votes.items, name="item", tupleize_cols=False), []
-        parts = zip(self._models.values(), self._split(votes), log_priors, strict=True)
-        for model, part, log_prior in parts:
+        for model, part, log_prior in self._parts(votes, log_priors):
             evidence, n_votes = model.evidence(part), np.diff(part.indptr)
             proba, _ = evidence.posterior(log_prior)
             table = item_table(model.panel, self.classes_, evidence, proba, n_votes)
@@ -104,6 +108,46 @@ class ConsensusMixin(WorkerReportMixin):
     def _warn_unconverged(self, max_iter: int) -> None:
         message = f"{type(self).__name__} did not converge in {max_iter} steps; raise max_iter."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+class VoteClassifierMixin(ConsensusMixin, ClassifierMixin):
+    """Labels and scores, for a classifier that joins features with votes."""
+
+    predict_proba: Callable[..., Any]
+    vote_log_likelihood: Callable[..., float]
+
+    def predict(self, X: Any, votes: Votes | None = None, *, costs: Any = None) -> Array:
+        """Return the likeliest class, or the one of least expected cost.
+
+        Parameters
+        ----------
+        X, votes
+            As for :meth:`predict_proba`.
+        costs : array-like or DataFrame of shape (n_classes, n_classes), optional
+            The cost of each decision (columns) by true class (rows).
+
+        Returns
+        -------
+        ndarray of shape (n_items,) or (n_items, n_predicates)
+        """
+        return self._labels(self.predict_proba(X, votes), costs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on plain labels, or :meth:`vote_log_likelihood` on votes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of length n_items
+        y : Votes or array-like of shape (n_items,)
+        sample_weight : array-like of shape (n_items,), optional
+
+        Returns
+        -------
+        float
+        """
+        if find_votes(y) is None:
+            return super().score(X, y, sample_weight)
+        return self.vote_log_likelihood(X, y, sample_weight)
 
 
 def one_or_list(arrays: list[Array]) -> Any:

@@ -17,6 +17,7 @@ Seed: TypeAlias = int | np.random.RandomState | None
 LOG_FLOOR = -300.0
 # Hashed tables have up to 2**MAX_BITS entries, which is half a gigabyte per class.
 MAX_BITS = 26
+MAX_CLASSES = 1000  # the crowd's confusion matrix has their square
 _SHORT = 30
 
 

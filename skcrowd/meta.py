@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._consensus import ConsensusMixin, one_or_list
+from skcrowd._consensus import VoteClassifierMixin, one_or_list
 from skcrowd._estimators import seeded
 from skcrowd._inference import (
     Calibration,
@@ -20,7 +20,7 @@ from skcrowd._inference import (
     check_classifier,
     check_features,
 )
-from skcrowd._targets import as_grades, check_votes, check_weights, find_votes, training_votes
+from skcrowd._targets import as_grades, check_votes, check_weights, training_votes
 from skcrowd._utils import Array, Seed
 from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel, check_worker_model, label_shares, new_panel
@@ -31,7 +31,7 @@ __all__ = ["CrowdClassifier"]
 N_PASSES = 2
 
 
-class CrowdClassifier(ConsensusMixin, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Train any classifier on noisy votes, jointly with a model of the workers.
 
     Five copies of the classifier each leave out a fifth of the items. An item's prior comes from
@@ -149,39 +149,6 @@ class CrowdClassifier(ConsensusMixin, MetaEstimatorMixin, ClassifierMixin, BaseE
         if votes is None:
             return one_or_list([np.exp(log_prior) for log_prior in log_priors])
         return one_or_list(self._posteriors(check_votes(votes, len(log_priors[0])), log_priors))
-
-    def predict(self, X: Any, votes: Votes | None = None, *, costs: Any = None) -> Array:
-        """Return the likeliest class, or the one of least expected cost.
-
-        Parameters
-        ----------
-        X, votes
-            As for :meth:`predict_proba`.
-        costs : array-like or DataFrame of shape (n_classes, n_classes), optional
-            The cost of each decision (columns) by true class (rows).
-
-        Returns
-        -------
-        ndarray of shape (n_items,) or (n_items, n_predicates)
-        """
-        return self._labels(self.predict_proba(X, votes), costs)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on plain labels, or :meth:`vote_log_likelihood` on votes.
-
-        Parameters
-        ----------
-        X : array-like of length n_items
-        y : Votes or array-like of shape (n_items,)
-        sample_weight : array-like of shape (n_items,), optional
-
-        Returns
-        -------
-        float
-        """
-        if find_votes(y) is None:
-            return super().score(X, y, sample_weight)
-        return self.vote_log_likelihood(X, y, sample_weight)
 
     def vote_log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return how well the model predicts votes, per vote. It needs no true labels.

@@ -236,7 +236,6 @@ for line in ["", "pending r.db -o p.csv", "tell r.db a.csv", "cancel r.db", "inv
     assert main(line.split()) == 0
 assert not {"sklearn", "scipy"} & set(sys.modules)
 import skcrowd
-from skcrowd.cli._arguments import TRAINING
 assert skcrowd.policies.FixedSwitch and not hasattr(skcrowd, "typo")
 """
     result = run_python(code, tmp_path)

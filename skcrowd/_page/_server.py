@@ -71,8 +71,8 @@ def _with_headers(response: Response) -> Response:
 def _explain(error: Exception) -> tuple[str, int]:
     if isinstance(error, HTTPException):
         message, code = error.description, error.code or 500
+    elif isinstance(error, PermissionError):
+        message, code = str(error), 403
     else:
         message, code = str(error), 400 if isinstance(error, ValueError) else 503
-    return render_template("error.html", message=message), 403 if isinstance(
-        error, PermissionError
-    ) else code
+    return render_template("error.html", message=message), code

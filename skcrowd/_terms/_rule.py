@@ -33,7 +33,8 @@ class Rule:
             raise ValueError(f"Expected 1 to {MAX_PREDICATES} predicates, got {n}.")
         tree = ("and", *range(n)) if text is None else parse(text, [str(p) for p in predicates])
         order = list(dict.fromkeys([*_leaves(tree), *range(n)]))
-        table = _truth_table(tree, _columns(order), everywhere=(1 << 2**n) - 1)
+        columns = _columns(order)
+        table = _truth_table(tree, columns, everywhere=(1 << 2**n) - 1)
         self.nodes = _diagram(table, order)
         tested = {predicate for predicate, _, _ in self.nodes}
         if idle := [name for j, name in enumerate(predicates) if j not in tested]:
@@ -42,7 +43,7 @@ class Rule:
                 "Mend the rule, or leave those predicates out."
             )
         self.wanted = np.empty(n, dtype=int)
-        for place, (predicate, holds) in enumerate(_columns(order).items()):
+        for place, (predicate, holds) in enumerate(columns.items()):
             if_no, if_yes = table & ~holds, (table & holds) >> 2 ** (n - 1 - place)
             self.wanted[predicate] = 1 if not if_no & ~if_yes else 0 if not if_yes & ~if_no else -1
 

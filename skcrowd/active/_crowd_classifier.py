@@ -21,7 +21,7 @@ from skcrowd._inference import (
 )
 from skcrowd._targets import check_votes, no_votes, training_votes, with_classes, with_predicates
 from skcrowd._terms import Team
-from skcrowd._utils import Array, Seed, check_costs, preview
+from skcrowd._utils import MAX_CLASSES, Array, Seed, check_costs, preview
 from skcrowd.active._base import BaseActive
 from skcrowd.active._labelling import Costs, Labelling
 from skcrowd.active._ledger import Ledger
@@ -38,8 +38,6 @@ from skcrowd.workers import (
     fitted_worker_model,
     new_panel,
 )
-
-MAX_CLASSES = 1000
 
 
 class ActiveCrowdClassifier(BaseActive):

@@ -15,6 +15,8 @@ from skcrowd._terms import Team
 from skcrowd._utils import Array, Matrix, preview
 from skcrowd.votes import MISSING, READING, Votes, decode, distinct, encode, lookup
 
+_NO_PAIR = "Every request needs an 'item' and a 'predicate', as ask() gives them."
+
 
 class Ledger(Accounts):
     """Accounts in the terms of tables and arrays. Each method validates before it changes anything.
@@ -35,6 +37,7 @@ class Ledger(Accounts):
     ) -> None:
         super().__init__(team)
         self.questions, self.conform = questions, conform
+        self._with_reading = list(dict.fromkeys([*questions.tolist(), READING]))
         self.votes = replace(in_hand, items=np.arange(len(in_hand)))
         self.awaited = np.zeros((len(in_hand), len(questions)), dtype=bool)
         self.abstentions: set[tuple[int, Any]] = set()
@@ -78,12 +81,11 @@ class Ledger(Accounts):
             if isinstance(groups := options["groups"], Mapping):
                 options["groups"] = {spelled.get(name, name): groups[name] for name in groups}
         answers = self._signed(answers)
-        names = list(dict.fromkeys([*self.questions.tolist(), READING]))
         told = self.conform(
             Votes.from_long(
                 answers,
                 items=self.votes.items,
-                predicates=names
+                predicates=self._with_reading
                 if self._has_readings(answers, options["gold"])
                 else self.predicates,
                 crowds=self.team.names[self.team.many] if self.team.is_named else (),
@@ -139,9 +141,7 @@ class Ledger(Accounts):
     def locate(self, table: pd.DataFrame) -> Requests:
         """Return the numbers of a table of requests."""
         if "predicate" not in table and len(self.questions) > 1:
-            raise ValueError(
-                "Every request needs an 'item' and a 'predicate', as ask() gives them."
-            )
+            raise ValueError(_NO_PAIR)
         item, question = np.divmod(self._locate_pairs(table), len(self.questions))
         worker = np.zeros(len(table), dtype=np.intp)
         if self.team.is_named and ("worker" in table or len(self.team) > 1):
@@ -227,21 +227,16 @@ class Ledger(Accounts):
             return np.array([], dtype=np.intp)
         item, _ = encode(table.get("item", [None]), "item", self.votes.items)
         if MISSING in item:
-            raise ValueError(
-                "Every request needs an 'item' and a 'predicate', as ask() gives them."
-            )
-        names = list(dict.fromkeys([*self.questions.tolist(), READING]))
-        question, _ = encode(table.get("predicate", [None] * len(table)), "predicate", names)
+            raise ValueError(_NO_PAIR)
+        predicate = table.get("predicate", [None] * len(table))
+        question, _ = encode(predicate, "predicate", self._with_reading)
         last = len(self.questions) - 1
         return item.astype(np.intp) * (last + 1) + np.where(
             question == MISSING, last, question.clip(max=last)
         )
 
     def _pairs(self, votes: Votes) -> Array:
-        rows = np.searchsorted(
-            votes.indptr, np.arange(votes.n_votes, dtype=votes.indptr.dtype), "right"
-        )
-        return votes.items[rows - 1] * len(self.questions) + votes.predicate_codes
+        return votes.items[votes.rows] * len(self.questions) + votes.predicate_codes
 
     def _places(self, names: Array) -> Array:
         return (

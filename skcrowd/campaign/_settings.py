@@ -8,11 +8,11 @@ from numbers import Integral
 from typing import Any, Self
 
 from skcrowd._terms import MAX_PREDICATES, Goal, Rule, Team, Worker, coins
-from skcrowd._utils import check_whole, preview
+from skcrowd._utils import MAX_CLASSES, check_whole, preview
 from skcrowd.campaign._storage import Database, decoding, read_settings, write_settings
 from skcrowd.votes import READING
 
-MAX_VOTES, MAX_CLASSES = 10**9, 1000
+MAX_VOTES = 10**9
 SHEET_ROUNDS, SHORTEST_SHEET = 10, 20
 ADJUSTABLE = (
     "budget",
@@ -57,7 +57,7 @@ class Settings:
         if READING in self.predicates:
             raise ValueError(f"{READING!r} stands for the whole rule; give the predicate a name.")
         if self.rule is not None:
-            Rule(self.rule, self.predicates)
+            _ = self.logic  # parsing refuses a bad rule
         self._check_classes()
         self.criteria = str(self.criteria).strip()
         self.screeners = _names(self.screeners, "screeners")

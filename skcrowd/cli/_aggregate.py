@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._text import overlap, words
-from skcrowd._utils import preview
+from skcrowd._utils import MAX_CLASSES, preview
 from skcrowd._vectors import tfidf
 from skcrowd.aggregation import VoteAggregator
 from skcrowd.cli._formats import (
@@ -22,7 +22,6 @@ from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.metrics import cohen_kappa, fleiss_kappa, krippendorff_alpha
 from skcrowd.votes import Votes, answer_codes, labels_from_scores
 
-MAX_CLASSES = 1000  # the crowd's confusion matrix has their square
 FEW_CLASSES = 20  # with more labels than this, and hardly any repeated, a question is free text
 SAME_TEXT = 0.5  # a text that shares no more of its words with the item's is another item's
 N_SHOWN = 10  # workers or labels, of which the files have all

@@ -15,12 +15,12 @@ def results(args: Namespace) -> None:
     announce()
     table = campaign.results(included=args.included)
     n_open = (table["decided_by"] == "open").sum()
-    outcome = "Included:" if args.included else "Labelled:"
-    outcome = (
-        f"Included: {table['included'].sum():,} of"
-        if "failed" in table and not args.included
-        else outcome
-    )
+    if args.included:
+        outcome = "Included:"
+    elif "failed" in table:
+        outcome = f"Included: {table['included'].sum():,} of"
+    else:
+        outcome = "Labelled:"
     if suffix != ".ris":
         protect_answers(args.campaign, args.output)
     elif not args.included:

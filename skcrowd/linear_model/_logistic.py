@@ -5,16 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skcrowd._consensus import ConsensusMixin, one_or_list
+from skcrowd._consensus import VoteClassifierMixin, one_or_list
 from skcrowd._targets import (
     as_grades,
     check_votes,
     check_weights,
-    find_votes,
     training_votes,
     with_classes,
     with_predicates,
@@ -26,7 +25,7 @@ from skcrowd.votes import Votes, distinct
 from skcrowd.workers import WorkerModel, check_worker_model, label_shares, new_panel
 
 
-class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
+class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
     """Logistic regression learned from noisy votes, jointly with a model of the workers.
 
     The classifier's output is the prior on each item's true label, and the votes are the evidence.
@@ -234,39 +233,6 @@ class CrowdLogisticRegression(ConsensusMixin, ClassifierMixin, BaseEstimator):
         proba = self.predict_proba(X, votes)
         with np.errstate(divide="ignore"):
             return list(map(np.log, proba)) if isinstance(proba, list) else np.log(proba)
-
-    def predict(self, X: Matrix, votes: Votes | None = None, *, costs: Any = None) -> Array:
-        """Return the likeliest class, or the one of least expected cost.
-
-        Parameters
-        ----------
-        X, votes
-            As for :meth:`predict_proba`.
-        costs : array-like or DataFrame of shape (n_classes, n_classes), optional
-            The cost of each decision (columns) by true class (rows).
-
-        Returns
-        -------
-        ndarray of shape (n_items,) or (n_items, n_predicates)
-        """
-        return self._labels(self.predict_proba(X, votes), costs)
-
-    def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on plain labels, or :meth:`vote_log_likelihood` on votes.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_items, n_features)
-        y : Votes or array-like of shape (n_items,)
-        sample_weight : array-like of shape (n_items,), optional
-
-        Returns
-        -------
-        float
-        """
-        if find_votes(y) is None:
-            return super().score(X, y, sample_weight)
-        return self.vote_log_likelihood(X, y, sample_weight)
 
     def vote_log_likelihood(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
         """Return how well the model predicts votes, per vote. It needs no true labels.

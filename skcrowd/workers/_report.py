@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc, betaincinv, entr
 
+from skcrowd._terms import check_confidence
 from skcrowd._utils import Array, last_max, last_sum
 from skcrowd.workers._likelihood import Evidence
 from skcrowd.workers._panel import Panel
@@ -16,8 +17,7 @@ SPAM_MARGIN = 0.2
 
 def worker_table(panel: Panel, classes: Array, confidence: float) -> pd.DataFrame:
     """Describe each named worker, with Beta intervals around the model's own estimates."""
-    if not 0 < confidence < 1:
-        raise ValueError(f"confidence must be between 0 and 1; got {confidence}.")
+    check_confidence(confidence)
     n_classes, seen = len(classes), panel.seen[1:]
     rates = _right_answers(panel)
     shared = (_right_answers(replace(panel, swaps=0 * panel.swaps)) - rates).clip(0)
