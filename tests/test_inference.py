@@ -38,6 +38,8 @@ def objective(kind, n_classes, rng):
     scores, other = rng.normal(size=(2, 40, n_classes))
     weight, picked = rng.uniform(0.5, 2, 40), np.arange(40) < 2
     sample = _posterior.Sample(panel.ballots(votes), scores, weight, picked, other)
+    if votes.scores is not None:
+        sample = sample.tempered(~np.isnan(votes.scores))
     return prior, partial(_posterior.log_likelihood, panel=panel, sample=sample)
 
 
@@ -52,6 +54,26 @@ def test_the_gradient_matches_finite_differences(kind, n_classes):
         step = 1e-5 * rng.normal(size=normal.mean.shape) * normal.free
         above, below = (likelihood(here | {name: here[name] + s}).value for s in (step, -step))
         assert np.sum(gradient[name] * step) == pytest.approx((above - below) / 2, abs=1e-9), name
+
+
+def test_tempering_discounts_the_models_votes_on_checked_and_unchecked_items_alike():
+    rng = np.random.default_rng(0)
+    model = pd.DataFrame({"item": range(100), "worker": "llm", "p": rng.random(100)})
+    person = pd.DataFrame({"item": range(90, 110), "worker": "ann", "label": [0, 1] * 10})
+    both = Votes.from_long(pd.concat([model, person]), items=range(110), gold={0: 1}, score="p")
+    alone = Votes.from_long(model, items=range(110), score="p")
+    shares, scores = np.array([0.7, 0.3]), rng.normal(size=(110, 2))
+    panel = new_panel(WorkerModel(), shares).enrolled(both)
+    at = LatentClassModel(panel, Calibration.of_deviations(shares)).prior(False).start({})
+    whole, part = (
+        _posterior.Sample(panel.ballots(votes), scores, np.ones(110), np.zeros(110, bool), None)
+        for votes in (both, alone)
+    )
+    tempered, of_whole, of_part = (
+        _posterior.log_likelihood(at, panel, sample).value
+        for sample in (whole.tempered(~np.isnan(both.scores)), whole, part)
+    )
+    assert tempered == pytest.approx(of_whole - of_part + _posterior.MODEL_ITEMS / 100 * of_part)
 
 
 def test_chunks_change_nothing(monkeypatch):

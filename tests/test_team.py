@@ -261,6 +261,37 @@ def test_an_expert_is_asked_where_the_scores_leave_doubt():
     assert f3 > fbeta_score(truth, table["p"] >= 0.5, beta=3) + 0.05
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_experts_few_answers_show_that_a_model_includes_too_much(seed):
+    X, truth = make_screening(2000, n_predicates=1, selectivity=0.15, signal=1, random_state=seed)
+    y, rng = truth[:, 0], np.random.default_rng(seed)
+    lenient = expit(4 * y + 1.5 * X[:, 0] / X[:, 0].std() + rng.normal(size=2000) - 1.5)
+    table = pd.DataFrame({"item": range(2000), "worker": "llm", "p": lenient})
+    model = ActiveHybridClassifier(
+        workers={"expert": Worker(accuracy=1.0)}, budget_per_item=0.1, max_rounds=10, random_state=0
+    ).fit(X, y, votes=Votes.from_long(table, score="p"))
+    assert lenient.round().sum() > 1.8 * y.sum()
+    assert model.label_distributions_[:, 1].sum() == pytest.approx(y.sum(), rel=0.2)
+
+
+@pytest.mark.parametrize("answer", [{"worker": "ann", "label": 0}, {"gold": {0: 0}}])
+def test_a_new_source_of_labels_is_learned_from_however_many_votes_came_before(answer):
+    X, truth = make_screening(3000, n_predicates=1, random_state=0)
+    votes = Votes.from_long(
+        pd.DataFrame({"item": range(3000), "worker": "bo", "label": truth[:, 0]})
+    )
+    model = ActiveHybridClassifier(random_state=0).fit(X, votes=votes)
+    before = model.predict_proba(X[:5])
+    model.tell(pd.DataFrame({"item": [0], "worker": "bo", "label": 1 - truth[0, 0]}))
+    model.tell(pd.DataFrame([{"item": 1, "worker": "bo", "label": 1 - truth[1, 0]}]))
+    assert_array_equal(model.predict_proba(X[:5]), before)  # too little to be worth a fit
+    if "gold" in answer:
+        model.tell(pd.DataFrame({"item": [], "label": []}), **answer)
+    else:
+        model.tell(pd.DataFrame([answer | {"item": 0}]))
+    assert not np.array_equal(model.predict_proba(X[:5]), before)
+
+
 @pytest.mark.parametrize("bad", [90, -0.1, "high"])
 def test_a_score_must_be_a_probability(bad):
     with pytest.raises(ValueError, match="from 0 to 1"):

@@ -45,7 +45,7 @@ class Market:
     size: float  # the most requests
     money: float  # the most coins; the request that crosses this line must stay below `limit`
     limit: float
-    share_left: float = 0.0  # of the whole budget
+    share_left: float = 0.0  # of the budget and of the votes that came free
     depth: int = 1  # the most votes on one item
 
     @classmethod

@@ -27,8 +27,6 @@ N_DRAWS = 64
 LEAST_GAIN = 0.005
 # What a lone vote adds to the precision of the crowd's priors, and the checks that quarter it.
 ANCHOR_PER_VOTE, ENOUGH_CHECKS = 0.2, 100
-# Items that only models have scored count as this many in all, beside a machine.
-MODEL_ITEMS = 50
 # Averages over the pool are taken on about this many rows.
 POOL_SAMPLE = 4000
 # The prior, averaged over draws, is a smooth function of the score, and is taken at these.
@@ -138,7 +136,6 @@ class LatentClassModel:
         if len(rows) < len(votes):
             votes, other = votes[rows], None if other is None else other[rows]
         least_gain = max(tol * float(weight[rows] @ votes.n_labels), LEAST_GAIN * bool(tol))
-        tempered = weight[rows] * self._tempering(votes)
 
         self.panel = self.panel.enrolled(votes)
         self.paths, self.converged = [], True
@@ -154,7 +151,9 @@ class LatentClassModel:
 
             share_a_prior = source is None and not picked.any()
             of_rows = scores[:1] if share_a_prior else scores[rows]
-            sample = Sample(ballots, of_rows, tempered, picked[rows], other)
+            sample = Sample(ballots, of_rows, weight[rows], picked[rows], other)
+            if votes.scores is not None and self.machine is not None:
+                sample = sample.tempered(~np.isnan(votes.scores))
             likelihood = partial(log_likelihood, panel=self.panel, sample=sample)
             mode = climb(likelihood, prior, self.panel.parameters, max_iter, least_gain)
             self.information = mode.information
@@ -219,16 +218,6 @@ class LatentClassModel:
             of_rows = log_prior[rows] if len(log_prior) > 1 else log_prior
             proba[rows], log_marginal[rows] = table.evidence(ballots[rows], None).posterior(of_rows)
         return proba, log_marginal
-
-    def _tempering(self, votes: Votes) -> Array:
-        """Weigh the items on which only models gave scores as `MODEL_ITEMS` items in all.
-
-        The machine learns a model's errors from its verdicts, and would then bear them out.
-        """
-        if votes.scores is None or self.machine is None:
-            return np.ones(len(votes))
-        only_scores = np.bincount(votes.rows, ~np.isnan(votes.scores), len(votes)) == votes.n_labels
-        return np.where(only_scores, min(MODEL_ITEMS / max(only_scores.sum(), 1), 1), 1.0)
 
     def _average(self, draws: Parameters) -> None:
         """Carry the doubt in the parameters into the rates and the prior."""

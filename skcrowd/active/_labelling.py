@@ -119,8 +119,8 @@ class Labelling(State):
             self.model = deepcopy(self.model)
             self.scores = self.model.fit(self.votes, self.pool, picked=self.picked)
             return
-        n_passes, fits = N_PASSES if self.n_fitted else 1, []
-        is_tuned = self.n_fitted and isinstance(self.untrained.machine, DefaultMachine)
+        n_passes, fits = N_PASSES if self.votes.labelled.any() else 1, []
+        is_tuned = self.votes.labelled.any() and isinstance(self.untrained.machine, DefaultMachine)
         for factor in PENALTY_FACTORS if is_tuned else (1.0,):
             model = deepcopy(self.untrained)
             if isinstance(model.machine, DefaultMachine):

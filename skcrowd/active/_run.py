@@ -147,6 +147,7 @@ class Run(Generic[S]):
             room[on_trial] = np.minimum(room, np.maximum(n_asked, fair_share))[on_trial]
 
         is_reading = ledger.questions == READING
+        n_free = max(ledger.votes.n_votes - int(ledger.n_paid[:-1].sum()), 0)
         takes = (is_reading[:, None] == team.reads) | (len(is_reading) == 1)
         return Market(
             team,
@@ -157,7 +158,7 @@ class Run(Generic[S]):
             size=size or np.inf,
             money=share,
             limit=left,
-            share_left=left / max(settings.budget, 1),
+            share_left=left / max(settings.budget + n_free * unit, 1),
             depth=min(ceil(2 * MAX_DEPTH / rounds_left), MAX_DEPTH),
         )
 

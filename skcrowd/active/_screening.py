@@ -152,5 +152,5 @@ class Screening(State):
 
     def _fit(self, afresh: bool) -> None:
         self.hybrid = (self.untrained if afresh else self.hybrid).fork()
-        n_passes = N_PASSES if afresh and self.n_fitted else 1
+        n_passes = N_PASSES if afresh and self.votes.labelled.any() else 1
         self.scores = self.hybrid.screener.fit(self.pool, self.votes, n_passes, self.picked)

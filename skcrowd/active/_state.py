@@ -10,10 +10,11 @@ import numpy as np
 from skcrowd._decision import Market, Requests
 from skcrowd._inference import Pool
 from skcrowd._utils import Array
-from skcrowd.votes import Votes
+from skcrowd.votes import MISSING, Votes, lookup
 
 # Fitting takes most of the time, so it waits until the labels have grown by a share. That is this
-# much for each label, and so next to nothing while they are few, up to a limit.
+# much for each label, and so next to nothing while they are few, up to a limit. Only the labels of
+# those who have answered since count, or a model's verdicts on everything would hide an expert's.
 GROWTH_PER_LABEL, MAX_GROWTH = 1e-4, 0.15
 # A few votes can lead a fit into a corner, such as that nothing is relevant and every yes an error.
 # It starts afresh whenever the labels have grown by this factor.
@@ -27,7 +28,8 @@ class State(ABC):
 
     def __init__(self, pool: Pool, votes: Votes) -> None:
         self.pool, self.votes = pool, votes
-        self.n_fitted = self.n_restarted = int(votes.n_labels.sum())
+        self.fitted = votes  # those that the models have seen
+        self.n_restarted = int(votes.n_labels.sum())
         self._fit(afresh=True)
 
     def updated(self, votes: Votes) -> Self:
@@ -37,10 +39,8 @@ class State(ABC):
             if isinstance(getattr(type(self), name, None), cached_property):
                 del vars(new)[name]
         new.votes, n_labels = votes, int(votes.n_labels.sum())
-        growth = min(GROWTH_PER_LABEL * self.n_fitted, MAX_GROWTH)
-        new_question = len(votes.predicates) > len(self.votes.predicates)
-        if n_labels >= (1 + growth) * self.n_fitted or new_question:
-            new.n_fitted = n_labels
+        if _has_grown(self.fitted, votes):
+            new.fitted = votes
             if n_labels > RESTART_GROWTH * self.n_restarted:
                 new.n_restarted = n_labels
             new._fit(afresh=new.n_restarted > self.n_restarted)
@@ -87,3 +87,21 @@ class State(ABC):
     def worries(self, is_over: bool) -> list[str]:
         """Return what the user should be warned of."""
         return []
+
+
+def _has_grown(earlier: Votes, later: Votes) -> bool:
+    """Return whether the later votes are worth another fit."""
+    before, after = (
+        _labels_by_source(earlier, later.workers),
+        _labels_by_source(later, later.workers),
+    )
+    n_before, n_after = before[after != before].sum(), after[after != before].sum()
+    growth = min(GROWTH_PER_LABEL * n_before, MAX_GROWTH)
+    return n_after > (1 + growth) * n_before or len(later.predicates) > len(earlier.predicates)
+
+
+def _labels_by_source(votes: Votes, workers: Array) -> Array:
+    """Count the votes of the anonymous and of each of `workers`, and then the gold labels."""
+    source = np.append(lookup(votes.workers, workers), MISSING)[votes.worker_codes] + 1
+    n_gold = np.count_nonzero(votes.gold_codes != MISSING)
+    return np.append(np.bincount(source, minlength=len(workers) + 1), n_gold)

@@ -13,7 +13,7 @@ from skcrowd._targets import no_votes
 from skcrowd._terms import Rule, Team
 from skcrowd._utils import Array
 from skcrowd.hybrid._readings import reason_evidence
-from skcrowd.votes import READING, Votes
+from skcrowd.votes import MISSING, READING, Votes
 from skcrowd.workers import Evidence, Rates, WorkerModel
 
 # What a vote teaches falls with the votes of its kind so far, counted from this many.
@@ -113,11 +113,13 @@ class Screener:
     def rarity(self, question: int) -> Array:
         """Return how much more a vote by each of the team teaches, for being of a rare kind.
 
-        Only answers of stated accuracy can show which errors all the other voters share.
+        Only answers of stated accuracy can show which errors all the other voters share. Those of
+        a group are taken to be shared already.
         """
         panel = self.models[question].panel
         n_votes, is_stated = panel.seen.sum(axis=1), ~np.isnan(panel.stated_accuracy)
-        rarity = (n_votes.sum() + PRIOR_VOTES) / (n_votes[is_stated].sum() + PRIOR_VOTES)
+        n_unchecked = n_votes[~is_stated & (panel.roster.group == MISSING)].sum()
+        rarity = 1 + n_unchecked / (n_votes[is_stated].sum() + PRIOR_VOTES)
         return np.where(is_stated[self.voters(question)[1]], min(rarity, MAX_RARITY), 1.0)
 
     def merit(self) -> Array:

@@ -81,6 +81,12 @@ class Ballots:
         scores = None if self.scores is None else self.scores[rows]
         return replace(self, matrix=self.matrix[rows], gold=self.gold[rows], scores=scores)
 
+    def only(self, keep: Array) -> Self:
+        """Return the ballots without gold labels, and with no weight on the votes not kept."""
+        matrix = self.matrix.copy()
+        matrix.data *= keep
+        return replace(self, matrix=matrix, gold=np.full_like(self.gold, MISSING))
+
     @property
     def n_votes(self) -> Array:
         """The number of votes on each item."""
