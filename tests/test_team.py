@@ -298,6 +298,13 @@ def test_a_score_must_be_a_probability(bad):
         Votes.from_long(pd.DataFrame({"item": [0, 1], "p": [0.5, bad]}), score="p")
 
 
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_score_may_be_typed_as_in_a_spreadsheet(dtype):
+    typed = pd.Series(["0.9", " 0,9", "90 %", " ", None], dtype=dtype)
+    votes = Votes.from_long(pd.DataFrame({"item": range(5), "label": 1, "p": typed}), score="p")
+    assert_array_equal(votes.scores, [0.9, 0.9, 0.9, np.nan, np.nan])
+
+
 def test_scores_and_reasons_follow_their_votes():
     table = pd.DataFrame(
         {"item": [1, 0, 1], "worker": ["b", "a", "a"], "label": ["no", None, "yes"]}

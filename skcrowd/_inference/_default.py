@@ -29,7 +29,7 @@ class DefaultMachine(LogisticMachine):
         C = LOGIT_VARIANCE / max(float(np.sum(square - mean**2)), 1e-12)
         super().__init__(len(mean), n_classes, standardised=True, C=C, max_iter=STEPS_PER_TRAINING)
         self.pool_weight = POOL_WEIGHT_ALONE if alone else POOL_WEIGHT_AMONG_OTHERS
-        self.mean = mean[None].astype(pool.dtype)
+        self.mean = (sp.csr_array if sp.issparse(pool) else np.array)(mean[None], dtype=pool.dtype)
 
     def loosen(self, factor: float) -> None:
         """Divide the penalty by a factor."""
@@ -39,7 +39,7 @@ class DefaultMachine(LogisticMachine):
         # The mean comes once for each class, weighted by the base rates.
         base_rates, copies = lesson.base_rates, np.zeros(self.n_classes, dtype=int)
         if sp.issparse(X):
-            X = sp.vstack([X, sp.csr_array(self.mean)[copies]], format="csr")
+            X = sp.vstack([X, self.mean[copies]], format="csr")
         else:
             X = np.vstack([X, self.mean[copies]])
         of_mean = 2 * self.pool_weight * base_rates / (1 - base_rates @ base_rates)

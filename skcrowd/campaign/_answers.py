@@ -13,7 +13,7 @@ from skcrowd.campaign._books import PAIR, Books
 from skcrowd.campaign._cells import BLANK, as_text, column, labels_of, refuse, rows_of
 from skcrowd.campaign._storage import Database
 from skcrowd.campaign._texts import check_texts
-from skcrowd.votes import READING
+from skcrowd.votes import READING, read_scores
 
 
 def parse(
@@ -149,13 +149,13 @@ def _scores(table: pd.DataFrame, books: Books, name: str | None) -> Array:
     if books.settings.classes:
         raise ValueError("A score is a probability of yes, so a campaign of classes takes none.")
     typed = column(table, name, required=True)
-    scores = pd.to_numeric(typed.mask(typed == ""), errors="coerce").astype(float)
+    scores, is_bad = read_scores(typed)
     refuse(
         table,
-        (typed != "") & ~scores.between(0, 1),
+        is_bad,
         lambda i: f"has the score {typed[i]!r}; expected a probability of yes, from 0 to 1.",
     )
-    return scores.to_numpy()
+    return scores
 
 
 def _warn_of_undeclared_models(rows: pd.DataFrame, books: Books) -> None:

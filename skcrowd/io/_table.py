@@ -8,6 +8,7 @@ from skcrowd.io._files import PathLike
 from skcrowd.io._long import OTHERS, Answers, Labels, finish, named, pick_predicates, shown_text
 from skcrowd.io._reasons import Reasons, map_reasons
 from skcrowd.io._sheet import Sheet, read_sheet
+from skcrowd.votes import read_scores
 
 # The headings that are understood without being named. A long table's "id" often numbers its rows.
 HEADINGS = {
@@ -120,7 +121,9 @@ def read_table(
         table["reason"] = columns["reason"] = given_reasons
     table["text"], rest = shown_text(source), None
     if score:
-        table["score"] = _scores(source, columns["score"])
+        table["score"], is_bad = read_scores(columns["score"])
+        problem = "the score is {}; expected a probability of yes, from 0 to 1."
+        source.refuse(pd.Series(is_bad, table.index), problem, columns["score"])
     if not predicate and "predicate" in table and not any(table["predicate"]):
         del table["predicate"]
 
@@ -150,16 +153,6 @@ def read_table(
     dropped = {OTHERS: n_others} if n_others else {}
     table = finish(source, table, labels, dropped, columns["item"].name, rest=rest)
     return map_reasons(table, reasons)
-
-
-def _scores(source: Sheet, cells: pd.Series) -> pd.Series:
-    """Read probabilities. Being at most 1, they have no comma but a decimal one."""
-    numbers = cells.str.removesuffix("%").str.strip().str.replace(",", ".")
-    scores = pd.to_numeric(numbers, errors="coerce").astype(float)
-    scores = scores.mask(cells.str.endswith("%"), scores / 100)
-    problem = "the score is {}; expected a probability of yes, from 0 to 1."
-    source.refuse((cells != "") & ~scores.between(0, 1), problem, cells)
-    return scores
 
 
 def _stack(

@@ -12,6 +12,7 @@ from skcrowd.votes._encoding import (
     encode,
     labels_from_scores,
     lookup,
+    read_scores,
 )
 
 __all__ = ["Votes"]

@@ -148,7 +148,7 @@ class Votes:
         table = pd.DataFrame(table)
         optional = {name for name in (predicate, worker) if name in ("predicate", "worker")}
         named = [name for name in (gold, groups, score) if isinstance(name, str)]
-        scores = read_scores(table[score]) if score in table else None
+        scores = _scores(table[score]) if score in table else None
         if scores is not None:
             table = table.assign(**{label: labels_from_scores(table.get(label), scores)})
         for name in (item, label, predicate, worker, *named):
@@ -412,6 +412,15 @@ def _predicates(table: pd.DataFrame, column: str, known: Any) -> tuple[Array, Ar
     if len(predicates) > 1 and len(table):
         raise ValueError(f"A {column!r} column must say which of {preview(predicates)} is meant.")
     return np.zeros(len(table), dtype=np.int8), predicates
+
+
+def _scores(cells: pd.Series) -> Array:
+    scores, is_bad = read_scores(cells)
+    if is_bad.any():
+        raise ValueError(
+            f"A score is a probability of yes, from 0 to 1; got {preview(cells[is_bad], 3)}."
+        )
+    return scores
 
 
 def _anonymous(n_votes: int) -> tuple[Array, Array]:

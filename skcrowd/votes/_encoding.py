@@ -150,15 +150,20 @@ def answer_codes(labels: Array) -> Array:
     return np.array([_ANSWERS.get(word, MISSING) for word in words], dtype=int)
 
 
-def read_scores(cells: pd.Series) -> Array:
-    """Return probabilities, and NaN for blanks."""
-    blank = cells.isna() | (cells.astype(str).str.strip() == "")
-    scores = pd.to_numeric(cells.mask(blank), errors="coerce").to_numpy(float, na_value=np.nan)
-    if (bad := ~blank.to_numpy() & ~((scores >= 0) & (scores <= 1))).any():
-        raise ValueError(
-            f"A score is a probability of yes, from 0 to 1; got {preview(cells[bad], 3)}."
-        )
-    return scores
+def read_scores(cells: pd.Series) -> tuple[Array, Array]:
+    """Return probabilities, with NaN for blanks, and which cells hold anything else.
+
+    Being at most 1, they have no comma but a decimal one.
+    """
+    scores = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
+    is_text = np.isnan(scores) & cells.notna().to_numpy()
+    typed = cells[is_text].astype(str).str.strip()
+    numbers = typed.str.removesuffix("%").str.strip().str.replace(",", ".")
+    scale = np.where(typed.str.endswith("%"), 100, 1)
+    scores[is_text] = pd.to_numeric(numbers, errors="coerce") / scale
+    is_filled = ~np.isnan(scores)
+    is_filled[is_text] = typed != ""
+    return scores, is_filled & ~((scores >= 0) & (scores <= 1))
 
 
 def labels_from_scores(labels: pd.Series | None, scores: Array) -> Array:
