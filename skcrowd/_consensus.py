@@ -10,11 +10,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._inference import LatentClassModel
+from skcrowd._model import ItemPrior, LatentClassModel, item_table
 from skcrowd._targets import find_votes, with_classes, with_predicates
 from skcrowd._utils import Array, check_costs
 from skcrowd.votes import Votes
-from skcrowd.workers import WorkerModel, describe_workers, fitted_worker_model, item_table
+from skcrowd.workers import WorkerModel, describe_workers, fitted_worker_model
 
 
 class WorkerReportMixin:
@@ -66,35 +66,34 @@ class ConsensusMixin(WorkerReportMixin):
 
     def _publish_workers(self, settings: WorkerModel) -> None:
         self.worker_models_ = {
-            predicate: fitted_worker_model(settings, self.classes_, model.panel)
+            predicate: fitted_worker_model(settings, self.classes_, model)
             for predicate, model in self._models.items()
         }
 
     def _parts(
-        self, votes: Votes, log_priors: list[Array]
-    ) -> Iterator[tuple[LatentClassModel, Votes, Array]]:
+        self, votes: Votes, priors: list[ItemPrior]
+    ) -> Iterator[tuple[LatentClassModel, Votes, ItemPrior]]:
         """Return the model, the votes and the prior of each predicate."""
         votes = with_classes(with_predicates(votes, self.predicates_), self.classes_)
-        return zip(self._models.values(), map(votes.select, self._models), log_priors, strict=True)
+        return zip(self._models.values(), map(votes.select, self._models), priors, strict=True)
 
-    def _posteriors(self, votes: Votes, log_priors: list[Array]) -> list[Array]:
-        parts = self._parts(votes, log_priors)
-        return [model.posterior(part, log_prior)[0] for model, part, log_prior in parts]
+    def _posteriors(self, votes: Votes, priors: list[ItemPrior]) -> list[Array]:
+        parts = self._parts(votes, priors)
+        return [model.posterior(part, prior)[0] for model, part, prior in parts]
 
-    def _vote_log_likelihood(self, votes: Votes, log_priors: list[Array], weight: Array) -> float:
+    def _vote_log_likelihood(self, votes: Votes, priors: list[ItemPrior], weight: Array) -> float:
         n_labels = weight @ votes.n_labels
         if not n_labels:
             raise ValueError("There are no votes to score.")
-        parts = self._parts(votes, log_priors)
-        by_item = sum(model.posterior(part, log_prior)[1] for model, part, log_prior in parts)
+        parts = self._parts(votes, priors)
+        by_item = sum(model.posterior(part, prior)[1] for model, part, prior in parts)
         return float(weight @ by_item / n_labels)
 
-    def _item_report(self, votes: Votes, log_priors: list[Array]) -> pd.DataFrame:
+    def _item_report(self, votes: Votes, priors: list[ItemPrior]) -> pd.DataFrame:
         index, tables = pd.Index(votes.items, name="item", tupleize_cols=False), []
-        for model, part, log_prior in self._parts(votes, log_priors):
-            evidence, n_votes = model.evidence(part), np.diff(part.indptr)
-            proba, _ = evidence.posterior(log_prior)
-            table = item_table(model.panel, self.classes_, evidence, proba, n_votes)
+        for model, part, prior in self._parts(votes, priors):
+            evidence = model.evidence(model.annotators.design(part), prior)
+            table = item_table(self.classes_, evidence, evidence.posterior()[0])
             tables.append(table.set_axis(index))
         return self._stack(tables)
 

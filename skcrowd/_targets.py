@@ -55,6 +55,29 @@ def check_votes(votes: Any, n_rows: int | None = None) -> Votes:
     return found
 
 
+def check_row_order(X: Any, *targets: Any) -> None:
+    """Refuse a table whose index has the items of some votes, but not in their rows."""
+    if not isinstance(X, pd.DataFrame | pd.Series):
+        return
+    for votes in map(find_votes, targets):
+        if votes is None or len(votes) != len(X):
+            continue
+        items = pd.Index(votes.items, tupleize_cols=False)
+        is_shared = X.index.isin(items)
+        # Numbers may be mere positions, so they count only if they are all the same ones.
+        are_ids = (is_shared.all() and X.index.is_unique) or not pd.api.types.is_numeric_dtype(
+            items
+        )
+        misplaced = np.flatnonzero(is_shared & (X.index.to_numpy(object) != items.to_numpy(object)))
+        if are_ids and len(misplaced):
+            row = misplaced[0]
+            raise ValueError(
+                f"X is indexed by the votes' items, but in another order: its row {row} is "
+                f"{preview([X.index[row]])}, and theirs is {preview([items[row]])}. Use "
+                "X.loc[votes.items], or X.reset_index(drop=True) if the rows do line up."
+            )
+
+
 def training_votes(y: Any, votes: Any, n_rows: int) -> Votes:
     """Return what to learn from: `votes` if given, else `y`, whose plain labels count as gold.
 

@@ -12,17 +12,20 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import ConsensusMixin, one_or_list
-from skcrowd._inference import LEAST_PROBABILITY, Calibration, LatentClassModel
+from skcrowd._machine import LEAST_PROBABILITY
+from skcrowd._model import (
+    KNOWN_PRIOR,
+    MAX_CLASSES_IN_FULL,
+    PROBABILITIES,
+    VOTES_ALONE,
+    ItemPrior,
+    LatentClassModel,
+    label_shares,
+)
 from skcrowd._targets import as_grades, check_votes
 from skcrowd._utils import Array, last_sum
 from skcrowd.votes import Votes
-from skcrowd.workers import (
-    MAX_CLASSES_IN_FULL,
-    WorkerModel,
-    check_worker_model,
-    label_shares,
-    new_panel,
-)
+from skcrowd.workers import WorkerModel, build_model, check_worker_model
 
 __all__ = ["VoteAggregator"]
 
@@ -40,8 +43,8 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         ``"ordinal"``, ``"majority"``, ``"one_coin"`` or ``"dawid_skene"``.
     max_iter : int, default=300
     tol : float, default=1e-4
-        Stop when two steps raise the log-posterior per vote by less. Where steps are dear, it
-        grows: with the votes beyond 50,000, or with the square of the classes beyond 30.
+        Stop when two steps raise the log-posterior per vote by less. That is for 50,000 votes; it
+        is in proportion to their number, or beyond 30 classes to the square of theirs.
 
     Attributes
     ----------
@@ -103,7 +106,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         check_scalar(self.tol, "tol", Real, min_val=0)
         if not votes.labelled.any():
             raise ValueError("There are no votes to learn from.")
-        settings, n_classes = check_worker_model(self.worker_model), len(votes.classes)
+        settings = check_worker_model(self.worker_model)
         if settings.kind == "ordinal":
             listed, votes = votes.classes.tolist(), as_grades(votes)
             if prior is not None and listed != votes.classes.tolist():
@@ -111,14 +114,13 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         models = {}
         for predicate, scores in zip(votes.predicates.tolist(), _scores(prior, votes), strict=True):
             part = votes.select(predicate)
-            shares = label_shares(part)
             if scores is not None:
-                calibration = Calibration.of_logits(n_classes)
+                model = build_model(settings, label_shares(part), source=PROBABILITIES)
             elif settings.kind == "majority":
-                calibration = Calibration.none(n_classes)
+                model = build_model(settings, label_shares(part), source=KNOWN_PRIOR)
             else:
-                calibration = Calibration.of_nothing(shares)
-            model = models[predicate] = LatentClassModel(new_panel(settings, shares), calibration)
+                model = build_model(settings, label_shares(part), source=VOTES_ALONE)
+            models[predicate] = model
             self._fit_one(model, part, scores)
         self.classes_, self.predicates_ = votes.classes, votes.predicates
         self._models, self._has_prior = models, prior is not None
@@ -142,7 +144,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
         votes = check_votes(votes)
-        return one_or_list(self._posteriors(votes, self._log_priors(votes, prior)))
+        return one_or_list(self._posteriors(votes, self._item_priors(votes, prior)))
 
     def predict(self, votes: Votes, *, costs: Any = None, prior: Any = None) -> Array:
         """Return the likeliest label. A tie goes to the first class; `item_report` marks it.
@@ -176,7 +178,9 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         float
         """
         votes = check_votes(votes)
-        return self._vote_log_likelihood(votes, self._log_priors(votes, prior), np.ones(len(votes)))
+        return self._vote_log_likelihood(
+            votes, self._item_priors(votes, prior), np.ones(len(votes))
+        )
 
     def item_report(self, votes: Votes, *, prior: Any = None) -> pd.DataFrame:
         """Say how sure each label is, and where another vote would help most.
@@ -191,11 +195,11 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         -------
         DataFrame
             By item, and by predicate if there are several: the `label`, its `probability`, whether
-            it is a `tie`, `n_votes`, `difficulty` (how often voters guess) and `value_of_vote`
-            (the bits that one more vote is expected to reveal).
+            it is a `tie`, `n_votes`, `difficulty` (how often a voter goes by its looks) and
+            `value_of_vote` (the bits that one more vote is expected to reveal).
         """
         votes = check_votes(votes)
-        return self._item_report(votes, self._log_priors(votes, prior))
+        return self._item_report(votes, self._item_priors(votes, prior))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -208,22 +212,23 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         # Among many classes the majority is seldom wrong, and one pass will do.
         dearness = (len(votes.classes) / MAX_CLASSES_IN_FULL) ** 2
         if dearness <= 1:
-            dearness = max(votes.n_votes / SAMPLE_VOTES, 1)
+            dearness = votes.n_votes / SAMPLE_VOTES
             # Multiples of an irrational number fall evenly, and in step with no pattern of rows.
             in_sample = np.modf(np.arange(len(votes)) * np.sqrt(2))[0] * dearness < 1
-            model.fit(votes, scores, weight=1.0 * in_sample, max_iter=self.max_iter, tol=self.tol)
+            tol = self.tol * min(dearness, 1)
+            model.fit(votes, scores, weight=1.0 * in_sample, max_iter=self.max_iter, tol=tol)
         earlier = model.paths
         model.fit(votes, scores, max_iter=self.max_iter, tol=self.tol * dearness)
         model.paths = earlier + model.paths
 
-    def _log_priors(self, votes: Votes, prior: Any) -> list[Array]:
+    def _item_priors(self, votes: Votes, prior: Any) -> list[ItemPrior]:
         check_is_fitted(self, "worker_models_")
         if (prior is not None) != self._has_prior:
             raise ValueError("Give prior= exactly when it was given to fit, which calibrated it.")
         known = replace(votes, classes=self.classes_, predicates=self.predicates_)
         none = np.zeros((1, len(self.classes_)))
         pairs = zip(self._models.values(), _scores(prior, known), strict=True)
-        return [model.log_prior(none if scores is None else scores) for model, scores in pairs]
+        return [model.item_prior(none if scores is None else scores) for model, scores in pairs]
 
 
 def _scores(prior: Any, votes: Votes) -> list[Array | None]:

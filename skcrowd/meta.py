@@ -3,7 +3,6 @@
 import warnings
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
@@ -11,19 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import VoteClassifierMixin, one_or_list
 from skcrowd._estimators import seeded
-from skcrowd._inference import (
-    Calibration,
-    LatentClassModel,
-    PlainMachine,
-    Pool,
-    allows_nan,
-    check_classifier,
-    check_features,
-)
-from skcrowd._targets import as_grades, check_votes, check_weights, training_votes
-from skcrowd._utils import Array, Seed
+from skcrowd._machine import PlainMachine, Pool, allows_nan, check_classifier, check_features
+from skcrowd._model import ItemPrior, label_shares
+from skcrowd._targets import as_grades, check_row_order, check_votes, check_weights, training_votes
+from skcrowd._utils import Seed
 from skcrowd.votes import Votes
-from skcrowd.workers import WorkerModel, check_worker_model, label_shares, new_panel
+from skcrowd.workers import WorkerModel, build_model, check_worker_model
 
 __all__ = ["CrowdClassifier"]
 
@@ -105,6 +97,7 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         estimator = seeded(check_classifier(self.estimator), check_random_state(self.random_state))
         settings = check_worker_model(self.worker_model)
+        check_row_order(X, y, votes)
         X = check_features(self, X, estimator, reset=True)
         votes = training_votes(y, votes, X.shape[0])
         if settings.kind == "ordinal":
@@ -117,10 +110,7 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         pool, models, estimators = Pool.of(X, votes.items), {}, []
         for predicate in votes.predicates.tolist():
             part, machine = votes.select(predicate), PlainMachine(estimator, len(votes.classes))
-            shares = label_shares(part)
-            model = LatentClassModel(
-                new_panel(settings, shares), Calibration.of_deviations(shares), machine
-            )
+            model = build_model(settings, label_shares(part), machine)
             model.start_from_majority(part)
             model.fit(part, pool, n_passes=N_PASSES if part.n_votes else 1)
             if not machine.models:
@@ -145,10 +135,10 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
-        log_priors = self._log_priors(X, held_out=votes is not None)
+        priors = self._item_priors(X, votes)
         if votes is None:
-            return one_or_list([np.exp(log_prior) for log_prior in log_priors])
-        return one_or_list(self._posteriors(check_votes(votes, len(log_priors[0])), log_priors))
+            return one_or_list([prior.proba.T for prior in priors])
+        return one_or_list(self._posteriors(check_votes(votes, priors[0].proba.shape[1]), priors))
 
     def vote_log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return how well the model predicts votes, per vote. It needs no true labels.
@@ -162,11 +152,9 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         float
         """
-        log_priors = self._log_priors(X, held_out=True)
-        votes = training_votes(y, None, len(log_priors[0]))
-        return self._vote_log_likelihood(
-            votes, log_priors, check_weights(sample_weight, len(votes))
-        )
+        priors = self._item_priors(X, y)
+        votes = training_votes(y, None, priors[0].proba.shape[1])
+        return self._vote_log_likelihood(votes, priors, check_weights(sample_weight, len(votes)))
 
     def item_report(self, X: Any, votes: Votes) -> pd.DataFrame:
         """Say how sure each label is, and where another vote would help most.
@@ -181,8 +169,8 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         DataFrame
             As from :meth:`VoteAggregator.item_report`.
         """
-        log_priors = self._log_priors(X, held_out=True)
-        return self._item_report(check_votes(votes, len(log_priors[0])), log_priors)
+        priors = self._item_priors(X, votes)
+        return self._item_report(check_votes(votes, priors[0].proba.shape[1]), priors)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -190,7 +178,10 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.allow_nan = allows_nan(self.estimator)
         return tags
 
-    def _log_priors(self, X: Any, held_out: bool) -> list[Array]:
+    def _item_priors(self, X: Any, votes: Any) -> list[ItemPrior]:
+        """Return the prior by predicate. Rows that come with `votes` get held-out scores."""
         check_is_fitted(self, "_models")
+        check_row_order(X, votes)
+        held_out = votes is not None
         X = check_features(self, X, self.estimator, reset=False)
-        return [model.log_prior(model.score(X, held_out)) for model in self._models.values()]
+        return [model.item_prior(model.score(X, held_out)) for model in self._models.values()]

@@ -34,6 +34,19 @@ def test_it_beats_the_majority_and_finds_the_spammers(capsys):
 
 
 def test_texts_correct_votes_and_label_the_rest():
+    truth, wide = simulate({"ann": 0.8})
+    wide[:150].to_csv("votes.csv")
+    texts = truth.map({True: "cheap pills", False: "lunch today"})
+    texts.rename("body").rename_axis("id").to_csv("pool.csv")
+    mapping = ["--map", "true=spam", "--map", "false=ham"]
+    labels = aggregate("votes.csv", "--voter", "ann", *mapping, "--items=pool.csv", "--text=body")
+    right = (labels["label"] == "spam") == truth.to_numpy()
+    assert labels["n_votes"].tolist() == [1] * 150 + [0] * 50
+    assert right[150:].all()
+    assert right[:150].mean() > (wide["ann"] == truth)[:150].mean()
+
+
+def test_texts_settle_split_votes():
     truth, wide = simulate({"ann": 0.8, "bo": 0.8})
     wide[:150].to_csv("votes.csv")
     texts = truth.map({True: "cheap pills", False: "lunch today"})

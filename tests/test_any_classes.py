@@ -131,19 +131,19 @@ def test_hundreds_of_classes_need_no_matrix_per_worker():
 def test_the_value_of_a_vote_equals_brute_force():
     costs = np.random.default_rng(0).uniform(1, 3, (4, 4)) * (1 - np.eye(4))
     state = ActiveCrowdClassifier().fit(X, votes=VOTES)._state
-    rows, rates = np.arange(5), state.model.rates
-    gains = labelling_gains(state.evidence, state.proba, rows, rates, 0, costs, doubt=0.5)
+    rows, emission = np.arange(5), state.model.emission
+    gains = labelling_gains(state.evidence, state.proba, rows, emission, 0, costs, 0.5)
 
     def loss(p):
         return (p @ costs).min() + 0.5 * p @ costs @ p
 
     for row in rows:
-        log_prior = state.model.log_prior(state.scores[[row]])
-        _, before = state.model.posterior(VOTES[row], log_prior)
+        prior = state.model.item_prior(state.scores[[row]])
+        _, before = state.model.posterior(VOTES[row], prior)
         expected = 0
         for label in range(4):
             more = Votes.from_long({"item": [0], "label": [label]}, classes=range(4))
-            proba, after = state.model.posterior(VOTES[row].add(more), log_prior)
+            proba, after = state.model.posterior(VOTES[row].add(more), prior)
             expected += np.exp(after - before)[0] * loss(proba[0])
         assert gains[row] == pytest.approx(loss(state.proba[row]) - expected, abs=1e-9)
 

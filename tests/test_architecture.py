@@ -20,10 +20,11 @@ PROJECT = Path(__file__).parents[1]
 # A module may import from the rows above its own, and from nowhere else in skcrowd.
 LAYERS = [
     ["_utils", "_optional", "_version"],
-    ["_parameters", "_estimators", "_terms", "votes", "_text"],
+    ["_estimators", "_terms", "votes", "_text"],
     ["_accounting", "_targets", "_vectors"],
-    ["workers", "_agreement"],
-    ["_inference", "_decision"],
+    ["_machine", "_agreement"],
+    ["_model"],
+    ["workers", "_decision"],
     ["_consensus"],
     ["aggregation", "linear_model", "meta"],
     ["hybrid"],

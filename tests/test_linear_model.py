@@ -12,11 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skcrowd import CrowdLogisticRegression, VoteAggregator, Votes
-from skcrowd._inference import CrossEntropyLoss, MarginalLoss
+from skcrowd._machine import CrossEntropyLoss, MarginalLoss
+from skcrowd._model import KINDS
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.metrics import vote_log_likelihood
 from skcrowd.workers import WorkerModel
-from skcrowd.workers._model import KINDS
 
 
 def problem(n_items=2000, n_features=10, intercept=0.0, n_votes=2, seed=0):

@@ -118,8 +118,8 @@ def test_the_best_request_by_gain_per_price_equals_brute_force():
         [[max(gain_per_vote(q, a, n) for n in (1, 2, 3)) for a in accuracy] for q in p]
     )
     value = value / price * (1 - np.diag([1, 1, 0]))  # nobody is asked twice
-    market = model._run._market(model._current_settings(), size=3)
-    chosen = model._state.requests(model._goal, market)
+    allocation = model._run._allocation(model._current_settings(), size=3)
+    chosen = model._state.requests(model._goal, allocation)
     assert_allclose(chosen.score, np.sort(value.max(axis=1))[::-1][: len(chosen)], rtol=1e-6)
     assert_array_equal(chosen.worker, value.argmax(axis=1)[chosen.item])
     assert len(chosen) >= 2
@@ -281,15 +281,19 @@ def test_a_new_source_of_labels_is_learned_from_however_many_votes_came_before(a
         pd.DataFrame({"item": range(3000), "worker": "bo", "label": truth[:, 0]})
     )
     model = ActiveHybridClassifier(random_state=0).fit(X, votes=votes)
-    before = model.predict_proba(X[:5])
+
+    def steering():
+        return model._run.latest.machine_proba(0)[:5]
+
+    before = steering()
     model.tell(pd.DataFrame({"item": [0], "worker": "bo", "label": 1 - truth[0, 0]}))
     model.tell(pd.DataFrame([{"item": 1, "worker": "bo", "label": 1 - truth[1, 0]}]))
-    assert_array_equal(model.predict_proba(X[:5]), before)  # too little to be worth a fit
+    assert_array_equal(steering(), before)  # too little to be worth a fit
     if "gold" in answer:
         model.tell(pd.DataFrame({"item": [], "label": []}), **answer)
     else:
         model.tell(pd.DataFrame([answer | {"item": 0}]))
-    assert not np.array_equal(model.predict_proba(X[:5]), before)
+    assert not np.array_equal(steering(), before)
 
 
 @pytest.mark.parametrize("bad", [90, -0.1, "high"])

@@ -118,9 +118,12 @@ def test_target_recall_takes_the_fewest_inclusions_that_reach_it():
     X, truth = make_screening(2000, random_state=0)
     model = screen(X, truth, target_recall=0.9, budget_per_item=0.5)
     proba, included = model.label_distributions_[:, 1], model.transduction_ == 1
-    found = proba[included].sum()
-    assert found - proba[included].min() < 0.9 * proba.sum() <= found
-    assert proba[included].min() > proba[~included].max()
+    ranked = np.sort(proba)[::-1]
+    needed = proba >= ranked[np.searchsorted(ranked.cumsum(), 0.9 * proba.sum())]
+    is_rejected = proba < model.predict_proba(X)[:, 1] - 1e-6
+    assert needed[included].all()
+    assert included[needed & (~is_rejected | (proba > 0.1))].all()
+    assert (model.shortfall_ is None) == (included == needed).all()
     assert included[truth.all(axis=1)].mean() > 0.85
 
 

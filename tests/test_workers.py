@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 from skcrowd import VoteAggregator, Votes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.workers import WorkerModel
-from skcrowd.workers._states import GUESS_RATES
 
+GUESS_RATES = np.array([0, 0.5, 0.9])
 INDEPENDENT = WorkerModel(shared_error=0)
 
 
@@ -18,21 +19,34 @@ def draw_labels(confusion, perceived, rng):
 
 
 def test_posterior_equals_brute_force_over_every_latent_variable():
-    votes = Votes.from_wide(np.random.default_rng(0).integers(3, size=(30, 3)))
-    model = VoteAggregator().fit(votes)
-    workers, rates = model.worker_model_, model._models["label"].rates
-    state_prior = rates.state_prior.reshape(3, 3, 3)
-    labels = votes[0].to_long()["label"]
-    confusion = rates.confusion.matrices
+    """The formulas of docs/models.md, for two single voters and a group of two."""
+    rng = np.random.default_rng(0)
+    labels, given = rng.integers(3, size=(30, 4)), rng.dirichlet(np.ones(3), 30)
+    votes = Votes.from_wide(labels, groups={2: "llm", 3: "llm"}, gold={5: 0})
+    model = VoteAggregator().fit(votes, prior=given)
+    latent = model._models["label"]
+    p, s = latent.parameters, np.log(given[0] + 0.02 / 3)
+    says = [latent.emission.confusion.matrices[1 + w][:, labels[0, w]] for w in range(4)]
+
+    def lean(odds, logits):
+        weights = softmax(logits) * (3 * np.eye(3) + odds[:, None])
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    slope = 0.1 * np.logaddexp(0, p["slope"] / 0.1)
+    logits = slope * s + p["intercept"]
+    looks = (p["pull"] * slope + p["looks_slope"]) * s
+    looks += p["base_pull"] * p["intercept"] + p["looks_intercept"]
+    odds = p["shared_unit"] * np.exp(p["shared"] - p["truth_slope"] * s)
+    truth, group = lean(odds, p["truth_pull"] * logits), lean(np.exp(p["group"][0]), looks)
     joint = np.zeros(3)
-    for true, level, appears in np.ndindex(3, 3, 3):
-        perceived = GUESS_RATES[level] / 3 + (1 - GUESS_RATES[level]) * np.eye(3)[appears]
-        each = [perceived @ confusion[1 + w][:, label] for w, label in enumerate(labels)]
-        joint[true] += (
-            workers.class_prior_[true] * state_prior[true, level, appears] * np.prod(each)
-        )
-    assert_allclose(model.predict_proba(votes)[0], joint / joint.sum())
-    assert model.score(votes[0]) == pytest.approx(np.log(joint.sum()) / 3)
+    for true, appears, level, first, second, both in np.ndindex((3,) * 6):
+        alone = lean(np.exp(p["lean"]) + [0, 1, 9][level], looks)[appears]
+        state = softmax(logits)[appears] * softmax(p["difficulty"][appears] * np.arange(3))[level]
+        singles = alone[first] * says[0][first] * alone[second] * says[1][second]
+        bloc = group[appears, both] * says[2][both] * says[3][both]
+        joint[true] += state * truth[appears, true] * singles * bloc
+    assert_allclose(model.predict_proba(votes, prior=given)[0], joint / joint.sum())
+    assert model.score(votes[0], prior=given[:1]) == pytest.approx(np.log(joint.sum()) / 4)
 
 
 @pytest.mark.parametrize("setting", [INDEPENDENT, "dawid_skene"])
@@ -118,6 +132,14 @@ def test_ordinal_model_predicts_graded_votes_better():
     assert ordinal.score(votes[1000:]) > nominal.score(votes[1000:])
 
 
+def test_a_stated_shared_error_or_prior_is_kept():
+    votes = SimulatedCrowd(0.85, n_workers=10).sample([0, 1] * 300, 5, random_state=0)
+    settings = WorkerModel(shared_error=0.2, priors={"difficulty": (0, 0)})
+    fitted = VoteAggregator(settings).fit(votes).worker_model_
+    assert_allclose(fitted.shared_error_, 0.2, rtol=0.15)
+    assert_allclose(fitted.difficulty_prior_, 1 / 3)
+
+
 def test_unseen_and_anonymous_workers_get_the_crowd_mean():
     crowd = SimulatedCrowd(accuracy_range=(0.6, 0.95), n_workers=10)
     model = VoteAggregator().fit(crowd.sample([0, 1] * 200, random_state=0))
@@ -150,6 +172,9 @@ def test_thousands_of_votes_on_an_item_stay_finite():
         (WorkerModel(shared_error=2), "shared_error"),
         (WorkerModel(accuracy=0.4), "above chance"),
         (WorkerModel(n_buckets=0), "n_buckets"),
+        (WorkerModel(priors={"skill": (0, 1)}), "priors may name"),
+        (WorkerModel(priors={"pull": (0, 1)}), "never learned"),
+        (WorkerModel(priors={"bias": (0, -1)}), "standard deviation"),
     ],
 )
 def test_bad_settings_are_named(setting, message):

@@ -1,14 +1,15 @@
 """What is believed about a set of items: their predicates, and whether the rule holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import binom, expit, log_expit, logit
+from scipy.special import expit, log_expit, logit
 
+from skcrowd._model import Emission, Evidence
 from skcrowd._terms import DECIDED, Rule
 from skcrowd._utils import Array, normalize
-from skcrowd.workers import Evidence, Rates
 
 # Log-odds beyond this are certainty. Products over 20 predicates must still be told from zero.
 MAX_LOG_ODDS = 700
@@ -37,12 +38,19 @@ class Beliefs:
     prior: Array  # (n_items, n_predicates) log-odds from the machines alone
     evidence: list[Evidence]  # of the answers to each question
     n_votes: Array  # (n_items, n_questions)
-    tilt: Array  # (n_items or 1,) what a machine for the whole rule adds to its log-odds
+    offset: Array  # (n_items or 1,) what a machine for the whole rule adds to its log-odds
+    confusion: Array  # (n_questions, 2, 2) an unseen voter's P(label | truth)
+    without_shared_error: Callable[[], "Beliefs"]
+
+    @cached_property
+    def apparent(self) -> "Beliefs":
+        """The beliefs about how the items appear to voters, which is all that votes can settle."""
+        return self.without_shared_error()
 
     @cached_property
     def log_ratios(self) -> list[Array]:
         """The log-likelihood ratio of the answers to each question."""
-        return [each.log_likelihood[:, 1] - each.log_likelihood[:, 0] for each in self.evidence]
+        return [yes - no for no, yes in (each.log_likelihood.T for each in self.evidence)]
 
     @cached_property
     def before_readings(self) -> list[Array]:
@@ -51,9 +59,9 @@ class Beliefs:
 
     @cached_property
     def of_readings(self) -> Array:
-        """The likelihood of the answers to the rule, and its tilt, if it fails and if it holds."""
+        """The likelihood of the answers to the rule, with its offset, if it fails and holds."""
         has_readings = len(self.evidence) > self.rule.n_predicates
-        return no_and_yes(self.tilt + (self.log_ratios[-1] if has_readings else 0))
+        return no_and_yes(self.offset + (self.log_ratios[-1] if has_readings else 0))
 
     @cached_property
     def proba(self) -> Array:
@@ -65,8 +73,13 @@ class Beliefs:
     def log_marginal(self) -> Array:
         """The log-probability of all the answers about each item."""
         log_priors = [log_expit(np.outer(log_odds, [-1, 1])) for log_odds in self.prior.T]
-        tilt, untilted = no_and_yes(self.tilt), no_and_yes(rule_log_odds(self.rule, self.prior))
-        of_rule = self.rule.proba(self.before_readings) * tilt / (untilted * tilt).sum(axis=0)
+        offset, of_predicates = (
+            no_and_yes(self.offset),
+            no_and_yes(rule_log_odds(self.rule, self.prior)),
+        )
+        of_rule = (
+            self.rule.proba(self.before_readings) * offset / (of_predicates * offset).sum(axis=0)
+        )
         log_priors.append(np.log(normalize(of_rule.T) + 1e-300))
         pairs = zip(self.evidence, log_priors, strict=False)
         answers = [evidence.posterior(log_prior)[1] for evidence, log_prior in pairs]
@@ -102,36 +115,34 @@ class Beliefs:
     @cached_property
     def machine_proba(self) -> Array:
         """The probability that an item is in, from its features alone."""
-        return expit(rule_log_odds(self.rule, self.prior) + self.tilt)
+        return expit(rule_log_odds(self.rule, self.prior) + self.offset)
+
+    @property
+    def rejected(self) -> Array:
+        """Whether the answers about an item tell against it."""
+        return self.proba < self.machine_proba * (1 - 1e-6)
 
     @property
     def undecided(self) -> Array:
         """Whether an item is still open."""
         return (self.proba <= DECIDED) & (self.proba >= 1 - DECIDED)
 
-    def outcomes(
-        self, question: int, rows: Array, rates: Rates, voter: int, n_votes: Array, n_yes: Array
+    def next_run(
+        self, question: int, rows: Array, emission: Emission, voter: int, length: int
     ) -> Array:
-        """Return the chances of `n_yes` among `n_votes` like a voter's, with out and with in.
+        """Return the chance of each number of yeses in a run, jointly with out and with in.
 
-        The shape is (2, len(rows), len(n_votes)).
+        The run has `length` votes like a voter's. The shape is (length + 1, 2, len(rows)).
         """
-        column = np.array([voter]), np.array([1])
-        by_state, by_truth = rates.by_state(*column)[0], rates.by_truth(*column)[0]
-        yes = np.outer(by_truth, by_state).reshape(-1, 1).clip(max=1)
-        runs = binom(n_votes, n_yes) * yes**n_yes * (1 - yes) ** (n_votes - n_yes)
-        joint, evidence = self.joint(question, rows), self.evidence[question]
-        states = [joint[z, :, :, None] * evidence.states_given(z, rows) for z in (0, 1)]
-        return np.concatenate(states, axis=-1) @ runs
+        runs = self.evidence[question].next_run(rows, emission, voter, length)
+        return np.einsum("kzn,zrn->krn", runs, self.joint(question, rows))
 
     def expected_cost(self) -> float:
         """Estimate the votes needed to decide every open item, by Wald's approximation.
 
         A vote moves a predicate's log-odds toward the truth by a known amount on average.
         """
-        drifts = [
-            drift(each.rates, np.array([0]))[0] for each in self.evidence[: self.rule.n_predicates]
-        ]
+        drifts = drift(self.confusion[: self.rule.n_predicates])
         log_odds = logit(self.predicate_proba[self.undecided].clip(1e-12, 1 - 1e-12))
         votes = (logit(DECIDED) + np.array([log_odds, -log_odds])).clip(0) / np.clip(
             drifts, 0.01, None
@@ -142,7 +153,7 @@ class Beliefs:
         )
 
 
-def drift(rates: Rates, voters: Array) -> Array:
-    """Return how far each voter's first vote moves the log-odds toward the truth, on average."""
-    if_no, if_yes = rates.marginal(voters, np.ones_like(voters)).clip(1e-9, 1 - 1e-9).T
+def drift(confusion: Array) -> Array:
+    """Return how far a first vote moves the log-odds toward the truth, by each confusion matrix."""
+    if_no, if_yes = confusion[:, :, 1].clip(1e-9, 1 - 1e-9).T
     return (if_yes - if_no) * (logit(if_yes) - logit(if_no)) / 2

@@ -1,41 +1,79 @@
 """The value of information: how far further votes are expected to lower the loss of deciding."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
+from scipy.special import binom
 
 from skcrowd._decision._beliefs import Beliefs
-from skcrowd._utils import Array, last_sum
-from skcrowd.workers import Evidence, Rates
+from skcrowd._model import Emission, Evidence
+from skcrowd._utils import Array
 
 # One vote often cannot change a decision, so runs of these lengths are valued, per vote.
 HORIZONS = np.array([1, 2, 3, 5, 8])
-_N_VOTES = np.repeat(HORIZONS, HORIZONS + 1)
-_N_YES = np.concatenate([np.arange(n + 1) for n in HORIZONS])
-_BY_HORIZON = (_N_VOTES[:, None] == HORIZONS).astype(float)
 # Among many classes, an item's likeliest few are told apart, and the rest are taken together.
 N_CONTENDERS = 6
-_CHUNK = 2048  # rows valued at a time, so that the outcomes stay in the processor's cache
+# A round values this many items on each question, or more if it is a large one.
+FEWEST_VALUED = 10_000
+_CHUNK = 1024  # rows valued at a time, so that the outcomes stay in the processor's cache
 
 
-def loss(is_out: Array, is_in: Array, miss_cost: float, teaching: Array) -> Array:
-    """Return the loss of deciding now, counted in false inclusions.
+def decision_loss(joint: Array, costs: Array, exploration: Array | float) -> Array:
+    """Return the least expected cost, plus `exploration` times that of guessing by the posterior.
 
-    The second term is the variance that is left, which an item could still teach the machine. Both
-    are proportional to the first two arguments, which may therefore be joint probabilities with an
-    outcome; summing over outcomes then gives the expected loss.
+    The second term is the uncertainty that is left, which an item could still teach the models.
+    Both are proportional to `joint`, whose last axes are the class and the item. It may therefore
+    be the joint probability with an outcome; summing over outcomes then gives the expected loss.
+    `costs` are by true class and decision, and perhaps by item.
     """
-    miss = miss_cost * is_in
-    return np.minimum(miss, is_out) + teaching * miss * is_out / (is_in + is_out + 1e-300)
+    if costs.ndim == 2:
+        by_decision = costs.T @ joint
+    else:
+        by_decision = np.einsum("...zn,zdn->...dn", joint, costs)
+    guessing = np.einsum("...zn,...zn->...n", by_decision, joint) / (joint.sum(axis=-2) + 1e-300)
+    return by_decision.min(axis=-2) + exploration * guessing
+
+
+def best_gains(gains: Callable[[Array], Array], at_stake: Array, least: float, n: int) -> Array:
+    """Return the `gains` of some rows, or zeros for those that cannot be among the `n` best.
+
+    No vote gains more than the loss that is `at_stake`, so most rows need not be valued. Of a large
+    pool, only those with the most at stake are.
+    """
+    rows = np.flatnonzero(at_stake > least)
+    ends = [2 * n, max(FEWEST_VALUED, 5 * n // 2)]
+    if inside := [end for end in ends if end < len(rows)]:
+        rows = rows[np.argpartition(-at_stake[rows], inside)]
+    first, rest, _ = np.split(rows, ends)
+    of_first = gains(first)
+    result = np.zeros((len(at_stake), of_first.shape[1]))
+    result[first] = of_first
+    if len(rest):
+        rest = rest[at_stake[rest] > np.median(of_first[:, 0])]
+        result[rest] = gains(rest)
+    return result
+
+
+@cache
+def shorter_runs(lengths: tuple[int, ...]) -> Array:
+    """Return the chance of each number of yeses in each run, given that in the longest."""
+    n_votes = np.repeat(lengths, np.add(lengths, 1))[:, None]
+    n_yes = np.concatenate([np.arange(n + 1) for n in lengths])[:, None]
+    longest, of_longest = max(lengths), np.arange(max(lengths) + 1)
+    ways = binom(of_longest, n_yes) * binom(longest - of_longest, n_votes - n_yes)
+    return ways / binom(longest, n_votes)
 
 
 def screening_gains(
     beliefs: Beliefs,
     rows: Array,
     question: int,
-    rates: Rates,
+    emission: Emission,
     voter: int,
     *,
-    miss_cost: float,
-    teaching: Array,
+    costs: Array,
+    exploration: Array,
     longest: float,
     depth: int,
 ) -> Array:
@@ -43,17 +81,20 @@ def screening_gains(
 
     A run has up to `longest` votes, by voters like this one.
     """
-    proba = beliefs.proba[rows]
-    gains = np.tile(loss(1 - proba, proba, miss_cost, teaching)[:, None], len(HORIZONS))
+    horizons = HORIZONS[longest >= HORIZONS]
+    outcomes = shorter_runs(tuple(horizons))
+    by_horizon = (np.repeat(horizons, horizons + 1) == horizons[:, None]).astype(float)
+    gains = np.zeros((len(HORIZONS), len(rows)))
     for start in range(0, len(rows), _CHUNK):
         part = slice(start, start + _CHUNK)
-        is_out, is_in = beliefs.outcomes(question, rows[part], rates, voter, _N_VOTES, _N_YES)
-        gains[part] -= loss(is_out, is_in, miss_cost, teaching[part, None]) @ _BY_HORIZON
-    gains *= longest >= HORIZONS
-    values = [(gains / HORIZONS).max(axis=1)]
+        runs = beliefs.next_run(question, rows[part], emission, voter, horizons[-1])
+        after = (outcomes @ runs.reshape(len(runs), -1)).reshape(len(outcomes), 2, -1)
+        left = by_horizon @ decision_loss(after, costs, exploration[part])
+        gains[: len(horizons), part] = decision_loss(runs.sum(0), costs, exploration[part]) - left
+    values = [(gains / HORIZONS[:, None]).max(axis=0)]
     for bought in range(1, depth):
-        further = (gains[:, bought:] - gains[:, bought - 1, None]) / (HORIZONS[bought:] - bought)
-        values.append(np.minimum(values[-1], further.max(axis=1)))
+        further = (gains[bought:] - gains[bought - 1]) / (HORIZONS[bought:, None] - bought)
+        values.append(np.minimum(values[-1], further.max(axis=0)))
     return np.column_stack(values)
 
 
@@ -61,43 +102,19 @@ def labelling_gains(
     evidence: Evidence,
     proba: Array,
     rows: Array,
-    rates: Rates,
+    emission: Emission,
     voter: int,
     costs: Array,
-    doubt: float,
+    exploration: float,
 ) -> Array:
-    """Return the expected fall in loss from one vote on each row, among any number of classes.
-
-    The loss is the least expected cost, plus `doubt` times the cost of guessing by the posterior.
-    The latter gives credit to a vote that alone could not change the decision.
-    """
-    n_classes = proba.shape[1]
-    column = np.full(n_classes, voter), np.arange(n_classes)
-    by_state = rates.by_state(*column).reshape(n_classes, -1, n_classes)
-    by_truth = rates.by_truth(*column)
+    """Return the expected fall in loss from one vote on each row, among any number of classes."""
     gains = np.empty(len(rows))
     for start in range(0, len(rows), _CHUNK):
-        part = rows[start : start + _CHUNK]
-        top = np.argsort(-proba[part], axis=1)[:, :N_CONTENDERS]
-        at = np.arange(len(part))[:, None]
-        # P(state | votes, class), over the states that appear as a contender.
-        states = evidence.states[part].reshape(len(part), -1, n_classes).transpose(0, 2, 1)[at, top]
-        prior = evidence.rates.state_prior.reshape(n_classes, -1, n_classes)
-        states = prior[top[:, :, None], :, top[:, None, :]] * states[:, None]  # item, z, a, level
-        states /= states.sum(axis=(2, 3), keepdims=True)
-        says = by_state[top[:, :, None], :, top[:, None, :]]  # item, label, a, level
-        joint = np.einsum("izad,ilad->ilz", states, says) * by_truth[top[:, :, None], top[:, None]]
-        other_label = (1 - joint.sum(axis=1, keepdims=True)).clip(0)
-        before = proba[part][at, top][:, None]
-        joint = np.concatenate([joint, other_label], axis=1) * before
-        among = costs[top[:, :, None], top[:, None, :]]
-        gain = _cost(before, among, doubt) - _cost(joint, among, doubt)
-        gains[start : start + _CHUNK] = gain / last_sum(before)[:, 0, 0]
+        part = slice(start, start + _CHUNK)
+        given_class, before, top = evidence.next_vote(
+            rows[part], proba, emission, voter, N_CONTENDERS
+        )
+        among = costs[top[:, None], top]
+        left = decision_loss(given_class * before, among, exploration).sum(axis=0)
+        gains[part] = decision_loss(before, among, exploration) - left
     return gains
-
-
-def _cost(joint: Array, costs: Array, doubt: float) -> Array:
-    """Sum the loss over outcomes, from ``joint[item, outcome, class]``."""
-    by_decision = joint @ costs
-    guessing = last_sum(by_decision * joint) / (last_sum(joint) + 1e-300)
-    return (by_decision.min(axis=2) + doubt * guessing[..., 0]).sum(axis=1)

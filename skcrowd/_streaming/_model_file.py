@@ -4,19 +4,20 @@ Every release reads every earlier version. docs/streaming.md defines the arrays.
 """
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Self, cast
+from typing import IO, Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from skcrowd._inference import class_logits
-from skcrowd._utils import MAX_BITS, Array, Matrix, log_softmax
+from skcrowd._machine import class_logits
+from skcrowd._model import Design, Lean, WorkerEncoder, class_softmax
+from skcrowd._utils import LOG_FLOOR, MAX_BITS, Array, Matrix, log_softmax, softmax
 from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.votes import Votes
-from skcrowd.workers import Ballots, FullConfusion, Rates, Roster, rates_and_roster
+from skcrowd.votes import MISSING, Votes
+from skcrowd.workers import model_of
 
 FORMAT, VERSION = "skcrowd-model", 1
 
@@ -28,22 +29,38 @@ class Predictor:
     classes: Array
     coef: Array
     intercept: Array
-    roster: Roster
-    rates: Rates
+    encoder: WorkerEncoder
+    state_prior: Array  # P(state | true class)
+    perception: Array  # P(perceived class | state)
+    confusion: Array  # P(label | voter, perceived class)
     composed: bool = True  # whether the features' names were put into NFC
 
     @classmethod
     def of(cls, model: CrowdLogisticRegression) -> Self:
         """Take the arrays of a fitted estimator, with every worker's matrix laid out."""
-        rates, roster = rates_and_roster(model.worker_model_)
-        n_classes = len(model.classes_)
-        voter, label = np.divmod(np.arange(len(roster) * n_classes), n_classes)
-        columns = rates.confusion.columns(voter, label).reshape(-1, n_classes, n_classes)
-        perception = np.eye(n_classes) if rates.perception is None else rates.perception
-        rates = replace(
-            rates, perception=perception, confusion=FullConfusion(columns.swapaxes(1, 2))
+        latent, n_classes = model_of(model.worker_model_), len(model.classes_)
+        emission, encoder = latent.emission, latent.annotators.encoder
+        alone = emission.lean(MISSING, class_softmax(latent.typical.looks))
+
+        def matrix(lean: Lean) -> Array:
+            return (1 - lean.rate) * np.eye(n_classes) + lean.rate * lean.looks.T
+
+        state_prior = matrix(latent.typical.appearance)[:, None] * emission.difficulty
+        columns = emission.labels(*np.divmod(np.arange(len(encoder) * n_classes), n_classes))
+        return cls(
+            model.classes_,
+            model.coef_,
+            model.intercept_,
+            encoder,
+            state_prior.reshape(n_classes, -1),
+            matrix(alone).reshape(-1, n_classes),
+            columns.reshape(n_classes, -1, n_classes).swapaxes(0, 1),
         )
-        return cls(model.classes_, model.coef_, model.intercept_, roster, rates)
+
+    @property
+    def crowd_confusion(self) -> Array:
+        """An unseen worker's ``P(label | true class)``."""
+        return self.state_prior @ self.perception @ self.confusion[0]
 
     def log_prior(self, X: Matrix) -> Array:
         """Return the log-probability of each class, from the features alone."""
@@ -51,10 +68,14 @@ class Predictor:
 
     def posterior(self, log_prior: Array, votes: Votes) -> tuple[Array, Array]:
         """Return the probability of each class given the votes too, and their log-probability."""
-        ballots = Ballots.of(
-            votes, self.roster.voters(votes), len(self.roster), np.ones(votes.n_votes)
-        )
-        return self.rates.evidence(ballots).posterior(log_prior)
+        design = Design.of(votes, self.encoder, np.zeros(len(self.encoder), bool), scored=False)
+        rates = self.confusion[design.columns.voter, :, design.columns.label] @ self.perception.T
+        states, log_scale = softmax(design.matrix @ np.log(rates))
+        log_joint = np.log(states.clip(np.exp(LOG_FLOOR / 4)) @ self.state_prior.T) + log_prior
+        gold = design.gold[:, None]
+        log_joint[(gold != MISSING) & (gold != np.arange(len(self.classes)))] = -np.inf
+        proba, log_marginal = softmax(log_joint)
+        return proba, log_marginal + log_scale
 
 
 def write_model(model: Predictor, file: IO[bytes]) -> None:
@@ -63,11 +84,11 @@ def write_model(model: Predictor, file: IO[bytes]) -> None:
         "classes": model.classes.astype(str),
         "coef": model.coef,
         "intercept": model.intercept,
-        "n_buckets": model.roster.n_buckets,
-        "buckets": model.roster.ids.astype(np.int64),
-        "state_prior": model.rates.state_prior,
-        "perception": model.rates.perception,
-        "confusion": cast(FullConfusion, model.rates.confusion).matrices,
+        "n_buckets": model.encoder.n_buckets,
+        "buckets": model.encoder.ids.astype(np.int64),
+        "state_prior": model.state_prior,
+        "perception": model.perception,
+        "confusion": model.confusion,
         "composed": model.composed,
     }
     np.savez_compressed(file, format=FORMAT, version=VERSION, **arrays)
@@ -95,16 +116,17 @@ def read_model(path: Path) -> Predictor:
 def _rebuild(arrays: dict[str, Array]) -> Predictor:
     _check(arrays)
     buckets = arrays["buckets"]
-    roster = Roster(int(arrays["n_buckets"]), ids=buckets)
-    rates = Rates(
+    encoder = WorkerEncoder(int(arrays["n_buckets"]), buckets, np.full(len(buckets) + 1, MISSING))
+    return Predictor(
+        arrays["classes"].astype(object),
+        arrays["coef"],
+        arrays["intercept"],
+        encoder,
         arrays["state_prior"],
         arrays["perception"],
-        FullConfusion(arrays["confusion"]),
-        stated=np.full(len(buckets) + 1, np.nan),
+        arrays["confusion"],
+        composed=bool(arrays.get("composed", False)),
     )
-    classes = arrays["classes"].astype(object)
-    composed = bool(arrays.get("composed", False))
-    return Predictor(classes, arrays["coef"], arrays["intercept"], roster, rates, composed)
 
 
 def _check(arrays: dict[str, Array]) -> None:

@@ -79,7 +79,7 @@ def _measure(model: Predictor, block: Block) -> Array:
 
 def _conclude(model: Predictor, progress: Progress) -> None:
     progress.show()
-    confusion = pd.DataFrame(model.rates.matrices(np.array([0]))[0], model.classes, model.classes)
+    confusion = pd.DataFrame(model.crowd_confusion, model.classes, model.classes)
     print("\nThe crowd's mean confusion, true classes in rows:", file=progress.out)
     print(confusion.to_string(float_format="{:.4f}".format), file=progress.out)
 

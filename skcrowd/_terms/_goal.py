@@ -32,6 +32,16 @@ class Goal:
             if self.target_recall is None:
                 raise ValueError("confidence says how sure to be of target_recall; give that too.")
 
+    def included(self, proba: Array, rejected: Array, cut: float | None = None) -> Array:
+        """Return which items to include: those from a `cut` on, by default the goal's own.
+
+        An item that its votes have `rejected` is never included just to meet a recall target.
+        """
+        included = proba >= (self.threshold(proba) if cut is None else cut)
+        if self.target_recall is None:
+            return included
+        return included & (~rejected | (proba >= max(self.f_beta_threshold(proba), 1 - DECIDED)))
+
     def threshold(self, proba: Array) -> float:
         """Return the probability from which items should be included.
 
@@ -84,12 +94,12 @@ def check_confidence(confidence: float) -> None:
         raise ValueError(f"confidence must be between 0 and 1; got {confidence}.")
 
 
-def interval_table(estimates: dict[str, float], draws: Array, confidence: float) -> pd.DataFrame:
-    """Tabulate estimates with the central intervals of their draws, which are in rows."""
+def interval_table(names: list[str], draws: Array, confidence: float) -> pd.DataFrame:
+    """Tabulate the median and the central interval of each measure, whose draws are in a row."""
     check_confidence(confidence)
-    estimate = pd.Series(estimates)
-    lower = np.quantile(draws, (1 - confidence) / 2, axis=1, method="lower")
-    upper = np.quantile(draws, (1 + confidence) / 2, axis=1, method="higher")
-    return pd.DataFrame(
-        {"estimate": estimate, "lower": estimate.clip(upper=lower), "upper": estimate.clip(upper)}
-    )
+    columns = {
+        "estimate": np.median(draws, axis=1),
+        "lower": np.quantile(draws, (1 - confidence) / 2, axis=1, method="lower"),
+        "upper": np.quantile(draws, (1 + confidence) / 2, axis=1, method="higher"),
+    }
+    return pd.DataFrame(columns, index=names)

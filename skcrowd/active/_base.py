@@ -15,7 +15,8 @@ from tqdm.auto import tqdm
 
 from skcrowd._accounting import Accounts
 from skcrowd._decision import Requests
-from skcrowd._inference import sketch, tolerance
+from skcrowd._machine import sketch, tolerance
+from skcrowd._targets import check_row_order
 from skcrowd._terms import Team, coins, money
 from skcrowd._utils import Array, preview
 from skcrowd.active._learning import STRATEGIES
@@ -61,6 +62,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         -------
         self
         """
+        check_row_order(X, y, votes)
         draft = copy(self)  # a failure must not cost a run in progress its votes
         draft._fit(X, y, votes)
         self.__dict__ = draft.__dict__
@@ -208,6 +210,12 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         return self._requests(self._started.ledger.pending_requests())
 
     @property
+    def checks_(self) -> pd.DataFrame:
+        """The requests to a trusted worker that were drawn by chance, with their `probability`."""
+        checks = self._started.checks
+        return self._requests(self._run.ledger.table(checks)).assign(probability=checks.score)
+
+    @property
     def history_(self) -> pd.DataFrame:
         """One row per round."""
         rounds = map(vars, self._started.history(self._goal))
@@ -306,7 +314,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
 
 def is_pool_of(model: BaseActive, X: Any) -> bool:
     """Return whether `X` is the pool that was fitted, row for row, but for rounding."""
-    fitted, given = model._started.state.pool.sketches, sketch(X)
+    fitted, given = model._started.pool.sketches, sketch(X)
     return given.shape == fitted.shape and bool(np.abs(given - fitted).max() <= tolerance(fitted))
 
 

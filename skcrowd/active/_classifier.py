@@ -12,7 +12,7 @@ from sklearn.metrics import fbeta_score
 from sklearn.utils import Tags, check_random_state, check_scalar
 
 from skcrowd._estimators import seeded
-from skcrowd._inference import Pool, allows_nan, check_features
+from skcrowd._machine import Pool, allows_nan, check_features
 from skcrowd._targets import NO_YES, binary_target, check_votes, no_votes, with_predicates
 from skcrowd._terms import Goal, Team
 from skcrowd._utils import Array, Seed
@@ -71,7 +71,8 @@ class ActiveHybridClassifier(BaseActive):
         The F-beta to aim for. A miss costs about ``beta**2`` false inclusions.
     target_recall : float, optional
         Aim instead for the fewest inclusions that are expected to reach this recall. It is a
-        floor: an item that is more likely in than out is always included.
+        floor: an item that is more likely in than out is always included. One that its votes have
+        rejected is never included just to meet it.
     confidence : float, optional
         Reach `target_recall` with this probability, and stop once that takes hardly any item that
         nobody has read.
@@ -112,6 +113,11 @@ class ActiveHybridClassifier(BaseActive):
     stop_reason_ : {"budget", "max_rounds", "no_useful_vote", "target_recall", "waiting"} or None
         Why the last :meth:`ask` returned nothing.
     target_reached_ : bool
+    shortfall_ : str or None
+        Why `target_recall` is not met, and about how many checks by a lead would meet it.
+    checks_ : DataFrame
+        The requests to workers of accuracy 1 that were drawn by chance, each with the `probability`
+        that it had in its round.
     hybrid_ : the trained hybrid classifier
     classes_, predicates_, n_features_in_
 
@@ -174,8 +180,8 @@ class ActiveHybridClassifier(BaseActive):
     def expected_quality(self, confidence: float = 0.9) -> pd.DataFrame:
         """Estimate the precision, recall and F-beta of the current decisions.
 
-        Without gold labels, the model can only guess at mistakes that all voters share. An audit
-        measures them.
+        The intervals are wide unless a worker of accuracy 1 or gold labels have shown how the
+        voters' idea of relevance differs from the truth.
 
         Parameters
         ----------
@@ -186,7 +192,7 @@ class ActiveHybridClassifier(BaseActive):
         DataFrame
             A row per measure, with its `estimate` and the `lower` and `upper` ends of an interval.
         """
-        self._started.warn()
+        self._started.warn(self._goal)
         return self._state.quality(self._goal, confidence)
 
     def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
@@ -272,6 +278,11 @@ class ActiveHybridClassifier(BaseActive):
         return self._state.reaches(self._goal)
 
     @property
+    def shortfall_(self) -> str | None:
+        """Why `target_recall` is not met and what would meet it, in a sentence or two."""
+        return self._state.shortfall(self._goal)
+
+    @property
     def hybrid_(self) -> BaseHybrid:
         """The hybrid classifier, trained on the votes so far."""
         return self._state.hybrid.fitted()
@@ -302,7 +313,7 @@ class ActiveHybridClassifier(BaseActive):
         return self.opening_votes or usual, self.learning_votes
 
     def _features(self, X: Any) -> Any:
-        return check_features(self, X, self._state.hybrid.estimator.estimator, reset=False)
+        return check_features(self, X, self._started.latest.hybrid.estimator.estimator, reset=False)
 
     def _fit(self, X: Any, y: Any, votes: Votes | None) -> None:
         rng = check_random_state(self.random_state)
@@ -329,7 +340,7 @@ class ActiveHybridClassifier(BaseActive):
         ledger = Ledger(in_hand, team, questions, conform)
         run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
         pool = Pool.of(X, ledger.votes.items)
-        state = Screening(hybrid, pool, ledger.votes, seed=run_rng.randint(2**31 - 1))
+        state = Screening(hybrid, pool, ledger.votes)
         self._run = Run(state, ledger, run_rng)
         self.classes_, self.predicates_ = classes, predicates
         if key is not None:

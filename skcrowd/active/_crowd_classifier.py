@@ -10,15 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state, check_scalar
 
-from skcrowd._inference import (
-    N_DRAWS,
-    Calibration,
-    LatentClassModel,
-    Pool,
-    allows_nan,
-    check_features,
-    make_machine,
-)
+from skcrowd._machine import Pool, allows_nan, check_features, make_machine
 from skcrowd._targets import check_votes, no_votes, training_votes, with_classes, with_predicates
 from skcrowd._terms import Team
 from skcrowd._utils import MAX_CLASSES, Array, Seed, check_costs, preview
@@ -30,13 +22,12 @@ from skcrowd.active._run import Run
 from skcrowd.policies import Context
 from skcrowd.votes import UNNAMED, Votes, distinct
 from skcrowd.workers import (
-    OF_SCREENERS,
     Worker,
     WorkerModel,
+    build_model,
     check_worker_model,
     describe_workers,
     fitted_worker_model,
-    new_panel,
 )
 
 
@@ -62,8 +53,8 @@ class ActiveCrowdClassifier(BaseActive):
     costs : array-like or DataFrame of shape (n_classes, n_classes), optional
         The cost of each decision (columns) by true class (rows). By default every error costs 1.
     price : float, default=0.02
-        What a vote by the cheapest worker costs, in the unit of `costs`. The run stops when no vote
-        is worth that much.
+        The least that a vote must gain, in the unit of `costs`. The run stops when none would. A
+        worker's own price only decides who is asked first.
     budget_per_item, max_rounds, verbose, random_state
         As for :class:`ActiveHybridClassifier`.
 
@@ -75,7 +66,7 @@ class ActiveCrowdClassifier(BaseActive):
     undecided_ : ndarray of shape (n_items,)
         True for items whose class is not 99% sure.
     worker_model_ : WorkerModel
-    n_votes_, spent_, spending_, votes_, pending_, history_, stop_reason_
+    n_votes_, spent_, spending_, votes_, pending_, checks_, history_, stop_reason_
         As for :class:`ActiveHybridClassifier`.
     classes_, n_features_in_
 
@@ -125,7 +116,8 @@ class ActiveCrowdClassifier(BaseActive):
     def expected_quality(self, confidence: float = 0.9) -> pd.DataFrame:
         """Estimate the accuracy of the current labels, and their cost per item.
 
-        Without gold labels, the model can only guess at mistakes that all voters share.
+        The intervals are wide unless a worker of accuracy 1 or gold labels have shown which
+        mistakes all voters share.
 
         Parameters
         ----------
@@ -183,8 +175,10 @@ class ActiveCrowdClassifier(BaseActive):
         check_features(self, X, self.estimator, reset=False)
         fresh = clone(self).set_params(classes=self.classes_).fit(X, y)
         truth, decisions = true_classes(fresh, y), fresh._state.decisions(fresh._goal)
-        merit = truth == decisions if self.costs is None else -fresh._goal.matrix[truth, decisions]
-        return float(np.average(merit, weights=sample_weight))
+        informativeness = (
+            truth == decisions if self.costs is None else -fresh._goal.matrix[truth, decisions]
+        )
+        return float(np.average(informativeness, weights=sample_weight))
 
     @property
     def transduction_(self) -> Array:
@@ -205,8 +199,8 @@ class ActiveCrowdClassifier(BaseActive):
     @property
     def worker_model_(self) -> WorkerModel:
         """The worker model, fitted to the votes so far."""
-        panel = self._state.model.panel
-        return fitted_worker_model(check_worker_model(self.worker_model), self.classes_, panel)
+        settings = check_worker_model(self.worker_model)
+        return fitted_worker_model(settings, self.classes_, self._state.model)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -245,12 +239,8 @@ class ActiveCrowdClassifier(BaseActive):
         rng = check_random_state(self.random_state)
         machine = make_machine(self.estimator, X, len(self.classes_), rng)
         even = np.full(len(self.classes_), 1 / len(self.classes_))
-        model = LatentClassModel(
-            new_panel(check_worker_model(self.worker_model), even, team.accuracy, OF_SCREENERS),
-            (Calibration.of_deviations if machine else Calibration.of_nothing)(even),
-            machine,
-            n_draws=N_DRAWS,
-        )
+        settings = check_worker_model(self.worker_model)
+        model = build_model(settings, even, machine, stated=team.accuracy)
         run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
         state = Labelling(model, team, Pool.of(X, ledger.votes.items), ledger.votes)
         self._run = Run(state, ledger, run_rng)

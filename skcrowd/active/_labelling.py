@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from skcrowd._decision import Market, Requests, labelling_gains
-from skcrowd._inference import N_PASSES, DefaultMachine, LatentClassModel, Pool
+from skcrowd._decision import Allocation, Requests, labelling_gains
+from skcrowd._machine import DefaultMachine, Pool
+from skcrowd._model import N_DRAWS, N_PASSES, Evidence, LatentClassModel
 from skcrowd._terms import DECIDED, Team, interval_table
 from skcrowd._utils import Array, last_max
 from skcrowd.active._state import State
 from skcrowd.votes import Votes
-from skcrowd.workers import Evidence
 
-# The weight of the doubt that a vote removes, beside the errors that it removes at once.
-DOUBT = 5.0
-# Whenever it starts afresh, the default machine tries its penalty divided by each of these.
-PENALTY_FACTORS = (1.0, 0.25, 5.0)
+# The weight of the uncertainty that a vote removes, beside the errors that it removes at once.
+EXPLORATION = 5.0
+# The default machine tries its penalty divided by each of these, whenever the labels have grown so.
+PENALTY_FACTORS, RETUNING_GROWTH = (1.0, 0.25, 5.0), 2
 # Pools are simulated from each draw of the parameters this many times.
 POOLS_PER_DRAW = 8
 
@@ -36,6 +36,8 @@ class Costs:
 class Labelling(State):
     """One question with any number of classes."""
 
+    n_tuned = 0  # the labels that there were when the penalty was chosen
+
     def __init__(self, model: LatentClassModel, team: Team, pool: Pool, votes: Votes) -> None:
         self.model, self.untrained, self.team = model, model, team
         super().__init__(pool, votes)
@@ -43,12 +45,13 @@ class Labelling(State):
     @cached_property
     def evidence(self) -> Evidence:
         """What the votes say about each item."""
-        return self.model.evidence(self.votes)
+        design = self.model.annotators.design(self.votes)
+        return self.model.evidence(design, self.model.item_prior(self.scores))
 
     @cached_property
     def proba(self) -> Array:
         """The posterior of each item's class."""
-        return self.evidence.posterior(self.model.log_prior(self.scores))[0]
+        return self.evidence.posterior()[0]
 
     @property
     def undecided(self) -> Array:
@@ -66,43 +69,49 @@ class Labelling(State):
 
     def quality(self, goal: Costs, confidence: float) -> pd.DataFrame:
         """Estimate the accuracy and the cost per item of the decisions, with intervals."""
-        model, decisions = self.model, self.decisions(goal)
-        rng, ballots = np.random.RandomState(model.seed), model.panel.ballots(self.votes)
-        draws = []
-        for draw in range(model.n_draws):
-            evidence = model.drawn_rates(draw).evidence(ballots)
-            edges = evidence.posterior(model.log_prior(self.scores, draw))[0].cumsum(axis=1)[:, :-1]
+        decisions, rng, draws = self.decisions(goal), np.random.RandomState(0), []
+        for model in map(self.model.draw, range(N_DRAWS)):
+            proba, _ = model.evidence(
+                self.evidence.design, model.item_prior(self.scores)
+            ).posterior()
+            edges = proba.cumsum(axis=1)[:, :-1]
             for _ in range(POOLS_PER_DRAW):
                 truth = (rng.random_sample((len(edges), 1)) > edges).sum(axis=1)
                 draws.append([np.mean(truth == decisions), goal.matrix[truth, decisions].mean()])
-        estimates = {
-            "accuracy": self.progress(goal)["expected_accuracy"],
-            "cost": (self.proba @ goal.matrix).min(axis=1).mean(),
-        }
-        return interval_table(estimates, np.transpose(draws), confidence)
+        return interval_table(["accuracy", "cost"], np.transpose(draws), confidence)
+
+    @property
+    def models(self) -> list[LatentClassModel]:
+        """The model of the one question."""
+        return [self.model]
+
+    def variance(self) -> Array:
+        """Return the posterior variance of whether each item is of its likeliest class."""
+        return last_max(self.proba) * (1 - last_max(self.proba))
 
     def machine_proba(self, predicate: int, X: Any = None) -> Array:
         """Return the probability of each class from features alone, by default for the pool."""
-        return np.exp(self.model.log_prior(self.scores if X is None else self.model.score(X)))
+        scores = self.scores if X is None else self.model.score(X)
+        return self.model.item_prior(scores).proba.T
 
-    def merit(self) -> Array:
+    def informativeness(self) -> Array:
         """Return how far each of the team is above chance."""
-        rates, voters = self.model.rates_of(self.team.accuracy)
-        accuracy = np.array([rates.matrices(voter[None])[0].diagonal() for voter in voters])
-        return (accuracy @ self.model.panel.base_rates - 1 / accuracy.shape[1]).clip(0) ** 2
+        emission, voters = self.model.optimistic(self.team.accuracy)
+        accuracy = np.array([self.model.confusion(k[None], emission)[0].diagonal() for k in voters])
+        return (accuracy @ self.model.base_rates - 1 / accuracy.shape[1]).clip(0) ** 2
 
-    def requests(self, goal: Costs, market: Market) -> Requests:
+    def requests(self, goal: Costs, allocation: Allocation) -> Requests:
         """Choose the votes that lower the expected cost most, per unit of price."""
-        rates, voters = self.model.rates_of(self.team.accuracy)
+        emission, voters = self.model.optimistic(self.team.accuracy)
 
         def worth(rows: Array, question: int, worker: int) -> Array:
             gains = labelling_gains(
-                self.evidence, self.proba, rows, rates, voters[worker], goal.matrix, DOUBT
+                self.evidence, self.proba, rows, emission, voters[worker], goal.matrix, EXPLORATION
             )
             # The second of two votes at once is wasted about as often as not, and so on.
-            return np.outer(gains, 0.5 ** np.arange(market.depth))
+            return np.outer(gains, 0.5 ** np.arange(allocation.depth))
 
-        return market.best(worth, self.merit(), least=goal.price / self.team.lowest_price)
+        return allocation.best(worth, self.informativeness(), least=goal.price)
 
     def progress(self, goal: Costs) -> dict[str, Any]:
         """Return the fields of a `Round` that describe the beliefs."""
@@ -115,17 +124,19 @@ class Labelling(State):
         }
 
     def _fit(self, afresh: bool) -> None:
-        if not afresh:
+        n_labels = int(self.votes.n_labels.sum())
+        if not afresh and n_labels <= RETUNING_GROWTH * self.n_tuned:
             self.model = deepcopy(self.model)
-            self.scores = self.model.fit(self.votes, self.pool, picked=self.picked)
+            self.scores = self.model.fit(self.votes, self.pool, selected=self.selected)
             return
+        self.n_tuned = n_labels
         n_passes, fits = N_PASSES if self.votes.labelled.any() else 1, []
         is_tuned = self.votes.labelled.any() and isinstance(self.untrained.machine, DefaultMachine)
         for factor in PENALTY_FACTORS if is_tuned else (1.0,):
             model = deepcopy(self.untrained)
             if isinstance(model.machine, DefaultMachine):
                 model.machine.loosen(factor)
-            scores = model.fit(self.votes, self.pool, picked=self.picked, n_passes=n_passes)
+            scores = model.fit(self.votes, self.pool, selected=self.selected, n_passes=n_passes)
             fits.append((model, scores))
-        # Scores are held out, so the log-posterior says how well each penalty predicts the votes.
-        self.model, self.scores = max(fits, key=lambda fit: fit[0].paths[-1][-1])
+        # Scores are held out, so the log-likelihood says how well each penalty predicts the votes.
+        self.model, self.scores = max(fits, key=lambda fit: fit[0].fitted_log_likelihood)

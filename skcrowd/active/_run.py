@@ -8,9 +8,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from skcrowd._decision import Market, Requests
+from skcrowd._decision import Allocation, Requests
 from skcrowd._terms import coins, money
 from skcrowd._utils import Array
+from skcrowd.active._checks import draw_checks, is_trusted
 from skcrowd.active._learning import pairs_to_learn
 from skcrowd.active._ledger import Ledger
 from skcrowd.active._state import State
@@ -26,6 +27,8 @@ OPENING_ITEMS, OPENING_SHARE = 50, 0.1
 FEWEST_OPENING_ITEMS = 5
 # With few rounds left, a pair may get up to this many votes at once.
 MAX_DEPTH = 4
+# A vote that came free is often a language model's, and teaches this share of what a paid one does.
+FREE_VOTE = 0.1
 
 S = TypeVar("S", bound=State)
 
@@ -53,14 +56,32 @@ class Run(Generic[S]):
         self._warned: set[str] = set()
         self._rounds: list[Round] = []  # the last is still collecting votes
         self._paid_before = ledger.n_paid.copy()  # at the start of that round
-        self._checkpoint = self._latest = state
+        self.checks, self.pool = Requests.none(), state.pool
+        # Beliefs take most of the memory, so only one of these holds them for long.
+        self._checkpoint, self._latest = (
+            state.with_votes(state.votes),
+            state.with_votes(state.votes),
+        )
+        self._refitted = state
 
     @property
     def state(self) -> S:
-        """What the votes say now: always one update on from the start of the round."""
+        """What the votes say, as a rebuild from them would."""
+        if self._refitted.votes is not self.ledger.votes:
+            self._latest = self._latest.with_votes(self._latest.votes)
+            self._refitted = self._refitted.refitted(self.ledger.votes)
+        return self._refitted
+
+    @property
+    def latest(self) -> S:
+        """Nearly the same, for choosing requests: always one update on from the round's start."""
         if self._latest.votes is not self.ledger.votes:
             self._latest = self._checkpoint.updated(self.ledger.votes)
         return self._latest
+
+    def working(self, goal: Any) -> S:
+        """Return the state that steers the run. A verdict on stopping needs the reported one."""
+        return self.state if self._checkpoint.has_target(goal) else self.latest
 
     def history(self, goal: Any) -> list[Round]:
         """Return the rounds so far, the last one as it stands."""
@@ -76,7 +97,7 @@ class Run(Generic[S]):
             n_learned=int(self.learned.sum()),
             cost=money(int(paid[:-1] @ ledger.team.price)),
             votes_by_worker={name: n for name, n in by_worker if n and name is not None},
-            **self.state.progress(goal),
+            **self.working(goal).progress(goal),
         )
         return [*closed, current]
 
@@ -84,17 +105,16 @@ class Run(Generic[S]):
         """Go on from stored rounds, the last of which began with `paid_before` votes by member."""
         self._rounds, self._paid_before, self.learned = rounds, paid_before, learned
 
-    def warn(self, *messages: str, is_over: bool = False) -> None:
+    def warn(self, goal: Any, *messages: str, is_over: bool = False) -> None:
         """Give each warning once."""
-        for message in [*messages, *self.state.worries(is_over)]:
+        for message in [*messages, *self.state.warnings(goal, is_over)]:
             if message not in self._warned:
                 self._warned.add(message)
                 warnings.warn(message, stacklevel=4)
 
     def next_round(self, settings: Settings, size: int | None) -> Requests:
         """Choose an arm and its requests, and hold budget for them."""
-        state, ledger = self.state, self.ledger
-        self.warn()
+        state, ledger = self.working(settings.goal), self.ledger
         if state.reaches(settings.goal):
             self.stop_reason = "target_recall"
             return Requests.none()
@@ -103,7 +123,7 @@ class Run(Generic[S]):
         if size is None and len(self._rounds) >= settings.max_rounds:
             return self._stop("max_rounds", settings)
 
-        market, history = self._market(settings, size), self.history(settings.goal)
+        allocation, history = self._allocation(settings, size), self.history(settings.goal)
         amounts = money(settings.budget), money(ledger.committed)
         context = Context(len(self.learned), *amounts, int(self.learned.sum()), tuple(history))
         chance = float(settings.policy(context))
@@ -111,24 +131,35 @@ class Run(Generic[S]):
             raise ValueError(f"The policy must return a probability; got {chance}.")
         learn = self.rng.random_sample() < chance
 
-        arm, requests = "open", self._open(settings, market, fill=learn)
+        arm, requests = "open", self._open(state, settings, allocation, fill=learn)
         if not len(requests) and learn:
-            arm, requests = "learn", self._learn(settings, market)
+            arm, requests = "learn", self._learn(state, settings, allocation)
         if not len(requests):
-            arm, requests = "exploit", state.requests(settings.goal, market)
+            arm, requests = "exploit", self._exploit(state, settings, allocation)
         if not len(requests):
-            affordable = len(market.available) == np.count_nonzero(market.room > 0)
+            affordable = len(allocation.available) == np.count_nonzero(allocation.room > 0)
             return self._stop("no_useful_vote" if affordable else "budget", settings)
 
         ledger.request(requests)
         self.learned[requests.item] |= arm != "exploit"
         if self._rounds:
             self._paid_before = ledger.n_paid.copy()
-        self._checkpoint, self._rounds = state, [*history, Round(arm, chance)]
+        self._checkpoint = state.with_votes(state.votes)
+        self._rounds = [*history, Round(arm, chance)]
         self.stop_reason = None
         return requests
 
-    def _market(self, settings: Settings, size: int | None) -> Market:
+    def _exploit(self, state: S, settings: Settings, allocation: Allocation) -> Requests:
+        """Choose the votes that decide items best, beside checks that are drawn by chance."""
+        checks = draw_checks(state, settings.goal, allocation, self.rng)
+        rest = allocation.after(checks)
+        chosen = state.requests(settings.goal, rest)
+        if rest.n_requests and not len(chosen):  # checks alone are no reason to go on
+            return Requests.none()
+        self.checks += checks
+        return chosen + checks
+
+    def _allocation(self, settings: Settings, size: int | None) -> Allocation:
         """Work out what this round may spend, and on whom."""
         ledger, team = self.ledger, self.ledger.team
         left, unit = settings.budget - ledger.committed, int(coins(team.lowest_price))
@@ -146,10 +177,16 @@ class Run(Generic[S]):
         if on_trial.sum() > 1 and rounds_left > 1:
             room[on_trial] = np.minimum(room, np.maximum(n_asked, fair_share))[on_trial]
 
+        # A trusted worker's time is spread over the run, if others can do the rest.
+        trusted = is_trusted(self._checkpoint, team)
+        if (room[~trusted] > 0).any():
+            rounds_paid_for = rounds_left if size else min(rounds_left, max(left / share, 1))
+            room[trusted] = np.ceil(room[trusted] / rounds_paid_for)
+
         is_reading = ledger.questions == READING
         n_free = max(ledger.votes.n_votes - int(ledger.n_paid[:-1].sum()), 0)
         takes = (is_reading[:, None] == team.reads) | (len(is_reading) == 1)
-        return Market(
+        return Allocation(
             team,
             takes,
             ledger.askable,
@@ -158,16 +195,16 @@ class Run(Generic[S]):
             size=size or np.inf,
             money=share,
             limit=left,
-            share_left=left / max(settings.budget + n_free * unit, 1),
+            share_left=left / max(settings.budget + FREE_VOTE * n_free * unit, 1),
             depth=min(ceil(2 * MAX_DEPTH / rounds_left), MAX_DEPTH),
         )
 
-    def _open(self, settings: Settings, market: Market, fill: bool) -> Requests:
+    def _open(self, state: S, settings: Settings, allocation: Allocation, fill: bool) -> Requests:
         """Vote on every predicate of random items, for examples and to compare the voters.
 
         Single votes compare nobody, so they end once there is an example of each answer.
         """
-        ledger, n_predicates = self.ledger, self.state.n_predicates
+        ledger, n_predicates = self.ledger, state.n_predicates
         if not settings.opening_votes or (settings.opening_votes == 1 and self._has_examples()):
             return Requests.none()
         cost = settings.opening_votes * n_predicates
@@ -177,29 +214,29 @@ class Run(Generic[S]):
         wanted = n_items * cost - int(ledger.votes.n_labels.sum() + ledger.n_pending.sum())
         if wanted < cost:
             return Requests.none()
-        size = market.n_requests if fill else min(market.n_requests, wanted)
+        size = allocation.n_requests if fill else min(allocation.n_requests, wanted)
         repeats = int(np.clip(size // n_predicates, 1, settings.opening_votes))
-        is_fresh = market.open_predicates(n_predicates) & (self.state.n_votes == 0)
+        is_fresh = allocation.open_predicates(n_predicates) & (state.n_votes == 0)
         fresh = self.rng.permutation(np.flatnonzero(is_fresh.all(axis=1)))
         items = fresh[: max(size // (repeats * n_predicates), 1)]
         row, predicate, _ = np.indices((len(items), n_predicates, repeats)).reshape(3, -1)
-        return market.fill(items[row], predicate, self.state.merit())
+        return allocation.fill(items[row], predicate, state.informativeness())
 
     def _has_examples(self) -> bool:
         votes = self.ledger.votes
         parts = map(votes.select, self.ledger.predicates.tolist())
         return all({0, 1} <= {*part.label_codes, *part.gold_codes[:, 0]} for part in parts)
 
-    def _learn(self, settings: Settings, market: Market) -> Requests:
-        if not market.n_requests:
+    def _learn(self, state: S, settings: Settings, allocation: Allocation) -> Requests:
+        if not allocation.n_requests:
             return Requests.none()
-        repeats = min(settings.learning_votes, market.n_requests)
-        askable = market.open_predicates(self.state.n_predicates)
-        n_pairs = market.n_requests // repeats
-        item, predicate = pairs_to_learn(
-            settings.query_strategy, self.state, askable, n_pairs, self.rng
+        repeats = min(settings.learning_votes, allocation.n_requests)
+        askable = allocation.open_predicates(state.n_predicates)
+        n_pairs = allocation.n_requests // repeats
+        item, predicate = pairs_to_learn(settings.query_strategy, state, askable, n_pairs, self.rng)
+        return allocation.fill(
+            item.repeat(repeats), predicate.repeat(repeats), state.informativeness()
         )
-        return market.fill(item.repeat(repeats), predicate.repeat(repeats), self.state.merit())
 
     def _stop(self, reason: str, settings: Settings) -> Requests:
         self.stop_reason = "waiting" if self.ledger.pending else reason
@@ -207,6 +244,7 @@ class Run(Generic[S]):
             never_learned = self._rounds and all(each.arm != "learn" for each in self._rounds)
             unused = "query_strategy was never used, since the policy chose no learning round."
             self.warn(
+                settings.goal,
                 *[unused] * bool(never_learned and settings.query_strategy != "random"),
                 is_over=True,
             )

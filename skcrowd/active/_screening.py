@@ -1,24 +1,32 @@
 """The state of a screening: what to include, how good that is, and whether to go on."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
-from skcrowd._decision import Beliefs, Market, Requests
-from skcrowd._inference import N_PASSES, Pool
+from skcrowd._decision import Allocation, Beliefs, Requests
+from skcrowd._machine import Pool
+from skcrowd._model import N_DRAWS, N_PASSES, LatentClassModel
 from skcrowd._terms import Goal, interval_table
 from skcrowd._utils import Array
 from skcrowd.active._state import State
 from skcrowd.hybrid import Hybrid
-from skcrowd.votes import Votes
+from skcrowd.votes import MISSING, Votes
 
 # Pools are simulated from each draw of the parameters, this many times or until this many items.
 POOLS_PER_DRAW, ITEMS_PER_DRAW = 8, 50_000
 # A run stops at its target once at most this share of its inclusions is unread, or likelier out.
 DOUBTFUL_SHARE = 0.05
+# Votes are like coin flips if this many repeat an earlier one, they split within this distance of
+# evenly, and the model explains them better than a coin does by less than this many nats.
+ENOUGH_REPEATS, EVEN_SPLIT, CHANCE_FIT = 300, 0.1, 6.0
 
 
 class Screening(State):
@@ -26,8 +34,8 @@ class Screening(State):
 
     hybrid: Hybrid
 
-    def __init__(self, hybrid: Hybrid, pool: Pool, votes: Votes, seed: int) -> None:
-        self.untrained, self.seed = hybrid, seed
+    def __init__(self, hybrid: Hybrid, pool: Pool, votes: Votes) -> None:
+        self.untrained = hybrid
         self.n_predicates = len(hybrid.screener.predicates)
         super().__init__(pool, votes)
 
@@ -38,20 +46,29 @@ class Screening(State):
 
     @cached_property
     def possible_pools(self) -> list[Array]:
-        """The relevant items of pools that fit the votes: parameters are drawn, then truths."""
-        rng, n_items = np.random.RandomState(self.seed), len(self.votes)
-        return [
-            np.flatnonzero(rng.random_sample(n_items) < proba)
-            for proba in self.hybrid.screener.possible_beliefs(self.scores, self.votes)
-            for _ in range(min(POOLS_PER_DRAW, ceil(ITEMS_PER_DRAW / n_items)))
-        ]
+        """The relevant items of pools that fit the votes."""
+        return list(self._simulate())
+
+    def _simulate(self) -> Iterator[Array]:
+        """Draw parameters, and then truths under them."""
+        rng = np.random.default_rng(0)
+        for proba in self.hybrid.screener.possible_beliefs(self.scores, self.votes):
+            for _ in range(self._pools_per_draw):
+                yield np.flatnonzero(rng.random(len(proba)) < proba)
+
+    @property
+    def _pools_per_draw(self) -> int:
+        return min(POOLS_PER_DRAW, ceil(ITEMS_PER_DRAW / len(self.votes)))
 
     @cached_property
     def coin_flips(self) -> list[Any]:
         """The predicates whose votes show no sign of being better than chance."""
-        screener = self.hybrid.screener
-        names = enumerate(screener.predicates.tolist())
-        return [name for j, name in names if screener.looks_random(j, self.scores, self.votes)]
+        names = self.hybrid.screener.predicates.tolist()
+        return [
+            name
+            for name, model, scores in zip(names, self.models, self.scores, strict=False)
+            if _is_chance(model, scores, self.votes.select(name))
+        ]
 
     @property
     def undecided(self) -> Array:
@@ -59,33 +76,79 @@ class Screening(State):
         in_doubt = np.isin(self.votes.predicates, self.coin_flips) & (self.votes.gold_codes < 0)
         return self.beliefs.undecided | in_doubt.any(axis=1)
 
+    @cached_property
+    def is_read(self) -> Array:
+        """Whether each item has a label from outside any group, such as that of language models."""
+        is_read = (self.votes.gold_codes != MISSING).any(axis=1)
+        for design in (evidence.design for evidence in self.beliefs.evidence):
+            is_read |= design.matrix @ (design.columns.group == MISSING) > 0
+        return is_read
+
+    def cut(self, goal: Goal) -> float:
+        """Return the highest cut that meets a recall target, as expected or with `confidence`."""
+        proba = self.beliefs.proba
+        if goal.confidence is None or goal.target_recall is None:
+            return goal.threshold(proba)
+        cuts = [self._cut_for(goal, relevant) for relevant in self.possible_pools]
+        return float(np.quantile(cuts, 1 - goal.confidence, method="lower"))
+
+    def _cut_for(self, goal: Goal, relevant: Array) -> float:
+        """Return the highest cut that meets the target if these items are the relevant ones."""
+        assert goal.target_recall is not None
+        n_needed = ceil(round(goal.target_recall * len(relevant), 9))
+        return min(np.sort(self.beliefs.proba[relevant])[-n_needed], 0.5) if n_needed else 0.5
+
     def included(self, goal: Goal) -> Array:
         """Return the decisions, were the run to stop now."""
-        proba, included = self.beliefs.proba, self.hybrid.decide(self.beliefs, goal)
-        if goal.confidence is None or goal.target_recall is None:
-            return included
-        # The highest cut that reaches the target in each possible pool.
-        cuts = [
-            np.sort(proba[relevant])[-ceil(round(goal.target_recall * len(relevant), 9))]
-            if len(relevant)
-            else 0.5
-            for relevant in self.possible_pools
-        ]
-        return included | (proba >= np.quantile(cuts, 1 - goal.confidence, method="lower"))
+        if goal.confidence is None:
+            return self.hybrid.decide(self.beliefs, goal)
+        return goal.included(self.beliefs.proba, self.beliefs.rejected, self.cut(goal))
+
+    def has_target(self, goal: Goal) -> bool:
+        """Return whether the run may stop by itself."""
+        return goal.confidence is not None
 
     def reaches(self, goal: Goal) -> bool:
         """Return whether the target is met with confidence, and by items that have been read."""
         if goal.confidence is None or self.coin_flips:
             return False
-        doubtful = ~self.votes.labelled | (self.beliefs.proba < 0.5)
-
-        def mostly_read(included: Array) -> bool:
-            return bool((included & doubtful).sum() <= DOUBTFUL_SHARE * included.sum())
-
-        # The first test needs no simulation, and seldom passes.
-        return mostly_read(self.hybrid.decide(self.beliefs, goal)) and mostly_read(
-            self.included(goal)
+        if self._n_checks(goal, goal.threshold(self.beliefs.proba)):
+            return False
+        # Draws are dear, so they end as soon as too many pools have fallen short.
+        n_allowed = (1 - goal.confidence) * N_DRAWS * self._pools_per_draw
+        pools = vars(self).get("possible_pools") or self._simulate()
+        shortfalls = accumulate(
+            self._n_checks(goal, self._cut_for(goal, each)) > 0 for each in pools
         )
+        if any(n_short > n_allowed for n_short in shortfalls):
+            return False
+        return not self._n_checks(goal, self.cut(goal))
+
+    def shortfall(self, goal: Goal) -> str | None:
+        """Say why a recall target is not met, and what would meet it."""
+        if goal.target_recall is None or self.reaches(goal):
+            return None
+        cut, proba = self.cut(goal), self.beliefs.proba
+        n_rejected = int((proba >= cut).sum() - self.included(goal).sum())
+        if goal.confidence is None and not n_rejected:
+            return None
+        if self.coin_flips:
+            return "The recall target is not assured, since the votes are like coin flips."
+        n_checks = n_rejected if goal.confidence is None else self._n_checks(goal, cut)
+        about = round(n_checks, 2 - len(str(n_checks)))
+        return (
+            f"The recall target is not assured. It would take about {about:,} more "
+            f"check{'s' * (about != 1)} by a lead, who is a worker of accuracy 1."
+        )
+
+    def _n_checks(self, goal: Goal, cut: float) -> int:
+        """Count the items from a cut on that a lead would have to read, or 0 if few enough."""
+        proba = self.beliefs.proba
+        needed = proba >= cut
+        n_doubtful = int((needed & (~self.is_read | (proba < 0.5))).sum())
+        if n_doubtful > DOUBTFUL_SHARE * needed.sum():
+            return n_doubtful
+        return 0 if goal.included(proba, self.beliefs.rejected, cut)[needed].all() else n_doubtful
 
     def quality(self, goal: Goal, confidence: float) -> pd.DataFrame:
         """Estimate the precision, recall and F-beta of the decisions, with intervals."""
@@ -95,9 +158,18 @@ class Screening(State):
         draws[1, counts[1] == 0] = 1  # nothing to miss
         if len(self.coin_flips) == self.n_predicates:
             draws = np.tile([0.0, 1.0], (3, 1))
-        estimates = goal.expected(self.beliefs.proba, included)
-        names = ("precision", "recall", "f_beta")
-        return interval_table(dict(zip(names, estimates, strict=True)), draws, confidence)
+        return interval_table(["precision", "recall", "f_beta"], draws, confidence)
+
+    @property
+    def models(self) -> list[LatentClassModel]:
+        """The model of each predicate, and then of the readings."""
+        return self.hybrid.screener.models
+
+    def variance(self) -> Array:
+        """Return the posterior variance of each item's relevance that is due to each predicate."""
+        holds = self.beliefs.predicate_proba
+        relevance = np.column_stack([self.relevance(j) for j in range(self.n_predicates)])
+        return holds * (1 - holds) * relevance**2
 
     @property
     def n_votes(self) -> Array:
@@ -109,19 +181,19 @@ class Screening(State):
         """Return the probabilities of no and yes from features alone, by default for the pool."""
         screener = self.hybrid.screener
         scores = self.scores if X is None else screener.score(X)
-        return np.exp(screener.models[predicate].log_prior(scores[predicate]))
+        return screener.models[predicate].item_prior(scores[predicate]).proba.T
 
-    def merit(self) -> Array:
+    def informativeness(self) -> Array:
         """Return how much a vote by each of the team tells."""
-        return self.hybrid.screener.merit()
+        return self.hybrid.screener.informativeness()
 
     def relevance(self, predicate: int) -> Array:
         """Return the chance that the rule hinges on a predicate."""
         return self.beliefs.relevance(predicate)
 
-    def requests(self, goal: Goal, market: Market) -> Requests:
+    def requests(self, goal: Goal, allocation: Allocation) -> Requests:
         """Choose the votes that decide items best."""
-        return self.hybrid.requests(self.beliefs, goal, market)
+        return self.hybrid.requests(self.beliefs, goal, allocation)
 
     def progress(self, goal: Goal) -> dict[str, Any]:
         """Return the fields of a `Round` that describe the beliefs."""
@@ -136,21 +208,39 @@ class Screening(State):
             "expected_cost": beliefs.expected_cost(),
         }
 
-    def worries(self, is_over: bool) -> list[str]:
+    def warnings(self, goal: Goal, is_over: bool) -> list[str]:
         """Return what the user should be warned of."""
-        worries = [
+        messages = [
             f"The votes on {predicate!r} cannot be told from coin flips, so probabilities that "
             "rest on them are not to be trusted. Check the question and the voters."
             for predicate in self.coin_flips
         ]
         if is_over and self.beliefs.proba.max() < 0.5:
-            worries.append(
+            messages.append(
                 "The run is over without one item that is more likely in than out, so its "
                 "decisions are guesses. Raise the budget, or give a known relevant item as gold."
             )
-        return worries
+        if is_over and (shortfall := self.shortfall(goal)):
+            messages.append(shortfall)
+        return messages
 
     def _fit(self, afresh: bool) -> None:
         self.hybrid = (self.untrained if afresh else self.hybrid).fork()
         n_passes = N_PASSES if afresh and self.votes.labelled.any() else 1
-        self.scores = self.hybrid.screener.fit(self.pool, self.votes, n_passes, self.picked)
+        self.scores = self.hybrid.screener.fit(self.pool, self.votes, n_passes, self.selected)
+
+
+def _is_chance(model: LatentClassModel, scores: Array, votes: Votes) -> bool:
+    """Return whether votes that could have shown some agreement fit a coin as well as the model."""
+    n_repeats = votes.n_votes - np.count_nonzero(np.diff(votes.indptr))
+    if n_repeats < ENOUGH_REPEATS or not np.isnan(model.annotators.stated_accuracy).all():
+        return False
+    yes_share = votes.label_codes.mean()
+    if abs(yes_share - 0.5) > EVEN_SPLIT:
+        return False
+    # Without names, since a matrix per worker can fit noise. Gold labels are not votes.
+    anonymous = replace(votes, worker_codes=np.full_like(votes.worker_codes, MISSING))
+    prior, known = model.item_prior(scores), np.flatnonzero(votes.gold_codes[:, 0] != MISSING)
+    of_gold = np.log(prior.proba[votes.gold_codes[known, 0], known]).sum()
+    of_coin = -votes.n_votes * (entr(yes_share) + entr(1 - yes_share))
+    return bool(model.posterior(anonymous, prior)[1].sum() - of_gold - of_coin < CHANCE_FIT)

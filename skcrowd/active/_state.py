@@ -7,47 +7,58 @@ from typing import Any, Self
 
 import numpy as np
 
-from skcrowd._decision import Market, Requests
-from skcrowd._inference import Pool
+from skcrowd._decision import Allocation, Requests
+from skcrowd._machine import Pool
+from skcrowd._model import LatentClassModel
 from skcrowd._utils import Array
 from skcrowd.votes import MISSING, Votes, lookup
 
 # Fitting takes most of the time, so it waits until the labels have grown by a share. That is this
 # much for each label, and so next to nothing while they are few, up to a limit. Only the labels of
 # those who have answered since count, or a model's verdicts on everything would hide an expert's.
-GROWTH_PER_LABEL, MAX_GROWTH = 1e-4, 0.15
-# A few votes can lead a fit into a corner, such as that nothing is relevant and every yes an error.
-# It starts afresh whenever the labels have grown by this factor.
-RESTART_GROWTH = 2.0
+GROWTH_PER_LABEL, MAX_GROWTH = 1.5e-4, 0.2
 
 
 class State(ABC):
-    """A snapshot. Updating makes a new one, so the result cannot depend on how votes arrived."""
+    """A snapshot, which is never changed.
+
+    One that is `refitted` is a function of the pool and the votes alone, and is what a run reports.
+    One that is `updated` goes on from earlier fits, which is quicker, and only chooses requests.
+    """
 
     n_predicates = 1
 
     def __init__(self, pool: Pool, votes: Votes) -> None:
         self.pool, self.votes = pool, votes
         self.fitted = votes  # those that the models have seen
-        self.n_restarted = int(votes.n_labels.sum())
         self._fit(afresh=True)
 
+    def refitted(self, votes: Votes) -> Self:
+        """Return the state that these votes give, whatever came before."""
+        new = self.with_votes(votes)
+        new.fitted = votes
+        new._fit(afresh=True)
+        return new
+
     def updated(self, votes: Votes) -> Self:
-        """Return the state after more votes."""
+        """Return nearly the same, after more votes."""
+        new = self.with_votes(votes)
+        if _has_grown(self.fitted, votes):
+            new.fitted = votes
+            new._fit(afresh=False)
+        return new
+
+    def with_votes(self, votes: Votes) -> Self:
+        """Return the same models beside these votes, with none of the beliefs computed yet."""
         new = copy(self)
         for name in vars(self):
             if isinstance(getattr(type(self), name, None), cached_property):
                 del vars(new)[name]
-        new.votes, n_labels = votes, int(votes.n_labels.sum())
-        if _has_grown(self.fitted, votes):
-            new.fitted = votes
-            if n_labels > RESTART_GROWTH * self.n_restarted:
-                new.n_restarted = n_labels
-            new._fit(afresh=new.n_restarted > self.n_restarted)
+        new.votes = votes
         return new
 
     @property
-    def picked(self) -> Array:
+    def selected(self) -> Array:
         """Which items the user chose to label, as opposed to those that voters were asked about."""
         return self.votes.labelled & (np.diff(self.votes.indptr) == 0)
 
@@ -65,11 +76,20 @@ class State(ABC):
         """Return the probability of each class from features alone, by default for the pool."""
 
     @abstractmethod
-    def merit(self) -> Array:
+    def informativeness(self) -> Array:
         """Return how much a vote by each of the team tells."""
 
+    @property
     @abstractmethod
-    def requests(self, goal: Any, market: Market) -> Requests:
+    def models(self) -> list[LatentClassModel]:
+        """The model of each question."""
+
+    @abstractmethod
+    def variance(self) -> Array:
+        """Return the posterior variance of each item's truth that is due to each predicate."""
+
+    @abstractmethod
+    def requests(self, goal: Any, allocation: Allocation) -> Requests:
         """Choose the votes that decide items best."""
 
     @abstractmethod
@@ -80,11 +100,15 @@ class State(ABC):
         """Return the chance that each item's decision hinges on a predicate."""
         return np.ones(len(self.votes))
 
+    def has_target(self, goal: Any) -> bool:
+        """Return whether the run may stop by itself."""
+        return False
+
     def reaches(self, goal: Any) -> bool:
         """Return whether the run may stop with its goal met."""
         return False
 
-    def worries(self, is_over: bool) -> list[str]:
+    def warnings(self, goal: Any, is_over: bool) -> list[str]:
         """Return what the user should be warned of."""
         return []
 

@@ -174,7 +174,7 @@ def advise(model: Any, books: Books, stage: str) -> str:
             f"You can stop: the model is {settings.confidence:.0%} sure that recall is at least "
             f"{settings.target_recall:g}. {outlook}"
         )
-    shortfall = "" if settings.confidence is None else " The recall target is not yet assured."
+    shortfall = "" if settings.classes or not model.shortfall_ else f" {model.shortfall_}"
     verdicts = {
         "open": f"Go on: {len(books.pending):,} requests are still open.",
         "budget": "The budget is spent; raise it to go on.",

@@ -13,11 +13,13 @@ from sklearn.utils import Tags, _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import WorkerReportMixin
-from skcrowd._decision import Beliefs, Market, Requests
-from skcrowd._inference import N_PASSES, Pool, allows_nan, check_features
+from skcrowd._decision import Allocation, Beliefs, Requests
+from skcrowd._machine import Pool, allows_nan, check_features
+from skcrowd._model import N_PASSES
 from skcrowd._targets import (
     NO_YES,
     binary_target,
+    check_row_order,
     check_votes,
     find_votes,
     no_votes,
@@ -147,6 +149,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         -------
         float
         """
+        check_row_order(X, y)
         scores = self._scores(X)
         votes, _ = binary_target(y, None, scores.shape[1], self.classes_)
         if not votes.labelled.any():
@@ -182,8 +185,8 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
             The item's row number, the predicate, and the score that the rule gave the pair.
         """
         beliefs = self._beliefs_about(X, votes)
-        market = Market.unlimited(beliefs.n_votes.shape, len(self.predicates_))
-        best = self._requests(self._screener, beliefs, Goal(beta, target_recall), market)
+        allocation = Allocation.unlimited(beliefs.n_votes.shape, len(self.predicates_))
+        best = self._requests(self._screener, beliefs, Goal(beta, target_recall), allocation)
         predicate = self.predicates_[best.question]
         return pd.DataFrame({"item": best.item, "predicate": predicate, "score": best.score})
 
@@ -200,15 +203,16 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _requests(
-        self, screener: Screener, beliefs: Beliefs, goal: Goal, market: Market
+        self, screener: Screener, beliefs: Beliefs, goal: Goal, allocation: Allocation
     ) -> Requests:
         """Choose the votes to buy."""
 
     def _decide(self, beliefs: Beliefs, goal: Goal) -> Array:
         """Return which items to include if no more votes come."""
-        return beliefs.proba >= goal.threshold(beliefs.proba)
+        return goal.included(beliefs.proba, beliefs.rejected)
 
     def _fit(self, X: Any, y: Any, votes: Votes | None, classes: Any, first: bool) -> Self:
+        check_row_order(X, y, votes)
         X = check_features(self, X, self.estimator, reset=first)
         votes, classes = binary_target(y, votes, X.shape[0], classes if first else self.classes_)
         if not first:
@@ -240,10 +244,10 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
 
     def _adopt(self, screener: Screener, classes: Array) -> None:
         names = screener.predicates.tolist()
-        if screener.models[-1].panel.seen.any():
+        if screener.models[-1].n_seen.any():
             names.append(READING)
         self.worker_models_ = {
-            name: fitted_worker_model(settings, NO_YES, model.panel)
+            name: fitted_worker_model(settings, NO_YES, model)
             for name, settings, model in zip(
                 names, screener.settings, screener.models, strict=False
             )
@@ -255,6 +259,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         return self._screener.score(check_features(self, X, self.estimator, reset=False))
 
     def _beliefs_about(self, X: Any, votes: Votes | None) -> Beliefs:
+        check_row_order(X, votes)
         scores = self._scores(X)
         n_items, screener = scores.shape[1], self._screener
         if votes is None:
@@ -289,9 +294,9 @@ class Hybrid:
             self.estimator, replace(self.screener, models=deepcopy(self.screener.models))
         )
 
-    def requests(self, beliefs: Beliefs, goal: Goal, market: Market) -> Requests:
+    def requests(self, beliefs: Beliefs, goal: Goal, allocation: Allocation) -> Requests:
         """Choose the votes to buy."""
-        return self.estimator._requests(self.screener, beliefs, goal, market)
+        return self.estimator._requests(self.screener, beliefs, goal, allocation)
 
     def decide(self, beliefs: Beliefs, goal: Goal) -> Array:
         """Return which items to include if no more votes come."""

@@ -6,23 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from skcrowd._inference import (
-    N_DRAWS,
-    Calibration,
-    LatentClassModel,
-    LogisticMachine,
-    Machine,
-    make_machine,
-)
+from skcrowd._machine import LogisticMachine, Machine, make_machine
+from skcrowd._model import KNOWN_PRIOR, PREVALENCE, LatentClassModel
 from skcrowd._terms import Rule, Team
 from skcrowd._utils import Array, preview
 from skcrowd.hybrid._screener import Screener
 from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.workers import OF_SCREENERS, WorkerModel, check_worker_model, new_panel
-
-# The share of relevant items to expect before any vote. The calibration's prior reaches from a
-# fiftieth of it to over a half.
-PREVALENCE = 0.07
+from skcrowd.workers import WorkerModel, build_model, check_worker_model
 
 
 def new_screener(
@@ -47,32 +37,25 @@ def new_screener(
         if selectivity is not None and not 0 < selectivity < 1:
             raise ValueError(f"selectivity must be between 0 and 1; got {selectivity}.")
         settings.append(_worker_settings(worker_model, estimator, accuracy))
-        machine, shares = (
-            _machine(estimator, X, rng, len(predicates) == 1),
-            np.array([1 - guess, guess]),
-        )
-        calibration = Calibration.of_deviations if machine else Calibration.of_nothing
+        machine = _machine(estimator, X, rng, alone=len(predicates) == 1)
+        shares = np.array([1 - guess, guess])
         models.append(
-            LatentClassModel(
-                new_panel(settings[-1], shares, team.accuracy, OF_SCREENERS),
-                calibration(shares),
-                machine,
-                selectivity=selectivity,
-                n_draws=N_DRAWS,
-                seed=len(models),
+            build_model(
+                settings[-1], shares, machine, stated=team.accuracy, selectivity=selectivity
             )
         )
     of_all = accuracies[0] if len(set(accuracies)) == 1 else None
     settings.append(_worker_settings(worker_model, None, of_all))
     shares = np.array([1 - PREVALENCE, PREVALENCE])
-    readers = new_panel(settings[-1], shares, team.accuracy, OF_SCREENERS)
     # The whole rule has a machine too, unless the user has set the predicates up one by one.
     is_uniform = all(each is estimators[0] for each in estimators) and not any(selectivities)
     machine = (
         _machine(estimators[0], X, rng, alone=True) if is_uniform and not rule.is_plain else None
     )
-    of_rule = Calibration.of_deviations(shares) if machine else Calibration.none(2)
-    models.append(LatentClassModel(readers, of_rule, machine, n_draws=N_DRAWS, seed=len(models)))
+    source = None if machine else KNOWN_PRIOR
+    models.append(build_model(settings[-1], shares, machine, source=source, stated=team.accuracy))
+    for stream, model in enumerate(models):
+        model.stream = stream
     return Screener(predicates, rule, team, models, settings)
 
 
@@ -103,4 +86,4 @@ def _machine(estimator: Any, X: Any, rng: np.random.RandomState, alone: bool) ->
     if estimator.class_weight is not None:  # weights need labels, where the likelihood has none
         return make_machine(estimator, X, 2, rng)
     options = {name: given[name] for name in ("C", "fit_intercept", "max_iter", "tol")}
-    return LogisticMachine(X.shape[1], 2, standardised=True, **options)
+    return LogisticMachine(X.shape[1], 2, **options)

@@ -1,33 +1,25 @@
 """`Screener`: a latent class model for each question, and the beliefs that they add up to."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import entr
 
 from skcrowd._decision import Beliefs, drift, rule_log_odds
-from skcrowd._inference import LatentClassModel, Pool, class_logits
+from skcrowd._machine import Pool, class_logits
+from skcrowd._model import N_DRAWS, SKILL_CORRELATION, Design, Emission, LatentClassModel
 from skcrowd._targets import no_votes
 from skcrowd._terms import Rule, Team
 from skcrowd._utils import Array
 from skcrowd.hybrid._readings import reason_evidence
-from skcrowd.votes import MISSING, READING, Votes
-from skcrowd.workers import Evidence, Rates, WorkerModel
+from skcrowd.votes import READING, Votes
+from skcrowd.workers import WorkerModel
 
-# What a vote teaches falls with the votes of its kind so far, counted from this many.
-PRIOR_VOTES = 20
-# One vote teaches at most this many times as much as another.
-MAX_RARITY = 10
 # Readings say little about each predicate, and a reason sets one irrelevant item against another.
 # A machine for the whole rule then has this share in its log-odds, and the predicates' the rest.
 RULE_SHARE = 0.75
-# The correlation of a worker's skill between two questions.
-SKILL_CORRELATION = 0.7
-# Votes look like coin flips if there are this many, they split within this distance of evenly,
-# and the model explains them better than a coin does by less than this, in log-likelihood.
-ENOUGH_VOTES, EVEN_SPLIT, CHANCE_FIT = 300, 0.1, 6.0
 
 
 @dataclass
@@ -48,13 +40,13 @@ class Screener:
             parts.append(no_votes(len(votes), [READING]))
         return parts
 
-    def fit(self, pool: Pool, votes: Votes, n_passes: int, picked: Array | None = None) -> Array:
+    def fit(self, pool: Pool, votes: Votes, n_passes: int, selected: Array | None = None) -> Array:
         """Go on from the current estimates, and return the scores by predicate, item and class."""
         parts, n_predicates = self.split(votes), len(self.predicates)
         scores = np.zeros((n_predicates, len(votes), 2))
         if len(parts) == n_predicates:
             for j, part in enumerate(parts):
-                scores[j] = self._fit_one(j, part, pool, picked=picked, n_passes=n_passes)
+                scores[j] = self._fit_one(j, part, pool, selected=selected, n_passes=n_passes)
             return scores
 
         # Readings tie the predicates together, so each is fitted in turn, given the others.
@@ -65,7 +57,7 @@ class Screener:
             for j in range(n_predicates):
                 message = self.beliefs(scores[:-1], votes).message(j) * was_read
                 scores[j] = self._fit_one(
-                    j, parts[j], pool, picked=picked, other=reasons[j] + message
+                    j, parts[j], pool, selected=selected, other=reasons[j] + message
                 )
             apart = self.beliefs(scores[:-1], votes)
             log_odds = apart.prior, apart.prior + np.transpose(apart.log_ratios[:-1])
@@ -74,7 +66,7 @@ class Screener:
                 self._fit_one(-1, parts[-1], class_logits(after[:, None]), other=reasons[-1])
                 continue
             other = reasons[-1] + np.outer(after - before, [0, 1]) * votes.labelled[:, None]
-            scores[-1] = self._fit_one(-1, parts[-1], pool, picked=picked, other=other)
+            scores[-1] = self._fit_one(-1, parts[-1], pool, selected=selected, other=other)
         self.has_rule_scores = self.models[-1].machine is not None
         return scores if self.has_rule_scores else scores[:-1]
 
@@ -85,78 +77,59 @@ class Screener:
         )
 
     def beliefs(self, scores: Array, votes: Votes) -> Beliefs:
-        """Join scores and votes, with the doubt in all parameters averaged in."""
-        parts = self.split(votes)
-        evidence = [
-            model.evidence(part, other)
-            for model, part, other in zip(self.models, parts, self._reasons(parts), strict=False)
-        ]
-        n_votes = np.column_stack([np.diff(part.indptr) for part in parts])
-        return self._joined(scores, evidence, n_votes)
+        """Join scores and votes."""
+        return self._joined(self.models, scores, *self._designs(votes))
 
     def possible_beliefs(self, scores: Array, votes: Votes) -> Iterator[Array]:
         """Yield each item's probability of being in, under each draw of the parameters."""
-        parts, n_votes = self.split(votes), np.zeros((len(votes), 0))
-        asked = list(zip(self.models, parts, self._reasons(parts), strict=False))
-        ballots = [model.panel.ballots(part) for model, part, _ in asked]
-        for draw in range(self.models[0].n_draws):
-            evidence = [
-                model.drawn_rates(draw).evidence(each, other)
-                for (model, _, other), each in zip(asked, ballots, strict=True)
-            ]
-            yield self._joined(scores, evidence, n_votes, draw).proba
+        designs, reasons = self._designs(votes)
+        for draw in range(N_DRAWS):
+            models = [model.draw(draw) for model in self.models[: len(designs)]]
+            yield self._joined(models, scores, designs, reasons).proba
 
-    def voters(self, question: int) -> tuple[Rates, Array]:
-        """Return the rates to choose workers by, and the team's voter numbers in them."""
-        return self.models[question].rates_of(self.team.accuracy)
+    def voters(self, question: int) -> tuple[Emission, Array]:
+        """Return the emission to choose workers by, and the team's voter numbers in it."""
+        return self.models[question].optimistic(self.team.accuracy)
 
-    def rarity(self, question: int) -> Array:
-        """Return how much more a vote by each of the team teaches, for being of a rare kind.
+    def drifts(self, question: int) -> Array:
+        """Return how far a vote by each of the team moves the log-odds of a question."""
+        emission, voters = self.voters(question)
+        return drift(self.models[question].confusion(voters, emission))
 
-        Only answers of stated accuracy can show which errors all the other voters share. Those of
-        a group are taken to be shared already.
-        """
-        panel = self.models[question].panel
-        n_votes, is_stated = panel.seen.sum(axis=1), ~np.isnan(panel.stated_accuracy)
-        n_unchecked = n_votes[~is_stated & (panel.roster.group == MISSING)].sum()
-        rarity = 1 + n_unchecked / (n_votes[is_stated].sum() + PRIOR_VOTES)
-        return np.where(is_stated[self.voters(question)[1]], min(rarity, MAX_RARITY), 1.0)
-
-    def merit(self) -> Array:
+    def informativeness(self) -> Array:
         """Return how much a vote by each of the team tells, on the questions that they answer."""
-        drifts = np.array([drift(*self.voters(j)) for j in range(len(self.models))])
+        drifts = np.array([self.drifts(j) for j in range(len(self.models))])
         of_readings = drifts[0 if self.rule.is_plain else -1]
         return np.where(self.team.reads, of_readings, drifts[:-1].mean(axis=0))
 
-    def looks_random(self, j: int, scores: Array, votes: Votes) -> bool:
-        """Return whether the votes on a predicate show no sign of being better than chance."""
-        model, votes = self.models[j], votes.select(self.predicates[j])
-        if (
-            votes.n_votes < ENOUGH_VOTES
-            or abs((share := votes.label_codes.mean()) - 0.5) > EVEN_SPLIT
-        ):
-            return False
-        # Without names, since a matrix per worker can fit noise. Gold labels are not votes.
-        anonymous = replace(votes, worker_codes=np.full_like(votes.worker_codes, -1))
-        log_prior, gold = model.log_prior(scores[j]), votes.gold_codes[:, 0]
-        fit = (
-            model.posterior(anonymous, log_prior)[1].sum()
-            - log_prior[gold >= 0, gold[gold >= 0]].sum()
-        )
-        learned = bool(np.isnan(model.panel.stated_accuracy).all())
-        return learned and fit + votes.n_votes * (entr(share) + entr(1 - share)) < CHANCE_FIT
+    def _designs(self, votes: Votes) -> tuple[list[Design], Any]:
+        parts = self.split(votes)
+        designs = [m.annotators.design(part) for m, part in zip(self.models, parts, strict=False)]
+        return designs, self._reasons(parts)
 
     def _joined(
-        self, scores: Array, evidence: list[Evidence], n_votes: Array, draw: int | None = None
+        self, models: list[LatentClassModel], scores: Array, designs: list[Design], reasons: Any
     ) -> Beliefs:
-        log_priors = [m.log_prior(s, draw) for m, s in zip(self.models, scores, strict=False)]
-        prior, of_rule = np.hsplit(np.diff(log_priors)[..., 0].T, [len(self.predicates)])
-        tilt = (
-            RULE_SHARE * (of_rule[:, 0] - rule_log_odds(self.rule, prior))
-            if of_rule.size
-            else np.zeros(1)
-        )
-        return Beliefs(self.rule, prior, evidence, n_votes, tilt)
+        n_predicates = len(self.predicates)
+        priors = [model.item_prior(each) for model, each in zip(models, scores, strict=False)]
+        log_odds = [np.log(prior.proba[1] / prior.proba[0]) for prior in priors]
+        prior, offset = np.transpose(log_odds[:n_predicates]), np.zeros(1)
+        if len(priors) > n_predicates:
+            offset = RULE_SHARE * (log_odds[-1] - rule_log_odds(self.rule, prior))
+        elif len(designs) > n_predicates:
+            of_rule = rule_log_odds(self.rule, prior)
+            priors.append(models[-1].item_prior(class_logits(of_rule[:, None])))
+        parts = zip(models, designs, priors, reasons, strict=False)
+        evidence = [
+            model.evidence(design, each).for_decisions(why) for model, design, each, why in parts
+        ]
+        n_votes = np.column_stack([design.n_votes for design in designs])
+        confusion = np.array([model.crowd_confusion for model in models[: len(designs)]])
+        apparent = partial(self._apparent, models, scores, designs, reasons)
+        return Beliefs(self.rule, prior, evidence, n_votes, offset, confusion, apparent)
+
+    def _apparent(self, models: list[LatentClassModel], *items: Any) -> Beliefs:
+        return self._joined([model.without_shared_error() for model in models], *items)
 
     def _reasons(self, parts: list[Votes]) -> Any:
         if len(parts) == len(self.predicates):
@@ -166,17 +139,17 @@ class Screener:
     def _fit_one(self, j: int, votes: Votes, source: Any, **options: Any) -> Array:
         model = self.models[j]
         others = [other for other in self.models if other is not model]
-        model.panel = replace(model.panel, reputation=reputations(others))
+        model.expect_skill(skill_elsewhere(others))
         return model.fit(votes, source, **options)
 
 
-def reputations(models: list[LatentClassModel]) -> dict[Any, float]:
+def skill_elsewhere(models: list[LatentClassModel]) -> dict[Any, float]:
     """Return the skill to expect of each worker, from the other questions that they answered."""
     skills, weights = dict[Any, float](), dict[Any, float]()
     for model in models:
-        panel = model.panel
-        shown = zip(panel.parameters["worker_skill"][1:], panel.seen[1:].sum(axis=1), strict=True)
-        for worker, (skill, n_votes) in zip(panel.roster.ids.tolist(), shown, strict=True):
+        ids, n_seen = model.annotators.encoder.ids.tolist(), model.n_seen[1:].sum(axis=1)
+        shown = zip(ids, model.parameters["worker_skill"][1:], n_seen, strict=True)
+        for worker, skill, n_votes in shown:
             skills[worker] = skills.get(worker, 0) + n_votes * skill
             weights[worker] = weights.get(worker, 0) + n_votes
     return {w: SKILL_CORRELATION * skills[w] / weight for w, weight in weights.items() if weight}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skcrowd._decision import Beliefs, Market, Requests, no_and_yes
+from skcrowd._decision import Allocation, Beliefs, Requests, no_and_yes, shorter_runs
 from skcrowd._terms import DECIDED, Goal
 from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
@@ -26,7 +26,8 @@ class HybridShortestRun(BaseHybrid):
 
     For each predicate of an open item, ``n`` is the shortest run of "no" votes that would exclude
     the item, and the score is ``n / P(that run)``. The lowest score gets the next vote. An item is
-    given up, and stays in, once that score reaches 50 or it has had 20 votes.
+    given up, and stays in, once that score reaches 50 or it has had 20 votes. As in the paper,
+    this takes no account of errors that all voters share; the probabilities and the claims do.
 
     Under a `rule`, "no" is the answer that tells against inclusion. Where no predicate can exclude
     an item alone, ``n`` is the run that would settle the predicate.
@@ -100,20 +101,21 @@ class HybridShortestRun(BaseHybrid):
             )
 
     def _requests(
-        self, screener: Screener, beliefs: Beliefs, goal: Goal, market: Market
+        self, screener: Screener, beliefs: Beliefs, goal: Goal, allocation: Allocation
     ) -> Requests:
-        rows, scores = self._pursued(beliefs)
-        scores[~market.open_predicates(beliefs.rule.n_predicates)[rows]] = np.inf
+        rows, scores = self._pursued(beliefs.apparent)
+        scores[~allocation.open_predicates(beliefs.rule.n_predicates)[rows]] = np.inf
         predicate, score = scores.argmin(axis=1), scores.min(axis=1)
         # Every open item gets its turn before any gets another.
         order = np.lexsort((score, beliefs.n_votes[rows].sum(axis=1)))
         order = order[score[order] < GIVE_UP_SCORE]
-        chosen = market.fill(rows[order], predicate[order], screener.merit())
+        chosen = allocation.fill(rows[order], predicate[order], screener.informativeness())
         return replace(chosen, score=score[np.searchsorted(rows, chosen.item)])
 
     def _decide(self, beliefs: Beliefs, goal: Goal) -> Array:
         if goal.target_recall is not None:
             return super()._decide(beliefs, goal)
+        beliefs = beliefs.apparent
         included = beliefs.proba >= 1 - DECIDED
         if self.estimator is not None:
             rows, _ = self._pursued(beliefs)
@@ -134,20 +136,23 @@ class HybridShortestRun(BaseHybrid):
 def run_scores(beliefs: Beliefs, rows: Array, under_prior: bool) -> Array:
     """Return ``n / P(n "no" votes)`` for the shortest excluding run on each predicate."""
     lengths, at = np.arange(1, LONGEST_RUN + 1), np.arange(len(rows))
+    outcomes = shorter_runs(tuple(lengths))
     scores = np.empty((len(rows), beliefs.rule.n_predicates))
     for j, wanted in enumerate(beliefs.rule.wanted):
-        joint, rates = beliefs.joint(j, rows), beliefs.evidence[j].rates
+        joint = beliefs.joint(j, rows)
+        longest = beliefs.next_run(j, rows, beliefs.evidence[j].emission, 0, LONGEST_RUN)
         if_no, if_yes = joint[:, 1] / (joint.sum(axis=1) + 1e-300)
         by_answer = np.full((2, len(rows)), np.inf)
         for answer in (0, 1) if wanted < 0 else (1 - wanted,):
-            is_out, is_in = beliefs.outcomes(j, rows, rates, 0, lengths, answer * lengths)
+            unanimous = outcomes[np.cumsum(lengths + 1) - 1 - (1 - answer) * lengths]
+            is_out, is_in = np.einsum("lk,krn->rnl", unanimous, longest)
             run, floor = is_out + is_in, (if_yes if answer else if_no)[:, None]
             excludes = is_in < (np.where(floor < 1 - DECIDED, 0, floor) + 1 - DECIDED) * run
             excludes[:, -1] = True
             shortest = excludes.argmax(axis=1)
             chance = run[at, shortest]
             if under_prior:
-                said = rates.marginal(np.array([0]), np.array([answer]))[0]
+                said = beliefs.confusion[j, :, answer]
                 chance = (said @ no_and_yes(beliefs.prior[rows, j])) ** lengths[shortest]
             by_answer[answer] = lengths[shortest] / chance.clip(1e-300)
         # A predicate that can no longer move the item is not asked about.

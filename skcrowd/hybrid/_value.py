@@ -6,18 +6,27 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from skcrowd._decision import Beliefs, Market, Requests, drift, loss, screening_gains
+from skcrowd._decision import (
+    Allocation,
+    Beliefs,
+    Requests,
+    best_gains,
+    decision_loss,
+    screening_gains,
+)
 from skcrowd._terms import Goal
 from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
-from skcrowd.hybrid._screener import PRIOR_VOTES, Screener
+from skcrowd.hybrid._screener import Screener
 from skcrowd.workers import WorkerModel
 
-# A vote also teaches the models, the more so the more variance, p (1 - p), it removes. From a good
-# crowd that is worth this much at first, and nothing once the budget is spent.
-TEACHING = 2.0
+# The exploration bonus. A vote also teaches the models, the more so the more variance, p (1 - p),
+# it removes. From a good crowd that is worth this much at first, and nothing at the budget's end.
+EXPLORATION = 2.0
 # Each further vote on a pair teaches this share of what the last one did.
 REPETITION = 0.7
+# What a vote teaches falls with the votes on its question so far, counted from this many.
+PRIOR_VOTES = 20
 
 
 class HybridValueOfInformation(BaseHybrid):
@@ -33,8 +42,8 @@ class HybridValueOfInformation(BaseHybrid):
         As for :class:`HybridShortestRun`.
     price : float, default=0.002
         What a vote costs, counted in false inclusions. Votes worth less are not bought: the
-        default would pay 500 votes to be rid of one false inclusion. With `workers`, this is the
-        cost of a vote by the cheapest that is not free. A run with a `confidence` ignores it.
+        default would pay 500 votes to be rid of one false inclusion. It is the same for any
+        worker, whose own price decides who is asked first. A run with a `confidence` ignores it.
     worker_model, accuracy, selectivity, rule, random_state
         As for :class:`HybridShortestRun`.
 
@@ -79,37 +88,40 @@ class HybridValueOfInformation(BaseHybrid):
         check_scalar(self.price, "price", Real, min_val=0)
 
     def _requests(
-        self, screener: Screener, beliefs: Beliefs, goal: Goal, market: Market
+        self, screener: Screener, beliefs: Beliefs, goal: Goal, allocation: Allocation
     ) -> Requests:
-        team, proba, miss_cost = market.team, beliefs.proba, goal.miss_cost(beliefs.proba)
-        least = self.price / team.lowest_price if goal.confidence is None else 0.0
-        voters = [screener.voters(question) for question in range(len(beliefs.evidence))]
+        team, miss_cost = allocation.team, goal.miss_cost(beliefs.proba)
+        costs = np.array([[0, 1], [miss_cost, 0]])
+        least = self.price if goal.confidence is None else 0.0
+        questions = range(len(beliefs.evidence))
+        voters = [screener.voters(question) for question in questions]
         has_machine = any(model.machine for model in screener.models)
+        bonus = EXPLORATION * has_machine * allocation.share_left * miss_cost / (1 + miss_cost)
         n_asked = beliefs.n_votes.sum(axis=0) + PRIOR_VOTES
-        of_questions = TEACHING * has_machine * market.share_left * n_asked.mean() / n_asked
+        of_questions = bonus * n_asked.mean() / n_asked
         # Near chance, a pool's worth of votes would not teach a machine anything.
-        of_workers = [
-            drift(*each).clip(0, 1) ** 2 * screener.rarity(q) for q, each in enumerate(voters)
-        ]
+        of_workers = [screener.drifts(question).clip(0, 1) ** 2 for question in questions]
 
         def worth(rows: Array, question: int, worker: int) -> Array:
-            rates, voter = voters[question]
-            teaching = of_questions[question] * of_workers[question][worker]
-            teaching *= REPETITION ** beliefs.n_votes[rows, question]
-            at_stake = loss(1 - proba[rows], proba[rows], miss_cost, teaching)
-            matters = at_stake > max(least * team.unit_price[worker], 1e-9)
-            gains = np.zeros((len(rows), market.depth))
-            gains[matters] = screening_gains(
-                beliefs,
-                rows[matters],
-                question,
-                rates,
-                voter[worker],
-                miss_cost=miss_cost,
-                teaching=teaching[matters],
-                longest=np.inf if team.many.any() else len(team),
-                depth=market.depth,
-            )
-            return gains
+            emission, voter = voters[question]
+            exploration = of_questions[question] * of_workers[question][worker]
+            exploration *= REPETITION ** beliefs.n_votes[rows, question]
+            proba = beliefs.proba[rows]
+            at_stake = decision_loss(np.array([1 - proba, proba]), costs, exploration)
 
-        return market.best(worth, screener.merit(), least)
+            def gains(some: Array) -> Array:
+                return screening_gains(
+                    beliefs,
+                    rows[some],
+                    question,
+                    emission,
+                    voter[worker],
+                    costs=costs,
+                    exploration=exploration[some],
+                    longest=np.inf if team.many.any() else len(team),
+                    depth=allocation.depth,
+                )
+
+            return best_gains(gains, at_stake, max(least, 1e-9), allocation.n_shortlisted)
+
+        return allocation.best(worth, screener.informativeness(), least)

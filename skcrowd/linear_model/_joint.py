@@ -4,25 +4,22 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.optimize import minimize
 
-from skcrowd._inference import (
-    N_PASSES,
-    Calibration,
+from skcrowd._machine import (
     CrossEntropyLoss,
-    LatentClassModel,
     LogisticMachine,
     MarginalLoss,
     Pool,
     Solution,
     class_logits,
-    positive_slope,
     solve,
     weighted_squares,
 )
-from skcrowd._parameters import Parameters
-from skcrowd._utils import Array, Matrix, last_sum, log_softmax, normalize
+from skcrowd._model import LOGISTIC_REGRESSION, N_PASSES, ItemPrior, LatentClassModel, label_shares
+from skcrowd._utils import Array, Matrix, last_sum, log_softmax, normalize, softmax
 from skcrowd.votes import Votes
-from skcrowd.workers import Panel
+from skcrowd.workers import WorkerModel, build_model
 
 # The folds carry on from pass to pass, so a few steps of the solver keep up with the workers.
 STEPS_PER_PASS = 10
@@ -40,25 +37,30 @@ class JointModel:
     n_seen: float = 0.0
 
     @classmethod
-    def start(cls, panel: Panel, n_features: int) -> Self:
-        """Return a model that knows nothing."""
-        n_classes = len(panel.base_rates)
-        latent = LatentClassModel(panel, Calibration.of_logits(n_classes))
+    def start(cls, settings: WorkerModel, votes: Votes, n_features: int) -> Self:
+        """Return a model that knows nothing but how often each label is given."""
+        n_classes = len(votes.classes)
+        latent = build_model(settings, label_shares(votes), source=LOGISTIC_REGRESSION)
         return cls(latent, Solution.zeros(n_features, 1, n_classes), np.ones(n_classes))
 
     def logits(self, X: Matrix) -> Array:
         """Return the classifier's logit for each class."""
         return class_logits(self.solution.logits(X)[:, 0])
 
-    def unweighted_log_prior(self, X: Matrix) -> Array:
-        """Return the classifier's log-probabilities, without the tilt of the class weights."""
-        return log_softmax(self.logits(X) - np.log(self.class_weight.clip(1e-12)))
+    def classifier_prior(self, X: Matrix) -> ItemPrior:
+        """Return the classifier's probabilities, without the effect of the class weights."""
+        log_class_weight = np.log(self.class_weight.clip(1e-12))
+        return self.latent.typical.with_proba(softmax(self.logits(X) - log_class_weight)[0])
 
-    def log_prior(self, X: Matrix) -> Array:
-        """Return the prior that a row's votes meet, which is blind to those votes."""
+    def prior(self, X: Matrix, is_voted: Array) -> ItemPrior:
+        """Return the prior that a row's votes meet, which is blind to them, or the classifier's."""
         if self.latent.machine is None:
-            return self.unweighted_log_prior(X)
-        return self.latent.log_prior(self.latent.score(X))
+            prior = self.classifier_prior(X)
+        else:
+            prior = self.latent.item_prior(self.latent.score(X))
+        return prior.with_proba(
+            np.where(is_voted[:, None], prior.proba.T, softmax(self.logits(X))[0])
+        )
 
     def fit(
         self, X: Matrix, votes: Votes, weight: Array, class_weight: Any, **options: Any
@@ -66,25 +68,27 @@ class JointModel:
         """Estimate everything; return the number of steps and whether it converged."""
         if not (used := votes.labelled & (weight > 0)).all():
             X, votes, weight = X[used], votes[used], weight[used]
-        latent, log_prior = self.latent, np.zeros(len(votes.classes))
+        latent = self.latent
         if votes.n_votes:
-            log_prior = self._cross_fit(X, votes, weight, options)
+            proba = latent.posterior(votes, self._cross_fit(X, votes, weight, options))[0]
         else:
             latent.machine = None
+        log_likelihood = latent.evidence(
+            latent.annotators.design(votes), latent.typical
+        ).log_likelihood
+        if not votes.n_votes:
+            proba = softmax(log_likelihood)[0]
 
-        evidence = latent.evidence(votes)
-        proba, _ = evidence.posterior(log_prior)
         self.class_weight = class_weights(class_weight, votes.classes, weight @ proba)
         if class_weight is None:
-            loss: Any = MarginalLoss(evidence.log_likelihood)
+            loss: Any = MarginalLoss(log_likelihood)
         else:  # weights inside the posterior would distort the workers, so they come only here
             targets = proba * self.class_weight
             loss = CrossEntropyLoss(normalize(targets + 1e-300))
             weight = weight * last_sum(targets)[:, 0]
         self.solution = solve(X, loss, weight[:, None], self.solution, **options)
         if votes.n_votes and class_weight is None:
-            parameters = latent.panel.parameters
-            self.solution = _calibrated(self.solution, parameters, options["fit_intercept"])
+            self.solution = _calibrated(self.solution, latent, options["fit_intercept"])
 
         _, p, q = loss(self.solution.logits(X))
         squared = weight[:, None] * (p - q)[:, 0] ** 2
@@ -93,17 +97,19 @@ class JointModel:
         n_iter = max(latent.n_iter, self.solution.n_iter)
         return n_iter, latent.converged and self.solution.converged
 
-    def _cross_fit(self, X: Matrix, votes: Votes, weight: Array, options: dict[str, Any]) -> Array:
+    def _cross_fit(
+        self, X: Matrix, votes: Votes, weight: Array, options: dict[str, Any]
+    ) -> ItemPrior:
         """Fit the workers against held-out logits, and return the prior that those give."""
         latent, n_classes = self.latent, len(votes.classes)
         briefly = options | {"max_iter": STEPS_PER_PASS}
-        machine = LogisticMachine(X.shape[1], n_classes, standardised=False, **briefly)
+        machine = LogisticMachine(X.shape[1], n_classes, is_linear=True, **briefly)
         if isinstance(latent.machine, LogisticMachine):
             machine.solution = latent.machine.solution
         else:
             latent.start_from_majority(votes, weight)
         latent.machine = machine
-        limits = {name: options[name] for name in ("max_iter", "tol")}
+        limits = {"max_iter": options["max_iter"], "tol": options["tol"] / 10}
         scores = latent.fit(
             votes, Pool.of(X, votes.items), weight=weight, n_passes=N_PASSES, **limits
         )
@@ -111,16 +117,33 @@ class JointModel:
         self.solution = Solution(
             folds.coef.mean(axis=1)[:, None], folds.intercept.mean(axis=0)[None]
         )
-        return latent.log_prior(scores)
+        return latent.item_prior(scores)
 
 
-def _calibrated(solution: Solution, parameters: Parameters, fit_intercept: bool) -> Solution:
+def _calibrated(solution: Solution, latent: LatentClassModel, fit_intercept: bool) -> Solution:
     """Fold the held-out slope and intercepts into the weights."""
-    slope, shift = positive_slope(parameters), parameters["intercept"] * fit_intercept
+    machine = latent.machine
+    assert machine is not None
+    slope, shift = _closest_line(latent)
+    slope /= machine.spread.mean()
     shift = np.diff(shift) if len(shift) == 2 else shift
-    return replace(
-        solution, coef=slope * solution.coef, intercept=slope * solution.intercept + shift
-    )
+    intercept = slope * (solution.intercept - machine.centre.mean(axis=0)) + shift
+    return replace(solution, coef=slope * solution.coef, intercept=intercept * fit_intercept)
+
+
+def _closest_line(latent: LatentClassModel) -> tuple[float, Array]:
+    """Return the slope and the intercepts of the softmax that is closest to the held-out prior."""
+    scores, shares, target = latent.pool.scores, latent.pool.shares[:, None], latent.of_pool.proba.T
+
+    def loss_gradient(line: Array) -> tuple[float, Array]:
+        log_proba = log_softmax(line[0] * scores + line[1:])
+        residual = shares * (np.exp(log_proba) - target)
+        gradient = np.append(np.vdot(residual, scores), residual.sum(axis=0))
+        return -np.vdot(shares * target, log_proba), gradient
+
+    start = np.append(latent.calibration.slope, latent.parameters["intercept"])
+    line = minimize(loss_gradient, start, jac=True, method="L-BFGS-B", tol=1e-12).x
+    return line[0], line[1:]
 
 
 def class_weights(setting: Any, classes: Array, totals: Array) -> Array:

@@ -10,19 +10,21 @@ from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skcrowd._consensus import VoteClassifierMixin, one_or_list
+from skcrowd._model import ItemPrior
 from skcrowd._targets import (
     as_grades,
+    check_row_order,
     check_votes,
     check_weights,
     training_votes,
     with_classes,
     with_predicates,
 )
-from skcrowd._utils import Array, Matrix, log_softmax, softmax
+from skcrowd._utils import Array, Matrix, softmax
 from skcrowd.linear_model._joint import JointModel, class_weights
 from skcrowd.linear_model._online import Schedule, online_pass
 from skcrowd.votes import Votes, distinct
-from skcrowd.workers import WorkerModel, check_worker_model, label_shares, new_panel
+from skcrowd.workers import WorkerModel, check_worker_model
 
 
 class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
@@ -246,12 +248,11 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         -------
         float
         """
+        check_row_order(X, y)
         X = self._features(X)
-        log_priors = [model.unweighted_log_prior(X) for model in self._joint.values()]
+        priors = [model.classifier_prior(X) for model in self._joint.values()]
         votes = training_votes(y, None, X.shape[0])
-        return self._vote_log_likelihood(
-            votes, log_priors, check_weights(sample_weight, len(votes))
-        )
+        return self._vote_log_likelihood(votes, priors, check_weights(sample_weight, len(votes)))
 
     def item_report(self, X: Matrix, votes: Votes) -> pd.DataFrame:
         """Say how sure each label is, and where another vote would help most.
@@ -291,14 +292,12 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
             self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False
         )
 
-    def _votes_and_priors(self, X: Matrix, votes: Votes) -> tuple[Votes, list[Array]]:
+    def _votes_and_priors(self, X: Matrix, votes: Votes) -> tuple[Votes, list[ItemPrior]]:
+        check_row_order(X, votes)
         X = self._features(X)
         votes = with_predicates(check_votes(votes, X.shape[0]), self.predicates_)
-        log_priors = []
-        for predicate, model in self._joint.items():
-            voted = votes.select(predicate).labelled[:, None]
-            log_priors.append(np.where(voted, model.log_prior(X), log_softmax(model.logits(X))))
-        return votes, log_priors
+        models = self._joint.items()
+        return votes, [model.prior(X, votes.select(name).labelled) for name, model in models]
 
     def _prepare(
         self, X: Matrix, y: Any, votes: Votes | None, sample_weight: Any, classes: Any, resume: bool
@@ -312,6 +311,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
             ("power_t", Real, 0),
         ):
             check_scalar(getattr(self, name), name, kind, min_val=least)
+        check_row_order(X, y, votes)
         features = check_array(
             X, accept_sparse="csr", dtype=np.float64, estimator=self, input_name="X"
         )
@@ -341,9 +341,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         if settings.kind == "ordinal" and classes is None:
             votes = as_grades(votes)
         self._joint = {
-            name: JointModel.start(
-                new_panel(settings, label_shares(votes[weight > 0].select(name))), features.shape[1]
-            )
+            name: JointModel.start(settings, votes[weight > 0].select(name), features.shape[1])
             for name in votes.predicates.tolist()
         }
         self._models = {name: model.latent for name, model in self._joint.items()}

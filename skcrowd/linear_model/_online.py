@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from skcrowd._inference import Solution, class_logits, enrol, online_step
+from skcrowd._machine import Solution, class_logits
+from skcrowd._model import go_online, online_step
 from skcrowd._utils import Array, Matrix, log_softmax, softmax
 from skcrowd.linear_model._joint import JointModel
 from skcrowd.votes import Votes
@@ -47,21 +48,19 @@ def online_pass(
     if model.squared_gradients is None:
         model.squared_gradients = np.zeros((X.shape[1] + 1, model.solution.intercept.size))
     latent = model.latent
-    latent.machine = None  # the classifier is about to move away from the held-out scores
-    enrol(latent, votes)
-    everything = latent.panel.ballots(votes)
+    everything = go_online(latent, votes)
 
     totals, start = np.zeros(4), 0
     while start < len(weight):
         rows, before = slice(start, start + _size(CHUNK, model.n_seen)), model.n_seen
-        ballots = everything[rows]
-        evidence = latent.rates.evidence(ballots)
+        design = everything[rows]
+        evidence = latent.evidence(design, latent.typical)
         log_prior = _descend(model, X[rows], evidence.log_likelihood, weight[rows], schedule)
         proba, log_marginal = evidence.posterior(log_prior)
         # What was learned under a younger, worse model fades.
-        online_step(latent, ballots, evidence, proba, weight[rows], np.sqrt(before / model.n_seen))
-        n_labels = ballots.matrix.nnz + np.sum(ballots.gold >= 0)
-        totals += log_marginal.sum(), n_labels, -np.sum(proba * log_prior), len(ballots)
+        online_step(latent, evidence, proba * weight[rows, None], np.sqrt(before / model.n_seen))
+        n_labels = design.matrix.nnz + np.sum(design.gold >= 0)
+        totals += log_marginal.sum(), n_labels, -np.sum(proba * log_prior), len(design)
         start = rows.stop
     return totals
 

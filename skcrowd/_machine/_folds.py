@@ -1,16 +1,33 @@
 """Cross-fitting: deal items into folds, and remember the scores that were blind to their votes."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from skcrowd._machine._features import sketch
 from skcrowd._utils import Array
 
+N_FOLDS = 5
 # Rows are the same if their sketches differ by less than this share of a typical one.
 ROUNDING = 1e-4
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Rows of features, with what cross-fitting needs to know of them."""
+
+    X: Any
+    folds: Array
+    sketches: Array
+
+    @classmethod
+    def of(cls, X: Any, items: Array) -> Self:
+        """Deal the rows into folds, and sketch them."""
+        sketches = sketch(X)
+        return cls(X, deal_folds(sketches, items, N_FOLDS), sketches)
 
 
 def deal_folds(sketches: Array, items: Array, n_folds: int) -> Array:

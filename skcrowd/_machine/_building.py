@@ -10,8 +10,8 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import validate_data
 
 from skcrowd._estimators import seeded
-from skcrowd._inference._default import DefaultMachine
-from skcrowd._inference._machines import Machine, PlainMachine
+from skcrowd._machine._default import DefaultMachine
+from skcrowd._machine._machines import Machine, PlainMachine
 
 
 def make_machine(

@@ -9,22 +9,20 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from skcrowd._inference._features import sketch
-from skcrowd._inference._folds import HeldOutScores
-from skcrowd._inference._loss import MarginalLoss, class_logits
-from skcrowd._inference._solver import Solution, solve
+from skcrowd._machine._features import sketch
+from skcrowd._machine._folds import N_FOLDS, HeldOutScores, Pool
+from skcrowd._machine._loss import MarginalLoss, class_logits
+from skcrowd._machine._solver import Solution, solve
 from skcrowd._utils import Array, Matrix, last_max, softmax
 
 # Labels of each class with which another classifier is first tried, and with which it must work.
 FEWEST_PER_CLASS, AMPLE_PER_CLASS = 2, 30
 # Trees say 0 and 1, so probabilities are kept this far from zero, shared among the classes.
 LEAST_PROBABILITY = 0.02
-# Scores grow only logarithmically beyond this many deviations.
-SCORE_KNEE = 1.0
 
 
 @dataclass(frozen=True)
-class Lesson:
+class SoftLabels:
     """What the votes on some rows say, apart from the features."""
 
     rows: Array
@@ -44,36 +42,32 @@ class Machine:
     This base class knows nothing and scores every row zero: it is the crowd on its own.
     """
 
-    n_folds = 5
-    standardised = True  # whether scores are in deviations from the pool's mean, or logits
+    # Scores are in standard deviations from the pool's mean, and unless they have to stay linear in
+    # the features they grow only logarithmically, since a rare class makes for a long tail.
+    is_linear = False
 
     def __init__(self, n_classes: int) -> None:
         self.n_classes = n_classes
         self.centre, self.spread = np.zeros(1), np.ones(1)
         self.held_out = HeldOutScores(np.array([]), np.array([]))
 
-    def train(self, X: Any, folds: Array, sketches: Array, lesson: Lesson) -> Array:
-        """Learn a lesson, and return scores for all rows, of shape (n_rows, n_classes)."""
-        fold = folds[lesson.rows]
+    def train(self, pool: Pool, labels: SoftLabels) -> Array:
+        """Learn from the labels, and return scores for all rows, of shape (n_rows, n_classes)."""
+        X, fold = pool.X, pool.folds[labels.rows]
         if len(fold):
-            in_training = lesson.weight[:, None] * (fold[:, None] != np.arange(self.n_folds))
-            self._fit(_safe_indexing(X, lesson.rows), lesson, in_training)
+            in_training = labels.weight[:, None] * (fold[:, None] != np.arange(N_FOLDS))
+            self._fit(_safe_indexing(X, labels.rows), labels, in_training)
         raw = self._raw_scores(X)
         # Each fold's intercept leans away from its held-out rows; centring takes that out.
         self.centre = raw.mean(axis=0, dtype=float)
-        if self.standardised:
-            spread = np.sqrt(raw.var(axis=0, dtype=float).mean(axis=1, keepdims=True))
-            self.spread = np.where(
-                spread > 1e-6 * np.abs(self.centre).max() + 1e-30, spread, np.inf
-            )
-        else:
-            self.centre -= self.centre.mean(axis=0)
+        spread = np.sqrt(raw.var(axis=0, dtype=float).mean(axis=1, keepdims=True))
+        self.spread = np.where(spread > 1e-6 * np.abs(self.centre).max() + 1e-30, spread, np.inf)
         raw -= self.centre
         raw /= self.spread
-        scores = np.einsum("nfk->nk", raw, dtype=float) / self.n_folds
-        scores[lesson.rows] = raw[lesson.rows, fold]
+        scores = np.einsum("nfk->nk", raw, dtype=float) / N_FOLDS
+        scores[labels.rows] = raw[labels.rows, fold]
         scores = self._finish(scores)
-        self.held_out = HeldOutScores(sketches[lesson.rows], scores[lesson.rows])
+        self.held_out = HeldOutScores(pool.sketches[labels.rows], scores[labels.rows])
         return scores
 
     def score(self, X: Any, held_out: bool) -> Array:
@@ -83,28 +77,28 @@ class Machine:
         return self.held_out.recall(sketch(X), scores) if held_out else scores
 
     def _finish(self, scores: Array) -> Array:
-        if self.standardised:
-            scores = SCORE_KNEE * np.arcsinh(scores / SCORE_KNEE)
-        return class_logits(scores)
+        return class_logits(scores if self.is_linear else np.arcsinh(scores))
 
-    def _fit(self, X: Any, lesson: Lesson, in_training: Array) -> None:
+    def _fit(self, X: Any, labels: SoftLabels, in_training: Array) -> None:
         pass
 
     def _raw_scores(self, X: Any) -> Array:
         """Return an array of shape (n_rows, n_folds, n_logits); two classes have one logit."""
-        return np.zeros((X.shape[0], self.n_folds, 1 if self.n_classes == 2 else self.n_classes))
+        return np.zeros((X.shape[0], N_FOLDS, 1 if self.n_classes == 2 else self.n_classes))
 
 
 class LogisticMachine(Machine):
     """Logistic regression on the votes' likelihood, with all folds solved at once."""
 
-    def __init__(self, n_features: int, n_classes: int, standardised: bool, **options: Any) -> None:
+    def __init__(
+        self, n_features: int, n_classes: int, is_linear: bool = False, **options: Any
+    ) -> None:
         super().__init__(n_classes)
-        self.standardised, self.options = standardised, options
-        self.solution = Solution.zeros(n_features, self.n_folds, n_classes)
+        self.is_linear, self.options = is_linear, options
+        self.solution = Solution.zeros(n_features, N_FOLDS, n_classes)
 
-    def _fit(self, X: Matrix, lesson: Lesson, in_training: Array) -> None:
-        self._solve(X, lesson.log_likelihood, in_training)
+    def _fit(self, X: Matrix, labels: SoftLabels, in_training: Array) -> None:
+        self._solve(X, labels.log_likelihood, in_training)
 
     def _solve(self, X: Matrix, log_likelihood: Array, weight: Array) -> None:
         self.solution = solve(
@@ -123,9 +117,9 @@ class PlainMachine(Machine):
         self.estimator = estimator
         self.models: list[Any] = []
 
-    def _fit(self, X: Any, lesson: Lesson, in_training: Array) -> None:
-        # The likelihood picks the label, or a rare class would never be picked on one vote.
-        favoured = softmax(lesson.log_likelihood)[0]
+    def _fit(self, X: Any, labels: SoftLabels, in_training: Array) -> None:
+        # The likelihood picks the label, or a rare class would never be selected on one vote.
+        favoured = softmax(labels.log_likelihood)[0]
         y = favoured.argmax(axis=1)
         certainty = (last_max(favoured)[:, 0] * self.n_classes - 1) / (self.n_classes - 1)
         weights = (in_training * (certainty * (certainty > 0.1))[:, None]).T

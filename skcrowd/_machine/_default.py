@@ -8,8 +8,9 @@ noes, and noes among the best-scoring items do not turn it against all that is l
 import numpy as np
 import scipy.sparse as sp
 
-from skcrowd._inference._features import column_moments
-from skcrowd._inference._machines import Lesson, LogisticMachine
+from skcrowd._machine._features import column_moments
+from skcrowd._machine._folds import N_FOLDS
+from skcrowd._machine._machines import LogisticMachine, SoftLabels
 from skcrowd._utils import LOG_FLOOR, Array, Matrix
 
 # The prior variance of the logits. It sets the penalty, whatever the scale of the features.
@@ -22,12 +23,12 @@ STEPS_PER_TRAINING = 6
 
 
 class DefaultMachine(LogisticMachine):
-    """Logistic regression with balanced classes, anchored at the pool's mean."""
+    """Logistic regression with balanced classes, which also learns from the pool's mean."""
 
     def __init__(self, pool: Matrix, n_classes: int, alone: bool) -> None:
         mean, square = column_moments(pool, np.ones(pool.shape[0]))
         C = LOGIT_VARIANCE / max(float(np.sum(square - mean**2)), 1e-12)
-        super().__init__(len(mean), n_classes, standardised=True, C=C, max_iter=STEPS_PER_TRAINING)
+        super().__init__(len(mean), n_classes, C=C, max_iter=STEPS_PER_TRAINING)
         self.pool_weight = POOL_WEIGHT_ALONE if alone else POOL_WEIGHT_AMONG_OTHERS
         self.mean = (sp.csr_array if sp.issparse(pool) else np.array)(mean[None], dtype=pool.dtype)
 
@@ -35,9 +36,9 @@ class DefaultMachine(LogisticMachine):
         """Divide the penalty by a factor."""
         self.options = self.options | {"C": factor * self.options["C"]}
 
-    def _fit(self, X: Matrix, lesson: Lesson, in_training: Array) -> None:
+    def _fit(self, X: Matrix, labels: SoftLabels, in_training: Array) -> None:
         # The mean comes once for each class, weighted by the base rates.
-        base_rates, copies = lesson.base_rates, np.zeros(self.n_classes, dtype=int)
+        base_rates, copies = labels.base_rates, np.zeros(self.n_classes, dtype=int)
         if sp.issparse(X):
             X = sp.vstack([X, self.mean[copies]], format="csr")
         else:
@@ -45,17 +46,17 @@ class DefaultMachine(LogisticMachine):
         of_mean = 2 * self.pool_weight * base_rates / (1 - base_rates @ base_rates)
         weight = np.vstack(
             [
-                balancing_weights(lesson)[:, None] * in_training,
-                np.tile(of_mean[:, None], self.n_folds),
+                balancing_weights(labels)[:, None] * in_training,
+                np.tile(of_mean[:, None], N_FOLDS),
             ]
         )
         certain = LOG_FLOOR * (1 - np.eye(self.n_classes))
-        self._solve(X, np.vstack([lesson.log_likelihood, certain]), weight)
+        self._solve(X, np.vstack([labels.log_likelihood, certain]), weight)
 
 
-def balancing_weights(lesson: Lesson) -> Array:
+def balancing_weights(labels: SoftLabels) -> Array:
     """Weigh the rows so that the commonest class counts no more than the others do on average."""
-    proba = lesson.proba
-    sizes = lesson.weight @ proba + 1
+    proba = labels.proba
+    sizes = labels.weight @ proba + 1
     typical = (sizes.sum() - sizes.max()) / (len(sizes) - 1)
     return proba @ np.minimum(typical / sizes, 1)

@@ -1,7 +1,7 @@
 """Who can be asked what at which price, and the best requests that a round can afford."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -32,9 +32,12 @@ class Requests:
     def __len__(self) -> int:
         return len(self.item)
 
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(np.append, vars(self).values(), vars(other).values()))
+
 
 @dataclass(frozen=True)
-class Market:
+class Allocation:
     """What one round may buy."""
 
     team: Team
@@ -50,7 +53,7 @@ class Market:
 
     @classmethod
     def unlimited(cls, shape: tuple[int, ...], n_predicates: int) -> Self:
-        """Return a market with one anonymous crowd that answers any predicate."""
+        """Return an allocation with one anonymous crowd that answers any predicate."""
         takes = np.arange(shape[1])[:, None] < n_predicates
         askable = np.ones(shape, dtype=bool)
         taken = sp.csr_array((askable.size, 1), dtype=bool)
@@ -66,7 +69,28 @@ class Market:
         """The most requests that the round can have."""
         prices = self.team.price[self.available].clip(1)
         n_possible = min(self.askable.size * self.depth, self.room.sum())
-        return int(min(self.size, n_possible, np.ceil(self.money / prices.min(initial=2**62))))
+        n_affordable = np.ceil(self.money / prices.min(initial=2**62))
+        return max(int(min(self.size, n_possible, n_affordable)), 0)
+
+    @property
+    def n_shortlisted(self) -> int:
+        """The most items that are worth weighing for every worker."""
+        return SHORTLIST * self.n_requests
+
+    def after(self, requests: Requests) -> Self:
+        """Return what is left of the round once some requests are made."""
+        if not len(requests):
+            return self
+        cost, askable = int(self.team.price[requests.worker].sum()), self.askable.copy()
+        askable[requests.item] = False
+        return replace(
+            self,
+            askable=askable,
+            room=self.room - np.bincount(requests.worker, minlength=len(self.room)),
+            size=self.size - len(requests),
+            money=self.money - cost,
+            limit=self.limit - cost,
+        )
 
     def open_to(self, items: Array, question: int, workers: Array) -> Array:
         """Return whether each worker (columns) may be asked a question about each item (rows)."""
@@ -115,34 +139,38 @@ class Market:
         row, column = row[list(chosen.values())], column[list(chosen.values())]
         return Requests(item[row], question[row, column], workers[column], value[row, column])
 
-    def best(self, worth: Callable[..., Array], merit: Array, least: float) -> Requests:
-        """Return the requests that gain most per unit of price, and more than `least`.
+    def best(self, worth: Callable[..., Array], informativeness: Array, least: float) -> Requests:
+        """Return the requests that gain most per unit of price, and more than `least` each.
 
         ``worth(items, question, worker)`` gives the gains of the next `depth` votes on each item.
-        Only a few workers are weighed on the whole pool: by `merit`, the best and the best value
-        for money. They pick a shortlist, on which all the workers compete.
+        Only a few workers are weighed on the whole pool: the most informative, outright and for the
+        money. They pick a shortlist, on which all the workers compete.
         """
         workers, items = self.available, np.arange(len(self.askable))
-        if not len(workers):
+        if not self.n_requests:
             return Requests.none()
         if len(workers) > 1:
             promise = np.zeros(len(items))
             for alike in (workers[self.team.reads[workers] == reads] for reads in (False, True)):
                 is_open = self.open_to_any(alike)
-                merits = merit[alike], merit[alike] / self.team.unit_price[alike]
-                for leader in {alike[each.argmax()] for each in merits if len(alike)}:
+                criteria = (
+                    informativeness[alike],
+                    informativeness[alike] / self.team.unit_price[alike],
+                )
+                for leader in {alike[each.argmax()] for each in criteria if len(alike)}:
                     values = self._offers(worth, items, leader, is_open)[1]
                     promise = np.maximum(promise, values[:, 0])
-            items = np.argsort(-promise, kind="stable")[: SHORTLIST * self.n_requests]
+            items = np.argsort(-promise, kind="stable")[: self.n_shortlisted]
         questions = range(len(self.takes))
         is_open = np.stack([self.open_to(items, q, workers) for q in questions], axis=-1)
         offers = [self._offers(worth, items, w, is_open[:, k]) for k, w in enumerate(workers)]
         question = np.column_stack([each for each, _ in offers]).repeat(self.depth, axis=0)
         value = np.column_stack([each.ravel() for _, each in offers])
-        return self.choose(items.repeat(self.depth), question, workers, value * (value > least))
+        value *= value * self.team.unit_price[workers] > least
+        return self.choose(items.repeat(self.depth), question, workers, value)
 
-    def fill(self, item: Array, question: Array, merit: Array) -> Requests:
-        """Give requests, which are in order of urgency, to the workers of most merit per price.
+    def fill(self, item: Array, question: Array, informativeness: Array) -> Requests:
+        """Give requests, which are in order of urgency, to the workers who tell most per price.
 
         A reader gets the whole item in place of a predicate.
         """
@@ -151,7 +179,9 @@ class Market:
             item, question = item[: self.n_requests], question[: self.n_requests]
         asked = np.where(self.takes[question][:, workers], question[:, None], len(self.takes) - 1)
         is_open = [self.open_to(item, q, workers) & (asked == q) for q in range(len(self.takes))]
-        preference = np.argsort(np.argsort(merit[workers] / self.team.unit_price[workers]))
+        preference = np.argsort(
+            np.argsort(informativeness[workers] / self.team.unit_price[workers])
+        )
         urgency = len(workers) * np.arange(len(item), 0, -1)[:, None] + preference
         return self.choose(item, asked, workers, urgency * np.any(is_open, axis=0))
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skcrowd._inference._features import column_moments
-from skcrowd._inference._loss import Loss
+from skcrowd._machine._features import column_moments
+from skcrowd._machine._loss import Loss
 from skcrowd._utils import Array, Matrix, last_sum
 
 # Typical value of p (1 - p), for the preconditioner.

@@ -1,0 +1,15 @@
+"""The machine: a cross-fitted classifier, whose held-out scores give each item its prior."""
+
+from skcrowd._machine._building import allows_nan, check_classifier, check_features, make_machine
+from skcrowd._machine._default import DefaultMachine
+from skcrowd._machine._features import sketch, weighted_squares
+from skcrowd._machine._folds import Pool, tolerance
+from skcrowd._machine._loss import CrossEntropyLoss, MarginalLoss, class_logits
+from skcrowd._machine._machines import (
+    LEAST_PROBABILITY,
+    LogisticMachine,
+    Machine,
+    PlainMachine,
+    SoftLabels,
+)
+from skcrowd._machine._solver import Solution, solve
