@@ -59,13 +59,15 @@ class Screener:
                 scores[j] = self._fit_one(
                     j, parts[j], pool, selected=selected, other=reasons[j] + message
                 )
-            apart = self.beliefs(scores[:-1], votes)
+            # A reason is no check on the reader who gave it, so only the predicates' votes count.
+            designs, _ = self._designs(votes)
+            apart = self._joined(self.models, scores[:-1], designs, [None] * len(designs))
             log_odds = apart.prior, apart.prior + np.transpose(apart.log_ratios[:-1])
             before, after = (rule_log_odds(self.rule, each) for each in log_odds)
             if self.models[-1].machine is None:
-                self._fit_one(-1, parts[-1], class_logits(after[:, None]), other=reasons[-1])
+                self._fit_one(-1, parts[-1], class_logits(after[:, None]))
                 continue
-            other = reasons[-1] + np.outer(after - before, [0, 1]) * votes.labelled[:, None]
+            other = np.outer(after - before, [0, 1]) * votes.labelled[:, None]
             scores[-1] = self._fit_one(-1, parts[-1], pool, selected=selected, other=other)
         self.has_rule_scores = self.models[-1].machine is not None
         return scores if self.has_rule_scores else scores[:-1]
