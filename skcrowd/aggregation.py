@@ -220,6 +220,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         earlier = model.paths
         model.fit(votes, scores, max_iter=self.max_iter, tol=self.tol * dearness)
         model.paths = earlier + model.paths
+        model.objective = None  # it holds all the votes, and only draws from the posterior need it
 
     def _item_priors(self, votes: Votes, prior: Any) -> list[ItemPrior]:
         check_is_fitted(self, "worker_models_")

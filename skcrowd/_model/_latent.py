@@ -174,7 +174,8 @@ class LatentClassModel:
             prior = self.prior()
             start = prior.start(self.parameters)
             result = fit_map(self.objective, prior, start, max_iter, least_gain)
-            self.information = result.derivatives.information
+            information = result.derivatives.information
+            self.information = {name: information[name] for name in information.keys() & start}
             self.converged &= result.converged
             self.paths.append(result.path)
             self.set_parameters(result.parameters)
