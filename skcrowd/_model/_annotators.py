@@ -24,7 +24,7 @@ from skcrowd._model._priors import (
     ENOUGH_CHECKS,
     HIERARCHICAL,
     NEVER,
-    PRECISION_PER_WORKER,
+    LONE_PRECISION,
     PRIOR_EFFECTS,
     Priors,
 )
@@ -161,7 +161,7 @@ class Annotators:
         with each named worker, since their own effects then explain more.
         """
         n_checks = weight @ (n_labels - 1).clip(0)
-        precision = PRECISION_PER_WORKER * len(self.encoder.ids)
+        precision = LONE_PRECISION * len(self.encoder.ids) ** 2
         return replace(self, lone_precision=precision / (1 + n_checks / ENOUGH_CHECKS) ** 2)
 
     def fit_majority(self, design: Design, weight: Array, start: Parameters) -> Parameters:

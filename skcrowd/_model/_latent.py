@@ -85,9 +85,11 @@ class LatentClassModel:
 
     def prior(self) -> Prior:
         """Return the prior of all parameters."""
-        intercept = Normal(self.intercept.mean, self.annotators.held(self.intercept.std))
+        priors, intercept = self.annotators.priors, self.intercept
+        if priors["slope"] == ZERO:  # lone votes cannot tell skewed classes from skewed voters
+            intercept = Normal(intercept.mean, self.annotators.held(intercept.std))
         normals = {"intercept": intercept, "shared_unit": Normal(self.shared_unit, 0)}
-        normals |= calibration_priors(self.annotators.priors, len(self.shared_unit))
+        normals |= calibration_priors(priors, len(self.shared_unit))
         return Prior(normals | self.annotators.normals)
 
     def set_parameters(self, parameters: Parameters) -> None:
@@ -154,8 +156,7 @@ class LatentClassModel:
         least_gain = max(tol * float(weight @ votes.n_labels), LEAST_GAIN * bool(tol))
 
         self.enrol(votes)
-        if self.annotators.priors["slope"] == ZERO:  # else the score is a check on every vote
-            self.annotators = self.annotators.with_lone_votes(votes.n_labels, weight)
+        self.annotators = self.annotators.with_lone_votes(votes.n_labels, weight)
         design = self.annotators.design(votes)
         self.paths, self.converged = [], True
         for _ in range(n_passes):
