@@ -174,8 +174,8 @@ def build_model(
 ) -> LatentClassModel:
     """Return a model that has seen no votes. Every estimator builds its own here.
 
-    `guess` has the frequencies of the classes. `source` has the priors of scores that come from
-    elsewhere than a usual `machine`. `stated` enrols the workers who can be asked, each with an
+    `guess` has the frequencies of the classes. `source` has the priors that depend on where the
+    scores come from. `stated` enrols the workers who can be asked, each with an
     accuracy or None.
     """
     stated = stated or {}

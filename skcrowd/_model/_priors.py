@@ -25,7 +25,7 @@ PRIORS: Priors = {
     # The user may have picked known items in any proportion, so they have an offset.
     "selection": (0.0, 3.0),
     # The log-odds that an item of a class is invisible to the machine.
-    "contamination": (logit(0.03), 2.4),
+    "contamination": NEVER,
     # The log of how often all voters are misled together, over how often one of them errs.
     "shared": (np.log(0.35), 2.4),
     # Errors that come from leaning count in full there, and any others by this share.
@@ -87,7 +87,6 @@ KINDS: dict[str, Priors] = {
 # Where each source of an item's prior departs from them.
 NO_MACHINE: Priors = {
     "slope": ZERO,
-    "contamination": NEVER,
     "lean": NEVER,
     "looks_slope": ZERO,
     "truth_slope": ZERO,
@@ -95,9 +94,10 @@ NO_MACHINE: Priors = {
 }
 # Open crowds often give too few votes per item to tell leaning from other errors.
 VOTES_ALONE: Priors = NO_MACHINE | {"independent": (0.85, 0.0)}
-LOGISTIC_REGRESSION: Priors = {"contamination": NEVER}
-PROBABILITIES: Priors = {"slope": (0.8, 0.5), "intercept": (0.0, 1.7), "contamination": NEVER}
-KNOWN_PRIOR: Priors = {"slope": (1.0, 0.0), "intercept": ZERO, "contamination": NEVER}
+# A screening claims a recall, so it must allow for relevant items that look like no other.
+SCREENING: Priors = {"contamination": (logit(0.03), 2.4)}
+PROBABILITIES: Priors = {"slope": (0.8, 0.5), "intercept": (0.0, 1.7)}
+KNOWN_PRIOR: Priors = {"slope": (1.0, 0.0), "intercept": ZERO}
 
 # The share of relevant items that a screening guesses at first.
 PREVALENCE = 0.07

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from skcrowd._machine import LogisticMachine, Machine, make_machine
-from skcrowd._model import KNOWN_PRIOR, PREVALENCE, LatentClassModel
+from skcrowd._model import KNOWN_PRIOR, PREVALENCE, SCREENING, LatentClassModel
 from skcrowd._terms import Rule, Team
 from skcrowd._utils import Array, preview
 from skcrowd.hybrid._screener import Screener
@@ -41,7 +41,12 @@ def new_screener(
         shares = np.array([1 - guess, guess])
         models.append(
             build_model(
-                settings[-1], shares, machine, stated=team.accuracy, selectivity=selectivity
+                settings[-1],
+                shares,
+                machine,
+                source=SCREENING if machine else None,
+                stated=team.accuracy,
+                selectivity=selectivity,
             )
         )
     of_all = accuracies[0] if len(set(accuracies)) == 1 else None
@@ -52,7 +57,7 @@ def new_screener(
     machine = (
         _machine(estimators[0], X, rng, alone=True) if is_uniform and not rule.is_plain else None
     )
-    source = None if machine else KNOWN_PRIOR
+    source = SCREENING if machine else KNOWN_PRIOR
     models.append(build_model(settings[-1], shares, machine, source=source, stated=team.accuracy))
     for stream, model in enumerate(models):
         model.stream = stream

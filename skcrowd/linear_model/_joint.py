@@ -16,7 +16,7 @@ from skcrowd._machine import (
     solve,
     weighted_squares,
 )
-from skcrowd._model import LOGISTIC_REGRESSION, N_PASSES, ItemPrior, LatentClassModel, label_shares
+from skcrowd._model import N_PASSES, ItemPrior, LatentClassModel, label_shares
 from skcrowd._utils import Array, Matrix, last_sum, log_softmax, normalize, softmax
 from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel, build_model
@@ -40,7 +40,7 @@ class JointModel:
     def start(cls, settings: WorkerModel, votes: Votes, n_features: int) -> Self:
         """Return a model that knows nothing but how often each label is given."""
         n_classes = len(votes.classes)
-        latent = build_model(settings, label_shares(votes), source=LOGISTIC_REGRESSION)
+        latent = build_model(settings, label_shares(votes), source={})
         return cls(latent, Solution.zeros(n_features, 1, n_classes), np.ones(n_classes))
 
     def logits(self, X: Matrix) -> Array:
