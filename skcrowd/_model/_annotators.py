@@ -23,8 +23,8 @@ from skcrowd._model._priors import (
     DIFFICULTY_LEVELS,
     ENOUGH_CHECKS,
     HIERARCHICAL,
-    NEVER,
     LONE_PRECISION,
+    NEVER,
     PRIOR_EFFECTS,
     Priors,
 )
