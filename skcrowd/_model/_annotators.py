@@ -23,6 +23,7 @@ from skcrowd._model._priors import (
     DIFFICULTY_LEVELS,
     ENOUGH_CHECKS,
     HIERARCHICAL,
+    LARGE_CROWD,
     LONE_PRECISION,
     NEVER,
     PRIOR_EFFECTS,
@@ -160,8 +161,8 @@ class Annotators:
         Lone votes say next to nothing of the crowd's skill. Yet the MAP estimate of it would fall
         with each named worker, since their own effects then explain more.
         """
-        n_checks = weight @ (n_labels - 1).clip(0)
-        precision = LONE_PRECISION * len(self.encoder.ids) ** 2
+        n_checks, n_workers = weight @ (n_labels - 1).clip(0), len(self.encoder.ids)
+        precision = LONE_PRECISION * n_workers * min(n_workers / LARGE_CROWD, 1)
         return replace(self, lone_precision=precision / (1 + n_checks / ENOUGH_CHECKS) ** 2)
 
     def fit_majority(self, design: Design, weight: Array, start: Parameters) -> Parameters:
