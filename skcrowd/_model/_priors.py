@@ -37,7 +37,7 @@ PRIORS: Priors = {
     "truth_score": (0.3, 0.5),
     # What voters lean to has these shares of the machine's slope and intercepts, give or take.
     "pull": (0.5, 0.0),
-    "base_pull": (0.2, 0.0),
+    "base_pull": (0.1, 0.0),
     "looks_slope": (0.0, 0.3),
     "looks_intercept": (0.0, 0.45),
     # The log-odds of leaning: for a group, which may ignore the class, and for one voter.
