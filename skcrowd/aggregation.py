@@ -43,8 +43,8 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         ``"ordinal"``, ``"majority"``, ``"one_coin"`` or ``"dawid_skene"``.
     max_iter : int, default=300
     tol : float, default=1e-4
-        Stop when two steps raise the log-posterior per vote by less. That is for 50,000 votes; it
-        is in proportion to their number, or beyond 30 classes to the square of theirs.
+        Stop when two steps raise the log-posterior per vote by less. That is for 50,000 votes. It
+        is tighter for fewer, and looser for more or beyond 30 classes.
 
     Attributes
     ----------
@@ -215,7 +215,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
             dearness = votes.n_votes / SAMPLE_VOTES
             # Multiples of an irrational number fall evenly, and in step with no pattern of rows.
             in_sample = np.modf(np.arange(len(votes)) * np.sqrt(2))[0] * dearness < 1
-            tol = self.tol * min(dearness, 1)
+            tol = self.tol * min(dearness, 1) ** 2  # few votes leave plateaus, and are cheap
             model.fit(votes, scores, weight=1.0 * in_sample, max_iter=self.max_iter, tol=tol)
         earlier = model.paths
         model.fit(votes, scores, max_iter=self.max_iter, tol=self.tol * dearness)

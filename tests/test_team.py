@@ -246,7 +246,7 @@ def test_a_model_does_not_outvote_a_person_who_saw_only_its_hard_cases():
 def test_models_that_err_together_count_as_less_than_two():
     workers, followed = with_a_person_on_the_hard_cases("abc")
     assert 3 / (1 + 2 * workers.group_correlation_["models"]) < 2
-    assert followed > 0.75  # the models' majority agrees with her on under two thirds
+    assert followed > 0.9  # the models' majority agrees with her on under two thirds
 
 
 def test_an_expert_is_asked_where_the_scores_leave_doubt():
