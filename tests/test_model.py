@@ -84,6 +84,7 @@ def test_merging_items_that_are_alike_changes_nothing():
     votes = SimulatedCrowd(0.8, n_workers=3).sample(np.arange(500) % 2, 2, random_state=0)
     model = VoteAggregator().fit(votes)
     latent = model._models["label"]
+    latent.fit(votes)  # an aggregator does not keep its objective
     assert len(latent.objective.chunks[0].design) <= 12
     assert latent.objective(latent.parameters).value == pytest.approx(1000 * model.score(votes))
 
