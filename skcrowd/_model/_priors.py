@@ -42,7 +42,7 @@ PRIORS: Priors = {
     "looks_intercept": (0.0, 0.45),
     # The log-odds of leaning: for a group, which may ignore the class, and for one voter.
     "group": (-1.0, 2.0),
-    "lean": (np.log(0.15), 1.2),
+    "lean": (np.log(0.15), 1.4),
     # The log of how much rarer each level of difficulty is than the one before.
     "difficulty": (np.log(0.13), 1.0),
     # The crowd is right about 12 times in 13 on an easy item. Its skill is log-normal, so it beats
