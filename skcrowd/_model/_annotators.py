@@ -23,10 +23,10 @@ from skcrowd._model._priors import (
     DIFFICULTY_LEVELS,
     ENOUGH_CHECKS,
     HIERARCHICAL,
-    LARGE_CROWD,
     LONE_PRECISION,
     NEVER,
     PRIOR_EFFECTS,
+    SMALL_TEAM,
     Priors,
 )
 from skcrowd._model._scores import N_LEVELS, usual_scores
@@ -77,7 +77,7 @@ class Annotators:
             priors = priors | {"difficulty": NEVER, "lean": NEVER}
         mean = {name: mean for name, (mean, _) in priors.items()}
         std = {name: std for name, (_, std) in priors.items()} | self.learned_stds
-        for name in ("log_skill", "baseline"):
+        for name in ("log_skill", "baseline", "lean", "difficulty"):
             std[name] = self.held(std[name])
         log_skill = np.log(np.exp(mean["log_skill"]) + np.log(max(n_classes - 1, 1)))
         baseline = np.tile(mean["baseline"] * np.log(self.label_shares), (n_classes, 1))
@@ -162,7 +162,7 @@ class Annotators:
         with each named worker, since their own effects then explain more.
         """
         n_checks, n_workers = weight @ (n_labels - 1).clip(0), len(self.encoder.ids)
-        precision = LONE_PRECISION * n_workers * min(n_workers / LARGE_CROWD, 1)
+        precision = LONE_PRECISION * max(n_workers - SMALL_TEAM, 0)
         return replace(self, lone_precision=precision / (1 + n_checks / ENOUGH_CHECKS) ** 2)
 
     def fit_majority(self, design: Design, weight: Array, start: Parameters) -> Parameters:

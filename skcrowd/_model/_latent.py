@@ -269,14 +269,14 @@ class LatentClassModel:
     def optimistic(self, workers: Collection[Any]) -> tuple[Emission, Array]:
         """Return the emission to choose workers by, and their voter numbers, or the anonymous one.
 
-        Each is taken to be a standard deviation better than estimated, to give newcomers a chance.
+        Each skill is at its upper confidence bound, two standard deviations above the estimate.
         """
         if not workers:
             return self.emission, np.zeros(1, dtype=int)
         prior_std = self.annotators.normals["worker_skill"].std
         information = grown(self.information, {"worker_skill": 0 * prior_std})["worker_skill"]
         std = prior_std / np.sqrt(1 + information * prior_std**2)
-        skill = self.parameters["worker_skill"] + std
+        skill = self.parameters["worker_skill"] + 2 * std
         emission = self.annotators.emission(self.parameters | {"worker_skill": skill})
         return emission, self.annotators.encoder.numbers(np.fromiter(workers, dtype=object))
 

@@ -106,9 +106,9 @@ DIFFICULTY_LEVELS = np.array([0.0, 1.0, 9.0])
 # The votes revise the standard deviations of these effects, whose stated ones count as this many.
 HIERARCHICAL = ("baseline", "worker_skill", "bias", "interaction", "worker_precision")
 PRIOR_EFFECTS = 5.0
-# With lone votes, each worker adds this to the precision of the crowd's priors, or less if the crowd
-# is not yet so large. So many repeated votes quarter it.
-LONE_PRECISION, LARGE_CROWD, ENOUGH_CHECKS = 10.0, 50, 100
+# With lone votes, each worker beyond a small team adds this to the precision of the crowd's priors.
+# So many repeated votes quarter it.
+LONE_PRECISION, SMALL_TEAM, ENOUGH_CHECKS = 10.0, 10, 100
 # All the errors of one voter or one group may be shared, so with nobody else it grows by this much.
 LONE_SOURCE = 5.0
 # The correlation of a worker's skill between two questions.
