@@ -1,5 +1,6 @@
 """Voters who differ in price, capacity and skill, and those who give scores."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -19,6 +20,7 @@ from skcrowd import (
     VoteAggregator,
     Votes,
 )
+from skcrowd._decision import Allocation
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
 from skcrowd.metrics import pool_fbeta
@@ -160,6 +162,12 @@ def test_everybody_is_tried_and_the_best_get_the_work():
     assert n_votes.min() >= 10
     assert n_votes[1] > 0.5 * n_votes.sum()
     assert pd.DataFrame(model.history_["votes_by_worker"].tolist()).sum()[1] == n_votes[1]
+
+
+def test_a_round_has_no_requests_once_checks_leave_too_little_for_anybody():
+    allocation = replace(Allocation.unlimited((10, 1), 1), money=5, limit=5)
+    assert allocation.team.price.min() > 5
+    assert not len(allocation.best(None, np.ones(1), 0))
 
 
 def test_skill_on_one_predicate_informs_the_others():

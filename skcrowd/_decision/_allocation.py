@@ -68,7 +68,7 @@ class Allocation:
     def n_requests(self) -> int:
         """The most requests that the round can have."""
         prices = self.team.price[self.available].clip(1)
-        n_possible = min(self.askable.size * self.depth, self.room.sum())
+        n_possible = min(self.askable.size * self.depth, self.room[self.available].sum())
         n_affordable = np.ceil(self.money / prices.min(initial=2**62))
         return max(int(min(self.size, n_possible, n_affordable)), 0)
 
