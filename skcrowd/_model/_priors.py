@@ -19,7 +19,7 @@ NEVER = (LOG_FLOOR / 4, 0.0)  # the log-odds of a rate that is left out
 PRIORS: Priors = {
     # The apparent class, given the machine's score in standard deviations. The slope allows for a
     # useless machine, or the voters would take the blame for it.
-    "slope": (2.6, 1.2),
+    "slope": (2.8, 1.3),
     # The mean is this share of the log of a first guess at each class's frequency.
     "intercept": (1.0, 1.7),
     # The user may have picked known items in any proportion, so they have an offset.
@@ -110,6 +110,6 @@ PRIOR_EFFECTS = 5.0
 # So many repeated votes quarter it.
 LONE_PRECISION, SMALL_TEAM, ENOUGH_CHECKS = 10.0, 10, 100
 # All the errors of one voter or one group may be shared, so with nobody else it grows by this much.
-LONE_SOURCE = 5.0
+LONE_SOURCE = 8.0
 # The correlation of a worker's skill between two questions.
 SKILL_CORRELATION = 0.7
