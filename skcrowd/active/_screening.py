@@ -16,6 +16,7 @@ from skcrowd._machine import Pool
 from skcrowd._model import N_DRAWS, N_PASSES, LatentClassModel
 from skcrowd._terms import Goal, interval_table
 from skcrowd._utils import Array
+from skcrowd.active._checks import CHECK_SHARE_TO_STOP
 from skcrowd.active._state import State
 from skcrowd.hybrid import Hybrid
 from skcrowd.votes import MISSING, Votes
@@ -134,7 +135,10 @@ class Screening(State):
             return None
         if self.coin_flips:
             return "The recall target is not assured, since the votes are like coin flips."
-        n_checks = n_rejected if goal.confidence is None else self._n_checks(goal, cut)
+        n_checks = n_rejected
+        if goal.confidence is not None:  # a share of the lead's checks goes elsewhere, by chance
+            n_unsettled = int((proba * (1 - proba) > 1e-12).sum())
+            n_checks = min(ceil(self._n_checks(goal, cut) / (1 - CHECK_SHARE_TO_STOP)), n_unsettled)
         about = round(n_checks, 2 - len(str(n_checks)))
         return (
             f"The recall target is not assured. It would take about {about:,} more "
