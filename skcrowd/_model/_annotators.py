@@ -109,7 +109,7 @@ class Annotators:
 
         if self.usual_scores is not None:
             normals["usual_score"] = Normal(self.usual_scores, 0)
-            shapes = {"truth_score": (2,), "score_slope": (n_voters,), "score_pull": (n_voters, 2)}
+            shapes = {"truth_score": (), "score_slope": (n_voters,), "score_pull": (n_voters, 2)}
             shapes["score_baseline"] = (n_voters, 2, N_LEVELS)
             normals |= {k: Normal(np.full(shapes[k], mean[k]), std[k]) for k in shapes}
         return normals

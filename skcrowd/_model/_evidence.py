@@ -141,16 +141,17 @@ class Evidence:
         self.states *= emission.difficulty[..., None]  # P(votes, difficulty | apparent class)
         self.by_apparent = self.states.sum(axis=0)
 
-        # The less a score fits the apparent class, the likelier it is that the truth differs.
-        self.surprise, self.revised = _surprise(design, emission), prior
-        if self.surprise is not None:
-            factor = np.exp(emission.parameters["truth_score"][:, None] * self.surprise)
-            self.revised = replace(prior, odds=prior.odds * factor)
+        # The truth leans toward the voters' own scores.
+        self.tilts, self.revised = _tilts(design, emission), prior
+        if self.tilts is not None:
+            of_odds, of_looks = emission.parameters["truth_score"] * self.tilts
+            looks = class_softmax(np.log(prior.truth_looks) + of_looks)
+            self.revised = replace(prior, odds=prior.odds * np.exp(of_odds), truth_looks=looks)
         self.by_truth = self.revised.appearance.likelihood(self.by_apparent)
 
         # The log-likelihood of whatever bears on the true class directly.
         self.direct = np.zeros((design.n_classes, 1))
-        if self.surprise is not None:
+        if self.tilts is not None:
             self.direct = np.log(self.revised.reversed[0] / prior.reversed[0])
         if design.stated is not None:
             self.direct = self.direct + design.stated.to_targets(np.log(rates))
@@ -203,9 +204,9 @@ class Evidence:
             apparent, dropped, drawn = map(_total, (apparent, dropped, drawn))
             by_looks = list(map(_total, by_looks))
         by_odds, by_truth = self.revised.truth.gradients(apparent, dropped, drawn)
-        if self.surprise is not None:
-            by_item["truth_score"] = by_odds * self.surprise
-        gradient = {name: each.sum(axis=1) for name, each in by_item.items()}
+        if self.tilts is not None:
+            by_item["truth_score"] = (self.tilts * [by_odds, by_truth]).sum(axis=(0, 1))
+        gradient = {name: each.sum(axis=-1) for name, each in by_item.items()}
         information = {name: each**2 @ (1 / weight) for name, each in by_item.items()}
         derivatives = [Derivatives(0.0, gradient, information), *(p.derivatives for p in parts)]
         of_prior = PriorGradient(apparent, by_odds, by_truth, sum(by_looks[1:], by_looks[0]))
@@ -267,14 +268,18 @@ def _total(values: Array) -> Array:
     return values.sum(axis=1, keepdims=True)
 
 
-def _surprise(design: Design, emission: Emission) -> Array | None:
-    """Return how far each item's mean score is from that usual for each label, toward the other."""
+def _tilts(design: Design, emission: Emission) -> Array | None:
+    """Return what an item's scores add to the log-odds and to the looks of the step to the truth.
+
+    The two cancel, to first order, if its mean score is the usual one for its apparent class.
+    """
     is_scored = (design.columns.level != MISSING) & ~design.columns.is_stated
     if not is_scored.any():
         return None
     n_scores = design.matrix @ is_scored
     mean = design.matrix @ (LEVELS[design.columns.level] * is_scored) / n_scores.clip(1)
-    return [[1], [-1]] * (mean - emission.parameters["usual_score"][:, None]) * (n_scores > 0)
+    of_odds = np.outer([-1, 1] * emission.parameters["usual_score"], n_scores > 0)
+    return np.array([of_odds, np.outer([0, 1], mean)])
 
 
 def _binomial(yes: Array, length: int) -> Array:
