@@ -34,7 +34,7 @@ PRIORS: Priors = {
     "truth_pull": (0.3, 0.0),
     "truth_slope": (0.0, 2.0),
     # It also follows the logit of the voters' own scores, if they give any.
-    "truth_score": (0.3, 0.5),
+    "truth_score": (0.15, 0.5),
     # What voters lean to has these shares of the machine's slope and intercepts, give or take.
     "pull": (0.5, 0.0),
     "base_pull": (0.1, 0.0),
