@@ -38,7 +38,7 @@ from skcrowd.votes import MISSING, Votes
 # Passes of a fit that starts from the prior. One that goes on from an earlier fit takes one.
 N_PASSES = 3
 # A fit ends when two steps gain less than this in all, whatever the tolerance per vote.
-LEAST_GAIN = 0.002
+LEAST_GAIN = 0.02
 
 
 class LatentClassModel:
