@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from skcrowd._machine import Machine, Pool, SoftLabels
-from skcrowd._model._annotators import OWN_SHARE, Annotators
+from skcrowd._model._annotators import Annotators
 from skcrowd._model._calibration import (
     Calibration,
     ItemPrior,
@@ -269,14 +269,14 @@ class LatentClassModel:
     def optimistic(self, workers: Collection[Any]) -> tuple[Emission, Array]:
         """Return the emission to choose workers by, and their voter numbers, or the anonymous one.
 
-        Each skill is at its upper confidence bound, three standard deviations above its estimate.
+        Each skill is at its upper confidence bound, two standard deviations above its estimate.
         """
         if not workers:
             return self.emission, np.zeros(1, dtype=int)
         prior_std = self.annotators.normals["worker_skill"].std
         information = grown(self.information, {"worker_skill": 0 * prior_std})["worker_skill"]
-        std = prior_std / np.sqrt(1 + OWN_SHARE * information * prior_std**2)
-        skill = self.parameters["worker_skill"] + 3 * std
+        std = prior_std / np.sqrt(1 + information * prior_std**2)
+        skill = self.parameters["worker_skill"] + 2 * std
         emission = self.annotators.emission(self.parameters | {"worker_skill": skill})
         return emission, self.annotators.encoder.numbers(np.fromiter(workers, dtype=object))
 

@@ -108,7 +108,7 @@ HIERARCHICAL = ("baseline", "worker_skill", "bias", "interaction", "worker_preci
 PRIOR_EFFECTS = 5.0
 # With lone votes, each worker beyond a small team adds this to the precision of the crowd's priors.
 # So many repeated votes quarter it.
-LONE_PRECISION, SMALL_TEAM, ENOUGH_CHECKS = 10.0, 10, 100
+LONE_PRECISION, SMALL_TEAM, ENOUGH_CHECKS = 10.0, 5, 100
 # All the errors of one voter or one group may be shared, so with nobody else it grows by this much.
 LONE_SOURCE = 6.0
 # The correlation of a worker's skill between two questions.
