@@ -97,7 +97,7 @@ class Run(Generic[S]):
             n_learned=int(self.learned.sum()),
             cost=money(int(paid[:-1] @ ledger.team.price)),
             votes_by_worker={name: n for name, n in by_worker if n and name is not None},
-            **self.working(goal).progress(goal),
+            **(self.state if self.stop_reason else self.working(goal)).progress(goal),
         )
         return [*closed, current]
 
