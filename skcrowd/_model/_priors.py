@@ -19,7 +19,7 @@ NEVER = (LOG_FLOOR / 4, 0.0)  # the log-odds of a rate that is left out
 PRIORS: Priors = {
     # The apparent class, given the machine's score in standard deviations. The slope allows for a
     # useless machine, or the voters would take the blame for it.
-    "slope": (2.8, 1.3),
+    "slope": (2.6, 1.2),
     # The mean is this share of the log of a first guess at each class's frequency.
     "intercept": (1.0, 1.7),
     # The user may have picked known items in any proportion, so they have an offset.
