@@ -348,3 +348,11 @@ def test_reasons_that_the_features_cannot_foresee_do_no_harm():
             model.tell(asked.assign(label=label, reason=why))
         f3.append(fbeta_score(y, model.transduction_, beta=3))
     assert f3[1] > f3[0] - 0.05
+
+
+def test_a_run_recovers_from_taking_those_who_always_say_no_for_experts():
+    X, truth = make_screening(2000, random_state=3)
+    table = SimulatedCrowd(0.9, n_workers=10).sample(truth, 10, 3).to_long()
+    table.loc[table["worker"] < 3, "label"] = 0
+    model = ActiveHybridClassifier(random_state=3).fit(X, Votes.from_long(table))
+    assert fbeta_score(truth.all(axis=1), model.transduction_, beta=3) > 0.88

@@ -19,8 +19,8 @@ from skcrowd.votes import Votes
 
 # The weight of the uncertainty that a vote removes, beside the errors that it removes at once.
 EXPLORATION = 5.0
-# The default machine tries its penalty divided by each of these, whenever the labels have grown so.
-PENALTY_FACTORS, RETUNING_GROWTH = (1.0, 0.25, 5.0), 2
+# The default machine tries its penalty divided by each of these, whenever it starts afresh.
+PENALTY_FACTORS = (1.0, 0.25, 5.0)
 # Pools are simulated from each draw of the parameters this many times.
 POOLS_PER_DRAW = 8
 
@@ -35,8 +35,6 @@ class Costs:
 
 class Labelling(State):
     """One question with any number of classes."""
-
-    n_tuned = 0  # the labels that there were when the penalty was chosen
 
     def __init__(self, model: LatentClassModel, team: Team, pool: Pool, votes: Votes) -> None:
         self.model, self.untrained, self.team = model, model, team
@@ -124,12 +122,10 @@ class Labelling(State):
         }
 
     def _fit(self, afresh: bool) -> None:
-        n_labels = int(self.votes.n_labels.sum())
-        if not afresh and n_labels <= RETUNING_GROWTH * self.n_tuned:
+        if not afresh:
             self.model = deepcopy(self.model)
             self.scores = self.model.fit(self.votes, self.pool, selected=self.selected)
             return
-        self.n_tuned = n_labels
         n_passes, fits = N_PASSES if self.votes.labelled.any() else 1, []
         is_tuned = self.votes.labelled.any() and isinstance(self.untrained.machine, DefaultMachine)
         for factor in PENALTY_FACTORS if is_tuned else (1.0,):

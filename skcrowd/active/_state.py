@@ -17,6 +17,8 @@ from skcrowd.votes import MISSING, Votes, lookup
 # much for each label, and so next to nothing while they are few, up to a limit. Only the labels of
 # those who have answered since count, or a model's verdicts on everything would hide an expert's.
 GROWTH_PER_LABEL, MAX_GROWTH = 1.5e-4, 0.2
+# Few votes can lead a fit to a wrong mode, so it restarts whenever they have grown by this factor.
+RESTART_GROWTH = 2
 
 
 class State(ABC):
@@ -30,22 +32,19 @@ class State(ABC):
 
     def __init__(self, pool: Pool, votes: Votes) -> None:
         self.pool, self.votes = pool, votes
-        self.fitted = votes  # those that the models have seen
-        self._fit(afresh=True)
+        self._learn(afresh=True)
 
     def refitted(self, votes: Votes) -> Self:
         """Return the state that these votes give, whatever came before."""
         new = self.with_votes(votes)
-        new.fitted = votes
-        new._fit(afresh=True)
+        new._learn(afresh=True)
         return new
 
     def updated(self, votes: Votes) -> Self:
         """Return nearly the same, after more votes."""
         new = self.with_votes(votes)
         if _has_grown(self.fitted, votes):
-            new.fitted = votes
-            new._fit(afresh=False)
+            new._learn(afresh=votes.n_labels.sum() > RESTART_GROWTH * self.n_at_restart)
         return new
 
     def with_votes(self, votes: Votes) -> Self:
@@ -61,6 +60,12 @@ class State(ABC):
     def selected(self) -> Array:
         """Which items the user chose to label, as opposed to those that voters were asked about."""
         return self.votes.labelled & (np.diff(self.votes.indptr) == 0)
+
+    def _learn(self, afresh: bool) -> None:
+        self.fitted = self.votes  # those that the models have seen
+        if afresh:
+            self.n_at_restart = int(self.votes.n_labels.sum())
+        self._fit(afresh)
 
     @abstractmethod
     def _fit(self, afresh: bool) -> None:
