@@ -218,7 +218,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
     @property
     def history_(self) -> pd.DataFrame:
         """One row per round."""
-        rounds = map(vars, self._started.history(self._goal))
+        rounds = map(vars, self._started.history(self._goal, self._state))
         columns = ["arm", "learn_probability", "n_votes", "total_votes", "n_learned", "n_decided"]
         columns += self._columns() + ["cost", "votes_by_worker"] * self._run.ledger.team.is_named
         return pd.DataFrame(rounds, columns=columns).rename_axis("round")

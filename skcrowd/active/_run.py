@@ -83,8 +83,8 @@ class Run(Generic[S]):
         """Return the state that steers the run. A verdict on stopping needs the reported one."""
         return self.state if self._checkpoint.has_target(goal) else self.latest
 
-    def history(self, goal: Any) -> list[Round]:
-        """Return the rounds so far, the last one as it stands."""
+    def history(self, goal: Any, state: S | None = None) -> list[Round]:
+        """Return the rounds so far, the last one as it stands in `state`, or in the working one."""
         if not self._rounds:
             return []
         *closed, current = self._rounds
@@ -97,7 +97,7 @@ class Run(Generic[S]):
             n_learned=int(self.learned.sum()),
             cost=money(int(paid[:-1] @ ledger.team.price)),
             votes_by_worker={name: n for name, n in by_worker if n and name is not None},
-            **(self.state if self.stop_reason else self.working(goal)).progress(goal),
+            **(state or self.working(goal)).progress(goal),
         )
         return [*closed, current]
 
