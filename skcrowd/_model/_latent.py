@@ -196,6 +196,16 @@ class LatentClassModel:
     def _bootstrap(self) -> PosteriorBootstrap:
         return PosteriorBootstrap(self.objective, self.prior(), self.parameters, self.stream)
 
+    def moderated(self) -> Self:
+        """Return a copy whose priors allow for doubt about the intercept (MacKay, 1992)."""
+        if "intercept" not in self.information:
+            return self
+        prior_variance = self.intercept.std**2
+        variance = prior_variance / (1 + self.information["intercept"] * prior_variance)
+        factor = (1 + np.pi / 8 * variance.sum()) ** -0.5
+        names = ("slope", "intercept")
+        return self.with_parameters({name: factor * self.parameters[name] for name in names})
+
     def with_parameters(self, parameters: Parameters) -> Self:
         """Return a copy in which some parameters are replaced."""
         twin = copy(self)

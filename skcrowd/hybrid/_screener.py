@@ -80,7 +80,8 @@ class Screener:
 
     def beliefs(self, scores: Array, votes: Votes) -> Beliefs:
         """Join scores and votes."""
-        return self._joined(self.models, scores, *self._designs(votes))
+        models = [model.moderated() for model in self.models]
+        return self._joined(models, scores, *self._designs(votes))
 
     def possible_beliefs(self, scores: Array, votes: Votes) -> Iterator[Array]:
         """Yield each item's probability of being in, under each draw of the parameters."""
