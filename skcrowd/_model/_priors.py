@@ -110,6 +110,6 @@ PRIOR_EFFECTS = 5.0
 # So many repeated votes quarter it.
 LONE_PRECISION, SMALL_TEAM, ENOUGH_CHECKS = 10.0, 5, 100
 # All the errors of one voter or one group may be shared, so with nobody else it grows by this much.
-LONE_SOURCE = 6.0
+LONE_SOURCE = 8.0
 # The correlation of a worker's skill between two questions.
 SKILL_CORRELATION = 0.7
