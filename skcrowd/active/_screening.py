@@ -185,7 +185,7 @@ class Screening(State):
         """Return the probabilities of no and yes from features alone, by default for the pool."""
         screener = self.hybrid.screener
         scores = self.scores if X is None else screener.score(X)
-        return screener.models[predicate].item_prior(scores[predicate]).proba.T
+        return screener.models[predicate].moderated().item_prior(scores[predicate]).proba.T
 
     def informativeness(self) -> Array:
         """Return how much a vote by each of the team tells."""
