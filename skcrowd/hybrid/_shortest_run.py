@@ -18,7 +18,7 @@ GIVE_UP_SCORE = 50
 GIVE_UP_VOTES = 20
 MACHINE_EXCLUDES_AT = 0.7
 # A predicate is settled if its worse answer lowers the chance of inclusion by under this share.
-SETTLED = 0.01
+SETTLED = 0.05
 
 
 class HybridShortestRun(BaseHybrid):
