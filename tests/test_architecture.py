@@ -34,7 +34,7 @@ LAYERS = [
     ["_comparison"],
     ["plotting"],
     ["campaign"],
-    ["_page", "__init__"],
+    ["__init__"],
     ["cli"],
     ["__main__"],
 ]
@@ -188,7 +188,7 @@ def test_importing_loads_no_optional_package(tmp_path):
 def test_a_missing_extra_names_the_install_command(tmp_path):
     (tmp_path / "items.ris").write_text("TY  - JOUR\nTI  - A title\nER  - \n")
     uses = {
-        "import skcrowd._page": ("flask", "serve"),
+        "import skcrowd.campaign.page": ("flask", "serve"),
         "import skcrowd.modal": ("modAL-python", "modal"),
         "skcrowd.io.write_table(votes.to_long(), 'votes.xlsx')": ("openpyxl", "formats"),
         "skcrowd.io.read_items('items.ris')": ("rispy", "formats"),

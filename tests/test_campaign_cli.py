@@ -11,7 +11,7 @@ import pytest
 
 from skcrowd import Campaign
 from skcrowd.cli import main
-from skcrowd.cli._campaign_help import HELP
+from skcrowd.cli.campaign._help import HELP
 from skcrowd.io import read_items, read_votes, write_table
 
 IDS = ["007", "-5", "=1+1", "NA", *map(str, range(100, 156))]

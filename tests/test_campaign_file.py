@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import ActiveHybridClassifier, Campaign
-from skcrowd.campaign import _storage
+from skcrowd.campaign.storage import _database
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # What the release that wrote the file said of it.
@@ -141,7 +141,7 @@ def test_waiting_is_announced_and_can_be_interrupted(old, monkeypatch, lock):
         assert "Waiting for another program" in message
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_storage, "SILENCE", 0)
+    monkeypatch.setattr(_database, "SILENCE", 0)
     monkeypatch.setattr(logging.getLogger("skcrowd"), "warning", interrupt)
     with closing(sqlite3.connect(old.path, isolation_level=None)) as other:
         other.execute(f"BEGIN {lock}")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from skcrowd.io import read_items
-from skcrowd.io._citations import parse_medline
+from skcrowd.io.citations._parsing import parse_medline
 
 RIS = """\
 \ufeffProvider: a database

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd._page._queues import Queues
-from skcrowd._page._server import create_app
 from skcrowd.campaign import LEAD, give_back, invite, revoke
+from skcrowd.campaign.page._queues import Queues
+from skcrowd.campaign.page._server import create_app
 from skcrowd.workers import Worker
 
 ITEMS = pd.DataFrame({"item": range(40), "text": ["a trial\nof falls", "a letter\non falls"] * 20})

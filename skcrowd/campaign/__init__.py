@@ -1,13 +1,13 @@
 """A live screening that is kept in one file. Names beside `Campaign` are for skcrowd's own use."""
 
-from skcrowd.campaign._auditing import audit_text, bound_text
 from skcrowd.campaign._campaign import Campaign, assess
-from skcrowd.campaign._cells import MAYBE
-from skcrowd.campaign._desk import Desk, Turn, give_back, read_terms, top_up
-from skcrowd.campaign._files import are_stored, fingerprint, note_told, was_told
 from skcrowd.campaign._links import LEAD, invite, owner, revoke
-from skcrowd.campaign._merging import PAIR_COLUMNS
-from skcrowd.campaign._settings import ADJUSTABLE, Settings
-from skcrowd.campaign._storage import refuse_to_overwrite
+from skcrowd.campaign.answers._cells import MAYBE
+from skcrowd.campaign.answers._desk import Desk, Turn, give_back, read_terms, top_up
+from skcrowd.campaign.answers._files import are_stored, fingerprint, note_told, was_told
+from skcrowd.campaign.decisions._auditing import audit_text, bound_text
+from skcrowd.campaign.records._merging import PAIR_COLUMNS
+from skcrowd.campaign.storage._database import refuse_to_overwrite
+from skcrowd.campaign.storage._settings import ADJUSTABLE, Settings
 
 __all__ = ["Campaign"]

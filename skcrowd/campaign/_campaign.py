@@ -13,31 +13,31 @@ import pandas as pd
 from skcrowd._accounting import Claim, spellings
 from skcrowd._terms import Worker
 from skcrowd._utils import check_whole, preview
-from skcrowd.campaign import _pool, _storage
-from skcrowd.campaign._assignment import worksheet
-from skcrowd.campaign._auditing import (
+from skcrowd.campaign.answers._cells import as_text
+from skcrowd.campaign.answers._delivery import Delivery, Receipt
+from skcrowd.campaign.asking._assignment import worksheet
+from skcrowd.campaign.asking._requests import find_pending, withdraw_batch
+from skcrowd.campaign.decisions._auditing import (
     Audits,
     audit_sheet,
     read_verdicts,
     record_verdicts,
     start_audit,
 )
-from skcrowd.campaign._books import Books
-from skcrowd.campaign._cells import as_text
-from skcrowd.campaign._delivery import Delivery, Receipt
-from skcrowd.campaign._merging import list_duplicates
-from skcrowd.campaign._requests import find_pending, withdraw_batch
-from skcrowd.campaign._settings import ADJUSTABLE, Settings
-from skcrowd.campaign._storage import transaction
+from skcrowd.campaign.records._merging import list_duplicates
+from skcrowd.campaign.storage import _database, _pool
+from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._settings import ADJUSTABLE, Settings
 from skcrowd.votes import UNNAMED
 
 # Whatever loads scikit-learn is imported where it is used, so that the rest starts at once.
 if TYPE_CHECKING:
     from skcrowd.audit import AuditSize, RecallBound
-    from skcrowd.campaign._assessment import Assessment
-    from skcrowd.campaign._model import Classifier
-    from skcrowd.campaign._prisma import Flow
-    from skcrowd.campaign._status import Status
+    from skcrowd.campaign.asking._model import Classifier
+    from skcrowd.campaign.reports._assessment import Assessment
+    from skcrowd.campaign.reports._prisma import Flow
+    from skcrowd.campaign.reports._status import Status
 
 
 class Campaign:
@@ -76,7 +76,7 @@ class Campaign:
 
     def __init__(self, path: str | PathLike[str], *, model: Classifier | None = None) -> None:
         if model is not None:
-            from skcrowd.campaign._model import check_model
+            from skcrowd.campaign.asking._model import check_model
 
             check_model(model)
         self.path, self.model = Path(path).absolute(), model
@@ -96,6 +96,7 @@ class Campaign:
         budget: float,
         rule: str | None = None,
         criteria: str = "",
+        keywords: Sequence[str] = (),
         known: Sequence[Any] = (),
         classes: Sequence[Any] | None = None,
         workers: Mapping[str, Worker] | None = None,
@@ -131,6 +132,9 @@ class Campaign:
             predicates hold.
         criteria : str, optional
             Instructions, which the page shows beside every record.
+        keywords : list of str, optional
+            Words or phrases that the page highlights. ``random*`` stands for any ending, and a
+            leading minus marks one that speaks against a record.
         known : list, optional
             Items that are known to be relevant, each by its id, DOI, PubMed id or title. A table
             in the list is one more source, all of whose records are relevant.
@@ -165,10 +169,10 @@ class Campaign:
         -------
         Campaign
         """
-        from skcrowd.campaign import _importing
-        from skcrowd.campaign._model import check_model, template_for
+        from skcrowd.campaign.asking._model import check_model, template_for
+        from skcrowd.campaign.records import _importing
 
-        _storage.refuse_to_overwrite(Path(path))
+        _database.refuse_to_overwrite(Path(path))
         check_model(model)
         given: dict[str, Any] = {
             "predicates": [UNNAMED]
@@ -179,6 +183,7 @@ class Campaign:
             "classes": [] if classes is None else classes,
             "workers": getattr(model, "workers", None) if workers is None else workers,
             "criteria": criteria,
+            "keywords": keywords,
             "price": price,
             "beta": beta,
             "target_recall": target_recall,
@@ -213,7 +218,7 @@ class Campaign:
             Needed if the campaign has features of your own: rows for the new items, or a pipeline
             to fit afresh on all texts.
         """
-        from skcrowd.campaign import _importing
+        from skcrowd.campaign.records import _importing
 
         _importing.add(self.path, items, features, keep_duplicates, verbose)
 
@@ -240,7 +245,7 @@ class Campaign:
         features : transformer or {array-like, sparse matrix}, optional
             As for :meth:`add`.
         """
-        from skcrowd.campaign import _importing
+        from skcrowd.campaign.records import _importing
 
         _importing.unmerge(self.path, [items] if isinstance(items, str) else items, features)
 
@@ -251,12 +256,12 @@ class Campaign:
         ----------
         **settings
             Any of `budget`, `beta`, `target_recall`, `confidence`, `screeners`, `workers`,
-            `model_voters`, `require_human` and `criteria`, as for :meth:`create`. Each replaces the
-            earlier value, and `workers` also replace the screeners and the price. Votes keep their
-            cost.
+            `model_voters`, `require_human`, `criteria` and `keywords`, as for :meth:`create`. Each
+            replaces the earlier value, and `workers` also replace the screeners and the price.
+            Votes keep their cost.
         """
         if fixed := sorted(set(settings) - set(ADJUSTABLE)):
-            raise ValueError(f"Cannot change {preview(fixed)}; expected {preview(ADJUSTABLE, 9)}.")
+            raise ValueError(f"Cannot change {preview(fixed)}; expected {preview(ADJUSTABLE, 20)}.")
         with transaction(self.path, write=True) as db:
             Books.read(db).reconfigured(settings).write(db)
 
@@ -286,7 +291,7 @@ class Campaign:
             ``"*"``; the rule is then the `question`, and there is an empty `reason`. Empty if there
             is nothing to ask.
         """
-        from skcrowd.campaign._planning import new_batch
+        from skcrowd.campaign.asking._planning import new_batch
 
         if n is not None:
             check_whole(n, "n", 1)
@@ -392,7 +397,7 @@ class Campaign:
             numbers = Books.read(db).pending["request"]
             if requests is not None:
                 numbers = numbers[as_text(numbers).isin(as_text(requests["request"])).to_numpy()]
-            _storage.set_state(db, numbers, "cancelled" if retry else "closed")
+            _database.set_state(db, numbers, "cancelled" if retry else "closed")
         return len(numbers)
 
     def retract(self, worker: str, *, refund: bool = False, undo: bool = False) -> int:
@@ -425,7 +430,7 @@ class Campaign:
             else:
                 db.execute("INSERT OR REPLACE INTO retractions VALUES (?, ?)", [name, bool(refund)])
                 assigned = books.pending.loc[books.pending["worker"] == name, "request"]
-                _storage.set_state(db, assigned, "cancelled")
+                _database.set_state(db, assigned, "cancelled")
         return books.log.loc[books.log["worker"] == name, "item"].nunique()
 
     def conflicts(self) -> pd.DataFrame:
@@ -443,7 +448,7 @@ class Campaign:
         """Return the pool, with all the columns that it came with."""
         with transaction(self.path) as db:
             records = _pool.read_records(db)
-            with _storage.decoding("items"):
+            with _database.decoding("items"):
                 return _pool.as_given(records)
 
     def votes(self) -> pd.DataFrame:
@@ -583,6 +588,6 @@ class Campaign:
 
 def assess(campaign: Campaign) -> Assessment:
     """Fit the models once, for all that is to be reported."""
-    from skcrowd.campaign._assessment import Assessment
+    from skcrowd.campaign.reports._assessment import Assessment
 
     return Assessment(campaign.path, campaign.model)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from skcrowd._accounting import spellings
 from skcrowd._utils import preview
-from skcrowd.campaign._settings import Settings
-from skcrowd.campaign._storage import Database, transaction
+from skcrowd.campaign.storage._database import Database, transaction
+from skcrowd.campaign.storage._settings import Settings
 
 LEAD = ""  # no worker has a blank name
 

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 
 from skcrowd import __version__
-from skcrowd.cli import _arguments, _campaign
+from skcrowd.cli import _arguments
 from skcrowd.cli._parsing import Parser
 from skcrowd.cli._terminal import escaped_output
+from skcrowd.cli.campaign._arguments import register
 
 __all__ = ["main"]
 
 # These add the commands. Each sets `run` to the name of its function, whose module is loaded late.
 _FAMILIES = (
     _arguments.add_simulate,
-    _campaign.register,
+    register,
     _arguments.add_aggregate,
     _arguments.add_train,
 )

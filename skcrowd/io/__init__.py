@@ -1,18 +1,18 @@
 """Read the files that people and platforms produce, and write the ones they take."""
 
-from skcrowd.io._appen import read_appen
 from skcrowd.io._batch import WRITERS, write_batch
-from skcrowd.io._duplicates import find_duplicates, find_records
 from skcrowd.io._files import replacing, where
-from skcrowd.io._items import read_items
-from skcrowd.io._label_studio import read_label_studio
-from skcrowd.io._mturk import read_mturk
-from skcrowd.io._rayyan import read_rayyan
 from skcrowd.io._sheet import NoRowsError, read_sheet
-from skcrowd.io._table import read_table
-from skcrowd.io._toloka import read_toloka
-from skcrowd.io._votes import READERS, read_votes
 from skcrowd.io._write import TABLE_SUFFIXES, check_suffix, write_results, write_table
+from skcrowd.io.citations._duplicates import find_duplicates, find_records
+from skcrowd.io.citations._items import read_items
+from skcrowd.io.platforms._appen import read_appen
+from skcrowd.io.platforms._label_studio import read_label_studio
+from skcrowd.io.platforms._mturk import read_mturk
+from skcrowd.io.platforms._rayyan import read_rayyan
+from skcrowd.io.platforms._table import read_table
+from skcrowd.io.platforms._toloka import read_toloka
+from skcrowd.io.platforms._votes import READERS, read_votes
 
 __all__ = [
     "read_appen",

@@ -10,7 +10,7 @@ from skcrowd._utils import preview
 from skcrowd.io._cells import escape
 from skcrowd.io._excel import write_workbook
 from skcrowd.io._files import PathLike, replacing
-from skcrowd.io._ris import format_ris
+from skcrowd.io.citations._ris import format_ris
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 

@@ -1,0 +1,1 @@
+"""Answers come in, as tables or from the page."""

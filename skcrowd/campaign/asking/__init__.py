@@ -1,0 +1,1 @@
+"""The run's classifier, rebuilt from the file, chooses the next requests."""

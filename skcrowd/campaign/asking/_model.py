@@ -1,0 +1,182 @@
+"""Rebuild the classifier from a snapshot of the file, with no lock held."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from skcrowd._decision import Requests
+from skcrowd._terms import money
+from skcrowd._utils import Array, Matrix
+from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
+from skcrowd.campaign.storage._books import Books, pairs_where
+from skcrowd.campaign.storage._database import Database, decoding, select
+from skcrowd.campaign.storage._features import read_features
+from skcrowd.campaign.storage._settings import Settings
+from skcrowd.policies import Round
+from skcrowd.votes import MISSING, Votes
+
+Classifier: TypeAlias = ActiveHybridClassifier | ActiveCrowdClassifier
+
+# What is kept of each round of ``history_``: its choice, and where things stood when it began.
+CHOICE = ["arm", "learn_probability"]
+FIGURES = [
+    "total_votes",
+    "n_decided",
+    "expected_precision",
+    "expected_recall",
+    "expected_f_beta",
+    "machine_f_beta",
+    "expected_cost",
+    "expected_accuracy",
+]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that it takes to rebuild the classifier."""
+
+    books: Books
+    X: Matrix
+    batches: pd.DataFrame  # the rounds in which the classifier chose the batch
+
+    @classmethod
+    def read(cls, db: Database) -> Self:
+        """Load it from the file."""
+        columns = ", ".join(["batch", *CHOICE, *FIGURES])
+        real = dict.fromkeys(["learn_probability", *FIGURES[2:]], float)
+        query = f"SELECT {columns} FROM batches WHERE total_votes IS NOT NULL ORDER BY batch"
+        with decoding("batches"):
+            batches = select(db, query, arm=object, **real).fillna(0.0)
+        return cls(Books.read(db), read_features(db), batches)
+
+    @cached_property
+    def votes(self) -> Votes:
+        """The votes and gold labels that count, by row number."""
+        return self.as_votes(self.books.votes)
+
+    def as_votes(self, votes: pd.DataFrame) -> Votes:
+        """Return some of the votes that count, with the gold labels."""
+        books, settings = self.books, self.books.settings
+        labels = np.array(settings.labels, dtype=object)
+        votes, gold = (
+            books.with_names(rows).assign(label=labels[rows["label"].to_numpy()])
+            for rows in (votes, books.gold)
+        )
+        is_read = books.count(books.standing)[:, -1].any()
+        return Votes.from_long(
+            votes,
+            items=np.arange(len(books.ids)),
+            predicates=settings.questions if is_read else settings.predicates,
+            classes=settings.labels,
+            gold=gold if len(gold) else None,
+            groups=settings.model_voters,
+            crowds=[name for name, worker in settings.workers.items() if worker.many],
+            score="score" if votes["score"].notna().any() else None,
+        )
+
+    def rebuild(self, template: Classifier, turn: int = 0) -> Any:
+        """Return a classifier that carries the campaign on, as if it had been running all along.
+
+        Each `turn` has its own random numbers, or a policy would toss the same coin in every round.
+        """
+        books, settings = self.books, self.books.settings
+        accounts = books.accounts()
+        had = accounts.n_paid[:-1] + accounts.n_pending
+        capacity = {
+            name: n + max(books.room.get(name, 0), 0)
+            for name, n in zip(settings.workers, had, strict=False)
+        }
+        workers = {
+            name: replace(worker, capacity=int(capacity[name]) if capacity[name] < inf else None)
+            for name, worker in settings.workers.items()
+        }
+        model = clone(template).set_params(
+            workers=workers or None,
+            budget_per_item=money(settings.limit) / len(books.ids),
+            max_rounds=len(self.batches) + template.max_rounds,
+            random_state=settings.random_state + turn,
+        )
+        if isinstance(template, ActiveCrowdClassifier):
+            model.set_params(classes=settings.classes)
+        else:
+            n_voters = (settings.screeners and len(books.team)) or inf
+            model.set_params(
+                predicates=settings.predicates,
+                rule=settings.rule or template.rule,
+                beta=settings.beta,
+                target_recall=settings.target_recall,
+                confidence=settings.confidence,
+                opening_votes=template.opening_votes and min(template.opening_votes, n_voters),
+                learning_votes=min(template.learning_votes, n_voters),
+            )
+        model.fit(self.X, votes=self.votes)
+        resume(model, accounts, self._barred(), *self._rounds())
+        return model
+
+    def _barred(self) -> Requests:
+        """List what nobody may be asked, and what each worker has had."""
+        books, team = self.books, self.books.settings.team
+        takes = np.zeros((len(team), books.shape[1]), dtype=bool)
+        for member, name in enumerate(team.names):
+            takes[member, books.settings.questions_of(name)] = True
+        # The market itself knows when a single worker is used up.
+        closed = books.count(books.requests[books.requests["state"] == "closed"]) > 0
+        parts = [
+            pairs_where((books.exhausted if many else closed) & takes[member]).assign(member=member)
+            for member, many in enumerate(team.many)
+            if many or closed.any()
+        ]
+        seen = books.seen if team.is_named else books.seen[:0]
+        rows = pd.concat([*parts, seen.assign(member=books.members(seen))])
+        item, question, member = rows[["item", "predicate", "member"]].to_numpy(int).T
+        return Requests(item, question, member, np.zeros(len(rows)))
+
+    def _rounds(self) -> tuple[list[Round], Array, Array]:
+        """Return the rounds, the votes by member before the last, and the items that taught."""
+        books, batches, team = self.books, self.batches, self.books.settings.team
+        learning = books.requests["batch"].isin(batches.loc[batches["arm"] != "exploit", "batch"])
+        picked_in = books.requests[learning].groupby("item")["batch"].min()
+        starts, rounds = batches.to_dict("records"), []
+        for start, end in zip(starts, [*starts[1:], *starts[-1:]], strict=True):
+            paid = books.charges.iloc[start["total_votes"] : end["total_votes"]]
+            rounds.append(
+                Round(
+                    **{name: start[name] for name in CHOICE},
+                    **{name: end[name] for name in FIGURES},
+                    n_votes=len(paid),
+                    n_learned=int((picked_in <= start["batch"]).sum()),
+                    cost=money(int(paid["coins"].sum())),
+                    votes_by_worker=paid["payee"].value_counts().to_dict(),
+                )
+            )
+        before = books.charges["member"].to_numpy()[: starts[-1]["total_votes"] if starts else 0]
+        n_paid = np.bincount(np.where(before == MISSING, len(team), before), None, len(team) + 1)
+        return rounds, n_paid, np.isin(np.arange(len(books.ids)), picked_in.index)
+
+
+def template_for(model: Classifier | None, settings: Settings) -> Classifier:
+    """Return the user's model, if it suits the campaign, or else the default."""
+    if model is None and settings.custom_model is not None:
+        raise ValueError(
+            f"This campaign was created with model={settings.custom_model}; "
+            "open it from Python with Campaign(path, model=...)."
+        )
+    kind = ActiveCrowdClassifier if settings.classes else ActiveHybridClassifier
+    if model is not None and not isinstance(model, kind):
+        raise TypeError(f"This campaign needs an {kind.__name__}; got {type(model).__name__}.")
+    return kind() if model is None else model
+
+
+def check_model(model: Any) -> None:
+    """Insist on an active classifier, if there is a model at all."""
+    if model is not None and not isinstance(model, Classifier):
+        raise TypeError(
+            "model must be an ActiveHybridClassifier or, with classes, an ActiveCrowdClassifier; "
+            f"got {type(model).__name__}. Give the steps of a pipeline as features=, and a "
+            "classifier as the estimator of the model or of its hybrid."
+        )

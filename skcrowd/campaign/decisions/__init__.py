@@ -1,0 +1,1 @@
+"""What a review reports about each record, and the audit of that."""

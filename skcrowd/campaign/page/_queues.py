@@ -1,0 +1,105 @@
+"""Keep a few requests ready for whoever is there, and take them back from whoever has left."""
+
+import logging
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from skcrowd.campaign import Desk, give_back, top_up
+from skcrowd.campaign.page._helpers import Helper
+
+# A short queue is chosen with fresher knowledge. It is longer by what its owner answers in a few
+# seconds and the time of a few fits, so that it does not run out.
+SHORTEST, LONGEST, SECONDS_AHEAD, FITS_AHEAD = 4, 30, 5, 4
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """Return what changes when a file does."""
+    status = path.stat()
+    return status.st_mtime_ns, status.st_size
+
+
+class Queues:
+    """Who is there. Each one's queue is their open requests, which are in the file."""
+
+    def __init__(self, path: Path, planner: Helper, patience: float) -> None:
+        self.path, self.planner, self.patience = path, planner, patience
+        self.problem = ""  # why the last fit failed
+        # Those for whom the last fit had nothing, with the stamp of the file that it saw.
+        self.idle: dict[str, tuple[int, int]] = {}
+        self._started, self._fit_seconds = time.monotonic(), 0.0
+        self._last_seen: dict[str, float] = {}
+        self._answer_times: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=LONGEST))
+        self._visitors: set[str] = set()
+        self._wake, self._stop = threading.Event(), threading.Event()
+
+    def visit(self, name: str, n_waiting: int) -> None:
+        """Note that somebody has looked at their queue."""
+        self._last_seen[name] = time.monotonic()
+        if self.idle.get(name) != stamp(self.path):
+            self._visitors.add(name)
+            if n_waiting <= self._length(name) // 2:
+                self._wake.set()
+
+    def answered(self, name: str) -> None:
+        """Note that somebody has answered."""
+        self._answer_times[name].append(time.monotonic())
+        self.idle.pop(name, None)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Tend the queues in the background, and give all their requests back at the end."""
+        thread = threading.Thread(target=self._tend, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stop.set()
+            self._wake.set()
+            thread.join()
+            give_back(self.path)
+
+    def _length(self, name: str) -> int:
+        since = time.monotonic() - SECONDS_AHEAD - FITS_AHEAD * self._fit_seconds
+        n_recent = sum(moment > since for moment in list(self._answer_times[name]))
+        return min(SHORTEST + n_recent, LONGEST)
+
+    def _tend(self) -> None:
+        while not self._stop.is_set():
+            self._wake.clear()
+            try:
+                self._take_back()
+                self._refill()
+            except Exception as error:  # the thread must outlive it, and the page says why
+                if str(error) != self.problem:
+                    logging.getLogger("skcrowd").error("Cannot choose records: %s", error)
+                self.problem = str(error)
+            self._wake.wait(self.patience / 10)
+
+    def _take_back(self) -> None:
+        since = time.monotonic() - self.patience
+        if self._started < since:  # after a restart, everybody has that long to come back
+            give_back(
+                self.path, [name for name, at in self._last_seen.copy().items() if at > since]
+            )
+
+    def _refill(self) -> None:
+        # One fit serves everybody who has come since the last.
+        visitors = {self._visitors.pop() for _ in range(len(self._visitors))}
+        waiting = {name: Desk(self.path, name).turn().n_waiting for name in sorted(visitors)}
+        if all(n > self._length(name) // 2 for name, n in waiting.items()):
+            return
+        quota = {
+            name: self._length(name) - n for name, n in waiting.items() if n < self._length(name)
+        }
+        before, start = stamp(self.path), time.monotonic()
+        found = self.planner.call(top_up, self.path, quota)
+        self._fit_seconds, self.problem = time.monotonic() - start, ""
+        for name in quota:
+            if found:
+                self.idle.pop(name, None)
+            else:
+                self.idle[name] = before

@@ -1,0 +1,80 @@
+"""Put the page together, and serve it."""
+
+import logging
+import socket
+from contextlib import closing
+from pathlib import Path
+
+import waitress
+from flask import Flask, Response, render_template
+from jinja2 import ChoiceLoader, PackageLoader
+from werkzeug.exceptions import HTTPException
+
+from skcrowd.campaign.page import _access, _lead, _screener
+from skcrowd.campaign.page._helpers import Helper
+from skcrowd.campaign.page._queues import Queues
+
+MAX_REQUEST = 2**20  # bytes
+N_THREADS = 16
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; "
+    "img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(path: Path, queues: Queues, reporter: Helper) -> Flask:
+    """Return the page of one campaign."""
+    app = Flask(__package__)
+    app.config.update(CAMPAIGN=path, QUEUES=queues, REPORTER=reporter)
+    app.jinja_loader = ChoiceLoader(
+        [PackageLoader(__package__), PackageLoader("skcrowd.campaign.reports")]
+    )
+    for part in (_access, _screener, _lead):
+        app.register_blueprint(part.pages, url_prefix="/<link>")
+    app.add_url_rule("/", "nobody", lambda: render_template("enter.html"))
+    app.url_value_preprocessor(_access.identify)
+    app.url_defaults(_access.add_link)
+    app.after_request(_with_headers)
+    for kind in (HTTPException, ImportError, OSError, ValueError):
+        app.register_error_handler(kind, _explain)
+    return app
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Open the socket. Port 0 is any that is free."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise OSError(
+            f"Cannot listen on {host}, port {port}: {error}. See --host and --port."
+        ) from None
+
+
+def serve(path: Path, listener: socket.socket, patience: float) -> None:
+    """Answer until Ctrl-C. What is asked of somebody goes back after `patience` seconds away."""
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a short wait is no news
+    with closing(Helper()) as planner, closing(Helper()) as reporter:
+        queues = Queues(path, planner, patience)
+        app = create_app(path, queues, reporter)
+        options = {"threads": N_THREADS, "max_request_body_size": MAX_REQUEST}
+        with queues.running():
+            waitress.create_server(app, sockets=[listener], **options).run()
+
+
+def _with_headers(response: Response) -> Response:
+    response.headers.update(HEADERS)
+    return response
+
+
+def _explain(error: Exception) -> tuple[str, int]:
+    if isinstance(error, HTTPException):
+        message, code = error.description, error.code or 500
+    elif isinstance(error, PermissionError):
+        message, code = str(error), 403
+    else:
+        message, code = str(error), 400 if isinstance(error, ValueError) else 503
+    return render_template("error.html", message=message), code

@@ -1,0 +1,1 @@
+"""Searches become one pool of records."""

@@ -1,0 +1,1 @@
+"""The status, PRISMA and the report."""

@@ -1,0 +1,1 @@
+"""The campaign's file, and what is read back from it."""

@@ -1,0 +1,191 @@
+"""All-or-nothing access to the campaign file."""
+
+import json
+import logging
+import os
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from glob import escape
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from skcrowd._version import __version__
+from skcrowd.campaign.storage._schema import FORMAT_VERSION, TABLES, migrate, read_as_current
+
+Database: TypeAlias = sqlite3.Connection
+
+APPLICATION_ID = int.from_bytes(b"skcr")
+# Seconds to wait for another process: in all, before saying so, and at a time. SQLite does not
+# hear Ctrl-C while it waits.
+PATIENCE, SILENCE, NAP = 900, 1.0, 0.2
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_ERROR", "SQLITE_MISMATCH", "SQLITE_CONSTRAINT", "unknown")
+
+
+def refuse_to_overwrite(path: Path) -> None:
+    """Fail before any long work, if there is a file already."""
+    if path.exists():
+        raise FileExistsError(f"{path} exists, and is never overwritten; choose another name.")
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Database]:
+    """Create a campaign file, which gets its name only once it is complete."""
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.unfinished")
+    try:
+        scratch.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        with _connect(scratch, write=True) as db:
+            for statement in TABLES:
+                db.execute(statement)
+            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            write_settings(db, {"written_by": _release()})
+            yield db
+        try:
+            os.link(scratch, path)  # unlike renaming, this never replaces a file
+        except OSError:  # or the file system has no links
+            refuse_to_overwrite(path)
+            scratch.rename(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+    for remains in path.parent.glob(f".{escape(path.name)}.????????.unfinished*"):
+        remains.unlink(missing_ok=True)  # of a start that was killed
+
+
+@contextmanager
+def transaction(path: Path, write: bool = False) -> Iterator[Database]:
+    """Open a campaign. Writers take turns, and what they write is kept whole or not at all."""
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no campaign at {path}; check the name, or start one.")
+    with _connect(path, write) as db:
+        if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise _not_a_campaign(path)
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+            raise ValueError(
+                f"{path} has format version {version}, from {read_settings(db).get('written_by')}; "
+                f"{_release()} reads up to version {FORMAT_VERSION}. "
+                "Upgrade skcrowd to open it."
+            )
+        if version < FORMAT_VERSION:
+            with decoding("settings"):
+                settings = read_settings(db)
+                terms = float(settings["price"] or 1), list(settings["model_voters"])
+            (migrate if write else read_as_current)(db, *terms)
+            if write:
+                write_settings(db, {"written_by": _release()})
+        yield db
+
+
+@contextmanager
+def decoding(what: str) -> Iterator[None]:
+    """Take any failure to make sense of what is stored for damage to the file."""
+    try:
+        yield
+    except (sqlite3.Error, MemoryError):
+        raise
+    except Exception as error:
+        raise sqlite3.DatabaseError(f"its {what} cannot be read: {error}") from error
+
+
+def read_settings(db: Database) -> dict[str, Any]:
+    """Return the settings by name."""
+    with decoding("settings"):
+        return {name: json.loads(value) for name, value in db.execute("SELECT * FROM settings")}
+
+
+def read_texts(db: Database, rows: Any) -> list[str]:
+    """Return the texts of some rows."""
+    query = "SELECT text FROM items WHERE item = ?"
+    with decoding("items"):
+        return [str(db.execute(query, [int(row)]).fetchone()[0]) for row in rows]
+
+
+def write_settings(db: Database, settings: dict[str, Any]) -> None:
+    """Store settings by name."""
+    rows = [(name, json.dumps(value)) for name, value in settings.items()]
+    db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
+
+
+def select(db: Database, query: str, **dtypes: Any) -> pd.DataFrame:
+    """Run a query. Columns are integers unless `dtypes` says otherwise, even with no rows."""
+    cursor = db.execute(query)
+    names = [column[0] for column in cursor.description]
+    table = pd.DataFrame(cursor.fetchall(), columns=names, dtype=object)
+    return table.astype(dict.fromkeys(names, "int64") | dtypes)
+
+
+def insert(db: Database, table: str, rows: pd.DataFrame, replace: bool = False) -> None:
+    """Append the rows of a frame whose columns are named as in the schema, or put them in place."""
+    values = rows.astype(object).where(rows.notna(), None).itertuples(index=False, name=None)
+    db.executemany(_insertion(table, rows.columns, "REPLACE" if replace else "INSERT"), values)
+
+
+def log(db: Database, table: str, **values: Any) -> int:
+    """Append one row, stamped with the time, and return its number."""
+    values["time"] = datetime.now(UTC).isoformat(timespec="seconds")
+    return db.execute(_insertion(table, values), tuple(values.values())).lastrowid or 0
+
+
+def set_state(db: Database, requests: Any, state: str) -> None:
+    """Move requests to another state."""
+    rows = [(state, int(request)) for request in requests]
+    db.executemany("UPDATE requests SET state = ? WHERE request = ?", rows)
+
+
+def _release() -> str:
+    return f"skcrowd {__version__}"
+
+
+def _insertion(table: str, columns: Any, verb: str = "INSERT") -> str:
+    return f"{verb} INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+
+
+@contextmanager
+def _connect(path: Path, write: bool) -> Iterator[Database]:
+    try:
+        with closing(sqlite3.connect(path, timeout=NAP, isolation_level=None)) as db:
+            db.execute("PRAGMA foreign_keys = ON")
+            _in_turn(db, "BEGIN IMMEDIATE" if write else "BEGIN", path)
+            _in_turn(db, "SELECT COUNT(*) FROM sqlite_master", path)  # takes a reader's lock
+            yield db
+            _in_turn(db, "COMMIT", path)
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        name = getattr(error, "sqlite_errorname", "unknown")
+        if name == "SQLITE_NOTADB":
+            raise _not_a_campaign(path) from error
+        if name.startswith(_DAMAGE):
+            raise OSError(
+                f"{path} is damaged ({error}). Nothing was changed. Go back to a copy of it, and "
+                "tell the later answers again."
+            ) from error
+        raise OSError(f"Cannot use {path}: {error}. Nothing was changed.") from error
+
+
+def _in_turn(db: Database, statement: str, path: Path) -> None:
+    """Run a statement that needs a lock, and say so if that takes a while."""
+    start, is_silent = time.monotonic(), True
+    while True:
+        try:
+            db.execute(statement).fetchall()
+        except sqlite3.OperationalError as error:
+            waited = time.monotonic() - start
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or waited > PATIENCE:
+                raise
+            if is_silent and waited >= SILENCE:
+                is_silent = False
+                message = "Waiting for another program that is using %s. Ctrl-C gives up."
+                logging.getLogger("skcrowd").warning(message, path)
+        else:
+            return
+
+
+def _not_a_campaign(path: Path) -> ValueError:
+    return ValueError(f"{path} is not a campaign; expected the file that starting one created.")

@@ -1,0 +1,224 @@
+"""What a campaign is asked to do, and with what."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from math import ceil, inf
+from numbers import Integral
+from typing import Any, Self
+
+from skcrowd._terms import MAX_PREDICATES, Goal, Rule, Team, Worker, coins
+from skcrowd._utils import MAX_CLASSES, check_whole, preview
+from skcrowd.campaign.storage._database import Database, decoding, read_settings, write_settings
+from skcrowd.votes import READING
+
+MAX_VOTES = 10**9
+SHEET_ROUNDS, SHORTEST_SHEET = 10, 20
+ADJUSTABLE = (
+    "budget",
+    "beta",
+    "target_recall",
+    "confidence",
+    "screeners",
+    "workers",
+    "model_voters",
+    "require_human",
+    "criteria",
+    "keywords",
+)
+
+
+@dataclass
+class Settings:
+    """The rows of the settings table, validated and in the types that JSON holds."""
+
+    predicates: list[str]
+    budget: float
+    price: float | None
+    beta: float
+    target_recall: float | None
+    screeners: list[str]
+    model_voters: dict[str, str | None]
+    require_human: bool
+    random_state: int
+    custom_features: bool
+    custom_model: str | None
+    confidence: float | None = None
+    rule: str | None = None
+    classes: list[Any] = field(default_factory=list)
+    workers: dict[str, Worker] = field(default_factory=dict)
+    criteria: str = ""
+    keywords: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.predicates = _names(self.predicates, "predicates")
+        if not 1 <= len(self.predicates) <= MAX_PREDICATES:
+            raise ValueError(
+                f"Expected 1 to {MAX_PREDICATES} predicates, got {len(self.predicates)}."
+            )
+        if READING in self.predicates:
+            raise ValueError(f"{READING!r} stands for the whole rule; give the predicate a name.")
+        if self.rule is not None:
+            _ = self.logic  # parsing refuses a bad rule
+        self._check_classes()
+        self.criteria = str(self.criteria).strip()
+        self.keywords = _names(self.keywords, "keywords")
+        self.screeners = _names(self.screeners, "screeners")
+        names = _names(self.model_voters, "model_voters")
+        groups = self.model_voters.values() if isinstance(self.model_voters, Mapping) else ()
+        self.model_voters = dict.fromkeys(names) | dict(zip(names, groups, strict=False))
+        if both := sorted(set(self.screeners) & set(names)):
+            raise ValueError(f"{preview(both)} cannot be both a screener and a model voter.")
+
+        self.budget, self.beta = float(self.budget), float(self.beta)
+        if self.price is not None:
+            self.price = float(self.price)
+            if not 0 < self.price < inf:
+                raise ValueError(f"price must be a number above 0; got {self.price:g}.")
+        self._check_workers()
+        self._check_budget()
+        Goal(self.beta, self.target_recall, self.confidence)
+        check_whole(self.random_state, "random_state", 0, 2**31)
+        self.random_state, self.require_human = int(self.random_state), bool(self.require_human)
+
+    @classmethod
+    def read(cls, db: Database) -> Self:
+        """Load the settings of a campaign."""
+        with decoding("settings"):
+            stored = read_settings(db)
+            terms = stored.get("workers", {})
+            stored["workers"] = {name: Worker(**terms[name]) for name in terms}
+            return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+
+    def write(self, db: Database) -> None:
+        """Store the settings."""
+        write_settings(db, asdict(self))
+
+    @cached_property
+    def logic(self) -> Rule:
+        """The rule, parsed."""
+        return Rule(self.rule, self.predicates)
+
+    @property
+    def rule_text(self) -> str:
+        """The rule, to be read."""
+        return self.rule or " AND ".join(self.predicates)
+
+    @cached_property
+    def questions(self) -> list[str]:
+        """The predicates, and then the whole rule, unless that is the only predicate."""
+        is_plain = len(self.predicates) == 1 and self.logic.is_plain
+        return self.predicates if is_plain else [*self.predicates, READING]
+
+    def questions_of(self, worker: str | None) -> list[int]:
+        """Return the numbers of the questions that a worker is asked."""
+        if worker in self.workers and self.workers[worker].reads:
+            return [len(self.questions) - 1]
+        return list(range(len(self.predicates)))
+
+    @property
+    def reasons(self) -> list[str]:
+        """In words, how each predicate excludes an item."""
+        verbs = {1: "Fails: ", 0: "Meets: ", -1: "Because of: "}
+        return [
+            verbs[wanted] + name
+            for wanted, name in zip(self.logic.wanted, self.predicates, strict=True)
+        ]
+
+    @property
+    def people(self) -> list[str]:
+        """The screeners, or the workers who are one person each."""
+        single = [name for name, worker in self.workers.items() if not worker.many]
+        return [name for name in self.screeners or single if name not in self.model_voters]
+
+    @property
+    def labels(self) -> list[Any]:
+        """What the numbers of the labels stand for."""
+        return self.classes or [0, 1]
+
+    @cached_property
+    def team(self) -> Team:
+        """The workers, or else one crowd whose votes cost 1."""
+        return Team.of(self.workers or None)
+
+    @property
+    def limit(self) -> int:
+        """The budget in coins: of money if there are workers, and else of whole votes."""
+        return int(coins(self.budget if self.workers else int(self._affordable)))
+
+    @property
+    def sheet_size(self) -> int:
+        """The requests in a round of sheets, which takes days."""
+        return max(ceil(self._affordable / self.team.lowest_price / SHEET_ROUNDS), SHORTEST_SHEET)
+
+    @property
+    def _affordable(self) -> float:
+        return round(self.budget / (self.price or 1), 6)  # 0.3 / 0.1 is 2.999...
+
+    def _check_classes(self) -> None:
+        names = _names(self.classes, "classes")
+        if not names:
+            self.classes = []
+            return
+        whole = all(isinstance(c, Integral) and not isinstance(c, bool) for c in self.classes)
+        self.classes = list(map(int, names)) if whole else names
+        if not 2 <= len(names) <= MAX_CLASSES:
+            raise ValueError(f"Expected 2 to {MAX_CLASSES:,} classes; got {preview(names)}.")
+        of_screening = {
+            "several predicates": len(self.predicates) > 1,
+            "a rule": self.rule is not None,
+            "a recall target": self.target_recall is not None or self.confidence is not None,
+            "require_human": self.require_human,
+        }
+        for name in filter(of_screening.get, of_screening):
+            raise ValueError(f"A campaign of classes excludes nothing, so it cannot have {name}.")
+
+    def _check_workers(self) -> None:
+        if not self.workers:
+            self.workers = {}
+            return
+        Team.of(self.workers)
+        names = _names(self.workers, "workers")
+        self.workers = {
+            name: Worker(
+                float(worker.price),
+                accuracy=worker.accuracy and float(worker.accuracy),
+                capacity=worker.capacity and int(worker.capacity),
+                many=bool(worker.many),
+                reads=bool(worker.reads),
+            )
+            for name, worker in zip(names, self.workers.values(), strict=True)
+        }
+        if self.screeners or self.price is not None:
+            raise ValueError(
+                "Workers take the place of screeners and of one price; give either, not both."
+            )
+        for name, worker in self.workers.items():
+            if worker.accuracy is not None and worker.accuracy <= 1 / len(self.labels):
+                raise ValueError(f"{name!r} needs an accuracy above chance; got {worker.accuracy}.")
+            if worker.reads and self.classes:
+                raise ValueError(f"A campaign of classes has no rule for {name!r} to read.")
+
+    def _check_budget(self) -> None:
+        n_predicates = len(self.predicates)
+        if self.workers:
+            least = min(w.price * (1 if w.reads else n_predicates) for w in self.workers.values())
+            if not round(least, 6) <= self.budget <= MAX_VOTES:
+                raise ValueError(
+                    f"Expected a budget from {least:g}, what one item costs, to {MAX_VOTES:,}; "
+                    f"got {self.budget:g}."
+                )
+        elif not n_predicates <= self._affordable <= MAX_VOTES:
+            raise ValueError(
+                f"A budget of {self.budget:g} buys {self._affordable:g} votes; expected from "
+                f"{n_predicates}, one for each predicate, to {MAX_VOTES:,}."
+            )
+
+
+def _names(values: Any, what: str) -> list[str]:
+    if isinstance(values, str):
+        raise ValueError(f"{what} must be a list; got the text {values!r}. Put it in a list.")
+    names = [str(value).strip() for value in values]
+    if not all(names) or len({name.casefold() for name in names}) < len(names):
+        raise ValueError(f"{what} must be distinct and not blank; got {preview(names, 20)}.")
+    return names

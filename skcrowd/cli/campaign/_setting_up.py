@@ -1,0 +1,133 @@
+"""The commands that give a campaign its records and its settings."""
+
+import sys
+from argparse import Namespace
+from os.path import isfile
+from typing import Any
+
+import pandas as pd
+
+from skcrowd._utils import preview
+from skcrowd.campaign import ADJUSTABLE, Campaign, refuse_to_overwrite
+from skcrowd.cli._formats import items_from
+from skcrowd.cli.campaign._outputs import protect_answers
+from skcrowd.cli.campaign._running import open_campaign
+from skcrowd.io import read_items, write_table
+
+
+def start(args: Namespace) -> None:
+    """Create the campaign."""
+    refuse_to_overwrite(args.campaign)
+    tables = _tables(args)
+    predicates = args.predicate or (["label"] if args.classes else ["include"])
+    known = [
+        read_items(each, encoding=args.encoding) if isfile(each) else each for each in args.known
+    ]
+    campaign = Campaign.create(
+        args.campaign,
+        tables,
+        predicates,
+        rule=args.rule,
+        classes=args.classes,
+        known=known,
+        price=args.price,
+        random_state=args.seed,
+        **_importing(args),
+        **_settings(args),
+    )
+    goal = f"Relevant: {args.rule or ' AND '.join(predicates)}"
+    goal = f"Classes: {', '.join(args.classes)}" if args.classes else goal
+    print(f"Started {args.campaign}. Items: {sum(map(len, tables)):,}. {goal}.")
+    _describe(tables, campaign, args)
+    print(f"Next: skcrowd ask {args.campaign} -o batch.csv")
+    if "screeners" in args or "workers" in args:
+        print(f"Or, to vote in a browser: skcrowd serve {args.campaign}")
+
+
+def add(args: Namespace) -> None:
+    """Add items."""
+    campaign, tables = open_campaign(args), _tables(args)
+    campaign.add(tables, **_importing(args))
+    print(f"Items added: {sum(map(len, tables)):,}.")
+    _describe(tables, campaign, args)
+
+
+def duplicates(args: Namespace) -> None:
+    """Count or write the merged and the doubtful pairs, or undo merges."""
+    campaign = open_campaign(args)
+    if args.unmerge:
+        campaign.unmerge(args.unmerge, features=_features(args))
+        print(f"Now screened on their own: {preview(args.unmerge, 20)}.")
+    pairs = campaign.duplicates()
+    print(_count(pairs))
+    if args.output:
+        protect_answers(args.campaign, args.output)
+        write_table(pairs, args.output)
+        print(f"Wrote {args.output}.")
+
+
+def configure(args: Namespace) -> None:
+    """Change settings."""
+    if not (settings := _settings(args)):
+        raise ValueError("Nothing to change; give a setting, such as --budget.")
+    open_campaign(args).configure(**settings)
+    print("Changed:", ", ".join(settings) + ".")
+
+
+def _settings(args: Namespace) -> dict[str, Any]:
+    settings = {name: getattr(args, name) for name in ADJUSTABLE if name in args}
+    if given := settings.get("workers"):
+        settings["workers"] = dict(given)
+        if len(settings["workers"]) < len(given):
+            raise ValueError("A --worker is named twice; give all its terms at once.")
+    return settings
+
+
+def _tables(args: Namespace) -> list[pd.DataFrame]:
+    if args.source and len(args.source) != len(args.items):
+        raise ValueError(
+            f"Give --source once for each file; got {len(args.source)} for {len(args.items)}."
+        )
+    tables = [items_from(path, args) for path in args.items]
+    for table, source in zip(tables, args.source or (), strict=False):
+        table.attrs["source"] = source
+    return tables
+
+
+def _importing(args: Namespace) -> dict[str, Any]:
+    return {
+        "features": _features(args),
+        "keep_duplicates": args.keep_duplicates,
+        "verbose": sys.stderr.isatty(),
+    }
+
+
+def _features(args: Namespace) -> Any:
+    if args.embeddings is None:
+        return None
+    from sklearn.preprocessing import FunctionTransformer
+
+    from skcrowd._vectors import with_embeddings
+
+    return FunctionTransformer(with_embeddings, kw_args={"encoder": args.embeddings})
+
+
+def _describe(tables: list[pd.DataFrame], campaign: Campaign, args: Namespace) -> None:
+    for table in tables:
+        notes = table.attrs
+        ids = (
+            "the records' numbers"
+            if notes.get("invented_ids")
+            else f"from the file, such as {table['item'].iloc[0]!r}"
+        )
+        columns = preview(notes["text_columns"], 10)
+        print(f"{notes['source']}: {len(table):,}. Text: from {columns}. Ids: {ids}.")
+    if len(pairs := campaign.duplicates()):
+        print(_count(pairs), f"See 'skcrowd duplicates {args.campaign} -o pairs.csv'.")
+
+
+def _count(pairs: pd.DataFrame) -> str:
+    n_merged = pairs["merged"].sum()
+    return (
+        f"Duplicates merged: {n_merged:,}. Doubtful pairs, kept apart: {len(pairs) - n_merged:,}."
+    )

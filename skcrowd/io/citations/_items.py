@@ -1,0 +1,148 @@
+"""The pool of items to screen."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from skcrowd.io._cells import ROUNDED, WAS_ROUNDED
+from skcrowd.io._files import PathLike, kind_of, where
+from skcrowd.io._sheet import Sheet, beside, fold
+from skcrowd.io.citations._duplicates import find_duplicates
+from skcrowd.io.citations._parsing import ABSENT, read_records
+
+IDS = ("item", "id", "item_id", "key", "pmid", "record_id", "accession")
+# The headings that Zotero, Web of Science, EndNote and others give to the same fields.
+_HEADINGS = {
+    "title": (
+        "title",
+        "primary title",
+        "article title",
+        "document title",
+        "item title",
+        "TI",
+        "T1",
+    ),
+    "abstract": ("abstract", "abstract note", "notes abstract", "AB", "N2"),
+    "doi": ("doi", "item doi", "DI"),
+}
+# R puts dots for the spaces, and other programs drop them.
+FIELDS = {
+    field: tuple(
+        dict.fromkeys(name.replace(" ", space) for name in names for space in (" ", ".", "-", ""))
+    )
+    for field, names in _HEADINGS.items()
+}
+
+
+def read_items(
+    path: PathLike,
+    *,
+    id: str | None = None,
+    text: str | Sequence[str] | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    r"""Read a pool from a table, RIS, BibTeX, or an export of PubMed or Web of Science.
+
+    Parameters
+    ----------
+    path : path-like
+    id : str, optional
+        The column of ids. By default the first of ``item``, ``id``, ``item_id``, ``key``,
+        ``pmid``, ``record_id`` and ``accession`` that has a different value for every record;
+        without one, the records are numbered from 1.
+    text : str or list of str, optional
+        The columns to show and to learn from. By default ``text``, or the title and the abstract.
+    sheet : str, optional
+        The worksheet, if several have such a table.
+    encoding : str, default="utf-8"
+
+    Returns
+    -------
+    DataFrame
+        One row per record: `item`, `text` and the file's other columns, all as strings. In
+        ``attrs``, ``"missing_abstracts"`` counts the records without one (without text, in a
+        table that has no abstracts). ``"duplicates"`` maps each record that repeats a DOI, a
+        PubMed id or a title (the text, if it has none) to the first such record, unless another
+        field contradicts that. None is removed. ``"text_columns"`` lists where the text came from,
+        and ``"source"`` is the file's name. ``"invented_ids"`` is there, and True, if the records
+        were numbered.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from skcrowd.io import read_items
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "pool.csv")
+    ...     _ = path.write_text("ID,Title,Abstract\n007,On falls,A trial\n008,On Falls.,\n")
+    ...     items = read_items(path)
+    >>> items["text"].tolist()
+    ['On falls\nA trial', 'On Falls.']
+    >>> items.attrs["duplicates"], items.attrs["missing_abstracts"]
+    ({'008': '007'}, 1)
+    """
+    texts = [text] if isinstance(text, str) else list(text or ())
+    headings = [id, *IDS, *(texts or ["text", *FIELDS["title"], *FIELDS["abstract"]])]
+    source = read_records(Path(path), headings, encoding=encoding, sheet=sheet)
+    if source.doubtful and not texts:
+        doubt = f"{where(path, source.doubtful)} may be the header, or a row under one."
+        if source.cells.shape[1] > 1:
+            raise ValueError(f"{doubt} Name the text column (--text).")
+        warnings.warn(f"{doubt} Read it as the header.", stacklevel=2)
+    fields = {name: found for name in FIELDS if (found := _find_field(source, name))}
+    if "abstract" in fields:
+        abstract = source.cells[fields["abstract"]]
+        absent = abstract.map(ABSENT.fullmatch).notna()
+        source.cells = source.cells.assign(**{fields["abstract"]: abstract.mask(absent, "")})
+    if not texts and not source.find("text"):
+        texts = [fields[name] for name in ("title", "abstract") if name in fields]
+    parts = [source.column(name, advice="Name the text column.") for name in texts or ["text"]]
+    joined = ["\n".join(filter(None, row)) for row in zip(*parts, strict=True)]
+    ids = _ids(source, id)
+    items = pd.DataFrame({"item": ids, "text": joined}, source.cells.index, dtype=object)
+
+    copied = [("item", ids.name), ("text", parts[0].name if len(parts) == 1 else None)]
+    rest = source.cells.drop(columns=[old for new, old in copied if old and old.lower() == new])
+    items = beside(items, rest.rename(columns={old: new for new, old in fields.items()}))
+    items = items.reset_index(drop=True)
+    names, (firsts, _) = ids.tolist(), find_duplicates(items, by_title_alone=True)
+    items.attrs = {
+        "source": Path(path).name,
+        "duplicates": {
+            names[row]: names[first] for row, first in enumerate(firsts) if row != first
+        },
+        "text_columns": [part.name for part in parts],
+        "missing_abstracts": int((items.get("abstract", items["text"]) == "").sum()),
+    }
+    if ids.name is None:
+        items.attrs["invented_ids"] = True
+    return items
+
+
+def _find_field(source: Sheet, field: str) -> str | None:
+    """Return a usual heading, or else the only one like ``Abstract (English)``."""
+    if (found := source.find(*FIELDS[field])) or field == "doi":
+        return found
+    pattern = rf"{field}s?(\W*(text|en|english)\W*| ?\(.*\))?"
+    similar = [name for name in source.cells if re.fullmatch(pattern, fold(name))]
+    return similar[0] if len(similar) == 1 else None
+
+
+def _ids(source: Sheet, name: str | None) -> pd.Series:
+    # A table's own item or id column is meant as the id, so its faults are errors.
+    if name is None and kind_of(source.path) in (".csv", ".tsv", ".xlsx"):
+        name = source.find("item", "id")
+    if name is not None:
+        ids = source.column(name)
+        advice = "Give each item an id of its own, or name another id column."
+        source.refuse(ids == "", f"{ids.name!r} is blank. {advice}")
+        source.refuse(ids.str.fullmatch(ROUNDED), WAS_ROUNDED, ids)
+        source.refuse(ids.duplicated(), f"the id {{}} is repeated. {advice}", ids)
+        return ids
+    for ids in map(source.get, IDS):
+        if all(ids) and ids.is_unique:
+            return ids
+    return pd.Series(map(str, range(1, len(source.cells) + 1)), source.cells.index, dtype=object)

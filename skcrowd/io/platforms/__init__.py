@@ -1,0 +1,1 @@
+"""Votes, from platforms' exports and from people's own tables."""

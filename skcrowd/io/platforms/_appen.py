@@ -1,0 +1,78 @@
+"""The full report of Appen, formerly Figure Eight and CrowdFlower."""
+
+import pandas as pd
+
+from skcrowd.io._cells import join_choices
+from skcrowd.io._files import PathLike
+from skcrowd.io._sheet import read_sheet
+from skcrowd.io.platforms._long import Answers, Export, Labels, infer_questions
+
+
+def read_appen(
+    path: PathLike,
+    *,
+    item: str | None = None,
+    answers: Answers = None,
+    labels: Labels = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    r"""Read Appen's full report, without tainted judgments.
+
+    Parameters
+    ----------
+    path : path-like
+    item : str, optional
+        The column that holds your id; by default ``_unit_id``.
+    answers, labels, encoding
+        As for :func:`read_votes`. The report does not mark its answers. By default they are the
+        columns that have a ``_gold`` twin or differ between the judgments of a unit.
+
+    Returns
+    -------
+    DataFrame
+        As for :func:`read_votes`. A lone checkbox that was left blank is ``"false"``.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from skcrowd.io import read_appen
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "report.csv")
+    ...     _ = path.write_text("_unit_id,_worker_id,spam,text\n1,7,true,Buy\n1,8,,Buy\n")
+    ...     read_appen(path, answers="spam")["label"].tolist()
+    ['true', 'false']
+    """
+    sheet = read_sheet(path, ["_unit_id", "_worker_id", "_tainted"], encoding=encoding)
+    if sheet.find("_trusted_judgments", "_unit_state") and not sheet.find("_worker_id"):
+        raise ValueError(
+            f"{path} is the aggregated report, which has no votes; download the full report."
+        )
+    task, worker = sheet.column("_unit_id"), sheet.column("_worker_id")
+    tainted = sheet.get("_tainted")
+    known = tainted.str.lower().isin(["true", "false", ""])
+    sheet.refuse(~known, "_tainted is {}; expected true or false.", tainted)
+
+    own = sheet.cells.loc[:, ~sheet.cells.columns.str.startswith("_")]
+    fields = own.map(lambda cell: join_choices(cell.split("\n")))
+    is_gold = fields.columns.str.lower().str.endswith("_gold")
+    gold = fields.loc[:, is_gold].rename(columns=lambda name: name[: -len("_gold")])
+    gold.loc[sheet.get("_golden").str.lower() == "false"] = ""  # a retired test question
+    fields = fields.loc[:, ~is_gold].apply(_fill_checkbox)
+    export = Export(
+        sheet,
+        task,
+        worker,
+        inputs=own,
+        questions=fields[[]] if answers else infer_questions(sheet, fields, task, gold),
+        dropped=tainted.str.lower().map({"true": "tainted", "false": "", "": ""}),
+        gold=gold,
+        others=fields,
+        answer=sheet.get("_id"),
+        time=sheet.get("_created_at"),
+        time_format="%m/%d/%Y %H:%M:%S" if "/" in "".join(sheet.get("_created_at")) else "ISO8601",
+    )
+    return export.votes(item, answers, labels)
+
+
+def _fill_checkbox(cells: pd.Series) -> pd.Series:
+    return cells.mask(cells == "", "false") if set(cells.str.lower()) == {"true", ""} else cells

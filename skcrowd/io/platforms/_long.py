@@ -1,0 +1,290 @@
+"""What the vote readers share: from one row per submission to one row per vote."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from skcrowd._utils import preview
+from skcrowd.io._cells import AND, ROUNDED, WAS_ROUNDED
+from skcrowd.io._files import where
+from skcrowd.io._sheet import Sheet, beside, fold, match
+from skcrowd.io.platforms._order import in_order, with_times
+
+Answers: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
+Labels: TypeAlias = Mapping[Any, Any] | None
+
+OTHERS = "to other questions"
+OPTIONAL = ["answer", "time", "text", "reason"]  # left out where no vote has one
+
+
+def named(answers: Answers) -> dict[str, str | None]:
+    """Return the questions that were asked for, each with its new name if it has one."""
+    if isinstance(answers, Mapping):
+        return dict(answers)
+    return dict.fromkeys([answers] if isinstance(answers, str) else answers or ())
+
+
+@dataclass
+class Export:
+    """A platform's file, described by columns that have one row per submission.
+
+    `questions` are read by default, and `others` only by name. `inputs` is what the workers were
+    shown, and `task` is the platform's id for it. `dropped` gives the reason not to count a row.
+    `answer` is the platform's id for the submission, and `time` is written in `time_format`.
+    `left_out` counts the answers that are in none of these columns, by reason.
+    """
+
+    sheet: Sheet
+    task: pd.Series
+    worker: pd.Series
+    inputs: pd.DataFrame
+    questions: pd.DataFrame
+    dropped: pd.Series
+    gold: pd.DataFrame = field(default_factory=pd.DataFrame)
+    others: pd.DataFrame = field(default_factory=pd.DataFrame)
+    answer: pd.Series | str = ""
+    time: pd.Series | str = ""
+    time_format: str = "ISO8601"
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def votes(self, item: str | None, answers: Answers, labels: Labels) -> pd.DataFrame:
+        """Return the long table."""
+        inputs = Sheet(self.sheet.path, self.inputs)
+        ours = is_batch(inputs)
+        if item is None:
+            ids = inputs.column("item", "item_id") if ours else self.task
+            if not any(ids):
+                raise ValueError(
+                    f"{self.sheet.path} has no task ids; name the item column, "
+                    f"among {preview(self.inputs.columns, 40)}."
+                )
+        else:
+            ids = (inputs if inputs.find(item) else self.sheet).column(item)
+        base = pd.DataFrame({"item": ids, "worker": self.worker})
+        base = base.assign(answer=self.answer, time=self.time, text=shown_text(inputs))
+        kept = (self.dropped == "").to_numpy()
+        if ours:
+            base["predicate"] = inputs.column("predicate")
+            base["label"], base["gold"] = self._answer(self._batch_question())
+            if inputs.find("request"):
+                base["request"] = inputs.column("request")
+            base["reason"] = self._fields().get("reason")
+            table, n_others = pick_predicates(self.sheet, base[kept], answers)
+            n_others += self._n_answers_beside([self._batch_question(), "reason"])
+        else:
+            parts, wanted = [], named(answers) or dict.fromkeys(self.questions)
+            for name, new_name in wanted.items():
+                label, gold = self._answer(name)
+                parts.append(base.assign(predicate=new_name or name, label=label, gold=gold)[kept])
+            if not parts and not self.left_out:
+                raise ValueError(
+                    f"{self.sheet.path}: found no answers. If there are some, name their columns "
+                    f"as the answers; it has {preview(self.sheet.cells.columns, 40)}."
+                )
+            table = pd.concat(parts or [base.assign(label="", gold="")[:0]])
+            n_others = self._n_answers_beside(wanted)
+        blank = (table["label"] == "") & (table["gold"] == "")
+        dropped = Counter(self.dropped[~kept]) + self.left_out
+        dropped += Counter({"blank": int(blank.sum()), OTHERS: n_others})
+        return finish(self.sheet, table[~blank], labels, dropped, ids.name, self.time_format)
+
+    def _n_answers_beside(self, names: Iterable[str]) -> int:
+        read = [f".{fold(name)}." for name in names]  # a name may add a prefix or an option
+        others = [q for q in self.questions if not any(f".{fold(q)}." in name for name in read)]
+        return int((self.questions[others] != "").to_numpy()[self.dropped == ""].sum())
+
+    def _batch_question(self) -> str:
+        names = [name for name in self.questions if fold(name) != "reason"]
+        return names[0] if len(names) == 1 else "label"
+
+    def _fields(self) -> Sheet:
+        fields = pd.concat([self.questions, self.others], axis=1)
+        return Sheet(self.sheet.path, fields.loc[:, ~fields.columns.duplicated()])
+
+    def _answer(self, name: str) -> tuple[pd.Series, pd.Series]:
+        """Return the labels and the gold of a question, or of one option of a question."""
+        every = self._fields()
+        gold = Sheet(self.sheet.path, self.gold if self.gold.size else self.inputs[[]])
+        if found := every.find(name):
+            said, right = every.column(found), gold.get(found)
+            if not said.str.contains(AND, regex=False).any():  # then gold lists what would pass
+                right = right.mask(right.str.contains(AND, regex=False), "")
+            return said, right
+        for dot in re.finditer(r"\.", name):
+            if found := every.find(name[: dot.start()]):
+                said, right, option = every.column(found), gold.get(found), name[dot.end() :]
+                options = sorted({part for cell in said.unique() for part in cell.split(AND)})
+                if not match(option, options):
+                    raise ValueError(
+                        f"{self.sheet.path}: nobody chose {option!r} for {found!r}; "
+                        f"found {preview(filter(None, options), 20)}."
+                    )
+                return _ticked(said, option), _ticked(right, option).where(right != "", "")
+        raise ValueError(
+            f"{self.sheet.path}: No question {name!r} among {preview(every.cells.columns, 40)}."
+        )
+
+
+def _ticked(answers: pd.Series, option: str) -> pd.Series:
+    return answers.map(lambda cell: str(fold(option) in map(fold, cell.split(AND))).lower())
+
+
+def shown_text(sheet: Sheet) -> pd.Series:
+    """Return each row's text, or else its title and abstract, or blanks."""
+    text = sheet.sole("text")
+    if any(text):
+        return text
+    return (sheet.sole("title") + "\n" + sheet.sole("abstract")).astype(object).str.strip()
+
+
+def is_batch(inputs: Sheet) -> bool:
+    """Say whether the tasks came from `write_batch`, which puts the predicate in each task."""
+    return bool(inputs.find("item", "item_id") and inputs.find("predicate"))
+
+
+def infer_questions(
+    sheet: Sheet, columns: pd.DataFrame, task: pd.Series, known: Iterable[str]
+) -> pd.DataFrame:
+    """Tell answers from inputs where headings do not: an input is the same throughout its task."""
+    meanings = columns.apply(lambda cells: cells.map({c: meaning(c) for c in cells.unique()}))
+    varies = meanings.groupby(task.to_numpy()).nunique().max() > 1
+    questions = columns.loc[:, varies.to_numpy() | columns.columns.isin(list(known))]
+    if 0 < questions.shape[1] < columns.shape[1]:
+        warnings.warn(
+            f"{sheet.path} does not mark its answers, so {preview(questions.columns, 20)} were "
+            "read. A question that nobody disagrees on can be missed; name the answers to be sure.",
+            stacklevel=3,
+        )
+    return questions
+
+
+def pick_predicates(
+    sheet: Sheet, table: pd.DataFrame, answers: Answers
+) -> tuple[pd.DataFrame, int]:
+    """Keep the rows of a long table that answer these questions, and count the other answers."""
+    if not (wanted := named(answers)):
+        return table, 0
+    found = table["predicate"].unique()
+    new_names: dict[str, str] = {}
+    for name, new_name in wanted.items():
+        if not (spellings := [other for other in found if fold(other) == fold(name)]):
+            raise ValueError(f"{sheet.path}: No question {name!r} among {preview(found, 40)}.")
+        new_names |= dict.fromkeys(spellings, new_name or name)
+    picked = table["predicate"].isin(new_names)
+    n_others, table = int((table["label"][~picked] != "").sum()), table[picked]
+    return table.assign(predicate=table["predicate"].map(new_names)), n_others
+
+
+def finish(
+    sheet: Sheet,
+    table: pd.DataFrame,
+    labels: Labels,
+    dropped: Mapping[str, int],
+    item: str,
+    time_format: str = "ISO8601",
+    rest: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """Check votes that are indexed by line, and give them the form that every reader returns.
+
+    `rest` has other columns to keep, by line.
+    """
+    if table.empty and not dropped:
+        raise ValueError(f"{sheet.path} has no votes in it; expected at least one.")
+    table = table.sort_index(kind="stable")
+    if len(table) and meaning(last := table["item"].iloc[-1]) in ("total", "totals", "sum"):
+        place = where(sheet.path, table.index[-1])
+        warnings.warn(f"{place}: read {last!r} as an item. If it is not, delete it.", stacklevel=2)
+    for name in ("item", "predicate"):
+        if name in table:
+            sheet.refuse(table[name] == "", f"the {name} is blank. Fill it in, or delete the row.")
+    if "request" not in table and "request" not in (() if rest is None else rest):
+        sheet.refuse(
+            table["item"].astype(object).str.fullmatch(ROUNDED), WAS_ROUNDED, table["item"]
+        )
+    table = table.assign(file=str(sheet.path), line=table.index)
+    first = [name for name in ("item", "predicate", "worker", "label", "gold") if name in table]
+    table = table[first + [name for name in table if name not in first]]
+    table = table.drop(columns=[n for n in table.filter(OPTIONAL) if not any(table[n])])
+    if "time" in table:
+        table = with_times(table, time_format)
+    if rest is not None:  # whose `answer` and `time` would pass for ours
+        rest = rest.rename(columns={"answer": "answer.1", "time": "time.1"})
+        table = beside(table, rest.loc[table.index])
+    table = table.reset_index(drop=True)
+    table = harmonise(table.mask(table == ""), labels)
+    table.attrs = {"dropped": dict(dropped), "item_column": item}
+    return in_order(table)
+
+
+def harmonise(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
+    """Spell each predicate, worker and label in one way, and make every missing value None."""
+    table = table.copy()
+    _warn_of_lookalikes(table["item"])
+    for names in (["predicate"], ["worker"], ["label", "gold"]):
+        if names[0] in table:
+            counts = pd.concat([table[name] for name in names]).value_counts(sort=False)
+            if names[0] == "label" and labels is not None:
+                spelling = _mapped(table, counts.index, labels)
+            else:
+                spelling = _commonest(counts, names[0])
+            for name in names:
+                table[name] = table[name].map(pd.Series(spelling, dtype=object)).astype(object)
+    for name in table.select_dtypes(exclude=["number", "datetimetz"]):
+        table[name] = table[name].astype(object).where(table[name].notna(), None)
+    return table
+
+
+def meaning(value: Any) -> str:
+    """Fold a cell, ignoring a full stop after it. Whole numbers are often saved as 1.0 and 0.0."""
+    return re.sub(r"^(-?\d+)[.,]0$|(?<=\w)\.$", r"\1", fold(value))
+
+
+def _choices(label: Any) -> str:
+    """Fold a label that may list several choices, in any order and with any separator."""
+    text = meaning(label)
+    if re.fullmatch(r"[-\d]+,\d+|[\[(][-\d., ]+[])]", text):  # a decimal or an interval
+        return text
+    parts = re.split(r"(?<=\S) ?[#;,|] ?(?=\S)", re.sub(r"^\[(?=['\"])|(?<=['\"])\]$", "", text))
+    return AND.join(sorted(part.strip("'\" ") for part in parts))
+
+
+def _warn_of_lookalikes(items: pd.Series) -> None:
+    """Ids may well differ only in case, so unlike labels they are never merged."""
+    ids = pd.Series(items.unique())
+    keys = ids.map(meaning)
+    if len(clashes := keys[keys.duplicated()]):
+        warnings.warn(
+            f"The items {preview(ids[keys == clashes.iloc[0]])} look alike but are kept apart. "
+            "If they are one item, spell its id in one way.",
+            stacklevel=2,
+        )
+
+
+def _commonest(counts: pd.Series, what: str) -> dict[str, str]:
+    first: dict[str, str] = {}
+    ranked = counts.sort_values(ascending=False, kind="stable").index
+    key = _choices if what == "label" else meaning
+    spelling = {value: first.setdefault(key(value), value) for value in ranked}
+    if changed := [f"{old!r} as {new!r}" for old, new in spelling.items() if old != new]:
+        more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
+        warnings.warn(f"Read the {what} {', '.join(changed[:5])}{more}.", stacklevel=2)
+    return spelling
+
+
+def _mapped(table: pd.DataFrame, found: pd.Index, labels: Mapping[Any, Any]) -> dict[str, Any]:
+    exact = {str(old): new for old, new in labels.items()}
+    # A label that is already spelled as one of the results needs no entry of its own.
+    loose = {_choices(new): new for new in labels.values() if new is not None}
+    loose |= {_choices(old): new for old, new in labels.items()}
+    if unknown := [label for label in found if _choices(label) not in loose]:
+        row = table[table[["label", "gold"]].isin(unknown).any(axis=1)].iloc[0]
+        raise ValueError(
+            f"{where(row['file'], row['line'])}: the label mapping has no entry for "
+            f"{preview(unknown, 20)}. Found {preview(found, 20)}; map each of them."
+        )
+    return {label: exact.get(str(label), loose[_choices(label)]) for label in found}

@@ -1,0 +1,182 @@
+"""Votes in a spreadsheet of the user's own making."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from skcrowd.io._files import PathLike
+from skcrowd.io._sheet import Sheet, read_sheet
+from skcrowd.io.platforms._long import (
+    OTHERS,
+    Answers,
+    Labels,
+    finish,
+    named,
+    pick_predicates,
+    shown_text,
+)
+from skcrowd.io.platforms._reasons import Reasons, map_reasons
+from skcrowd.votes import read_scores
+
+# The headings that are understood without being named. A long table's "id" often numbers its rows.
+HEADINGS = {
+    "item": ("item", "item_id", "task", "task_id"),
+    "predicate": ("predicate",),
+    "worker": ("worker", "worker_id", "annotator", "screener", "reviewer", "rater", "voter"),
+    "label": ("label",),
+    "gold": ("gold",),
+    "reason": (),
+    "score": (),
+}
+TIMES = ("time", "timestamp", "updated_at", "submitted_at", "created_at")
+# A heading that only one platform's export has.
+SIGNATURES = {
+    "AssignmentId": "mturk",
+    "annotation_id": "label_studio",
+    "ASSIGNMENT:worker_id": "toloka",
+    "_unit_id": "appen",
+    "article_id": "rayyan",
+}
+
+
+def read_table(
+    path: PathLike,
+    *,
+    item: str | None = None,
+    answers: Answers = None,
+    labels: Labels = None,
+    predicate: str | None = None,
+    worker: str | None = None,
+    label: str | None = None,
+    gold: str | None = None,
+    score: str | None = None,
+    reason: str | None = None,
+    reasons: Reasons = None,
+    voters: Sequence[str] | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    r"""Read votes from a CSV, TSV, .xlsx or JSON Lines table.
+
+    The table has one row per vote, or one column per question (`answers`), or one column per
+    worker (`voters`). Headings match in any letter case, and titles above them are skipped.
+
+    Parameters
+    ----------
+    path : path-like
+    item, predicate, worker, label, gold, reason : str, optional
+        The headings of these columns, where they differ. Only the item and the label must exist.
+        With `voters` and no item column, the items are numbered from 1.
+    score : str, optional
+        The column with the voter's own probability of yes. The label may then be missing.
+    answers : str, list or dict, optional
+        The questions to read: values of the predicate column or, if there is none, the columns
+        that hold the answers. A dict also renames them.
+    labels, reasons : dict, optional
+        As for :func:`read_votes`.
+    voters : list of str, optional
+        The columns that each hold one worker's votes.
+    sheet : str, optional
+        The worksheet, if several have such a table.
+    encoding : str, default="utf-8"
+
+    Returns
+    -------
+    DataFrame
+        As for :func:`read_votes`. A table with one row per vote also keeps its other columns, and
+        its rows with a blank label.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from skcrowd.io import read_table
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "votes.csv")
+    ...     _ = path.write_text("Round one\nID;Ann;Bo\n007;yes;no\n008;;no\n")
+    ...     read_table(path, voters=["Ann", "Bo"])[["item", "worker", "label", "line"]]
+      item worker label  line
+    0  007    Ann   yes     3
+    1  007     Bo    no     3
+    2  008     Bo    no     4
+    """
+    voters = list(named(voters))
+    given = {"item": item, "predicate": predicate, "worker": worker, "label": label, "gold": gold}
+    given |= {"score": score, "reason": reason}
+    headings = {role: (name,) if name else HEADINGS[role] for role, name in given.items()}
+    if voters:
+        if worker or label:
+            raise ValueError("The voters' columns hold the workers and labels; name neither too.")
+        headings |= {
+            "item": (item,) if item else (*HEADINGS["item"], "id"),
+            "worker": (),
+            "label": (),
+        }
+    expected = [*(name for names in headings.values() for name in names), *voters, *named(answers)]
+    source = read_sheet(path, expected, encoding=encoding, sheet=sheet)
+    columns = {
+        role: source.column(*names)
+        for role, names in headings.items()
+        if given[role] or source.find(*names)
+    }
+    if "item" not in columns and voters:
+        numbers = map(str, range(1, len(source.cells) + 1))
+        columns["item"] = pd.Series(numbers, source.cells.index, dtype=object, name="row number")
+    elif "item" not in columns:
+        source.column("item", advice=_advice(source, "item"))
+    table = pd.DataFrame({"worker": "", "gold": ""} | columns)
+    table = table.assign(answer=source.sole("answer_id"), time=source.sole(*TIMES))
+    if not reason and (given_reasons := source.sole("reason")).name:
+        table["reason"] = columns["reason"] = given_reasons
+    table["text"], rest = shown_text(source), None
+    if score:
+        table["score"], is_bad = read_scores(columns["score"])
+        problem = "the score is {}; expected a probability of yes, from 0 to 1."
+        source.refuse(pd.Series(is_bad, table.index), problem, columns["score"])
+    if not predicate and "predicate" in table and not any(table["predicate"]):
+        del table["predicate"]
+
+    if voters or (len(named(answers)) > 1 and "predicate" not in table):
+        if score or reason:
+            raise ValueError(f"{path}: one column of scores or reasons cannot serve several votes.")
+        table = table.drop(columns="reason", errors="ignore")
+    if voters:
+        table = _stack(source, table, "worker", named(voters))
+    elif answers and "predicate" not in table:
+        if len(named(answers)) > 1 and "gold" in columns:
+            raise ValueError(f"{path}: one gold column cannot serve several answers; read each.")
+        table, answers = _stack(source, table, "predicate", named(answers)), None
+    else:
+        if "label" not in table and not score:
+            source.column("label", advice=_advice(source, "label"))
+        table["label"] = table.get("label", "")
+        rest = source.cells.drop(columns=[column.name for column in columns.values()])
+        rest = rest.rename(columns={source.find("request"): "request"})
+        if "text" in rest and any(rest["text"]):
+            del rest["text"]
+    if answers and "predicate" not in table:
+        raise ValueError(f"{path}: give voters or answers; both need a predicate column.")
+    spans = table["label"].astype(object).str.match(r'\[(\[\d+, ?\d+,|\{")')
+    source.refuse(spans, "the label {} marks parts of a text; expected a class.", table["label"])
+    table, n_others = pick_predicates(source, table, answers)
+    dropped = {OTHERS: n_others} if n_others else {}
+    table = finish(source, table, labels, dropped, columns["item"].name, rest=rest)
+    return map_reasons(table, reasons)
+
+
+def _stack(
+    source: Sheet, table: pd.DataFrame, role: str, names: dict[str, str | None]
+) -> pd.DataFrame:
+    """Make a vote of each filled cell in columns that are headed by a worker or a predicate."""
+    table = pd.concat(
+        table.assign(label=source.column(name), **{role: new_name or name})
+        for name, new_name in names.items()
+    )
+    scored = table["score"].notna() if "score" in table else False
+    return table[(table["label"] != "") | (table["gold"] != "") | scored]
+
+
+def _advice(source: Sheet, role: str) -> str:
+    for heading, platform in SIGNATURES.items():
+        if heading in source.cells:
+            return f"If it is a platform's export, give its format, {platform!r}."
+    return f"Name the {role} column or, if each worker has a column, name the voters."
