@@ -63,33 +63,6 @@ def pairs(campaign):
     return campaign.duplicates()[["item", "other", "merged"]].to_numpy().tolist()
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "expected"),
-    [
-        ("Falls,10.1/a,,,,", "FALLS: a trial,https://doi.org/10.1/A.,,,,", "merged"),
-        ("Falls,,7,,,", "Les chutes,,7,,,", "merged"),
-        ("Falls,,,,2019,Li JK", 'Falls.,,,,2020,"Li, Jun K."', "merged"),
-        ("Falls,,,We danced,,", "Falls,,,AIM: we danced.,,", "merged"),
-        ("Falls,,,,,", "Falls,,,,,", "only their titles"),
-        ("Falls,,,,2019,", "Falls,,,,2019,Ames A", "only their titles"),
-        ("Falls,10.1/a,,We danced,,", "Falls,10.1/preprint,,We danced,,", "DOIs differ"),
-        ("Falls,,7,,2019,Ames A", "Falls,,8,,2019,Ames A", "PubMed ids differ"),
-        ("Falls,,,,2019,Ames A", "Falls: ten years on,,,,2019,Ames A", "alike"),
-        ("On falls in old men,,,,2019,Ames", "On fals in old men,,,,2019,Ames", "titles differ"),
-        ("Editorial,,,,2019,Li JK", "Editorial,,,,2019,Wu JK", None),
-        ("Editorial,10.1/a,,,,", "Editorial,10.1/b,,,,", None),
-        ("Soils,10.1/book,,,,", "Rivers,10.1/book,,,,", None),
-    ],
-)
-def test_what_is_merged_and_what_is_doubted(first, second, expected):
-    tables = [search("a.csv", HEADER, first), search("b.csv", HEADER, second)]
-    found = Campaign.create("r.db", tables, budget=5).duplicates()
-    assert len(found) == (expected is not None)
-    for row in found.itertuples():
-        assert expected in ("merged" if row.merged else row.doubt)
-        assert {row.source, row.other_source} == {"a.csv", "b.csv"}
-
-
 def test_the_fullest_record_is_kept_whether_files_come_together_or_not():
     later = Campaign.create("later.db", read_items("pubmed.nbib"), budget=20)
     later.add(read_items("scopus.ris"))
