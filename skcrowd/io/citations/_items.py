@@ -11,30 +11,12 @@ from skcrowd.io._cells import ROUNDED, WAS_ROUNDED
 from skcrowd.io._files import PathLike, kind_of, where
 from skcrowd.io._sheet import Sheet, beside, fold
 from skcrowd.io.citations._duplicates import find_duplicates
+from skcrowd.io.citations._headings import spellings
 from skcrowd.io.citations._parsing import ABSENT, read_records
 
 IDS = ("item", "id", "item_id", "key", "pmid", "record_id", "accession")
-# The headings that Zotero, Web of Science, EndNote and others give to the same fields.
-_HEADINGS = {
-    "title": (
-        "title",
-        "primary title",
-        "article title",
-        "document title",
-        "item title",
-        "TI",
-        "T1",
-    ),
-    "abstract": ("abstract", "abstract note", "notes abstract", "AB", "N2"),
-    "doi": ("doi", "item doi", "DI"),
-}
-# R puts dots for the spaces, and other programs drop them.
-FIELDS = {
-    field: tuple(
-        dict.fromkeys(name.replace(" ", space) for name in names for space in (" ", ".", "-", ""))
-    )
-    for field, names in _HEADINGS.items()
-}
+# The fields that get the same heading in every pool.
+FIELDS = {field: spellings(field) for field in ("title", "abstract", "doi")}
 
 
 def read_items(
@@ -93,6 +75,9 @@ def read_items(
             raise ValueError(f"{doubt} Name the text column (--text).")
         warnings.warn(f"{doubt} Read it as the header.", stacklevel=2)
     fields = {name: found for name in FIELDS if (found := _find_field(source, name))}
+    if "title" in fields:  # the first line of a text is taken for its title
+        titles = source.cells[fields["title"]].replace(r"\s*[\r\n]\s*", " ", regex=True)
+        source.cells = source.cells.assign(**{fields["title"]: titles.astype(object)})
     if "abstract" in fields:
         abstract = source.cells[fields["abstract"]]
         absent = abstract.map(ABSENT.fullmatch).notna()

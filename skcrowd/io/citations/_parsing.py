@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from skcrowd._optional import require
 from skcrowd.io._files import kind_of, read_text
 from skcrowd.io._sheet import FOREIGN, Sheet, read_sheet, records_frame
+from skcrowd.io.citations._headings import TAGGED
 
 Record: TypeAlias = dict[str, list[str]]
 
@@ -73,7 +74,6 @@ BIBTEX = {name: [name] for name in ("type", "key", "title", "abstract", "volume"
     **{name: [name] for name in ("doi", "url", "keywords", "publisher", "issn", "language")},
 }
 LISTS = ("authors", "keywords", "url")
-TAGGED = "ris_"  # starts the heading of any other RIS tag, which has a line for each value
 # What databases put in the place of a title or an abstract.
 ABSENT = re.compile(
     r"\[?(no (abstract|title)( is)?( available)?|not available)\.?\]?\.?", re.IGNORECASE

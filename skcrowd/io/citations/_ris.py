@@ -6,7 +6,8 @@ import pandas as pd
 
 from skcrowd._optional import require
 from skcrowd.io._sheet import fold
-from skcrowd.io.citations._parsing import LISTS, RIS, TAGGED
+from skcrowd.io.citations._headings import TAGGED
+from skcrowd.io.citations._parsing import LISTS, RIS
 
 # What Scopus, Web of Science, PubMed, Zotero and Springer call the fields in their tables.
 _HEADINGS = {

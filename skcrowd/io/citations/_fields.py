@@ -1,0 +1,164 @@
+"""The fields of a citation, from a table with any database's headings."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import unquote
+
+import pandas as pd
+
+from skcrowd.io.citations._headings import HEADINGS, squeezed
+
+_DOI = re.compile(r"10\.\d+(?:\.\d+)*/\S+")
+_YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?=\D|$|[01]\d[0-3]\d$)")  # or a date as 20200403
+# Ovid follows the number with a link in brackets, and a table of floats with ".0".
+_PMID = re.compile(r"(?:(?:pmid|pubmed|medline|nlm)\W*)?([0-9]+)(?:\.0?| \[.*)?", re.IGNORECASE)
+_PUBMED_LINK = re.compile(
+    r"(?:pubmed\.ncbi\.nlm\.nih\.gov/|/pubmed/|pubmed\.gov/)(?:\?term=)?([0-9]+)\b(?![./]\w)",
+    re.IGNORECASE,
+)
+_LABELLED_PMID = re.compile(r"^(?:PMID|MEDLINE): *([0-9]+)\b", re.MULTILINE)
+_IS_MEDLINE = re.compile(r"medline|pubmed|\bnlm\b", re.IGNORECASE)
+
+
+def citation_fields(items: pd.DataFrame) -> pd.DataFrame:
+    """Return the fields that cite each record, whichever database's headings the table has.
+
+    Parameters
+    ----------
+    items : DataFrame
+        A table from `read_items`, or several that were concatenated.
+
+    Returns
+    -------
+    DataFrame
+        With the same index, and the strings `title`, `abstract`, `authors`, `year`, `journal`,
+        `volume`, `issue`, `pages`, `doi` and `pmid`, which are empty where unknown.
+
+    Examples
+    --------
+    >>> items = pd.DataFrame({"Published Year": [2004], "DOI": ["https://doi.org/10.1/X"]})
+    >>> citation_fields(items).loc[0, ["year", "doi", "pmid"]].tolist()
+    ['2004', '10.1/X', '']
+    """
+    cells = Cells(items)
+    first_pages, last_pages = cells.field("pages"), cells.field("last_page")
+    pages = list(map(_page_range, first_pages, last_pages))
+    fields = {
+        "title": cells.field("title"),
+        "abstract": cells.field("abstract"),
+        "authors": cells.field("authors"),
+        "year": cells.field("year", _year),
+        "journal": cells.field("journal"),
+        "volume": cells.field("volume"),
+        "issue": cells.field("issue"),
+        "pages": _first_filled(pages, cells.field("article_number")),
+        "doi": _first_filled(cells.field("doi", bare_doi), cells.field("url", _linked_doi)),
+        "pmid": _pmids(cells),
+    }
+    return pd.DataFrame(fields, index=items.index, dtype=object)
+
+
+class Cells:
+    """A table's cells as text, looked up by heading."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self._values = table.to_numpy(dtype=object)
+        self._positions = defaultdict(list)
+        for position, heading in enumerate(table.columns):
+            self._positions[squeezed(str(heading))].append(position)
+
+    def field(self, name: str, extract: Callable[[str], str] = str) -> list[str]:
+        """Return each row's value under the first of a field's headings that has one."""
+        return self.under(HEADINGS[name], extract)
+
+    def under(self, headings: Iterable[str], extract: Callable[[str], str] = str) -> list[str]:
+        """Return what `extract` finds in each row, under the first heading where it finds any."""
+        found = [""] * len(self._values)
+        for heading in headings:
+            for position in self._positions[squeezed(heading)]:
+                column = [extract(_as_text(cell)) for cell in self._values[:, position]]
+                found = _first_filled(found, column)
+        return found
+
+
+def bare_doi(text: str) -> str:
+    """Return the DOI in a text such as a link, or nothing."""
+    found = _DOI.search(unquote(text))
+    return found[0].rstrip(".,;") if found else ""
+
+
+def bare_pmid(text: str) -> str:
+    """Return the PubMed id that a text is, labels or links to, or nothing."""
+    found = _PMID.fullmatch(text)
+    if found and found[1].strip("0"):  # some exports put 0 for none
+        return found[1]
+    return _linked_pmid(text)
+
+
+def _pmids(cells: Cells) -> list[str]:
+    """Look for PubMed ids wherever databases put them, in the surest places first."""
+    databases = cells.field("database")
+
+    def if_from(pattern: re.Pattern[str] | str, pmids: list[str]) -> list[str]:
+        pairs = zip(databases, pmids, strict=True)
+        return [pmid if pmid and re.search(pattern, name) else "" for name, pmid in pairs]
+
+    return _first_filled(
+        cells.field("pmid", bare_pmid),
+        cells.field("url", _linked_pmid),
+        cells.field("accession", _labelled_pmid),
+        cells.under(["extra"], _labelled_pmid),  # Zotero
+        if_from(_IS_MEDLINE, cells.field("accession", bare_pmid)),
+        # Reference managers use these two tags for other numbers, such as PubMed Central's.
+        if_from("(?i)^$|scopus", cells.under(["ris_C2"], bare_pmid)),
+        if_from("(?i)embase|medline", cells.under(["ris_C5"], bare_pmid)),
+    )
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if pd.api.types.is_list_like(cell):
+        return "; ".join(filter(None, map(_as_text, cell)))
+    if pd.isna(cell):
+        return ""
+    if pd.api.types.is_float(cell) and float(cell).is_integer():  # a column of numbers with gaps
+        return str(int(cell))
+    return str(cell)
+
+
+def _first_filled(*columns: list[str]) -> list[str]:
+    found = columns[0]
+    for column in columns[1:]:
+        found = [old or new for old, new in zip(found, column, strict=True)]
+    return found
+
+
+def _year(text: str) -> str:
+    found = _YEAR.search(text)
+    return found[0] if found else ""
+
+
+def _page_range(first: str, last: str) -> str:
+    first = re.sub(r"\s*[-\u2010-\u2015]+\s*", "-", first).strip("-")
+    if first and last and "-" not in first:
+        return f"{first}-{last}"
+    return first
+
+
+def _linked_doi(links: str) -> str:
+    """Take a DOI only from its resolver, because publishers' links add a path of their own."""
+    found = re.search(r"\bdoi\.org/\S+", links)
+    return bare_doi(found[0]) if found else ""
+
+
+def _linked_pmid(links: str) -> str:
+    found = _PUBMED_LINK.search(links)
+    return found[1] if found else ""
+
+
+def _labelled_pmid(text: str) -> str:
+    found = _LABELLED_PMID.search(text)
+    return found[1] if found else ""
