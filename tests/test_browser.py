@@ -1,54 +1,18 @@
 """A whole review in a real browser: Chromium, if it is on the PATH."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
-from contextlib import ExitStack
 
 import pandas as pd
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from skcrowd import Campaign
 from skcrowd.cli import main
 from skcrowd.io import read_items
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
 PATIENCE = 120_000  # milliseconds, since a busy machine is no fault
 MARKUP = "<img src=x onerror=\"document.title='run'\"> {{ 7 * 7 }}"
 KINDS = ["Trial in elders", "Trial in pupils", "Letter on elders"]
-
-pytestmark = pytest.mark.skipif(
-    not CHROMIUM and not os.environ.get("SKCROWD_NEEDS_BROWSER"), reason="needs Chromium"
-)
-
-
-@pytest.fixture
-def browser():
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-
-
-@pytest.fixture
-def serve(tmp_path, monkeypatch):
-    """Start servers of r.db, which write what they log to one file."""
-    monkeypatch.chdir(tmp_path)
-    with ExitStack() as stack:
-        log = stack.enter_context((tmp_path / "log").open("w"))
-
-        def start(port="0"):
-            command = [sys.executable, "-m", "skcrowd", "serve", "r.db", "--port", port]
-            server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
-            stack.enter_context(server)
-            stack.callback(server.kill)
-            return server, re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
-
-        yield start
 
 
 def write_search(path, numbers):

@@ -11,6 +11,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import HTTPException
 
 from skcrowd.campaign.page import _access, _lead, _screener
+from skcrowd.campaign.page._connections import connection_options
 from skcrowd.campaign.page._helpers import Helper
 from skcrowd.campaign.page._queues import Queues
 
@@ -61,6 +62,7 @@ def serve(path: Path, listener: socket.socket, patience: float) -> None:
         queues = Queues(path, planner, patience)
         app = create_app(path, queues, reporter)
         options = {"threads": N_THREADS, "max_request_body_size": MAX_REQUEST}
+        options |= connection_options()
         with queues.running():
             waitress.create_server(app, sockets=[listener], **options).run()
 
