@@ -1,9 +1,17 @@
-"""The one recipe that turns texts into words."""
+"""The one recipe that turns texts into words, and what it says of two texts."""
 
+import html
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# An export may show an item's text cut short or with more around it, but more than this share of
+# the words of the shorter of the two is then in the other.
+SHARED_WORDS = 0.5
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, which put no spaces between words.
 _UNSPACED = re.compile(
@@ -30,3 +38,30 @@ def overlap(text: str, other: str) -> float:
     """Return the share of the shorter text's words that the other has too; 1 if it has none."""
     fewer, more = sorted((set(words(text)), set(words(other))), key=len)
     return len(fewer & more) / len(fewer) if fewer else 1.0
+
+
+def gist(text: str) -> str:
+    """Reduce a text to what survives a trip through a platform or a spreadsheet."""
+    return " ".join(words(html.unescape(text.replace("<br>", " "))))
+
+
+def whose_text(
+    shown: str, item: Item, texts: Iterable[str], owners: Mapping[str, Item]
+) -> Item | None:
+    """Return the item whose text a voter was shown: `item` itself, another, or None for nobody's.
+
+    `texts` are all that may stand for `item`, such as its title or the texts of its duplicates.
+    `owners` gives the item for the `gist` of each text in the pool. A text without words
+    contradicts nothing.
+    """
+    seen = gist(shown)
+    own = [text for text in map(gist, texts) if text]
+    if not seen or not own:
+        return item
+    if any(f"{text} ".startswith(f"{seen} ") for text in own):
+        return item
+    if seen in owners:
+        return owners[seen]
+    if any(overlap(seen, text) > SHARED_WORDS for text in own):
+        return item
+    return None

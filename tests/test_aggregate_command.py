@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from skcrowd._text import gist, whose_text
 from skcrowd.cli import main
 
 
@@ -164,3 +165,21 @@ def test_unusable_input_gets_one_line_and_writes_nothing(
     assert message in line
     assert not (tmp_path / "labels.csv").exists()
     assert (tmp_path / "votes.csv").read_text() == votes
+
+
+@pytest.mark.parametrize(
+    ("shown", "owner"),
+    [
+        ("OWLS &amp; bats<br>at night", "a"),
+        ("Owls", "a"),  # cut short, although it is the whole of another text
+        ("Nocturnal birds", "a"),
+        ("Title: owls and bats at night (2020)", "a"),
+        ("...", "a"),
+        ("Moths & bats at night", "b"),
+        ("Bees by day", None),
+    ],
+)
+def test_a_shown_text_is_the_items_own_or_anothers_or_nobodys(shown, owner):
+    pool = {"Owls & bats at night": "a", "Moths & bats at night": "b", "Owls": "c"}
+    owners = {gist(text): item for text, item in pool.items()}
+    assert whose_text(shown, "a", ["Owls & bats at night", "Nocturnal birds"], owners) == owner

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._text import overlap, words
+from skcrowd._text import gist, whose_text
 from skcrowd._utils import MAX_CLASSES, preview
 from skcrowd._vectors import tfidf
 from skcrowd.aggregation import VoteAggregator
@@ -23,7 +23,6 @@ from skcrowd.metrics import cohen_kappa, fleiss_kappa, krippendorff_alpha
 from skcrowd.votes import Votes, answer_codes, labels_from_scores
 
 FEW_CLASSES = 20  # with more labels than this, and hardly any repeated, a question is free text
-SAME_TEXT = 0.5  # a text that shares no more of its words with the item's is another item's
 N_SHOWN = 10  # workers or labels, of which the files have all
 
 
@@ -94,20 +93,17 @@ def _check_texts(table: pd.DataFrame, items: pd.DataFrame, path: Path) -> None:
     headings = [name for name in ("text", *items.attrs["text_columns"]) if name in table]
     if not headings:
         return
-    fields = items.filter(["text", "title", "abstract"])  # voters may have seen any of them
-    texts = dict(zip(items["item"], map(" ".join, fields.to_numpy()), strict=True))
-    known = {hash(tuple(words(text))) for text in items["text"]}
+    # Voters may have seen any of these.
+    fields = items.filter(["text", "title", "abstract", *items.attrs["text_columns"]])
+    texts = dict(zip(items["item"], fields.to_numpy(), strict=True))
+    owners = dict(zip(map(gist, items["text"]), items["item"], strict=True))
     shown = table[["item", headings[0], "file", "line"]].dropna()
     for item, text, file, line in shown.drop_duplicates(["item", headings[0]]).to_numpy():
-        seen, own = words(text), words(texts[item])
-        is_anothers = (
-            hash(tuple(seen)) in known and f" {' '.join(seen)} " not in f" {' '.join(own)} "
-        )
-        if seen and own and (is_anothers or overlap(text, texts[item]) <= SAME_TEXT):
+        if whose_text(text, item, texts[item], owners) != item:
             raise ValueError(
                 f"{where(file, line)}: item {item!r} is {text[:60]!r}, but in {path} it is "
-                f"{texts[item][:60]!r}. Name the ids that both files share, with --item-column and "
-                "--id. If this is not the item's text, rename its column."
+                f"{texts[item][0][:60]!r}. Name the ids that both files share, with "
+                "--item-column and --id. If this is not the item's text, rename its column."
             )
 
 
