@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -183,3 +185,15 @@ def test_a_shown_text_is_the_items_own_or_anothers_or_nobodys(shown, owner):
     pool = {"Owls & bats at night": "a", "Moths & bats at night": "b", "Owls": "c"}
     owners = {gist(text): item for text, item in pool.items()}
     assert whose_text(shown, "a", ["Owls & bats at night", "Nocturnal birds"], owners) == owner
+
+
+def test_combinations_of_choices_are_refused_with_advice_that_works(tmp_path, capsys):
+    ticks = [some for size in (1, 2) for some in combinations("abcdef", size)]
+    rows = [f"{i},{worker},{'|'.join(some)}" for i, some in enumerate(ticks) for worker in "xyz"]
+    (tmp_path / "votes.csv").write_text("\n".join(["item,worker,label", *rows]))
+    assert main(["aggregate", "votes.csv", "-o", "labels.csv"]) == 1
+    notes = capsys.readouterr().err
+    assert "21 different labels are combinations of 6 choices" in notes
+    assert "--answer 'label.*'" in notes
+    labels = aggregate("votes.csv", "--answer", "label.*").query("predicate == 'label.c'")
+    assert labels["label"].tolist() == [str("c" in some).lower() for some in ticks]

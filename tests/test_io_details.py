@@ -177,3 +177,65 @@ def test_a_small_file_needs_little_memory(save):
 def test_invented_ids_are_marked(save):
     assert read_items(save("text", "a")).attrs["invented_ids"]
     assert "invented_ids" not in read_items(save("id,text", "1,a")).attrs
+
+
+@pytest.mark.parametrize(
+    "both",
+    [
+        *(f"cat{mark}dog" for mark in ["|", " | ", ";", "; ", ",", ", ", "#", "\n", "/", "+", " "]),
+        *["['cat', 'dog']", '["dog","cat"]', "['cat' 'dog']", '{"choices": ["cat", "dog"]}'],
+    ],
+)
+@pytest.mark.parametrize(
+    ("format", "header"),
+    [
+        ("table", "item,worker,topic"),
+        ("mturk", "HITId,WorkerId,Answer.topic"),
+        ("toloka", "INPUT:id,ASSIGNMENT:worker_id,OUTPUT:topic"),
+        ("appen", "_unit_id,_worker_id,topic"),
+    ],
+)
+def test_one_choice_is_found_behind_any_separator(save, format, header, both):
+    quoted = both.replace('"', '""')
+    path = save(header, f'1,a,"{quoted}"', "1,b,cat", "1,c,dog")
+    table = read_votes(path, format=format, answers="topic.cat")
+    assert table["label"].tolist() == ["true", "true", "false"]
+    with pytest.warns(UserWarning, match=r"several of 'cat', 'dog'.*--answer 'topic\.\*'"):
+        read_votes(path, format=format, answers="topic")
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "question"),
+    [
+        (["item,label", "1,a;b", "2,b", "3,"], {}, "label"),
+        (["item,tags", "1,a;b", "2,b", "3,"], {"label": "tags"}, "label"),
+        (["item,Ann", "1,a;b", "2,b", "3,"], {"voters": ["Ann"]}, "label"),
+        (["item,predicate,label", "1,q,a;b", "2,q,b", "3,q,", "1,r,c"], {}, "q"),
+    ],
+)
+def test_a_question_per_choice_in_every_kind_of_table(save, lines, options, question):
+    table = read_table(save(*lines), answers=f"{question}.*", **options).dropna(subset="label")
+    assert table["predicate"].tolist() == [f"{question}.a", f"{question}.b"] * 2
+    assert table["label"].tolist() == ["true", "true", "false", "true"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Yes, surely", "Yes, maybe", "No, surely", "No, maybe"],
+        ["good", "very good", "bad", "very bad"],
+        ["C", "C#", "C++", "n/a"],
+    ],
+)
+def test_a_separator_inside_a_choice_separates_nothing(save, labels):
+    path = save("item,label", *(f'{i},"{label}"' for i, label in enumerate(labels)))
+    assert read_table(path)["label"].tolist() == labels
+    table = read_table(path, answers=f"label.{labels[0]}")
+    assert table["label"].tolist() == ["true", "false", "false", "false"]
+
+
+def test_a_comma_that_may_or_may_not_separate_gets_a_warning(save):
+    path = save("item,label", "1,Yes", '2,"Yes, a lot"')
+    with pytest.warns(UserWarning, match="Read 'Yes, a lot' as one choice"):
+        assert read_table(path, answers="label.Yes")["label"].tolist() == ["true", "false"]

@@ -17,7 +17,7 @@ from skcrowd.cli._formats import (
     votes_from,
     warnings_as_notes,
 )
-from skcrowd.io import TABLE_SUFFIXES, check_suffix, where, write_table
+from skcrowd.io import TABLE_SUFFIXES, check_suffix, combined_choices, where, write_table
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.metrics import cohen_kappa, fleiss_kappa, krippendorff_alpha
 from skcrowd.votes import Votes, answer_codes, labels_from_scores
@@ -54,7 +54,7 @@ def aggregate(args: Namespace) -> None:
     reports = []
     for name, rows in table.groupby("predicate") if "predicate" in table else [("", table)]:
         prefix = f"{name}: " if name else ""
-        if problem := _unusable(rows):
+        if problem := _unusable(rows, is_mapped=bool(args.map)):
             note(f"{prefix}not aggregated, as {problem}.")
             continue
         listed = rows.sort_values("line", kind="stable") if "time" in rows else rows
@@ -127,8 +127,14 @@ def _note_replaced(table: pd.DataFrame) -> None:
         )
 
 
-def _unusable(rows: pd.DataFrame) -> str:
-    if (n_classes := rows["label"].nunique()) > MAX_CLASSES:
+def _unusable(rows: pd.DataFrame, is_mapped: bool) -> str:
+    labels = rows["label"].dropna().unique()
+    n_classes = len(labels)
+    if n_classes > FEW_CLASSES and not is_mapped:
+        n_choices = len(combined_choices(labels))
+        if 0 < n_choices < n_classes:
+            return f"its {n_classes} different labels are combinations of {n_choices} choices"
+    if n_classes > MAX_CLASSES:
         return f"it has {n_classes} different labels and the limit is {MAX_CLASSES}"
     if n_classes > max(FEW_CLASSES, rows["label"].count() / 2):
         return f"its {n_classes} different labels look like free text"

@@ -52,7 +52,8 @@ def add_vote_options(parser: ArgumentParser) -> None:
         "--answer",
         action="append",
         metavar="NAME[=NEW]",
-        help="read only this question, and optionally rename it; repeat for each",
+        help="read only this question, and optionally rename it; repeat for each. "
+        "NAME.CHOICE is one of its tick boxes, and 'NAME.*' each of them",
     )
     add(
         "--map",

@@ -9,6 +9,7 @@ from skcrowd.io.citations._fields import citation_fields
 from skcrowd.io.citations._items import read_items
 from skcrowd.io.citations._markup import plain_text
 from skcrowd.io.platforms._appen import read_appen
+from skcrowd.io.platforms._choices import combined_choices
 from skcrowd.io.platforms._label_studio import read_label_studio
 from skcrowd.io.platforms._mturk import read_mturk
 from skcrowd.io.platforms._rayyan import read_rayyan

@@ -5,20 +5,23 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._cells import AND, ROUNDED, WAS_ROUNDED
 from skcrowd.io._files import where
 from skcrowd.io._sheet import Sheet, beside, fold, match
+from skcrowd.io.platforms._choices import EACH, combined_choices, options_of, ticked
 from skcrowd.io.platforms._order import in_order, with_times
 
 Answers: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
 Labels: TypeAlias = Mapping[Any, Any] | None
 
 OTHERS = "to other questions"
+MAX_OPTIONS = 1000  # with more, what looks like a list of choices is free text
 OPTIONAL = ["answer", "time", "text", "reason"]  # left out where no vote has one
 
 
@@ -27,6 +30,56 @@ def named(answers: Answers) -> dict[str, str | None]:
     if isinstance(answers, Mapping):
         return dict(answers)
     return dict.fromkeys([answers] if isinstance(answers, str) else answers or ())
+
+
+class Pick(NamedTuple):
+    """A question to read, or one `option` of it, and the predicate that it becomes."""
+
+    predicate: str
+    question: str
+    option: str | None = None
+
+    def read(self, said: pd.Series, right: pd.Series) -> tuple[pd.Series, pd.Series]:
+        """Return the labels and the gold, given those of the whole question."""
+        if self.option is None:
+            return said, right
+        gold = ticked(right, self.option, among=said).where(right != "", "")
+        return ticked(said, self.option, among=right), gold
+
+
+def picks(questions: Sheet, answers: Answers) -> list[Pick]:
+    """Look up names such as ``topic``, ``topic.cat`` and ``topic.*`` among columns of labels."""
+    found = []
+    for name, new_name in named(answers).items():
+        if question := questions.find(name):
+            found.append(Pick(new_name or name, question))
+        else:
+            found += _option_picks(questions, name, new_name)
+    return found
+
+
+def question_in(questions: Sheet, name: str) -> tuple[str | None, str]:
+    """Split ``question.option`` at the first dot that follows one of the questions."""
+    for dot in re.finditer(r"\.", name):
+        if question := questions.find(name[: dot.start()]):
+            return question, name[dot.end() :]
+    return None, ""
+
+
+def _option_picks(questions: Sheet, name: str, new_name: str | None) -> list[Pick]:
+    question, option = question_in(questions, name)
+    if question is None:
+        known = preview(questions.cells.columns, 40)
+        raise ValueError(f"{questions.path}: No question {name!r} among {known}.")
+    options = options_of(questions.column(question), option)
+    if option == EACH and options:
+        return [Pick(f"{new_name or question}.{each}", question, each) for each in options]
+    if not match(option, options):
+        raise ValueError(
+            f"{questions.path}: nobody chose {option!r} for {question!r}; "
+            f"found {preview(options, 20)}."
+        )
+    return [Pick(new_name or name, question, option)]
 
 
 @dataclass
@@ -70,24 +123,25 @@ class Export:
         kept = (self.dropped == "").to_numpy()
         if ours:
             base["predicate"] = inputs.column("predicate")
-            base["label"], base["gold"] = self._answer(self._batch_question())
+            (pick,) = picks(self._fields(), self._batch_question())
+            base["label"], base["gold"] = self._answer(pick)
             if inputs.find("request"):
                 base["request"] = inputs.column("request")
             base["reason"] = self._fields().get("reason")
             table, n_others = pick_predicates(self.sheet, base[kept], answers)
             n_others += self._n_answers_beside([self._batch_question(), "reason"])
         else:
-            parts, wanted = [], named(answers) or dict.fromkeys(self.questions)
-            for name, new_name in wanted.items():
-                label, gold = self._answer(name)
-                parts.append(base.assign(predicate=new_name or name, label=label, gold=gold)[kept])
+            parts, wanted = [], picks(self._fields(), answers or list(self.questions))
+            for pick in wanted:
+                label, gold = self._answer(pick)
+                parts.append(base.assign(predicate=pick.predicate, label=label, gold=gold)[kept])
             if not parts and not self.left_out:
                 raise ValueError(
                     f"{self.sheet.path}: found no answers. If there are some, name their columns "
                     f"as the answers; it has {preview(self.sheet.cells.columns, 40)}."
                 )
             table = pd.concat(parts or [base.assign(label="", gold="")[:0]])
-            n_others = self._n_answers_beside(wanted)
+            n_others = self._n_answers_beside(pick.question for pick in wanted)
         blank = (table["label"] == "") & (table["gold"] == "")
         dropped = Counter(self.dropped[~kept]) + self.left_out
         dropped += Counter({"blank": int(blank.sum()), OTHERS: n_others})
@@ -106,32 +160,13 @@ class Export:
         fields = pd.concat([self.questions, self.others], axis=1)
         return Sheet(self.sheet.path, fields.loc[:, ~fields.columns.duplicated()])
 
-    def _answer(self, name: str) -> tuple[pd.Series, pd.Series]:
+    def _answer(self, pick: Pick) -> tuple[pd.Series, pd.Series]:
         """Return the labels and the gold of a question, or of one option of a question."""
-        every = self._fields()
         gold = Sheet(self.sheet.path, self.gold if self.gold.size else self.inputs[[]])
-        if found := every.find(name):
-            said, right = every.column(found), gold.get(found)
-            if not said.str.contains(AND, regex=False).any():  # then gold lists what would pass
-                right = right.mask(right.str.contains(AND, regex=False), "")
-            return said, right
-        for dot in re.finditer(r"\.", name):
-            if found := every.find(name[: dot.start()]):
-                said, right, option = every.column(found), gold.get(found), name[dot.end() :]
-                options = sorted({part for cell in said.unique() for part in cell.split(AND)})
-                if not match(option, options):
-                    raise ValueError(
-                        f"{self.sheet.path}: nobody chose {option!r} for {found!r}; "
-                        f"found {preview(filter(None, options), 20)}."
-                    )
-                return _ticked(said, option), _ticked(right, option).where(right != "", "")
-        raise ValueError(
-            f"{self.sheet.path}: No question {name!r} among {preview(every.cells.columns, 40)}."
-        )
-
-
-def _ticked(answers: pd.Series, option: str) -> pd.Series:
-    return answers.map(lambda cell: str(fold(option) in map(fold, cell.split(AND))).lower())
+        said, right = self._fields().column(pick.question), gold.get(pick.question)
+        if pick.option is None and not said.str.contains(AND, regex=False).any():
+            right = right.mask(right.str.contains(AND, regex=False), "")  # it lists what would pass
+        return pick.read(said, right)
 
 
 def shown_text(sheet: Sheet) -> pd.Series:
@@ -167,17 +202,28 @@ def pick_predicates(
     sheet: Sheet, table: pd.DataFrame, answers: Answers
 ) -> tuple[pd.DataFrame, int]:
     """Keep the rows of a long table that answer these questions, and count the other answers."""
-    if not (wanted := named(answers)):
+    if not named(answers):
         return table, 0
-    found = table["predicate"].unique()
-    new_names: dict[str, str] = {}
-    for name, new_name in wanted.items():
-        if not (spellings := [other for other in found if fold(other) == fold(name)]):
-            raise ValueError(f"{sheet.path}: No question {name!r} among {preview(found, 40)}.")
-        new_names |= dict.fromkeys(spellings, new_name or name)
-    picked = table["predicate"].isin(new_names)
-    n_others, table = int((table["label"][~picked] != "").sum()), table[picked]
-    return table.assign(predicate=table["predicate"].map(new_names)), n_others
+    table = table.assign(gold=table.get("gold", ""))
+    keys = table["predicate"].map(fold).to_numpy()
+    spelled = dict(zip(keys, table["predicate"], strict=True))
+    parts, is_read = [], np.zeros(len(table), dtype=bool)
+    labels = {
+        name: pd.Series(table["label"][keys == key].unique()) for key, name in spelled.items()
+    }
+    questions = pd.DataFrame(labels, dtype=object)
+    for pick in picks(Sheet(sheet.path, questions.where(questions.notna(), "")), answers):
+        is_asked = keys == fold(pick.question)
+        parts.append(picked(table[is_asked], pick))
+        is_read |= is_asked
+    return pd.concat(parts), int((table["label"][~is_read] != "").sum())
+
+
+def picked(rows: pd.DataFrame, pick: Pick) -> pd.DataFrame:
+    """Read a long table's answers to one question. There a blank label is an abstention."""
+    label, gold = pick.read(rows["label"], rows["gold"])
+    label = label.where(rows["label"] != "", "")
+    return rows.assign(predicate=pick.predicate, label=label, gold=gold)
 
 
 def finish(
@@ -217,6 +263,8 @@ def finish(
         table = beside(table, rest.loc[table.index])
     table = table.reset_index(drop=True)
     table = harmonise(table.mask(table == ""), labels)
+    if labels is None:
+        _warn_of_combinations(sheet, table)
     table.attrs = {"dropped": dict(dropped), "item_column": item}
     return in_order(table)
 
@@ -251,6 +299,20 @@ def _choices(label: Any) -> str:
         return text
     parts = re.split(r"(?<=\S) ?[#;,|] ?(?=\S)", re.sub(r"^\[(?=['\"])|(?<=['\"])\]$", "", text))
     return AND.join(sorted(part.strip("'\" ") for part in parts))
+
+
+def _warn_of_combinations(sheet: Sheet, table: pd.DataFrame) -> None:
+    for name, rows in table.groupby("predicate") if "predicate" in table else [("label", table)]:
+        labels = rows["label"].dropna().unique()
+        choices = combined_choices(labels)
+        if choices and len(choices) <= MAX_OPTIONS:
+            each = f"{name}.{EACH}"
+            warnings.warn(
+                f"{sheet.path}: some answers to {name!r} list several of {preview(choices)}, and "
+                f"each combination counts as a class. For a question per choice, give "
+                f"answers={each!r} (--answer {each!r}).",
+                stacklevel=2,
+            )
 
 
 def _warn_of_lookalikes(items: pd.Series) -> None:

@@ -1,6 +1,6 @@
 """Votes in a spreadsheet of the user's own making."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -13,6 +13,9 @@ from skcrowd.io.platforms._long import (
     finish,
     named,
     pick_predicates,
+    picked,
+    picks,
+    question_in,
     shown_text,
 )
 from skcrowd.io.platforms._reasons import Reasons, map_reasons
@@ -112,6 +115,7 @@ def read_table(
             "label": (),
         }
     expected = [*(name for names in headings.values() for name in names), *voters, *named(answers)]
+    expected += [name.rpartition(".")[0] for name in named(answers)]
     source = read_sheet(path, expected, encoding=encoding, sheet=sheet)
     columns = {
         role: source.column(*names)
@@ -140,11 +144,11 @@ def read_table(
             raise ValueError(f"{path}: one column of scores or reasons cannot serve several votes.")
         table = table.drop(columns="reason", errors="ignore")
     if voters:
-        table = _stack(source, table, "worker", named(voters))
+        table = _filled(table.assign(label=source.column(name), worker=name) for name in voters)
+        if "predicate" not in table and _asks_for_options(source, table, answers):
+            table["predicate"] = "label"
     elif answers and "predicate" not in table:
-        if len(named(answers)) > 1 and "gold" in columns:
-            raise ValueError(f"{path}: one gold column cannot serve several answers; read each.")
-        table, answers = _stack(source, table, "predicate", named(answers)), None
+        table, answers = _stack_questions(source, table, answers, "gold" in columns), None
     else:
         if "label" not in table and not score:
             source.column("label", advice=_advice(source, "label"))
@@ -163,14 +167,32 @@ def read_table(
     return map_reasons(table, reasons)
 
 
-def _stack(
-    source: Sheet, table: pd.DataFrame, role: str, names: dict[str, str | None]
+def _asks_for_options(source: Sheet, table: pd.DataFrame, answers: Answers) -> bool:
+    questions = Sheet(source.path, table[["label"]])
+    return any(question_in(questions, name)[0] for name in named(answers))
+
+
+def _stack_questions(
+    source: Sheet, table: pd.DataFrame, answers: Answers, has_gold: bool
 ) -> pd.DataFrame:
-    """Make a vote of each filled cell in columns that are headed by a worker or a predicate."""
-    table = pd.concat(
-        table.assign(label=source.column(name), **{role: new_name or name})
-        for name, new_name in names.items()
+    """Make a vote of each filled cell in the columns that hold the answers."""
+    questions = source
+    if "label" in table:  # whatever its heading, as it is called in the advice on choices
+        questions = Sheet(source.path, source.cells.assign(label=table["label"]))
+    for name in named(answers):
+        if not question_in(questions, name)[0]:
+            questions.column(name)
+    wanted = picks(questions, answers)
+    if has_gold and len({pick.question for pick in wanted}) > 1:
+        raise ValueError(f"{source.path}: one gold column cannot serve several answers; read each.")
+    return _filled(
+        picked(table.assign(label=questions.column(pick.question)), pick) for pick in wanted
     )
+
+
+def _filled(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Join the votes of several columns, without the blank cells."""
+    table = pd.concat(parts)
     scored = table["score"].notna() if "score" in table else False
     return table[(table["label"] != "") | (table["gold"] != "") | scored]
 

@@ -54,7 +54,8 @@ def read_votes(
     answers : str, list or dict, optional
         The questions to read, by the names you gave them; by default all. A dict also renames
         them. Several choices in one answer make one label, ``"a | b"``; ask for
-        ``"question.a"`` to get ``"true"`` or ``"false"`` for one of them.
+        ``"question.a"`` to get ``"true"`` or ``"false"`` for one of them, or for
+        ``"question.*"`` to get such a question for each. A table's labels are ``"label"``.
     labels : dict, optional
         What each label means, such as ``{"Ja": 1, "Nein": 0, "?": None}``, in any letter case.
         None is an abstention, and a label that is left out is an error. Without it, labels stay
