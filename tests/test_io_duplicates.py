@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from skcrowd.io import find_duplicates, read_items
+from skcrowd.io import find_duplicates, find_records, read_items
 
 HEADER = "title,doi,pmid,abstract,year,authors"
 
@@ -35,3 +35,151 @@ def test_what_is_merged_and_what_is_doubted(tmp_path, first, second, expected):
     found = ["merged"] if firsts == [0, 0] else [why for _, _, why in doubts]
     assert len(found) == (expected is not None)
     assert all(expected in outcome for outcome in found)
+
+
+TITLE = "Haemoglobin in owls that hunt at night"
+PAPER = {
+    "title": TITLE,
+    "authors": "Østberg, A.; Bell, B.",
+    "year": "2010",
+    "journal": "Journal of Night Birds",
+    "volume": "21",
+    "issue": "3",
+    "pages": "140-149",
+}
+NOWHERE = {"journal": "", "volume": "", "issue": "", "pages": ""}
+
+
+def outcome(first, second):
+    """Compare two versions of the paper, which must give the same in either order."""
+    outcomes = set()
+    for rows in ([first, second], [second, first]):
+        firsts, doubts = find_duplicates(pd.DataFrame([PAPER | row for row in rows]))
+        outcomes.add("merged" if firsts == [0, 0] else "".join(why for *_, why in doubts))
+    (found,) = outcomes
+    return found
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        ". [Review] [41 refs]",
+        ". [German]",
+        " [Article in French, English]",
+        " (Structured abstract)",
+        ".[Erratum appears in Birds. 2011;22:9 Note: Bel [corrected to Bell]]. [Review]",
+    ],
+)
+def test_a_databases_note_is_no_part_of_the_title(note):
+    assert outcome(NOWHERE, {"title": TITLE + note}) == "merged"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"title": "Hemoglobin in owls that hunt at nigth", "pages": ""},
+        {"title": "The haemoglobin in <i>owls</i> that hunt at night."},
+        {"title": f"{TITLE}: a survey"},
+        {"title": f"Physiology: {TITLE}"},
+        {"title": f"{TITLE} [Hämoglobin bei Eulen]"},
+        {"title": "Haemoglobin in owls hunting at night"},
+        {"journal": "J Night Birds", "pages": ""},
+        {"journal": "JNB : the organ of the Owl Society", "pages": ""},
+        {"journal": "Nachtvögel"},
+        {"volume": "21 Suppl 2", "issue": "3-4", "pages": "140-9"},
+        {"volume": "2010"},
+        {"volume": "12"},
+        {"issue": "4"},
+        {"pages": "Suppl-9"},
+        {"pages": "141-149"},
+        {"year": "2009", "volume": "", "issue": "", "pages": "1-10"},
+        {"authors": "stberg A", "pages": ""},
+        {"authors": "The Owl Group"},
+        {"authors": "[No author name available]", "journal": "NA", "pages": "140"},
+    ],
+)
+def test_databases_differ_on_one_work(other):
+    assert outcome({}, other) == "merged"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        ({}, {"journal": "Owl Congress", "volume": "", "pages": ""}, "journals differ"),
+        (NOWHERE | {"journal": "Owls"}, NOWHERE | {"journal": "Owl Care"}, "journals differ"),
+        ({}, {"volume": "22", "pages": ""}, "volumes differ"),
+        ({"pages": "1-9"}, {"issue": "4", "pages": "1-9"}, "issues differ"),
+        ({}, {"pages": "S140"}, "pages differ"),
+        ({}, {"pages": "e15012"}, "pages differ"),
+        ({"pages": "1-9"}, {"pages": "88-95"}, "pages differ"),
+        ({"pages": "140"}, {"pages": "140", "authors": "Cole C"}, "authors differ"),
+        (
+            {"volume": "", "pages": "CD001234"},
+            {"volume": "", "pages": "CD001234", "year": "2011"},
+            "years differ",
+        ),
+        ({}, {"title": f"Erratum: {TITLE}"}, "a correction"),
+        ({}, {"title": f"{TITLE} [Reply]"}, "a reply"),
+        ({"title": f"{TITLE}, part I"}, {"title": f"{TITLE}, part II"}, "in a number"),
+        ({"title": f"{TITLE} for 1.5 h"}, {"title": f"{TITLE} for 15 h"}, "in a number"),
+        ({"title": f"HER2+ {TITLE}"}, {"title": f"HER2- {TITLE}"}, "in a sign"),
+        ({"title": f"{TITLE} aged <6"}, {"title": f"{TITLE} aged &gt;6"}, "in a sign"),
+    ],
+)
+def test_two_works_that_look_alike(first, second, reason):
+    assert reason in outcome(first, second)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("typical", "atypical"), ("microscopic", "macroscopic"), ("Iran", "Iraq"), ("men", "women")],
+)
+def test_two_abstracts_on_one_page_with_a_supplements_doi(first, second):
+    page = {"pages": "S44", "doi": "10.1/supplement"}
+    rows = [page | {"title": f"{TITLE}: {word} cases"} for word in (first, second)]
+    assert "titles differ" in outcome(*rows)
+
+
+def test_a_bare_record_does_not_join_two_works():
+    rows = [PAPER | NOWHERE, PAPER, PAPER | {"volume": "22", "pages": "S5"}]
+    assert find_duplicates(pd.DataFrame(rows))[0] == [0, 0, 2]
+
+
+def test_hundreds_of_editorials_are_told_apart_and_not_doubted():
+    issues = [{"volume": 1 + n // 12, "issue": 1 + n % 12} for n in range(300)]
+    rows = [PAPER | issue | {"title": "Editorial", "pages": "1-2"} for issue in issues]
+    assert find_duplicates(pd.DataFrame(rows * 2)) == ([*range(300)] * 2, [])
+
+
+def test_a_settled_row_keeps_its_work():
+    firsts, doubts = find_duplicates(pd.DataFrame([PAPER] * 3), settled={1: 1})
+    assert (firsts, [doubt[:2] for doubt in doubts]) == ([0, 1, 0], [(1, 0)])
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("b", [1]),
+        ("36260601", [0]),
+        ("PMID: 36260601", [0]),
+        ("pmid:36260601", [0]),
+        ("https://pubmed.ncbi.nlm.nih.gov/36260601/", [0]),
+        ("www.ncbi.nlm.nih.gov/pubmed/36260601?dopt=Abstract", [0]),
+        ("doi:10.1/ab", [1]),
+        ("https://doi.org/10.1%2FAB", [1]),
+        ("her2+ owls.", [0]),
+        ("HER2- owls", [1]),
+        ("PMID: 7", []),
+        ("", []),
+    ],
+)
+def test_a_record_is_found_by_any_of_its_names(name, rows):
+    items = pd.DataFrame(
+        {
+            "item": ["7", "b"],
+            "title": ["HER2+ owls", "HER2- owls"],
+            "PubMed ID": ["36260601", None],
+            "doi": [None, "10.1/Ab"],
+        }
+    )
+    assert find_records(items, [name]) == [rows]

@@ -1,0 +1,65 @@
+"""Reduce records to what can be compared between databases."""
+
+import re
+from typing import NamedTuple
+
+import pandas as pd
+
+from skcrowd.io.citations._fields import Cells, citation_fields
+from skcrowd.io.citations._titles import Title, parse_title, plain_words
+from skcrowd.io.citations._venues import Venue, parse_venue
+
+# What programs write for an empty cell, on which any two records would agree.
+_PLACEHOLDER = re.compile(
+    r"\W*(n/?a|nan|null|none|unknown|anon(ymous)?|no authors? (name available|listed)"
+    r"|no abstract( available)?|abstract (not |un)available)?\W*",
+    re.IGNORECASE,
+)
+# Words in a list of authors that name nobody in particular.
+_NOT_NAMES = {"and", "et", "al", "others", "jr", "van", "von", "der", "den", "de", "del", "da"}
+_INITIALS = re.compile(r"(?<=[a-z] |[a-z],)[A-Z]{2,3}\b|(?<=[a-z], )[A-Z]{2,3}\b")  # Li JK
+
+
+class Record(NamedTuple):
+    """The fields of a record that tell works apart."""
+
+    doi: str
+    pmid: str
+    title: Title  # or the text, if it `is_untitled`
+    is_untitled: bool
+    abstract: str
+    names: tuple[str, ...]  # the words of the authors' names, in order
+    year: int | None
+    venue: Venue
+
+
+def reduce_records(items: pd.DataFrame) -> list[Record]:
+    """Return a record for each row."""
+    records = []
+    texts = Cells(items).under(["text"])
+    for text, row in zip(texts, citation_fields(items).itertuples(), strict=True):
+        # A text that is more than the title holds the abstract.
+        rest = text.removeprefix(row.title).strip() if row.title else ""
+        journal = _unless_placeholder(row.journal)
+        record = Record(
+            doi=row.doi.lower(),
+            pmid=row.pmid,
+            title=parse_title(row.title or text),
+            is_untitled=not row.title,
+            abstract=_unless_placeholder(row.abstract or rest),
+            names=_names(_unless_placeholder(row.authors)),
+            year=int(row.year) if row.year else None,
+            venue=parse_venue(journal, row.volume, row.issue, row.pages, row.year),
+        )
+        records.append(record)
+    return records
+
+
+def _unless_placeholder(cell: str) -> str:
+    return "" if _PLACEHOLDER.fullmatch(cell) else cell
+
+
+def _names(authors: str) -> tuple[str, ...]:
+    """Return the words of some names, without initials."""
+    parts = re.findall(r"[^\W\d]{2,}", _INITIALS.sub("", authors))
+    return tuple(word for word in plain_words(" ".join(parts)) if word not in _NOT_NAMES)

@@ -1,0 +1,162 @@
+"""Compare two titles, through what databases add to them and the slips of whoever typed them."""
+
+import re
+import unicodedata
+from enum import IntEnum
+from typing import NamedTuple
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import OSA
+
+from skcrowd._text import words
+from skcrowd.io.citations._markup import plain_text
+from skcrowd.io.citations._parsing import ABSENT
+
+SHORT_TITLE = 3  # words in a title that a journal may print in every issue: "Notes and news"
+SIMILAR = 0.75  # the share of words that two titles need for a person to mistake them
+REWORDED = 0.5  # the share of words that two translations of one title have in common
+SHORTEST_TYPO = 5  # letters in a word; among shorter ones, one letter makes another word
+SAME_START = 2  # letters, which tell "micro" from "macro" and "typical" from "atypical"
+
+_OPTIONAL_WORDS = {"the", "and"}  # not "a", which is also the name of a vitamin
+_GREEK = {code: unicodedata.name(chr(code)).split()[-1].lower() for code in range(0x3B1, 0x3C9 + 1)}
+_LANGUAGES = (
+    "arabic|bulgarian|chinese|croatian|czech|danish|dutch|english|finnish|french|german|greek"
+    "|hebrew|hungarian|icelandic|italian|japanese|korean|lithuanian|norwegian|persian|polish"
+    "|portuguese|romanian|russian|serbian|slovak|slovene|spanish|swedish|turkish|ukrainian"
+)
+_NOTES = (
+    r"review|\d+ refs?|references|letter|editorial|abstract|see comments?|author's transl"
+    r"|(structured|provisional) abstract|brief record|with consumer summary"
+    rf"|(article )?(in )?({_LANGUAGES})(, ({_LANGUAGES}))*"
+)
+# What a database adds to a title. Any other bracket may matter, and counts as a subtitle.
+_LAST_NOTE = re.compile(
+    rf"[\[(]({_NOTES})[\])][\s.]*$"
+    r"|[\[(](published )?(erratum|correction|comment|retraction|republished) (appears? )?in\b.*",
+    re.IGNORECASE,
+)
+# These words make another publication out of the title of a paper.
+_FOLLOW_UP = re.compile(
+    r"\b(errat(um|a)|corrigend(um|a)|correction(?! of)|addendum|retraction|repl(y|ies)|responds?"
+    r"|rejoinder|comment(s|ary)?|discussion|protocol|^re|^response to|response$|vol \d+ pg)\b"
+)
+# A hyphen is a minus sign only where it ends a name such as HER2 or ER, or starts a number.
+_SIGN = re.compile(
+    r"[+<>\u2264\u2265]|(?<=[A-Z\d])[-\u2013\u2212](?=[\s/,)]|$)|(?<=\()[-\u2212](?=\))"
+    r"|(?<![^\s(])[-\u2212](?=\d)"
+)
+_PLAIN_SIGNS = str.maketrans("\u2264\u2265\u2013\u2212", "<>--")
+_NUMBER = re.compile(r"\d+|\b(?:i{1,3}|iv|vi{0,3}|ix|x)\b")
+
+
+class Likeness(IntEnum):
+    """How alike two titles are."""
+
+    UNRELATED = 0
+    REWORDED = 1
+    SIMILAR = 2
+    SHORTENED = 3  # one lacks the other's subtitle, its section heading or its signs
+    MISSPELT = 4
+    SAME = 5
+
+
+class Title(NamedTuple):
+    """A title, reduced to what all databases agree on."""
+
+    words: list[str]
+    letters: str
+    signs: str
+    follow_up: frozenset[str]  # its words such as "erratum" and "reply"
+
+    @property
+    def is_short(self) -> bool:
+        """Whether many works may have this title."""
+        return len(self.words) <= SHORT_TITLE
+
+
+def plain_words(text: str) -> list[str]:
+    """Split a text into words, without the accents and Greek letters that only some files keep."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", text).casefold().translate(_GREEK)
+        text = re.sub("[\u0300-\u036f]", "", text)
+    return words(text)
+
+
+def parse_title(text: str) -> Title:
+    """Reduce a title."""
+    text = _without_notes(plain_text(text))
+    if ABSENT.fullmatch(text):
+        text = ""
+    text = re.sub(r"(?<=[<>]) ?/?(or)? ?=", " ", text)  # "> or =" is how MEDLINE writes one sign
+    text = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text)  # 10,000
+    found = plain_words(text)
+    kept = [word for word in found if word not in _OPTIONAL_WORDS] or found
+    signs = "".join(_SIGN.findall(text)).translate(_PLAIN_SIGNS)
+    follow_up = frozenset(word[0] for word in _FOLLOW_UP.finditer(" ".join(found)))
+    return Title(kept, "".join(kept), signs, follow_up)
+
+
+def compare_titles(a: Title, b: Title) -> Likeness:
+    """Grade how alike two titles are."""
+    if not a.letters or not b.letters:
+        return Likeness.UNRELATED
+    if a.letters == b.letters:
+        is_same = a.signs == b.signs and not _numbers_differ(a, b)
+        return Likeness.SAME if is_same else Likeness.SHORTENED
+    if _differ_by_typos(a.words, b.words):
+        return Likeness.MISSPELT if a.signs == b.signs else Likeness.SHORTENED
+    shorter, longer = sorted((a.words, b.words), key=len)
+    if shorter in (longer[: len(shorter)], longer[-len(shorter) :]):
+        return Likeness.SHORTENED
+    shared = len(set(shorter) & set(longer)) / len(set(longer))
+    if shared >= SIMILAR:
+        return Likeness.SIMILAR
+    return Likeness.REWORDED if shared >= REWORDED else Likeness.UNRELATED
+
+
+def may_be_alike(a: Title, b: Title) -> bool:
+    """Tell quickly whether two titles are worth comparing."""
+    if a.letters in b.letters or b.letters in a.letters:
+        return bool(a.letters and b.letters)
+    return fuzz.ratio(a.letters, b.letters) >= 100 * SIMILAR
+
+
+def title_conflict(a: Title, b: Title) -> str:
+    """Name the small difference that gives two titles different meanings, if there is one."""
+    if not a.letters or not b.letters:
+        return ""
+    if a.follow_up != b.follow_up:
+        return "one may be a reply, a correction or a protocol"
+    if not a.signs.startswith(b.signs) and not b.signs.startswith(a.signs):
+        return "their titles differ in a sign"
+    return "their titles differ in a number" if _numbers_differ(a, b) else ""
+
+
+def _without_notes(title: str) -> str:
+    note = _LAST_NOTE.search(title)
+    while note and note.start() > 0:
+        title = title[: note.start()]
+        note = _LAST_NOTE.search(title)
+    return title
+
+
+def _numbers_differ(a: Title, b: Title) -> bool:
+    """Return whether each title has a number that the other lacks."""
+    first = set(_NUMBER.findall(" ".join(a.words)))
+    second = set(_NUMBER.findall(" ".join(b.words)))
+    return bool(first - second and second - first)
+
+
+def _differ_by_typos(first: list[str], second: list[str]) -> bool:
+    if len(first) != len(second):
+        return False
+    return all(a == b or _is_typo(a, b) for a, b in zip(first, second, strict=True))
+
+
+def _is_typo(a: str, b: str) -> bool:
+    if not (a + b).isalpha() or max(len(a), len(b)) < SHORTEST_TYPO:
+        return False
+    if re.sub("[ao]e", "e", a) == re.sub("[ao]e", "e", b):  # British and American spelling
+        return True
+    return a[:SAME_START] == b[:SAME_START] and OSA.distance(a, b) == 1
