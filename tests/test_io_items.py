@@ -200,6 +200,32 @@ def test_half_an_emoji_in_json(read):
     assert items["text"][0] == "\U0001f600 \\ud83d \ufffd"
 
 
+@pytest.mark.parametrize(
+    ("value", "title"),
+    [
+        (r"{{\textless}5, {\textgreater}6, 7{\textpm}1, 8{\textdegree}}", "<5, >6, 7±1, 8°"),
+        (r"{P$<$0.05, $\beta$-cells, n $\geq$ 5, $x = 2$}", "P<0.05, β-cells, n ≥ 5, x = 2"),
+        (r"{10$^{6}$ or 10\textsuperscript{6} or $5 \pm 1$}", "10^6 or 10^6 or 5 ± 1"),
+        (r"{US$5 (95\% CI) to US$9, or \$2}", "US$5 (95% CI) to US$9, or $2"),
+        (r"{{\it Strix} \emph{aluco} in ~50 \texttt{woods}}", "Strix aluco in ~50 woods"),
+        (r"{Owls \hoot}", r"Owls \hoot"),
+        ('{Owls} # " at " # Night # { #} # 1', "Owls at dusk #1"),
+        ('"A # sign, {"}quoted{"}"', 'A # sign, "quoted"'),
+        ("LATE", "after dusk"),
+    ],
+)
+def test_a_bibtex_value_keeps_its_meaning(read, value, title):
+    strings = '@string{night = "dusk"}\n@STRING{late = {after } # night}\n'
+    items = read(strings + "@book{k, title = " + value + "}", "a.bib")
+    assert items["title"].tolist() == [title]
+
+
+def test_bibtex_authors(read):
+    authors = r"M{\"u}ller, A. AND {Owls and Bats Trust} and" + "\n Bell, B."
+    items = read("@book{k, title={A}, author={" + authors + "}}", "a.bib")
+    assert items["authors"].tolist() == ["Müller, A.; Owls and Bats Trust; Bell, B."]
+
+
 def test_bibtex_entries_may_share_a_key(read):
     items = read("@book{k, title={A}, author={X, Y and Z, W}} @book{k, title={B}}", "a.bib")
     assert items[["item", "text", "authors"]].to_numpy().tolist() == [

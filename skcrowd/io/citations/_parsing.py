@@ -1,6 +1,5 @@
 """Bibliographic records in RIS, BibTeX, PubMed's MEDLINE format and Web of Science's."""
 
-import logging
 import re
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
@@ -10,6 +9,7 @@ from typing import Any, TypeAlias
 from skcrowd._optional import require
 from skcrowd.io._files import kind_of, read_text
 from skcrowd.io._sheet import FOREIGN, Sheet, read_sheet, records_frame
+from skcrowd.io.citations._bibtex import parse_bibtex
 from skcrowd.io.citations._headings import TAGGED
 
 Record: TypeAlias = dict[str, list[str]]
@@ -70,7 +70,8 @@ BIBTEX = {name: [name] for name in ("type", "key", "title", "abstract", "volume"
     "authors": ["author"],
     "year": ["year", "date"],
     "journal": ["journal", "journaltitle", "booktitle"],
-    "issue": ["number"],
+    "issue": ["number", "issue"],
+    "pubmed_id": ["pmid", "pubmed_id", "pubmed-id"],
     **{name: [name] for name in ("doi", "url", "keywords", "publisher", "issn", "language")},
 }
 LISTS = ("authors", "keywords", "url")
@@ -79,7 +80,6 @@ ABSENT = re.compile(
     r"\[?(no (abstract|title)( is)?( available)?|not available)\.?\]?\.?", re.IGNORECASE
 )
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson", *FOREIGN)
-_QUIET = logging.NullHandler()
 _NOTICE = re.compile(r"Copyright\sof\s.*\sis\sthe\sproperty\sof\s")  # EBSCO's second abstract
 _MEDLINE_FIELD = re.compile(r"(?!TY)(?=.{4}-)([A-Z]{2,4}) *-(.*)")  # TY would open a RIS record
 
@@ -92,7 +92,8 @@ def read_records(
         text = read_text(path, encoding)
         lines = [line.lstrip("\ufeff") for line in text.split("\n")]  # of files that were joined
         if kind_of(path) in (".bib", ".bibtex"):
-            return _sheet(path, _parse_bibtex(path, text), BIBTEX)
+            wanted = {name for names in BIBTEX.values() for name in names}
+            return _sheet(path, parse_bibtex(path, text, wanted), BIBTEX)
         if start := re.search(r"^(?:(PMID-)|TY\s{1,3}-|(PT [A-Z] *$))", text, re.MULTILINE):
             if start[1]:
                 return _sheet(path, parse_medline(path, _mended(lines, MEDLINE)), MEDLINE)
@@ -195,48 +196,6 @@ def _parse_tagged(
     return dict(zip(starts, records, strict=True))
 
 
-def _parse_bibtex(path: Path, text: str) -> dict[int, Record]:
-    bibtexparser = require("bibtexparser", "formats")
-    logging.getLogger("bibtexparser").addHandler(_QUIET)  # what it logs is raised below
-    library = bibtexparser.parse_string(text)
-    entries = list(library.entries)
-    for block in library.failed_blocks:
-        # Databases make keys from the author and the year, so they repeat.
-        if not isinstance(block, bibtexparser.model.DuplicateBlockKeyBlock):
-            raise ValueError(
-                f"{path}, line {block.start_line + 1}: this BibTeX entry is cut short or repeats "
-                "a field. Mend it, or export the references as RIS."
-            )
-        if isinstance(block.ignore_error_block, bibtexparser.model.Entry):
-            entries.append(block.ignore_error_block)
-    if not entries:
-        raise ValueError(f"{path} has no records; expected entries such as '@article{{'.")
-    latex = require("pylatexenc.latex2text", "formats").LatexNodes2Text(math_mode="verbatim")
-
-    def plain(name: str, value: str) -> list[str]:
-        value = " ".join(value.split())
-        if name in ("doi", "url"):
-            return [re.sub(r"[{}\\]", "", value)]
-        # Exports leave these signs unescaped, and LaTeX would drop the text after a per cent sign.
-        value = latex.latex_to_text(re.sub(r"(?<!\\)([%&#])", r"\\\1", value)).strip()
-        return value.split(" and ") if name == "author" else [value]
-
-    wanted = {name for names in BIBTEX.values() for name in names}
-    records: dict[int, Record] = {}
-    for entry in sorted(entries, key=lambda entry: entry.start_line):
-        line = max(entry.start_line, next(reversed(records), 0)) + 1  # entries may share a line
-        raw = {field.key.lower(): str(field.value) for field in entry.fields}
-        try:
-            fields = {name: plain(name, raw[name]) for name in raw.keys() & wanted}
-        except Exception as error:  # a command without its arguments trips pylatexenc in many ways
-            raise ValueError(
-                f"{path}, line {line}: this entry has LaTeX that cannot be read. "
-                "Mend it, or export the references as RIS."
-            ) from error
-        records[line] = fields | {"type": [entry.entry_type], "key": [entry.key]}
-    return records
-
-
 def _sheet(path: Path, records: dict[int, Record], columns: dict[str, list[str]]) -> Sheet:
     return Sheet(path, records_frame((_unify(r, columns) for r in records.values()), records))
 
@@ -253,8 +212,9 @@ def _unify(record: Mapping[str, Any], columns: dict[str, list[str]]) -> dict[str
                     rest[tag] = record[tag]
                 break
     if columns is RIS:
-        written = {tags[0] for tags in RIS.values()}
-        row |= {TAGGED + tag: "\n".join(v) for tag, v in rest.items() if tag not in written}
+        # What is left of a title or an abstract is a placeholder or a notice.
+        kept = {tag: v for tag, v in rest.items() if any(v) and tag not in ("TI", "AB")}
+        row |= {TAGGED + tag: "\n".join(values) for tag, values in kept.items()}
     return row
 
 

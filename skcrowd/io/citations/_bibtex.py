@@ -1,0 +1,100 @@
+"""Read the entries of a BibTeX file."""
+
+import logging
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from skcrowd._optional import require
+from skcrowd.io.citations._latex import latex_to_text
+
+_QUIET = logging.NullHandler()
+_ADVICE = "Mend it, or export the references as RIS."
+
+
+def parse_bibtex(path: Path, text: str, wanted: Collection[str]) -> dict[int, dict[str, list[str]]]:
+    """Return each entry's type, key and `wanted` fields, under the number of its first line."""
+    model = require("bibtexparser", "formats").model
+    strings: dict[str, str] = {}
+    records: dict[int, dict[str, list[str]]] = {}
+    line = 0
+    for block in _blocks(path, text):
+        if isinstance(block, model.String):
+            strings[block.key.lower()] = _evaluate(block.value, strings)
+        if not isinstance(block, model.Entry):
+            continue
+        line = max(block.start_line, line) + 1  # entries may share a line
+        record = {"type": [block.entry_type], "key": [block.key]}
+        for field in block.fields:
+            name = field.key.lower()
+            if name not in wanted or name in record:
+                continue
+            try:
+                record[name] = _values(name, _evaluate(str(field.value), strings))
+            except Exception as error:  # a command without arguments trips pylatexenc in many ways
+                raise ValueError(
+                    f"{path}, line {line}: this entry has LaTeX that cannot be read. {_ADVICE}"
+                ) from error
+        records[line] = record
+    if not records:
+        raise ValueError(f"{path} has no records; expected entries such as '@article{{'.")
+    return records
+
+
+def _blocks(path: Path, text: str) -> list[Any]:
+    """Return the file's blocks in order, with their values as they were typed."""
+    bibtexparser = require("bibtexparser", "formats")
+    logging.getLogger("bibtexparser").addHandler(_QUIET)  # what it logs is raised below
+    blocks = []
+    for block in bibtexparser.parse_string(text, parse_stack=[]).blocks:
+        # Databases make keys from the author and the year, so they repeat.
+        if isinstance(block, bibtexparser.model.DuplicateBlockKeyBlock):
+            blocks.append(block.ignore_error_block)
+        elif isinstance(block, bibtexparser.model.ParsingFailedBlock):
+            raise ValueError(
+                f"{path}, line {block.start_line + 1}: this BibTeX entry is cut short or repeats "
+                f"a field. {_ADVICE}"
+            )
+        else:
+            blocks.append(block)
+    return blocks
+
+
+def _evaluate(value: str, strings: dict[str, str]) -> str:
+    """Join the parts of a value: texts in braces or quotes, numbers, and the names of strings."""
+    texts = []
+    for part in _split(value, "#", heeds_quotes=True):
+        if part[:1] + part[-1:] in ("{}", '""'):
+            texts.append(part[1:-1])
+        else:
+            texts.append(strings.get(part.lower(), part))
+    return "".join(texts)
+
+
+def _values(name: str, latex: str) -> list[str]:
+    latex = " ".join(latex.split())
+    if name in ("doi", "url"):
+        return [re.sub(r"[{}\\]", "", latex)]
+    if name == "author":
+        return [latex_to_text(author) for author in _split(latex, " and ")]
+    return [latex_to_text(latex)]
+
+
+def _split(text: str, separator: str, heeds_quotes: bool = False) -> list[str]:
+    """Split at a separator, in any case, except where braces or quotes protect it."""
+    parts = []
+    start = 0
+    depth = 0
+    is_quoted = False
+    for token in re.finditer(rf'\\[{{}}"]|[{{}}"]|{separator}', text, re.IGNORECASE):
+        if token[0] == "{":
+            depth += 1
+        elif token[0] == "}":
+            depth -= 1
+        elif token[0] == '"' and heeds_quotes and depth == 0:
+            is_quoted = not is_quoted
+        elif token[0].lower() == separator and depth == 0 and not is_quoted:
+            parts.append(text[start : token.start()].strip())
+            start = token.end()
+    return [*parts, text[start:].strip()]
