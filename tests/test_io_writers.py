@@ -2,6 +2,7 @@ import csv
 import html
 import json
 import random
+import re
 from xml.etree import ElementTree
 
 import openpyxl
@@ -12,6 +13,7 @@ from skcrowd import Campaign
 from skcrowd.io import (
     _excel,
     _write,
+    citation_fields,
     read_items,
     read_label_studio,
     read_mturk,
@@ -188,6 +190,80 @@ def test_citations_keep_their_fields_through_a_campaign(tmp_path, name, pool):
     expected += ["PY  - 2019", "T2  - Birds", "PB  - Nest"]
     expected += ["A2  - Cole, C.", "A2  - Dunn, D.", "C7  - e12"] if name == "pool.ris" else []
     assert (tmp_path / "results.ris").read_text().splitlines()[:-1] == expected
+
+
+def exported_ris(table, folder):
+    """Write RIS, and read it by the format's grammar alone: TY, then tagged lines, then ER."""
+    write_results(table, folder / "out.ris")
+    text = (folder / "out.ris").read_text("utf-8")
+    record = r"TY  - [A-Z]+\n(?:(?!TY|ER)[A-Z][A-Z0-9]  - \S.*\n)+ER  - \n"
+    assert re.fullmatch(rf"(?:{record}\n?)+", text)
+    records = []
+    for line in filter(None, text.splitlines()):
+        if line.startswith("TY"):
+            records.append({})
+        if not line.startswith("ER"):
+            records[-1].setdefault(line[:2], []).append(line[6:])
+    return records
+
+
+@pytest.mark.parametrize(
+    ("header", "authors", "pages"),
+    [
+        ("Authors,Published Year,Journal,Volume,Issue,Pages,DOI", "Ames A.; Bell B.", "5-9"),
+        ("author,year,booktitle,volume,number,pages,doi", "Ames A. and Bell B.", "5--9"),
+        ("AU,PY,SO,VL,IS,BP,EP,DI", "Ames A.;Bell B.", "5,9"),
+        (
+            "Author Names,Publication Year,Source title,Volume,Issue,First Page,Last Page,DOI",
+            "Ames A., Bell B.",
+            "5,9",
+        ),
+        (
+            "Authors Primary,Pub Year,Periodical Full,Volume,Issue,Start Page,Other Pages,DOI",
+            "Ames A.;Bell B.",
+            "5,9",
+        ),
+    ],
+)
+def test_a_databases_headings_become_tags(tmp_path, header, authors, pages):
+    row = f'Owls,"{authors}",2004,Birds,3,1,{pages},https://doi.org/10.1/Ab'
+    (tmp_path / "a.csv").write_text(f"Title,{header}\n{row}\n")
+    (record,) = exported_ris(read_items(tmp_path / "a.csv"), tmp_path)
+    assert record.pop("AU") == ["Ames A.", "Bell B."]
+    values = ["JOUR", "1", "Owls", "2004", "Birds", "3", "1", "5", "9", "10.1/Ab"]
+    tags = ["TY", "ID", "TI", "PY", "T2", "VL", "IS", "SP", "EP", "DO"]
+    assert record == {tag: [value] for tag, value in zip(tags, values, strict=True)}
+
+
+@pytest.mark.parametrize("author", ["Food and Drug Administration", "Ames, A. B., Jr.", "WU, Li"])
+def test_one_author_is_not_split(tmp_path, author):
+    table = pd.DataFrame({"item": ["1"], "title": "Owls", "authors": author})
+    assert exported_ris(table, tmp_path)[0]["AU"] == [author]
+
+
+@pytest.mark.parametrize("accession", ["", "2-s2.0-5"])
+def test_ris_keeps_every_id(tmp_path, accession):
+    ids = {"accession": accession, "pmid": "77", "doi": "10.1/a", "other_ids": "WOS:9"}
+    table = pd.DataFrame([{"item": "1", "title": "Owls", "url": "https://example.org"} | ids])
+    (record,) = exported_ris(table, tmp_path)
+    assert (record["AN"], record["N1"]) == ([accession or "77"], ["other_ids: WOS:9"])
+    again = read_items(tmp_path / "out.ris")
+    assert citation_fields(again).loc[0, ["pmid", "doi"]].tolist() == ["77", "10.1/a"]
+    assert exported_ris(again, tmp_path) == [record]
+
+
+def test_ris_keeps_every_tag(tmp_path):
+    tags = {"TY": ["JOUR"], "ID": ["a"], "TI": ["Owls"], "PY": ["in press"], "DO": ["pending"]}
+    tags |= {"T2": ["Birds"], "JA": ["Bds"], "AD": ["Oslo", "Rome"], "DP": ["Ovid"], "UK": ["x"]}
+    lines = [f"{tag}  - {value}\n" for tag, values in tags.items() for value in values]
+    (tmp_path / "a.ris").write_text("".join(lines) + "ER  - \n")
+    assert exported_ris(read_items(tmp_path / "a.ris"), tmp_path) == [tags]
+
+
+def test_a_cell_that_fits_no_tag_is_noted(tmp_path):
+    cells = {"type": "RCT", "year": "soon", "journal": "Birds", "Source title": "Bds", "pmid": "?"}
+    (record,) = exported_ris(pd.DataFrame([{"item": "1", "title": "Owls"} | cells]), tmp_path)
+    assert record["N1"] == ["type: RCT | year: soon | Source title: Bds | pmid: ?"]
 
 
 def test_results_as_ris(tmp_path):

@@ -44,12 +44,12 @@ def citation_fields(items: pd.DataFrame) -> pd.DataFrame:
     """
     cells = Cells(items)
     first_pages, last_pages = cells.field("pages"), cells.field("last_page")
-    pages = list(map(_page_range, first_pages, last_pages))
+    pages = list(map(page_range, first_pages, last_pages))
     fields = {
         "title": cells.field("title"),
         "abstract": cells.field("abstract"),
         "authors": cells.field("authors"),
-        "year": cells.field("year", _year),
+        "year": cells.field("year", year_in),
         "journal": cells.field("journal"),
         "volume": cells.field("volume"),
         "issue": cells.field("issue"),
@@ -97,6 +97,20 @@ def bare_pmid(text: str) -> str:
     return _linked_pmid(text)
 
 
+def year_in(text: str) -> str:
+    """Return the year in a text such as a date, or nothing."""
+    found = _YEAR.search(text)
+    return found[0] if found else ""
+
+
+def page_range(first: str, last: str = "") -> str:
+    """Join pages with a plain hyphen. The first may be the whole range already."""
+    first = re.sub(r"\s*[-\u2010-\u2015]+\s*", "-", first).strip("-")
+    if first and last and "-" not in first:
+        return f"{first}-{last}"
+    return first
+
+
 def _pmids(cells: Cells) -> list[str]:
     """Look for PubMed ids wherever databases put them, in the surest places first."""
     databases = cells.field("database")
@@ -134,18 +148,6 @@ def _first_filled(*columns: list[str]) -> list[str]:
     for column in columns[1:]:
         found = [old or new for old, new in zip(found, column, strict=True)]
     return found
-
-
-def _year(text: str) -> str:
-    found = _YEAR.search(text)
-    return found[0] if found else ""
-
-
-def _page_range(first: str, last: str) -> str:
-    first = re.sub(r"\s*[-\u2010-\u2015]+\s*", "-", first).strip("-")
-    if first and last and "-" not in first:
-        return f"{first}-{last}"
-    return first
 
 
 def _linked_doi(links: str) -> str:

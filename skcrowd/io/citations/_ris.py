@@ -1,34 +1,23 @@
 """Write a table of records as RIS, whichever database's headings it has."""
 
 import re
+from collections.abc import Container
 
 import pandas as pd
 
 from skcrowd._optional import require
-from skcrowd.io._sheet import fold
-from skcrowd.io.citations._headings import TAGGED
-from skcrowd.io.citations._parsing import LISTS, RIS
+from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields, page_range, year_in
+from skcrowd.io.citations._headings import HEADINGS, TAGGED, squeezed
+from skcrowd.io.citations._parsing import RIS
 
-# What Scopus, Web of Science, PubMed, Zotero and Springer call the fields in their tables.
-_HEADINGS = {
-    "TY": ("document type", "item type", "content type", "DT"),
-    "AN": ("pmid", "pubmed id", "pubmed_id", "eid", "UT"),
-    "AU": ("author", "AU"),
-    "PY": ("publication year", "PY"),
-    "T2": ("source title", "publication title", "journal/book", "SO"),
-    "VL": ("journal volume", "VL"),
-    "IS": ("journal issue", "IS"),
-    "SP": ("page start", "start page", "BP"),
-    "EP": ("page end", "end page", "EP"),
-    "UR": ("link",),
-    "KW": ("author keywords", "manual tags", "DE"),
-    "PB": ("publisher", "PU"),
-    "CY": ("place",),
-    "SN": ("issn", "isbn", "SN"),
-    "LA": ("language", "language of original document", "LA"),
+_TAGS = {field: tags[0] for field, tags in RIS.items()} | {
+    "article_number": "C7",
+    "database": "DB",
+    "publisher": "PB",
+    "place": "CY",
+    "issn": "SN",
+    "language": "LA",
 }
-_TAGS = {fold(name): tag for tag, names in _HEADINGS.items() for name in names}
-_TAGS |= {fold(name): tags[0] for name, tags in RIS.items()}
 _TYPES = {
     "CHAP": "chapter|section|incollection|inbook",
     "CPAPER": "conference|proceedings",
@@ -37,15 +26,17 @@ _TYPES = {
     "BOOK": "^book$",
     "JOUR": "article|^review$",
 }
-_REPEATED = [RIS[name][0] for name in LISTS]
+_INITIALS = r"[ .-][A-Z]{1,3}\.?"
 
 
 def format_ris(table: pd.DataFrame) -> str:
     """Write cells that are text. Those that RIS has no tag for go into a note."""
-    tags = {name: _tag(str(name)) for name in table.columns.drop(["item", "text"], errors="ignore")}
-    records = [_record(row, tags) for row in table.to_dict("records")]
-    used = {tag for record in records for tag in record}
     rispy = require("rispy", "formats")
+    table = table.rename(columns=str)
+    fields = _fields(list(table.columns))
+    rows = zip(table.to_dict("records"), citation_fields(table).to_dict("records"), strict=True)
+    records = [_record(row, cited, fields, rispy.TYPE_OF_REFERENCE_MAPPING) for row, cited in rows]
+    used = {tag for record in records for tag in record}
 
     class Writer(rispy.RisWriter):  # type: ignore[name-defined]
         def set_header(self, count: int) -> str:
@@ -61,32 +52,112 @@ def format_ris(table: pd.DataFrame) -> str:
     )
 
 
-def _tag(heading: str) -> str | None:
-    if re.fullmatch(rf"{TAGGED}(?!ER|TY)[A-Z]\w", heading):
-        return heading.removeprefix(TAGGED)
-    return _TAGS.get(fold(heading.replace(".", " ")))
+def _fields(columns: list[str]) -> dict[str, str]:
+    """Return the field of each column that has one, the most trusted columns first."""
+    fields = {}
+    for field, headings in HEADINGS.items():
+        for heading in headings:
+            for column in columns:
+                if squeezed(column) == squeezed(heading) and not _own_tag(column):
+                    fields[column] = field
+    return fields
 
 
-def _record(row: dict[str, str], tags: dict[str, str | None]) -> dict[str, list[str]]:
-    fields, notes = {"ID": [row["item"]]}, []
-    for name, tag in tags.items():
-        if not (cell := row[name]) or (tag == "ID" and cell == row["item"]):
+def _own_tag(column: str) -> str:
+    """Return the tag that a column came in under, if it has no other name."""
+    found = re.fullmatch(rf"{TAGGED}(?!ER|TY)([A-Z][A-Z\d])", column)
+    return found[1] if found else ""
+
+
+def _record(
+    row: dict[str, str], cited: dict[str, str], fields: dict[str, str], types: Container[str]
+) -> dict[str, list[str]]:
+    """Return the lines under each tag. Every filled cell ends up in a tag or in the note."""
+    row = {column: cell.strip() for column, cell in row.items() if cell.strip()}
+    tags = {"ID": [row.pop("item", "")]}
+    text = row.pop("text", "")
+    if row.get("id") == tags["ID"][0]:
+        del row["id"]
+    for column, field in fields.items():
+        if column not in row:
             continue
-        if tag == "TY" and not re.fullmatch("[A-Z]+", cell):
-            kinds = [kind for kind, words in _TYPES.items() if re.search(words, cell, re.I)]
-            tag, cell = (tag, kinds[0]) if kinds else (None, cell)
-        if tag is None or tag in fields:
-            notes.append(f"{name}: {cell}")
-        elif str(name).startswith(TAGGED):
-            fields[tag] = cell.split("\n")
+        if field == "pmid":
+            is_kept = bool(cited["pmid"]) and bare_pmid(row[column]) == cited["pmid"]
         else:
-            fields[tag] = cell.split("; ") if tag in _REPEATED else [cell]
-    if "TI" not in fields and "AB" not in fields:
-        title, _, abstract = row.get("text", "").partition("\n")
-        fields |= {"TI": [title], "AB": [abstract]}
-    fields["N1"] = [" | ".join(notes + fields.get("N1", []))]
-    fields.setdefault("TY", ["JOUR"])
-    order = dict.fromkeys([*(tags[0] for tags in RIS.values()), *fields])
-    # A line break inside a value could start a tag of its own.
-    lines = {tag: [" ".join(v.split()) for v in fields.get(tag, []) if v.strip()] for tag in order}
-    return {tag: values for tag, values in lines.items() if values}
+            is_kept = _put(tags, _as_tags(field, row[column], types))
+        if is_kept:
+            del row[column]
+    for column in list(filter(_own_tag, row)):
+        if _put(tags, {_own_tag(column): row[column].split("\n")}):
+            del row[column]
+
+    if "TI" not in tags and "AB" not in tags:
+        title, _, abstract = text.partition("\n")
+        tags |= {"TI": [title], "AB": [abstract]}
+    tags.setdefault("TY", ["JOUR"])
+    tags.setdefault("T2", [cited["journal"]])
+    tags.setdefault("DO", [cited["doi"]])
+    if cited["pmid"]:
+        _add_pmid(tags, cited["pmid"])
+    notes = [f"{column}: {cell}" for column, cell in row.items()]
+    tags["N1"] = [" | ".join(notes + tags.get("N1", []))]
+    return _as_lines(tags)
+
+
+def _put(tags: dict[str, list[str]], new: dict[str, list[str]]) -> bool:
+    """Add tags, unless one is taken by another value. Return whether the record now has them."""
+    if not new or any(tags.get(tag, values) != values for tag, values in new.items()):
+        return False
+    tags.update(new)
+    return True
+
+
+def _as_tags(field: str, cell: str, types: Container[str]) -> dict[str, list[str]]:
+    """Return the tags that say what a cell says, or none if it does not fit them."""
+    values = [cell]
+    if field == "pages":
+        ends = re.fullmatch(r"(\w*\d\w*)-(\w*\d\w*)", page_range(cell))
+        if ends:
+            return {"SP": [ends[1]], "EP": [ends[2]]}
+    elif field == "type" and cell not in types:
+        values = [kind for kind, words in _TYPES.items() if re.search(words, cell, re.I)][:1]
+    elif field == "year":
+        values = [year_in(cell)]
+    elif field == "doi":
+        values = [bare_doi(cell)]
+    elif field == "authors":
+        values = _split_authors(cell)
+    elif field in ("keywords", "url"):
+        values = cell.split("; ")
+    return {_TAGS[field]: values} if any(values) else {}
+
+
+def _split_authors(cell: str) -> list[str]:
+    """Split at semicolons, else at BibTeX's "and", else at the commas that follow initials."""
+    if ";" in cell:
+        return cell.split(";")
+    names = cell.split(" and ")
+    # A single "and" may be part of one name, such as the Food and Drug Administration's.
+    are_people = all(re.search(rf",|{_INITIALS}$", name) for name in names)
+    if len(names) > 2 or (len(names) == 2 and are_people):
+        return names
+    return re.sub(rf"({_INITIALS}), (?![JS]r\b)", r"\1;", cell).split(";")
+
+
+def _add_pmid(tags: dict[str, list[str]], pmid: str) -> None:
+    """Give a PubMed id as a link, because RIS has no tag for it and `AN` may be taken."""
+    tags.setdefault("AN", [pmid])
+    links = tags.get("UR", [])
+    if bare_pmid(" ".join(links)) != pmid:
+        tags["UR"] = [f"https://pubmed.ncbi.nlm.nih.gov/{pmid}/", *links]
+
+
+def _as_lines(tags: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Put the usual tags first, and each value on one line, lest a break in it start a tag."""
+    usual = [names[0] for names in RIS.values()]
+    lines = {}
+    for tag in dict.fromkeys([*usual, *tags]):
+        values = [" ".join(value.split()) for value in tags.get(tag, []) if value.strip()]
+        if values:
+            lines[tag] = values
+    return lines
