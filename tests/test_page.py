@@ -167,7 +167,7 @@ def test_a_link_can_be_ended(site, ann, end):
 def test_the_secret_is_in_no_address_page_or_file(site, ann):
     assert ann.secret not in ann.entry.location + ann.look().text
     assert ann.secret.encode() not in site.campaign.path.read_bytes()
-    assert {"HttpOnly", "SameSite=Strict"} <= set(ann.entry.headers["Set-Cookie"].split("; "))
+    assert {"HttpOnly", "SameSite=Lax"} <= set(ann.entry.headers["Set-Cookie"].split("; "))
 
 
 @pytest.mark.parametrize("choice", ["", "2", "-2", "1 0", "0 2", "yes", "9" * 30])

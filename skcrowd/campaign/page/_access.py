@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+from datetime import timedelta
 from typing import Any
 
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
@@ -10,6 +11,7 @@ from flask.typing import ResponseReturnValue
 from skcrowd.campaign import LEAD, owner
 
 COOKIE = "skcrowd"
+SIGNED_IN_FOR = timedelta(days=365)
 INVALID = "This link is incomplete, or is no longer valid. Ask the review's lead for a new one."
 
 pages = Blueprint("access", __name__)
@@ -39,9 +41,8 @@ def admit(lead: bool) -> ResponseReturnValue | None:
         abort(403, f"Nothing was stored. {INVALID}")
     if (g.name == LEAD) != lead:
         abort(403, "This page is not for your link.")
-    sent = request.form.get("token", "").encode()
-    if request.method == "POST" and not hmac.compare_digest(sent, g.token.encode()):
-        abort(403, "That form did not come from your page. Nothing was stored.")
+    if request.method == "POST":
+        _check_token()
     return None
 
 
@@ -65,8 +66,29 @@ def enter() -> ResponseReturnValue:
         abort(403, INVALID)
     response = current_app.make_response(home())
     is_secure = (request.origin or "").startswith("https:")  # also behind a proxy
-    path = url_for("access.arrive")
     response.set_cookie(
-        COOKIE, secret, path=path, secure=is_secure, httponly=True, samesite="Strict"
+        COOKIE,
+        secret,
+        max_age=SIGNED_IN_FOR,
+        path=url_for("access.arrive"),
+        secure=is_secure,
+        httponly=True,
+        samesite="Lax",  # a strict cookie is not sent when an address is clicked in an e-mail
     )
     return response
+
+
+@pages.post("/leave")
+def leave() -> ResponseReturnValue:
+    """Sign out, as one should on a shared computer. The link itself stays valid."""
+    response = current_app.make_response(redirect(url_for(".arrive"), 303))
+    if g.name is not None:
+        _check_token()
+        response.delete_cookie(COOKIE, path=url_for(".arrive"))
+    return response
+
+
+def _check_token() -> None:
+    sent = request.form.get("token", "").encode()
+    if not hmac.compare_digest(sent, g.token.encode()):
+        abort(403, "That form did not come from your page. Nothing was stored.")
