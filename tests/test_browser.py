@@ -29,11 +29,13 @@ def visit(browser, link, **device):
 
 def read(page):
     """Wait for a record and return its title, or None at the end."""
-    heading = page.get_by_role("heading", name=re.compile("^(Trial|Letter|Nothing for you)"))
+    heading = page.get_by_role(
+        "heading", name=re.compile("^(Trial|Letter|The screening is finished|Please wait)")
+    )
     title = heading.inner_text()
     page.wait_for_load_state()
     page.wait_for_timeout(300)  # a quicker answer is taken for a slip
-    return None if title.startswith("Nothing") else title
+    return None if title.startswith(("The", "Please")) else title
 
 
 def press(page, key):

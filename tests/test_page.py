@@ -2,14 +2,18 @@
 
 import html
 import re
+import sqlite3
+from contextlib import closing
 
 import pandas as pd
 import pytest
 
 from skcrowd import Campaign
 from skcrowd.campaign import LEAD, give_back, invite, revoke
+from skcrowd.campaign.answers import _desk
 from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._server import create_app
+from skcrowd.campaign.storage import _database
 from skcrowd.workers import Worker
 
 ITEMS = pd.DataFrame({"item": range(40), "text": ["a trial\nof falls", "a letter\non falls"] * 20})
@@ -22,9 +26,9 @@ class Here:
 
 
 class Site:
-    def __init__(self, path, predicates=("trial", "older"), **options):
+    def __init__(self, path, predicates=("trial", "older"), items=ITEMS, **options):
         options = {"budget": 60} | (options or {"workers": READERS})
-        self.campaign = Campaign.create(path, ITEMS, predicates, **options)
+        self.campaign = Campaign.create(path, items, predicates, **options)
         here = Here()
         self.queues = Queues(path, here, patience=600)
         self.app, self.links = create_app(path, self.queues, here), invite(path)
@@ -42,12 +46,31 @@ class Visitor:
         if "Choosing" in response.text:
             self.site.queues._refill()
             response = self.client.get(self.base + where)
-        # The form to answer comes after the one to undo.
         self.fields = dict(re.findall(r'"hidden" name="(\w+)" value="(.*?)"', response.text))
         return response
 
     def post(self, where, **data):
         return self.client.post(self.base + where, data=self.fields | data)
+
+    def give(self, choice):
+        """Answer the next record, and return the fields of its page."""
+        self.look()
+        assert self.post("answer", choice=choice).status_code == 303
+        return self.fields
+
+    def undo(self):
+        """Press Undo on a fresh page, and return the notice."""
+        self.look()
+        return notice(self.client.get(self.post("undo").location))
+
+
+def notice(response):
+    found = re.search(r'class="callout notice.*?>(.*?)<', response.text)
+    return found and html.unescape(found[1])
+
+
+def labels(site):
+    return sorted(site.campaign.votes()["label"])
 
 
 @pytest.fixture
@@ -80,9 +103,167 @@ def test_undo_takes_the_answer_and_its_cost_back(site, ann, choice):
     assert site.campaign.votes().empty
     assert site.campaign.pending().equals(before)
     ann.look()
-    assert ann.fields == first
+    assert ann.fields["request"] == first["request"]
     ann.post("answer", choice="0")
     assert (site.campaign.votes()["label"].tolist(), site.campaign.status().spent) == ([0], 1)
+
+
+def test_undo_goes_further_back_each_time_and_names_the_record(tmp_path):
+    items = pd.DataFrame({"item": range(9), "text": [f"A trial, number {i}" for i in range(9)]})
+    site = Site(tmp_path / "r.db", items=items)
+    ann, titles = Visitor(site, "ann"), []
+    for choice in ("1", "0 1", "-1"):
+        titles.append(re.search("<h1.*?>(.*?)<", ann.look().text)[1])
+        ann.give(choice)
+    for said in ("Maybe", "Fails: older", "Include"):
+        title = titles.pop()
+        assert ann.undo() == f"Your answer “{said}” on “{title}” is taken back."
+        page = ann.look()
+        assert f">{title}</h1>" in page.text
+        assert notice(page) is None
+    assert ann.undo() == "You have no answer to take back."
+    assert site.campaign.status().spent == 0
+
+
+@pytest.mark.parametrize(("choice", "meanwhile"), [("0", [0, 1, 1]), ("1", [1, 1, 1])])
+def test_undo_of_an_answer_in_an_old_tab_restores_the_earlier_one(site, ann, choice, meanwhile):
+    old_tab, *_ = [ann.give("1") for _ in range(3)]
+    ann.look()
+    ann.post("answer", **old_tab, choice=choice)
+    assert labels(site) == meanwhile
+    ann.post("undo")  # from a tab that has not seen that answer
+    assert "Your earlier answer, “Include”, stands again." in notice(ann.look())
+    assert (labels(site), site.campaign.status().spent) == ([1, 1, 1], 3)
+    ann.post("undo", **old_tab)  # from a tab that has not seen that undo
+    assert (labels(site), site.campaign.status().spent) == ([1, 1], 2)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_undo_that_is_sent_again_takes_back_nothing_more(site, ann, restarts):
+    ann.give("1")
+    ann.give("1")
+    ann.look()
+    sent = ann.fields
+    ann.post("undo")
+    ann.give("0")
+    if restarts:
+        site.app = create_app(site.campaign.path, site.queues, Here())
+        ann = Visitor(site, "ann")
+    ann.post("undo", **sent)
+    assert "nothing more was taken back" in notice(ann.look())
+    assert labels(site) == [0, 1]
+    assert ann.post("undo", ticket="1").status_code == 400
+
+
+def test_undo_leaves_an_answer_that_a_sheet_has_corrected(site, ann):
+    ann.give("1")
+    ann.give("1")
+    site.campaign.tell(site.campaign.votes()[["item", "worker"]][1:].assign(label=0))
+    ann.undo()
+    assert (site.campaign.votes()["label"].tolist(), site.campaign.status().spent) == ([0], 1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"screeners": ["ann", "bo"], "budget": 2},
+        {"screeners": ["ann", "bo"], "budget": 0.5, "price": 0.25},
+        {"workers": {"ann": Worker(2), "bo": Worker(1.5)}, "budget": 4},
+    ],
+)
+def test_a_page_that_was_left_open_cannot_overspend(tmp_path, options):
+    site = Site(tmp_path / "r.db", ["include"], **options)
+    ann, bo = Visitor(site, "ann"), Visitor(site, "bo")
+    ann.look()
+    site.queues._refill()  # the last that counts her as present
+    give_back(site.campaign.path)
+    bo.give("1")  # and the rest of the budget is promised to Bo
+    refusal = ann.post("answer", choice="1")
+    assert refusal.status_code == 409
+    assert "not stored" in notice(refusal)
+    assert site.campaign.votes()["worker"].tolist() == ["bo"]
+    site.campaign.configure(budget=2 * options["budget"])
+    assert ann.post("answer", choice="1").status_code == 303
+
+
+def test_a_maybe_that_is_changed_or_undone_cannot_overspend(tmp_path):
+    site = Site(tmp_path / "r.db", ["include"], screeners=["ann", "bo"], budget=1)
+    ann, bo = Visitor(site, "ann"), Visitor(site, "bo")
+    first = ann.give("-1")
+    ann.look()  # the one vote is now promised for another record
+    assert ann.post("answer", **first, choice="1").status_code == 409
+    ann.undo()
+    assert site.campaign.pending()["request"].tolist() == [int(first["request"])]
+    ann.give("-1")
+    bo.give("1")
+    assert "no room to ask you again" in ann.undo()
+    assert site.campaign.pending().empty
+
+
+def test_an_answer_that_met_a_locked_file_can_be_sent_again(site, ann, monkeypatch):
+    monkeypatch.setattr(_database, "PATIENCE", 0)
+    with closing(sqlite3.connect(site.campaign.path)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        failure = ann.post("answer", choice="0 1")
+    assert failure.status_code == 503
+    assert f'href="{ann.base}"' in failure.text
+    assert ann.client.get(ann.base + "answer").location == ann.base + "record"
+    form = dict(re.findall(r'"hidden" name="(\w+)" value="(.*?)"', failure.text))
+    ann.client.post(re.search('action="(.*?)"', failure.text)[1], data=form)
+    assert site.campaign.votes()["reason"].tolist() == ["older"]
+
+
+def test_waiting_is_told_from_the_end(tmp_path, monkeypatch):
+    site = Site(tmp_path / "r.db", ["include"], screeners=["ann", "bo"], budget=1)
+    ann, bo = Visitor(site, "ann"), Visitor(site, "bo")
+
+    def news():
+        ann.look()
+        site.queues._refill()
+        return re.search("<h1>(.*?)<", ann.look().text)[1]
+
+    bo.look()
+    assert news() == "Please wait: others are still screening"
+    bo.give("1")
+    assert news() == "The screening is finished"
+    monkeypatch.setattr(_desk, "_phase", lambda *_: "conflicts")
+    site.campaign.configure(criteria="The file has changed.")
+    assert news() == "Your part is done"
+
+
+def test_progress_counts_people_and_money(tmp_path):
+    workers = READERS | {"llm": Worker(0.5, reads=True)}
+    site = Site(tmp_path / "r.db", workers=workers, model_voters=["llm"], budget=20)
+    told = {"item": [0, 0, 1, 2], "worker": ["ann", "bo", "bo", "llm"], "label": 1}
+    site.campaign.tell(pd.DataFrame(told))
+    ann = Visitor(site, "ann")
+
+    def progress():
+        return re.findall("<span>((?:Answered|Read|Budget).*?)<", ann.look().text)
+
+    assert progress() == ["Answered: 1", "Read: 2 of 40", "Budget used: 27%"]  # 5.5 of 20
+    site.campaign.retract("bo", refund=True)
+    assert progress() == ["Answered: 1", "Read: 1 of 40", "Budget used: 7%"]
+
+
+def test_a_changed_question_is_marked(tmp_path):
+    site = Site(tmp_path / "r.db", screeners=["ann"], budget=60)
+    ann, seen = Visitor(site, "ann"), []
+    for _ in range(12):
+        page = ann.look().text
+        seen.append(re.search(r"--hue: (\d+).*?<strong.*?>(.*?)<", page, re.DOTALL).groups())
+        assert ("New question" in page) == (len(seen) > 1 and seen[-1] != seen[-2])
+        ann.give("1")
+    hues, questions = map(set, zip(*seen, strict=True))
+    assert (len(hues), questions) == (2, {"trial", "older"})
+
+
+def test_signing_out_ends_the_cookie_and_not_the_link(site, ann):
+    assert ann.post("leave", token="").status_code == 403
+    assert ann.look().status_code == 200
+    ann.post("leave")
+    assert ann.look().status_code == 403
+    assert Visitor(site, "ann").look().status_code == 200
 
 
 def test_only_those_who_are_there_are_asked_and_what_they_leave_goes_back(site):
@@ -121,7 +302,7 @@ def test_the_end_of_the_budget_is_said_and_raising_it_goes_on(site):
     for _ in range(2):
         ann.look()
         ann.post("answer", choice="0")
-    assert "Nothing for you now" in ann.look().text
+    assert "The screening is finished" in ann.look().text
     assert "The budget is spent" in lead.look("overview").text
     assert lead.post("budget", budget="lots").status_code == 400
     lead.post("budget", budget="9")
@@ -187,7 +368,7 @@ def test_one_predicate_or_a_class(tmp_path, options, offered, stored):
     site = Site(tmp_path / "r.db", screeners=["ann"], **options)
     ann = Visitor(site, "ann")
     buttons = re.findall(r"<button[^>]*>([^<]*)", ann.look().text)
-    assert list(map(html.unescape, buttons)) == offered
+    assert list(map(html.unescape, buttons)) == ["Sign out", *offered, "Undo"]
     ann.post("answer", choice="1")
     assert site.campaign.votes()["label"].tolist() == [stored]
     lead = Visitor(site, LEAD)

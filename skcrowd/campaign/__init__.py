@@ -3,7 +3,7 @@
 from skcrowd.campaign._campaign import Campaign, assess
 from skcrowd.campaign._links import LEAD, invite, owner, revoke
 from skcrowd.campaign.answers._cells import MAYBE
-from skcrowd.campaign.answers._desk import Desk, Turn, give_back, read_terms, top_up
+from skcrowd.campaign.answers._desk import Desk, give_back, read_terms, top_up
 from skcrowd.campaign.answers._files import are_stored, fingerprint, note_told, was_told
 from skcrowd.campaign.decisions._auditing import audit_text, bound_text
 from skcrowd.campaign.records._merging import PAIR_COLUMNS

@@ -24,6 +24,7 @@ from flask.typing import ResponseReturnValue
 from skcrowd.campaign import MAYBE, Campaign, read_terms
 from skcrowd.campaign.page import _jobs
 from skcrowd.campaign.page._access import admit
+from skcrowd.campaign.page._cards import card_by_id
 from skcrowd.campaign.page._choices import choices, is_whole_rule
 from skcrowd.campaign.page._helpers import Helper
 from skcrowd.campaign.page._queues import stamp
@@ -88,7 +89,8 @@ def audit() -> ResponseReturnValue:
     sample, settings = Campaign(g.path).ask_audit(), read_terms(g.path)
     if sample.empty:
         return _back("audit")
-    shown = {"n_left": len(sample), "item": sample["item"].iloc[0], "text": sample["text"].iloc[0]}
+    item = sample["item"].tolist()[0]
+    shown = {"n_left": len(sample), "item": item, "card": card_by_id(g.path, item)}
     return render_template("audit.html", settings=settings, last=request.args.get("last"), **shown)
 
 

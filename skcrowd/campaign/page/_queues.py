@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from skcrowd.campaign import Desk, give_back, top_up
 from skcrowd.campaign.page._helpers import Helper
@@ -22,14 +23,20 @@ def stamp(path: Path) -> tuple[int, int]:
     return status.st_mtime_ns, status.st_size
 
 
+class Idle(NamedTuple):
+    """Why a fit had nothing for somebody."""
+
+    phase: str
+    stamp: tuple[int, int]  # of the file that it saw
+
+
 class Queues:
     """Who is there. Each one's queue is their open requests, which are in the file."""
 
     def __init__(self, path: Path, planner: Helper, patience: float) -> None:
         self.path, self.planner, self.patience = path, planner, patience
         self.problem = ""  # why the last fit failed
-        # Those for whom the last fit had nothing, with the stamp of the file that it saw.
-        self.idle: dict[str, tuple[int, int]] = {}
+        self._idle: dict[str, Idle] = {}
         self._started, self._fit_seconds = time.monotonic(), 0.0
         self._last_seen: dict[str, float] = {}
         self._answer_times: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=LONGEST))
@@ -39,15 +46,21 @@ class Queues:
     def visit(self, name: str, n_waiting: int) -> None:
         """Note that somebody has looked at their queue."""
         self._last_seen[name] = time.monotonic()
-        if self.idle.get(name) != stamp(self.path):
+        idle = self._idle.get(name)
+        if idle is None or idle.stamp != stamp(self.path):
             self._visitors.add(name)
             if n_waiting <= self._length(name) // 2:
                 self._wake.set()
 
     def answered(self, name: str) -> None:
-        """Note that somebody has answered."""
+        """Note that somebody has answered, or taken an answer back."""
         self._answer_times[name].append(time.monotonic())
-        self.idle.pop(name, None)
+        self._idle.pop(name, None)
+
+    def phase(self, name: str) -> str:
+        """Say why somebody has no record: the review's phase, or "choosing" until that is known."""
+        idle = self._idle.get(name)
+        return idle.phase if idle else "choosing"
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -89,17 +102,19 @@ class Queues:
     def _refill(self) -> None:
         # One fit serves everybody who has come since the last.
         visitors = {self._visitors.pop() for _ in range(len(self._visitors))}
-        waiting = {name: Desk(self.path, name).turn().n_waiting for name in sorted(visitors)}
+        waiting = {name: len(Desk(self.path, name).waiting()) for name in sorted(visitors)}
         if all(n > self._length(name) // 2 for name, n in waiting.items()):
             return
         quota = {
             name: self._length(name) - n for name, n in waiting.items() if n < self._length(name)
         }
         before, start = stamp(self.path), time.monotonic()
-        found = self.planner.call(top_up, self.path, quota)
+        outcome = self.planner.call(top_up, self.path, quota)
         self._fit_seconds, self.problem = time.monotonic() - start, ""
         for name in quota:
-            if found:
-                self.idle.pop(name, None)
+            # What a fit found says nothing of somebody who has answered since it began.
+            is_outdated = any(moment > start for moment in list(self._answer_times[name]))
+            if outcome == "asked" or is_outdated:
+                self._idle.pop(name, None)
             else:
-                self.idle[name] = before
+                self._idle[name] = Idle(outcome, before)

@@ -6,20 +6,23 @@ from contextlib import closing
 from pathlib import Path
 
 import waitress
-from flask import Flask, Response, render_template
+from flask import Flask, Response, render_template, request
 from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import HTTPException
 
 from skcrowd.campaign.page import _access, _lead, _screener
 from skcrowd.campaign.page._connections import connection_options
 from skcrowd.campaign.page._helpers import Helper
+from skcrowd.campaign.page._keywords import highlight
 from skcrowd.campaign.page._queues import Queues
+from skcrowd.campaign.page._tickets import Tickets
 
 MAX_REQUEST = 2**20  # bytes
 N_THREADS = 16
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; "
-    "img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "img-src data:; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; "
+    "base-uri 'none'",
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -30,6 +33,8 @@ def create_app(path: Path, queues: Queues, reporter: Helper) -> Flask:
     """Return the page of one campaign."""
     app = Flask(__package__)
     app.config.update(CAMPAIGN=path, QUEUES=queues, REPORTER=reporter)
+    app.config.update(TICKETS=Tickets(), OUTCOMES={})
+    app.add_template_filter(highlight)
     app.jinja_loader = ChoiceLoader(
         [PackageLoader(__package__), PackageLoader("skcrowd.campaign.reports")]
     )
@@ -79,4 +84,6 @@ def _explain(error: Exception) -> tuple[str, int]:
         message, code = str(error), 403
     else:
         message, code = str(error), 400 if isinstance(error, ValueError) else 503
-    return render_template("error.html", message=message), code
+    # A screener's forms count once, however often they are sent.
+    can_resend = code >= 500 and request.method == "POST" and request.blueprint == "screener"
+    return render_template("error.html", message=message, can_resend=can_resend), code
