@@ -1,0 +1,310 @@
+"""The screener's page in Chromium: on a slow line, in two tabs, on a phone and behind a proxy."""
+
+import socket
+import subprocess
+import time
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from skcrowd import Campaign
+from skcrowd.campaign import invite
+from skcrowd.workers import Worker
+
+PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
+PATIENCE = 120_000  # milliseconds, since a busy machine is no fault
+TITLES = [f"Walking trial {i}" for i in range(30)]
+ITEMS = pd.DataFrame(
+    {
+        "item": range(30),
+        "text": [f"{title}\nWe <i>randomised</i> rats. <script>x</script>" for title in TITLES],
+        "title": TITLES,
+        "year": "2019",
+        "journal": "Gait Notes",
+        "doi": [f"10.1000/walk#{i}" for i in range(30)],
+        "label": "HIDDEN",
+    }
+)
+# The page's clock moves only when a test says that she has read, however busy the machine is.
+CLOCK = "{ window.clock = 0; performance.now = () => window.clock }"
+NGINX = """
+daemon off; master_process off; pid {folder}/nginx.pid;
+events {{}}
+http {{
+    access_log {folder}/access.log;
+    client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
+    uwsgi_temp_path {folder}; scgi_temp_path {folder};
+    server {{
+        listen 127.0.0.1:{port} ssl;
+        ssl_certificate {folder}/cert.pem; ssl_certificate_key {folder}/key.pem;
+        location / {{ proxy_pass {upstream}; }}
+    }}
+}}
+"""
+
+
+class Review:
+    """A served campaign. Ann's requests are open from the start, so that no test awaits a fit."""
+
+    def __init__(self, serve, predicates=("trial", "older"), **options):
+        options = options or {"workers": {"ann": Worker(reads=True)}}
+        self.campaign = Campaign.create("r.db", ITEMS, predicates, budget=12, **options)
+        while len(self.campaign.ask(12)):
+            pass
+        self.path = invite(self.campaign.path)["ann"]
+        self.server, self.url = serve()
+        self.link = self.url + self.path
+
+    def votes(self):
+        return {TITLES[vote.item]: vote.label for vote in self.campaign.votes().itertuples()}
+
+
+def visit(context, link):
+    page = context.new_page()
+    page.set_default_timeout(PATIENCE)
+    page.add_init_script(CLOCK)
+    page.goto(link)
+    return page
+
+
+def read(page):
+    """Wait until nothing is being saved, take a second over the record, and return its title."""
+    expect(page.locator("html:not(.is-sending) article h1")).to_be_visible()
+    page.wait_for_load_state()
+    page.evaluate("window.clock += 1000")
+    return page.locator("h1").inner_text()
+
+
+def give(page, key):
+    """Answer a record, and return its title."""
+    title = read(page)
+    page.keyboard.press(key)
+    read(page)
+    return title
+
+
+def hold(page, where):
+    """Return a function that waits for the next post to an address, which then has not left."""
+    held = []
+    page.route(f"**/{where}", lambda route: held.append(route), times=1)
+
+    def wait():
+        deadline = time.monotonic() + PATIENCE / 1000
+        while not held and time.monotonic() < deadline:
+            page.wait_for_timeout(10)
+        return held[0]
+
+    return wait
+
+
+def places(page):
+    return [button.bounding_box() for button in page.locator("footer button").all()]
+
+
+def test_on_a_slow_line_every_key_is_used_rightly_or_refused_aloud(browser, serve):
+    review = Review(serve)
+    page = visit(browser.new_context(), review.link)
+    conditions = {
+        "offline": False,
+        "latency": 150,
+        "downloadThroughput": -1,
+        "uploadThroughput": -1,
+    }
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Network.enable")
+    devtools.send("Network.emulateNetworkConditions", conditions)
+    hint, notice = page.locator("#hint"), page.locator(".notice")
+    read(page)
+    at_first = places(page)
+    a, b = give(page, "i"), read(page)
+
+    # Undo is pressed while the answer is on its way.
+    posted = hold(page, "answer")
+    page.keyboard.press("e")
+    route = posted()
+    page.keyboard.press("i")
+    expect(hint).to_contain_text("still saving")
+    page.keyboard.press("u")
+    route.continue_()
+    expect(notice).to_have_text(f"Your answer “Exclude” on “{b}” is taken back.")
+    page.keyboard.press("i")
+    expect(hint).to_contain_text("only just appeared")
+    assert (read(page), review.votes(), places(page)) == (b, {a: 1}, at_first)
+    page.keyboard.press("y")
+    expect(hint).to_contain_text("Y is no key")
+
+    # Two quick undos go back two records, and Back brings no notice up again.
+    give(page, "e")
+    page.keyboard.type("uu")
+    expect(notice).to_contain_text(f"“{a}”")
+    assert (read(page), review.votes()) == (a, {})
+    give(page, "i")
+    page.go_back()
+    assert read(page) == b
+    expect(notice).to_have_count(0)
+
+
+def test_two_tabs_and_other_keyboards(browser, serve):
+    review = Review(serve, workers={"ann": Worker(reads=True)}, keywords=["random*", "-rats"])
+    context = browser.new_context()
+    page = visit(context, review.link)
+    x = read(page)
+    expect(page.locator("article")).to_contain_text("We randomised rats. <script>x</script>")
+    expect(page.locator(".source")).to_contain_text("2019 Gait Notes")
+    expect(page.locator("mark.for")).to_have_text("randomised")
+    expect(page.locator("mark.against")).to_have_css("text-decoration-style", "wavy")
+    link = page.get_by_role("link")
+    assert link.get_attribute("href") == f"https://doi.org/10.1000/walk%23{TITLES.index(x)}"
+    assert (link.get_attribute("target"), link.get_attribute("rel")) == ("_blank", "noreferrer")
+    assert "HIDDEN" not in page.content()
+
+    tab = visit(context, review.link)
+    assert read(tab) == x
+    given = {give(page, "i"): 1 for _ in range(3)}
+    give(tab, "e")
+    assert review.votes() == given | {x: 0}
+    give(tab, "u")
+    expect(tab.locator(".notice")).to_contain_text(f"“{x}” is taken back. Your earlier answer")
+    assert review.votes() == given
+
+    devtools = context.new_cdp_session(page)
+    layouts = [
+        ("ш", "KeyI", 1),  # Russian
+        ("c", "KeyI", None),  # Dvorak
+        (".", "KeyE", None),
+        ("e", "KeyD", 0),
+        (",", "KeyM", None),  # AZERTY
+        ("é", "Digit2", 0),
+    ]
+    for key, code, label in layouts:
+        title = read(page)
+        devtools.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": key, "code": code})
+        read(page)
+        assert review.votes().get(title) == label, key
+
+
+def test_an_answer_outlasts_a_lost_network_and_a_lost_reply(browser, serve):
+    review = Review(serve)
+    page = visit(browser.new_context(), review.link)
+    problem = page.locator("#connection")
+    a = read(page)
+    page.context.set_offline(True)
+    page.keyboard.press("i")
+    expect(problem).to_contain_text("Not saved yet")
+    page.context.set_offline(False)
+    assert read(page) != a
+    b = give(page, "e")
+    assert review.votes() == {a: 1, b: 0}
+
+    posted = hold(page, "undo")
+    page.keyboard.press("u")
+    route = posted()
+    route.fetch()  # the server has acted, and its reply is lost
+    route.abort()
+    assert (read(page), review.votes()) == (b, {a: 1})
+    expect(problem).to_be_empty()
+
+    # An undo that waits for a refused answer takes back no other.
+    review.campaign.cancel()
+    review.campaign.configure(budget=1)
+    posted = hold(page, "answer")
+    page.keyboard.type("iu")
+    posted().continue_()
+    expect(page.get_by_role("alert")).to_contain_text("budget has no room")
+    expect(page.get_by_role("heading")).to_have_text("The screening is finished")
+    assert review.votes() == {a: 1}
+
+
+def test_a_thousand_classes_by_keyboard_on_a_phone_and_without_a_script(browser, serve):
+    classes = [*(f"kind {i}" for i in range(997)), "Éclair", "plum tart", "plum"]
+    review = Review(serve, ["kind"], classes=classes, screeners=["ann"])
+    page, given = visit(browser.new_context(), review.link), {}
+    typing = [("12", [], "kind 12"), ("ecl", [], "Éclair"), ("plum", ["ArrowDown"], "plum tart")]
+    for typed, keys, name in [*typing, ("plum", [], "plum")]:
+        given[read(page)] = name
+        page.keyboard.type(typed)
+        for key in [*keys, "Enter"]:
+            page.keyboard.press(key)
+    give(page, "Enter")
+    expect(page.locator("#hint")).to_contain_text("Type a part")
+    assert review.votes() == given
+    give(page, "Control+z")
+    assert read(page) == given.popitem()[0]
+    assert review.votes() == given
+
+    phone = visit(browser.new_context(**PHONE), review.link)
+    given[read(phone)] = "plum"
+    assert phone.evaluate("document.documentElement.scrollWidth") <= 360
+    expect(phone.get_by_role("searchbox")).not_to_be_focused()
+    phone.get_by_role("button", name="plum", exact=True).tap()  # the last of the list
+    given[read(phone)] = "kind 996"
+    phone.get_by_role("searchbox").fill("996")
+    expect(phone.locator("#classes button")).to_be_in_viewport(ratio=1)
+    expect(phone.get_by_role("button", name="Undo")).to_be_in_viewport(ratio=1)
+    phone.locator("#classes button").tap()
+    read(phone)
+    assert review.votes() == given
+
+    plain = visit(browser.new_context(java_script_enabled=False), review.link)
+    plain.get_by_label("Or paste it here").fill(review.link)
+    plain.get_by_role("button", name="Enter").click()
+    title = plain.locator("article h1").inner_text()
+    plain.get_by_role("button", name="Éclair").click()
+    expect(plain.locator("h1")).not_to_have_text(title)
+    assert review.votes() == given | {title: "Éclair"}
+    plain.get_by_role("button", name="Undo").click()
+    expect(plain.locator(".notice")).to_contain_text(f"“Éclair” on “{title}”")
+    assert review.votes() == given
+
+
+@pytest.fixture
+def proxy(program, tmp_path):
+    """Put nginx with HTTPS in front of an address on loopback, with no header set for us."""
+    nginx, openssl = program("nginx", "/usr/sbin/nginx"), program("openssl")
+    folder, started = tmp_path / "nginx", []
+    folder.mkdir()
+    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run([openssl, *options.split()], cwd=folder, check=True, capture_output=True)
+
+    def start(upstream):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        (folder / "conf").write_text(NGINX.format(folder=folder, port=port, upstream=upstream))
+        command = [nginx, "-p", folder, "-c", folder / "conf", "-e", folder / "error.log"]
+        started.append(subprocess.Popen(command))
+        while not (folder / "nginx.pid").exists():  # which is written once it listens
+            assert started[-1].poll() is None, (folder / "error.log").read_text()
+            time.sleep(0.02)
+        return f"https://127.0.0.1:{port}"
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def test_behind_https_she_outlasts_restarts_of_browser_and_server(chromium, serve, proxy, tmp_path):
+    review = Review(serve)
+    link = proxy(review.url) + review.path
+    context = chromium(tmp_path / "profile", ignore_https_errors=True)
+    page = visit(context, link)
+    a, b = give(page, "i"), read(page)
+    address = page.url
+    assert [(each["secure"], each["httpOnly"]) for each in context.cookies()] == [(True, True)]
+    context.close()
+
+    # She clicks the address, which has no secret, on a page of another site.
+    page = visit(chromium(tmp_path / "profile", ignore_https_errors=True), "about:blank")
+    page.goto(f"data:text/html,<a href='{address}'>The review</a>")
+    page.get_by_role("link").click()
+    assert read(page) == b
+
+    review.server.kill()
+    review.server.wait()
+    page.keyboard.press("e")
+    expect(page.locator("#connection")).to_contain_text("Not saved yet")
+    serve(review.url.rpartition(":")[2])
+    assert read(page) != b
+    assert review.votes() == {a: 1, b: 0}
+    assert link.partition("#")[2] not in (tmp_path / "nginx/access.log").read_text()
