@@ -222,7 +222,7 @@ def test_a_bibtex_value_keeps_its_meaning(read, value, title):
 
 def test_bibtex_authors(read):
     authors = r"M{\"u}ller, A. AND {Owls and Bats Trust} and" + "\n Bell, B."
-    items = read("@book{k, title={A}, author={" + authors + "}}", "a.bib")
+    items = read("@book{k, title={A},\n % to check\n author={" + authors + "}}", "a.bib")
     assert items["authors"].tolist() == ["Müller, A.; Owls and Bats Trust; Bell, B."]
 
 
@@ -244,6 +244,8 @@ def test_bibtex_entries_may_share_a_key(read):
         ("TY  - JOUR\nOwls\nER  -\n", "pool.ris", "line 2: got 'Owls'"),
         ("PT J\nOwls\nER\n", "pool.txt", "line 2: got 'Owls "),
         (r"@book{a, title={\sqrt}}", "pool.bib", "line 1: .* LaTeX that cannot be read"),
+        ("@book{a, title={A}\n author={B}}", "pool.bib", "line 1: this entry lacks a comma"),
+        ("@book{a, title={A}, see\n author={B}}", "pool.bib", "line 1: .* stray text"),
         ("%PDF", "pool.pdf", "it is a document"),
         ("@book{a, title={A}}\n@book{b, title={B", "pool.bib", "line 2: .* cut short"),
         ("PT J\nTI Owls\n", "pool.txt", "line 1: this record does not end"),

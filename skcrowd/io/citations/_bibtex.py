@@ -27,11 +27,18 @@ def parse_bibtex(path: Path, text: str, wanted: Collection[str]) -> dict[int, di
         line = max(block.start_line, line) + 1  # entries may share a line
         record = {"type": [block.entry_type], "key": [block.key]}
         for field in block.fields:
-            name = field.key.lower()
+            name = re.sub(r"%.*\n\s*", "", field.key).lower()  # without the comments above it
+            value = str(field.value)
+            # Where a comma is missing, the parser takes what follows for part of a name or a value.
+            if "\n" in name or len(_split(value, "=", heeds_quotes=True)) > 1:
+                raise ValueError(
+                    f"{path}, line {line}: this entry lacks a comma, or has stray text, near "
+                    f"{name[:40]!r}. {_ADVICE}"
+                )
             if name not in wanted or name in record:
                 continue
             try:
-                record[name] = _values(name, _evaluate(str(field.value), strings))
+                record[name] = _values(name, _evaluate(value, strings))
             except Exception as error:  # a command without arguments trips pylatexenc in many ways
                 raise ValueError(
                     f"{path}, line {line}: this entry has LaTeX that cannot be read. {_ADVICE}"
