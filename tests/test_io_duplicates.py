@@ -89,6 +89,7 @@ def test_a_databases_note_is_no_part_of_the_title(note):
         {"volume": "21 Suppl 2", "issue": "3-4", "pages": "140-9"},
         {"volume": "2010"},
         {"volume": "12"},
+        {"volume": "\uff12\uff11", "year": "\uff12\uff10\uff11\uff10", "pages": ""},
         {"issue": "4"},
         {"pages": "Suppl-9"},
         {"pages": "141-149"},

@@ -58,6 +58,11 @@ def test_cells_that_are_not_text():
     assert citation_fields(items[:0]).shape == (0, 10)
 
 
+@pytest.mark.parametrize("cell", ["15123456.0", "15,123,456", "15.123.456", "15 123 456"])
+def test_a_pubmed_id_that_a_spreadsheet_took_for_a_number(cell):
+    assert citation_fields(pd.DataFrame({"PMID": [cell]}))["pmid"].tolist() == ["15123456"]
+
+
 @pytest.mark.parametrize(
     ("tags", "pmid"),
     [

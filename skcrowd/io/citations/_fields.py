@@ -1,6 +1,7 @@
 """The fields of a citation, from a table with any database's headings."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -14,6 +15,7 @@ _DOI = re.compile(r"10\.\d+(?:\.\d+)*/\S+")
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?=\D|$|[01]\d[0-3]\d$)")  # or a date as 20200403
 # Ovid follows the number with a link in brackets, and a table of floats with ".0".
 _PMID = re.compile(r"(?:(?:pmid|pubmed|medline|nlm)\W*)?([0-9]+)(?:\.0?| \[.*)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"(?<=\d)[,.\s](?=\d{3}\b)")  # as a spreadsheet may show a number
 _PUBMED_LINK = re.compile(
     r"(?:pubmed\.ncbi\.nlm\.nih\.gov/|/pubmed/|pubmed\.gov/)(?:\?term=)?([0-9]+)\b(?![./]\w)",
     re.IGNORECASE,
@@ -91,7 +93,7 @@ def bare_doi(text: str) -> str:
 
 def bare_pmid(text: str) -> str:
     """Return the PubMed id that a text is, labels or links to, or nothing."""
-    found = _PMID.fullmatch(text)
+    found = _PMID.fullmatch(_THOUSANDS.sub("", text))
     if found and found[1].strip("0"):  # some exports put 0 for none
         return found[1]
     return _linked_pmid(text)
@@ -99,7 +101,7 @@ def bare_pmid(text: str) -> str:
 
 def year_in(text: str) -> str:
     """Return the year in a text such as a date, or nothing."""
-    found = _YEAR.search(text)
+    found = _YEAR.search(unicodedata.normalize("NFKC", text))
     return found[0] if found else ""
 
 

@@ -110,7 +110,9 @@ def _counts_own_pages(a: Venue, b: Venue) -> bool:
 
 
 def _numbers(text: str) -> list[str]:
-    return [number.lstrip("0") for number in re.findall(r"\d+", text) if number.strip("0")]
+    """Return the numbers in a text, without the 0 that some databases put for none."""
+    numbers = [int(digits) for digits in re.findall(r"\d{1,9}", text)]
+    return [str(number) for number in numbers if number]
 
 
 @lru_cache(maxsize=2**14)  # a search has far fewer journals than records
