@@ -33,6 +33,16 @@ RESULT = {"from_name": "q", "type": "choices", "value": {"choices": ["a"]}, "ite
 ANNOTATION = {"id": 1, "completed_by": {"id": 2}, "created_at": T, "result": [RESULT]}
 TASK = {"id": 1, "data": {"id": 5, "text": ["t"]}, "annotations": [ANNOTATION, {"reviews": [{}]}]}
 FLAT = {"id": 1, "annotator": 1, "annotation_id": 1, "created_at": T, "label": {"choices": ["a"]}}
+ACCEPTED = {"_input_hash": 1, "answer": "accept", "_annotator_id": "a", "_timestamp": 1700000000}
+PRODIGY = [ACCEPTED | {"label": "L", "meta": {"id": 1}}, ACCEPTED | {"accept": ["a", 2]}]
+SAID = {"value": ["a"], "user_id": "u", "status": "submitted"}
+ARGILLA = [
+    {"id": 1, "q.responses": ["a"], "q.responses.users": ["u"], "q.responses.status": ["draft"]},
+    {"id": 2, "fields": {"text": "t"}, "responses": {"q": [SAID]}},
+    {"id": 3, "responses": [{"user_id": "u", "values": {"q": SAID}}], "r": [SAID]},
+]
+DRAWN = {"task": "T2", "value": [{"x": 1}]}
+ZOONIVERSE = [{"task": "T0", "task_label": "Q", "value": "a"}, {"task": "T1", "value": [DRAWN]}]
 
 
 def votes(format, **options):
@@ -123,6 +133,45 @@ SEEDS = {
             ".csv",
             f"created_at,user_email,article_id,key,value\n{T},a,1,included,-1\n{T},a,1,__EXR__x,1\n",
         ),
+    ],
+    # These are given as tables, so that they have to be recognised too.
+    "prodigy": [
+        (votes("table"), ".jsonl", "\n".join(map(json.dumps, PRODIGY))),
+        (votes("prodigy", item="id", answers="accept.*"), ".json", json.dumps(PRODIGY[::-1])),
+    ],
+    "argilla": [
+        (votes("table"), ".json", json.dumps(ARGILLA)),
+        (votes("table"), ".csv", "id,q.responses,q.responses.users\n1,['a' 'b'],['u' 'v']\n"),
+    ],
+    "zooniverse": [
+        (
+            votes("table"),
+            ".csv",
+            "classification_id;user_name;workflow_id;created_at;gold_standard;annotations;"
+            f'subject_data;subject_ids\n1;u;1;{T};true;{json.dumps(ZOONIVERSE)};{{"5":{{"f":1}}}};5\n',
+        ),
+    ],
+    "asreview": [
+        (
+            votes("table"),
+            ".csv",
+            f"id,asreview_label,asreview_time,asreview_user_name\n1,1.0,{T},A\n2,,,\n",
+        ),
+        (
+            votes("table", label="included", gold="g"),
+            ".csv",
+            "item,included,g,asreview_ranking\n1,1,1,1\n2,,,2\n",
+        ),
+        (
+            votes("table"),
+            ".ris",
+            'TY  - JOUR\nID  - 1\nN1  - ASReview_relevant\nN1  - asreview_user_name: "A"\nER  - \n',
+        ),
+    ],
+    "covidence": [(votes("table"), "_select.csv", "Title,Covidence #,Notes\nT,#1,n\nU,#2,\n")],
+    "choices": [
+        (votes("table", answers="label.*"), ".csv", "item,label,gold\n1,a;b,a\n2,['a'],\n3,b|c,\n"),
+        (votes("table", answers="q.a"), ".csv", "item,predicate,label\n1,q,a#b\n2,r,b\n"),
     ],
     "items": [
         (items, ".csv", "id,Title,Abstract,DOI,Year\n1,T,A,10.1/a,2020\n2,T.,,,\n"),

@@ -1,5 +1,6 @@
 """The arguments of every command that reads votes or items."""
 
+import inspect
 import sys
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
@@ -47,7 +48,14 @@ def add_vote_options(parser: ArgumentParser) -> None:
     """Add the files of votes, as the next positional argument, and how to read them."""
     parser.add_argument("votes", nargs="+", type=Path, metavar="FILE", help="the votes")
     add = parser.add_argument_group("reading the votes").add_argument
-    add("--format", choices=READERS, default="table", help="default: a CSV, TSV or .xlsx table")
+    add(
+        "--format",
+        choices=READERS,
+        default="table",
+        metavar="FORMAT",
+        help="one of %(choices)s (default: a CSV, TSV or .xlsx table, or the platform whose "
+        "export the file is)",
+    )
     add(
         "--answer",
         action="append",
@@ -89,7 +97,10 @@ def add_vote_options(parser: ArgumentParser) -> None:
 def votes_from(args: Namespace) -> pd.DataFrame:
     """Read the long table, and say on standard error what was left out or assumed."""
     options = {role: getattr(args, f"{role}_column") for role in _COLUMNS}
-    options |= {"voters": args.voter, "sheet": args.sheet if args.format == "table" else None}
+    options["voters"] = args.voter
+    # Otherwise --sheet is meant for the items.
+    if "sheet" in inspect.signature(READERS[args.format]).parameters:
+        options["sheet"] = args.sheet
     answers = [
         name.rpartition("=")[::2] if "=" in name else (name, "") for name in args.answer or ()
     ]

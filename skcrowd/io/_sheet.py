@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -139,15 +139,53 @@ def read_sheet(
         raise ValueError(f"{path}: expected CSV, TSV or .xlsx, but it is {FOREIGN[kind_of(path)]}")
     if kind_of(path) in (".jsonl", ".ndjson"):
         return Sheet(path, _json_lines(path, read_text(path, encoding)))
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        header, rows = _worksheet_rows(path, wanted, sheet)
-    else:
-        header, rows = _text_rows(path, read_text(path, encoding), wanted)
+    header, rows = _rows(path, wanted, encoding, sheet)
     cells = _frame(path, rows, optional_tail)
     is_weak = header.n_wanted == 1 or any(name.isdecimal() for name in cells.columns)
     return Sheet(
         path, cells, header.line if is_weak and header.width_above >= header.width else None
     )
+
+
+def read_headings(
+    path: Path, headings: Iterable[str], encoding: str, sheet: str | None
+) -> list[str]:
+    """Return the header that `read_sheet` would take, or the keys of the records in JSON."""
+    if is_json(path):
+        return [key for record in read_json_records(path, encoding).values() for key in record]
+    _, rows = _rows(path, set(map(fold, headings)), encoding, sheet)
+    return next(([*map(clean, row)] for _, row in rows if any(map(clean, row))), [])
+
+
+def is_workbook(path: Path) -> bool:
+    """Say whether a file is named as a workbook that can be read."""
+    return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
+def is_json(path: Path) -> bool:
+    """Say whether a file is named as JSON or JSON Lines."""
+    return kind_of(path) in (".json", ".jsonl", ".ndjson")
+
+
+def read_json_records(path: Path, encoding: str) -> dict[int, dict[str, Any]]:
+    """Return the objects of a list in JSON by their positions, or of JSON Lines by their lines."""
+    text = read_text(path, encoding)
+    has_lines = re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text)  # whatever the suffix says
+    if has_lines or (kind_of(path) != ".json" and not text.lstrip().startswith("[")):
+        return _objects_by_line(path, text)
+    value = parse_json(text, str(path))
+    records = value if isinstance(value, list) else [value]
+    if not records or not all(isinstance(record, dict) for record in records):
+        raise ValueError(f"{path}: expected a list of one or more objects in JSON.")
+    return dict(enumerate(records, 1))
+
+
+def _rows(
+    path: Path, wanted: set[str], encoding: str, sheet: str | None
+) -> tuple[_Header, Iterator[Row]]:
+    if is_workbook(path):
+        return _worksheet_rows(path, wanted, sheet)
+    return _text_rows(path, read_text(path, encoding), wanted)
 
 
 def _header(rows: Iterable[Row], wanted: set[str]) -> _Header:
@@ -196,22 +234,29 @@ def _text_rows(path: Path, text: str, wanted: set[str]) -> tuple[_Header, Iterat
     return headers[separator], _split(path, lines, separator, start=headers[separator].line)
 
 
-def _json_lines(path: Path, text: str) -> pd.DataFrame:
-    """Read one object per line. A list of words is the choices of one answer."""
-    rows = {}
+def _objects_by_line(path: Path, text: str) -> dict[int, dict[str, Any]]:
+    records = {}
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
         if not isinstance(record := parse_json(line, where(path, number)), dict):
             raise ValueError(f"{where(path, number)}: expected one JSON object on each line.")
+        records[number] = {key.strip(): value for key, value in record.items()}
+    if not any(records.values()):
+        raise ValueError(f"{path} is empty; expected one JSON object on each line.")
+    return records
+
+
+def _json_lines(path: Path, text: str) -> pd.DataFrame:
+    """Read one object per line. A list of words is the choices of one answer."""
+    rows = {}
+    for number, record in _objects_by_line(path, text).items():
         rows[number] = {
-            key.strip(): join_choices(value)
+            key: join_choices(value)
             if isinstance(value, list) and all(isinstance(part, str) for part in value)
             else json_cell(value)
             for key, value in record.items()
         }
-    if not any(rows.values()):
-        raise ValueError(f"{path} is empty; expected one JSON object on each line.")
     return records_frame(list(rows.values()), rows)
 
 

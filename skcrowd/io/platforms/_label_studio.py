@@ -13,12 +13,19 @@ import pandas as pd
 from skcrowd.io._cells import join_choices, json_cell
 from skcrowd.io._files import PathLike, kind_of, parse_json, read_text, where
 from skcrowd.io._sheet import Sheet, fold, read_sheet, records_frame
-from skcrowd.io.platforms._long import Answers, Export, Labels, infer_questions, is_batch, named
+from skcrowd.io.platforms._long import (
+    NOT_A_CHOICE,
+    Answers,
+    Export,
+    Labels,
+    infer_questions,
+    is_batch,
+    named,
+)
 
 _BOOKKEEPING = ["id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"]
 # The controls that classify a whole task. Spans and boxes are not votes on it.
 _CONTROLS = ("choices", "rating", "number", "taxonomy")
-_UNREAD = "not a choice"
 # How a flat export writes the other controls.
 _REGIONS = re.compile(
     r'\[?\s*\{.*"(start|x|points|\w*labels|selected|ranker|choices)"\s*:', re.DOTALL
@@ -122,7 +129,7 @@ def _flat(sheet: Sheet, answers: Answers) -> Export:
         sheet.refuse(cells.str.startswith('["'), f"{name!r} has several answers. Export as JSON.")
     answer, time = sheet.get("annotation_id"), sheet.get("updated_at", "created_at")
     export = Export(sheet, task, worker, data, questions, dropped, others=fields)
-    left_out = Counter({_UNREAD: int(unread.to_numpy().sum())})
+    left_out = Counter({NOT_A_CHOICE: int(unread.to_numpy().sum())})
     return replace(export, answer=answer, time=time, left_out=+left_out)
 
 
@@ -170,7 +177,7 @@ def _nested(path: Path, tasks: list[dict[str, Any]]) -> Export:
         export,
         answer=about.get("answer", ""),
         time=about.get("time", ""),
-        left_out=+Counter({_UNREAD: n_unread}),
+        left_out=+Counter({NOT_A_CHOICE: n_unread}),
     )
 
 
@@ -200,7 +207,7 @@ def _annotations(task: dict[str, Any]) -> Iterator[tuple[dict[str, Any], ...]]:
         elif reviews and reviews[-1].get("accepted") is False:
             dropped = "rejected"
         else:
-            dropped = _UNREAD if unread and not said else ""
+            dropped = NOT_A_CHOICE if unread and not said else ""
         worker = annotation.get("completed_by")
         if isinstance(worker, dict):
             worker = worker.get("email") or worker.get("id")

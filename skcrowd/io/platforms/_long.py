@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import preview
+from skcrowd._utils import Array, preview
 from skcrowd.io._cells import AND, ROUNDED, WAS_ROUNDED
 from skcrowd.io._files import where
 from skcrowd.io._sheet import Sheet, beside, fold, match
@@ -21,6 +21,8 @@ Answers: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
 Labels: TypeAlias = Mapping[Any, Any] | None
 
 OTHERS = "to other questions"
+NOT_A_CHOICE = "not a choice"
+WORKERS = ("worker", "worker_id", "annotator", "screener", "reviewer", "rater", "voter")
 MAX_OPTIONS = 1000  # with more, what looks like a list of choices is free text
 OPTIONAL = ["answer", "time", "text", "reason"]  # left out where no vote has one
 
@@ -89,7 +91,8 @@ class Export:
     `questions` are read by default, and `others` only by name. `inputs` is what the workers were
     shown, and `task` is the platform's id for it. `dropped` gives the reason not to count a row.
     `answer` is the platform's id for the submission, and `time` is written in `time_format`.
-    `left_out` counts the answers that are in none of these columns, by reason.
+    `left_out` counts the answers that are in none of these columns, by reason. Where a row answers
+    only one question, `asked` says which.
     """
 
     sheet: Sheet
@@ -104,6 +107,7 @@ class Export:
     time: pd.Series | str = ""
     time_format: str = "ISO8601"
     left_out: Counter[str] = field(default_factory=Counter)
+    asked: pd.Series | None = None
 
     def votes(self, item: str | None, answers: Answers, labels: Labels) -> pd.DataFrame:
         """Return the long table."""
@@ -134,8 +138,9 @@ class Export:
             parts, wanted = [], picks(self._fields(), answers or list(self.questions))
             for pick in wanted:
                 label, gold = self._answer(pick)
-                parts.append(base.assign(predicate=pick.predicate, label=label, gold=gold)[kept])
-            if not parts and not self.left_out:
+                rows = base.assign(predicate=pick.predicate, label=label, gold=gold)
+                parts.append(rows[kept & self._is_asked(pick.question)])
+            if not parts and not self.left_out and self.asked is None:
                 raise ValueError(
                     f"{self.sheet.path}: found no answers. If there are some, name their columns "
                     f"as the answers; it has {preview(self.sheet.cells.columns, 40)}."
@@ -146,6 +151,9 @@ class Export:
         dropped = Counter(self.dropped[~kept]) + self.left_out
         dropped += Counter({"blank": int(blank.sum()), OTHERS: n_others})
         return finish(self.sheet, table[~blank], labels, dropped, ids.name, self.time_format)
+
+    def _is_asked(self, question: str) -> Array | bool:
+        return True if self.asked is None else (self.asked == question).to_numpy()
 
     def _n_answers_beside(self, names: Iterable[str]) -> int:
         read = [f".{fold(name)}." for name in names]  # a name may add a prefix or an option

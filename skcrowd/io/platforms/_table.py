@@ -1,13 +1,18 @@
 """Votes in a spreadsheet of the user's own making."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from skcrowd.io._files import PathLike
 from skcrowd.io._sheet import Sheet, read_sheet
+from skcrowd.io.platforms._exports import PLATFORMS, read_export
 from skcrowd.io.platforms._long import (
     OTHERS,
+    WORKERS,
     Answers,
     Labels,
     finish,
@@ -19,21 +24,22 @@ from skcrowd.io.platforms._long import (
     shown_text,
 )
 from skcrowd.io.platforms._reasons import Reasons, map_reasons
+from skcrowd.io.platforms._signatures import by_headings, recognise
 from skcrowd.votes import read_scores
 
 # The headings that are understood without being named. A long table's "id" often numbers its rows.
 HEADINGS = {
     "item": ("item", "item_id", "task", "task_id"),
     "predicate": ("predicate",),
-    "worker": ("worker", "worker_id", "annotator", "screener", "reviewer", "rater", "voter"),
+    "worker": WORKERS,
     "label": ("label",),
     "gold": ("gold",),
     "reason": (),
     "score": (),
 }
 TIMES = ("time", "timestamp", "updated_at", "submitted_at", "created_at")
-# A heading that only one platform's export has.
-SIGNATURES = {
+# A heading that hints at a platform's export, in a file that lacks the rest of its signature.
+_HINTS = {
     "AssignmentId": "mturk",
     "annotation_id": "label_studio",
     "ASSIGNMENT:worker_id": "toloka",
@@ -63,6 +69,7 @@ def read_table(
 
     The table has one row per vote, or one column per question (`answers`), or one column per
     worker (`voters`). Headings match in any letter case, and titles above them are skipped.
+    A platform's export is recognised and read as :func:`read_votes` reads it, with a warning.
 
     Parameters
     ----------
@@ -105,9 +112,31 @@ def read_table(
     voters = list(named(voters))
     given = {"item": item, "predicate": predicate, "worker": worker, "label": label, "gold": gold}
     given |= {"score": score, "reason": reason}
+    as_table = partial(_read_plain, path, given, answers, labels, voters, sheet, encoding)
+    expected = [*filter(None, given.values()), *voters, *named(answers), "item", "worker", "label"]
+    format, headings = recognise(Path(path), expected, encoding, sheet)
+    if format is None:
+        return map_reasons(as_table(), reasons)
+    every = {**given, "answers": answers, "labels": labels, "voters": voters, "sheet": sheet}
+    options: dict[str, Any] = {name: value for name, value in every.items() if value}
+    options["encoding"] = encoding
+    return map_reasons(read_export(Path(path), format, headings, options, as_table), reasons)
+
+
+def _read_plain(
+    path: PathLike,
+    given: dict[str, str | None],
+    answers: Answers,
+    labels: Labels,
+    voters: list[str],
+    sheet: str | None,
+    encoding: str,
+) -> pd.DataFrame:
+    """Read a table as it stands. `given` has the heading that was named for each role."""
+    item, score, reason = given["item"], given["score"], given["reason"]
     headings = {role: (name,) if name else HEADINGS[role] for role, name in given.items()}
     if voters:
-        if worker or label:
+        if given["worker"] or given["label"]:
             raise ValueError("The voters' columns hold the workers and labels; name neither too.")
         headings |= {
             "item": (item,) if item else (*HEADINGS["item"], "id"),
@@ -117,6 +146,11 @@ def read_table(
     expected = [*(name for names in headings.values() for name in names), *voters, *named(answers)]
     expected += [name.rpartition(".")[0] for name in named(answers)]
     source = read_sheet(path, expected, encoding=encoding, sheet=sheet)
+    if not source.path.is_file() and (format := by_headings(source.cells)):
+        raise ValueError(
+            f"{path} is {PLATFORMS[format].name}'s export, which is not recognised in time in a "
+            f"pipe; give its format, {format!r}, or save it as a file."
+        )
     columns = {
         role: source.column(*names)
         for role, names in headings.items()
@@ -136,7 +170,7 @@ def read_table(
         table["score"], is_bad = read_scores(columns["score"])
         problem = "the score is {}; expected a probability of yes, from 0 to 1."
         source.refuse(pd.Series(is_bad, table.index), problem, columns["score"])
-    if not predicate and "predicate" in table and not any(table["predicate"]):
+    if not given["predicate"] and "predicate" in table and not any(table["predicate"]):
         del table["predicate"]
 
     if voters or (len(named(answers)) > 1 and "predicate" not in table):
@@ -163,8 +197,7 @@ def read_table(
     source.refuse(spans, "the label {} marks parts of a text; expected a class.", table["label"])
     table, n_others = pick_predicates(source, table, answers)
     dropped = {OTHERS: n_others} if n_others else {}
-    table = finish(source, table, labels, dropped, columns["item"].name, rest=rest)
-    return map_reasons(table, reasons)
+    return finish(source, table, labels, dropped, columns["item"].name, rest=rest)
 
 
 def _asks_for_options(source: Sheet, table: pd.DataFrame, answers: Answers) -> bool:
@@ -198,7 +231,7 @@ def _filled(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _advice(source: Sheet, role: str) -> str:
-    for heading, platform in SIGNATURES.items():
+    for heading, platform in _HINTS.items():
         if heading in source.cells:
             return f"If it is a platform's export, give its format, {platform!r}."
     return f"Name the {role} column or, if each worker has a column, name the voters."

@@ -11,23 +11,15 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._files import PathLike
-from skcrowd.io.platforms._appen import read_appen
-from skcrowd.io.platforms._label_studio import read_label_studio
+from skcrowd.io.platforms._exports import PLATFORMS
 from skcrowd.io.platforms._long import Answers, Labels, harmonise
-from skcrowd.io.platforms._mturk import read_mturk
 from skcrowd.io.platforms._order import in_order, with_own_ids
-from skcrowd.io.platforms._rayyan import read_rayyan
 from skcrowd.io.platforms._reasons import Reasons, map_reasons
 from skcrowd.io.platforms._table import read_table
-from skcrowd.io.platforms._toloka import read_toloka
 
 READERS: dict[str, Callable[..., pd.DataFrame]] = {
     "table": read_table,
-    "mturk": read_mturk,
-    "label_studio": read_label_studio,
-    "toloka": read_toloka,
-    "appen": read_appen,
-    "rayyan": read_rayyan,
+    **{format: platform.read for format, platform in PLATFORMS.items()},
 }
 
 
@@ -48,7 +40,10 @@ def read_votes(
     Parameters
     ----------
     paths : path-like or list of path-like
-    format : {"table", "mturk", "label_studio", "toloka", "appen", "rayyan"}, default="table"
+    format : str, default="table"
+        Or ``"mturk"``, ``"label_studio"``, ``"toloka"``, ``"appen"``, ``"rayyan"``, ``"prodigy"``,
+        ``"argilla"``, ``"zooniverse"``, ``"asreview"`` or ``"covidence"``. An export that is given
+        as a table is recognised, with a warning.
     item : str, optional
         The column that holds your own ids. A batch from :func:`write_batch` needs none.
     answers : str, list or dict, optional
@@ -96,7 +91,7 @@ def read_votes(
     1  007     bo     0
     """
     if format not in READERS:
-        raise ValueError(f"Unknown format {format!r}; expected one of {preview(READERS, 10)}.")
+        raise ValueError(f"Unknown format {format!r}; expected one of {preview(READERS, 20)}.")
     reader = READERS[format]
     if unknown := options.keys() - inspect.signature(reader).parameters.keys():
         raise ValueError(f"The {format} format has no option {preview(sorted(unknown))}.")
@@ -108,7 +103,8 @@ def read_votes(
     if len({"predicate" in table for table in tables}) > 1:
         lacking = [str(f) for f, t in zip(files, tables, strict=True) if "predicate" not in t]
         raise ValueError(f"{preview(lacking)} has no predicate column but the others do; add one.")
-    if format == "label_studio" and len(files) > 1:
+    formats = {table.attrs.pop("format", format) for table in tables}
+    if formats == {"label_studio"} and len(files) > 1:
         _check_installations(tables, item, worker_per_file)
 
     distinct = len({file.stem.casefold() for file in files}) == len(files)

@@ -1,0 +1,91 @@
+"""ASReview's exports: a table or RIS, with each record's label."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from skcrowd._utils import preview
+from skcrowd.io._cells import json_cell
+from skcrowd.io._files import PathLike, parse_json, where
+from skcrowd.io._sheet import Sheet, fold
+from skcrowd.io.citations._items import IDS
+from skcrowd.io.citations._parsing import read_records
+from skcrowd.io.platforms._decisions import decisions
+from skcrowd.io.platforms._long import WORKERS, Answers, Labels, meaning, named
+
+# The newest first: `included` may also have come with the records that were imported.
+LABEL_COLUMNS = ("asreview_label", "included", "final_included", "label_included")
+NOTE = r"\bASReview_(relevant|irrelevant|not_seen)\b"
+_LABELS = {"1": "1", "0": "0", "-1": "", "": ""}
+_NOTED = {"relevant": "1", "irrelevant": "0", "not_seen": ""}
+_FIELD = r'\b(asreview_(?:time|user_name|user_email)): ("(?:[^"\\]|\\.)*")'
+
+
+def read_asreview(
+    path: PathLike,
+    *,
+    item: str | None = None,
+    answers: Answers = None,
+    labels: Labels = None,
+    worker: str | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """Read each record's label, ``1`` or ``0``. One that nobody has seen is left out.
+
+    The item is by default the column that :func:`read_items` takes for the id.
+    """
+    headings = [item, *IDS, *LABEL_COLUMNS, "asreview_ranking"]
+    source = read_records(Path(path), headings, encoding=encoding, sheet=sheet)
+    if not source.find(*LABEL_COLUMNS) and any(source.get("notes").map(re.compile(NOTE).search)):
+        source = _with_notes_as_columns(source)
+    advice = "Expected ASReview's labels; export the records from it again."
+    typed = source.column(*LABEL_COLUMNS, advice=advice)
+    label = typed.map(meaning).map(_LABELS)
+    source.refuse(label.isna(), "ASReview's label is {}; expected 1, 0 or a blank.", typed)
+    columns = {
+        "worker": source.column(worker) if worker else _screeners(source),
+        "label": label,
+        "time": source.get("asreview_time"),
+    }
+    is_named_by_heading = fold(typed.name) in map(fold, named(answers))
+    question = typed.name if is_named_by_heading else "decision"
+    ids = source.column(item) if item else _ids(source)
+    return decisions(source, ids, columns, question, answers, labels)
+
+
+def _with_notes_as_columns(source: Sheet) -> Sheet:
+    notes = source.column("notes")
+    found = notes.map(lambda note: set(re.findall(NOTE, note)))
+    problem = "the notes have several of ASReview's labels; delete all but one."
+    source.refuse(found.map(len) > 1, problem)
+    cells = source.cells.assign(
+        asreview_label=[_NOTED[min(some or {"not_seen"})] for some in found]
+    )
+    for line, note in notes.items():
+        for name, quoted in re.findall(_FIELD, note):
+            if name not in cells:
+                cells[name] = ""
+            cells.loc[line, name] = json_cell(parse_json(quoted, where(source.path, line)))
+    return Sheet(source.path, cells)
+
+
+def _screeners(source: Sheet) -> pd.Series:
+    """Return the names, or the addresses where a name is missing or is several people's."""
+    names = source.get("asreview_user_name", *WORKERS)
+    emails = source.get("asreview_user_email")
+    is_shared = emails.mask(emails == "").groupby(names).transform("nunique") > 1
+    return names.mask((names == "") | is_shared, emails)
+
+
+def _ids(source: Sheet) -> pd.Series:
+    filled = [ids for ids in map(source.get, IDS) if all(ids)]
+    unique = [ids for ids in filled if ids.is_unique]
+    if filled:  # none is unique where several people's exports were joined
+        return (unique or filled)[0]
+    # The rows' numbers would not do: ASReview sorts its export by label and rank.
+    raise ValueError(
+        f"{source.path} is ASReview's export, but no id is filled in for every record. Name the "
+        f"item column (--item-column), among {preview(source.cells.columns, 40)}."
+    )

@@ -1,0 +1,120 @@
+"""Zooniverse's export of classifications."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from skcrowd._utils import preview
+from skcrowd.io._cells import json_cell, unpack
+from skcrowd.io._files import PathLike
+from skcrowd.io._sheet import fold
+from skcrowd.io.platforms._long import NOT_A_CHOICE, Answers, Labels, meaning, named
+from skcrowd.io.platforms._responses import Record, Response, gather, label_of, read_nested
+
+_HEADINGS = """classification_id user_name user_id workflow_id created_at gold_standard annotations
+    subject_data subject_ids""".split()  # noqa: SIM905
+_UNKNOWN = "unknown answer label"  # what is exported for an answer that the workflow lacks
+
+
+def read_zooniverse(
+    path: PathLike,
+    *,
+    item: str | None = None,
+    answers: Answers = None,
+    labels: Labels = None,
+    worker: str | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """Read the tasks that ask for a choice, under their keys such as ``T0``.
+
+    `answers` may also give a task's wording. `item` may be a key of the subjects' metadata.
+    """
+    path = Path(path)
+    records = read_nested(path, _HEADINGS, encoding, sheet)
+    workflows = {meaning(row.get("workflow_id", "")) for row in records.values()}
+    wanted = {fold(name) for name in named(answers)}
+    wordings = defaultdict[str, set[str]](set)
+
+    def responses(row: Record) -> Iterator[Response]:
+        for task in _tasks(row["annotations"]):
+            question, wording = json_cell(task["task"]), json_cell(task.get("task_label"))
+            if len(workflows) > 1:  # each of which has its own T0
+                question = f"{meaning(row['workflow_id'])}:{question}"
+            if wording and fold(wording) in wanted:
+                question = wording
+            wordings[question].add(wording)
+            yield _response(row, question, task)
+
+    export = gather(path, "Zooniverse", records, responses, _inputs, ["subject_ids"])
+    for question in export.questions:
+        if len(worded := sorted(wordings[question] - {""})) > 1:
+            warnings.warn(
+                f"{path}: {question!r} was worded as {preview(worded)}. If these are different "
+                "questions, name each wording as an answer (--answer).",
+                stacklevel=2,
+            )
+    if worker:
+        export = replace(export, worker=export.sheet.column(worker))
+    return export.votes(item, answers, labels)
+
+
+def _inputs(row: Record) -> Record:
+    subjects = unpack(row.get("subject_data"))
+    own = {key: value for key, value in row.items() if key not in ("annotations", "metadata")}
+    if isinstance(subjects, dict) and len(subjects) == 1:
+        (metadata,) = subjects.values()
+        return metadata | own
+    return own
+
+
+def _tasks(annotations: Any) -> Iterator[Record]:
+    """Yield each task, and in the place of a combination those that it holds."""
+    tasks = unpack(annotations)
+    if not isinstance(tasks, list):
+        raise TypeError("the annotations are not a list in JSON")
+    for task in tasks:
+        value = task.get("value")
+        if value and isinstance(value, list) and all(map(_is_task, value)):
+            yield from _tasks(value)
+        else:
+            yield task
+
+
+def _is_task(value: Any) -> bool:
+    return isinstance(value, dict) and "task" in value
+
+
+def _response(row: Record, question: str, task: Record) -> Response:
+    value = task.get("value")
+    parts = value if isinstance(value, list) else [value]
+    label = label_of([_choice(part) for part in parts])
+    dropped = ""
+    if label is None or task.get("taskType") in ("drawing", "transcription", "text"):
+        dropped = NOT_A_CHOICE
+    elif value is None or label == _UNKNOWN:
+        dropped = "blank"
+    return Response(
+        # Those who are not logged in have no id, but a name that is made from their address.
+        worker=json_cell(row.get("user_name")) or json_cell(row.get("user_id")),
+        question=question,
+        label=label or "",
+        dropped=dropped,
+        is_gold=meaning(row.get("gold_standard")) in ("true", "1"),
+        answer=json_cell(row.get("classification_id")),
+        time=json_cell(row.get("created_at")).removesuffix(" UTC"),
+    )
+
+
+def _choice(part: Any) -> Any:
+    """Return what was chosen in a survey or a dropdown, and anything else as it is."""
+    if isinstance(part, dict) and "choice" in part:
+        return part["choice"]
+    if isinstance(part, dict) and "select_label" in part:
+        return part.get("label", part.get("value"))
+    return part

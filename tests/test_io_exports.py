@@ -1,0 +1,337 @@
+"""Exports are recognised by their headings, and never read as plain tables."""
+
+import csv
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from skcrowd.cli import main
+from skcrowd.io import read_table, read_votes
+
+pytestmark = pytest.mark.filterwarnings("ignore:Read .* export")
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def save(name, *records):
+    """Write records as the suffix says. A table gets Python's spelling of lists."""
+    path = Path(name)
+    if path.suffix == ".jsonl":
+        path.write_text("\n".join(map(json.dumps, records)))
+    elif path.suffix == ".json":
+        path.write_text(json.dumps(records, indent=1))
+    else:
+        with path.open("w", newline="") as file:
+            writer = csv.DictWriter(file, list({key: 0 for one in records for key in one}))
+            writer.writeheader()
+            writer.writerows(records)
+    return path
+
+
+def write(name, *lines):
+    Path(name).write_text("\n".join(lines) + "\n")
+    return Path(name)
+
+
+def votes(table):
+    columns = table.filter(["item", "predicate", "worker", "label", "gold"])
+    return [" ".join(filter(None, row)) for row in columns.to_numpy()]
+
+
+def task(number, worker, answer="accept", **fields):
+    return {"_input_hash": number, "_annotator_id": worker, "answer": answer} | fields
+
+
+@pytest.mark.parametrize("name", ["db.jsonl", "db.json", "db.csv"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"format": "prodigy"},
+        {"item": "_input_hash", "worker": "_annotator_id"},
+        {"label": "label"},
+        {"label": "answer", "predicate": "label"},
+    ],
+)
+def test_prodigys_label_is_the_question_and_its_answer_the_vote(name, options):
+    path = save(
+        name,
+        task(1, "ann", label="OWL", _timestamp=60),
+        task(1, "ann", "reject", label="BAT", _timestamp=120, spans=[{"start": 0}]),
+        task(2, "bo", "ignore", label="OWL"),
+    )
+    table = read_votes(path, **options)
+    assert votes(table) == ["1 OWL ann yes", "1 BAT ann no"]
+    assert table.attrs["dropped"] == {"ignored": 1}
+    assert table["time"][0] == pd.Timestamp("1970-01-01 00:01", tz="UTC")
+
+
+def test_prodigys_choices():
+    path = save(
+        "db.jsonl",
+        task(1, "ann", accept=["owl", "bat"], meta={"doc": "a"}),
+        task(2, "ann", accept=[], meta={"doc": "b"}),
+        task(3, "ann", "reject", accept=["owl"], meta={"doc": "c"}),
+        task(4, "2024-05-06_07-08-09", accept=[7], meta={"doc": "d"}),
+    )
+    with pytest.warns(UserWarning, match="a question per choice"):
+        table = read_votes(path, item="doc")
+    assert votes(table) == ["a accept ann bat | owl", "d accept 7"]
+    assert table.attrs["dropped"] == {"rejected": 1, "blank": 1}
+    assert read_votes(path, answers="accept.owl")["label"].tolist() == ["true", "false", "false"]
+
+
+@pytest.mark.parametrize(
+    "fields", [{"spans": []}, {"_view_id": "ner_manual"}, {"_view_id": "ner", "label": "ORG"}]
+)
+def test_prodigys_spans_are_refused_by_name(fields):
+    with pytest.raises(ValueError, match="Prodigy's export of spans"):
+        read_table(save("db.jsonl", task(1, "ann", **fields)), item="_input_hash", label="answer")
+
+
+def test_an_option_that_an_export_has_no_use_for_is_refused_by_name():
+    with pytest.raises(ValueError, match=r"Prodigy's export, .* no use for 'voters'"):
+        read_table(save("db.jsonl", task(1, "ann", label="OWL")), voters=["label"])
+
+
+SAID = [("ann", "yes", "submitted"), ("bo", "no", "submitted")]
+SAID += [("cy", "no", "draft"), ("di", "yes", "discarded")]
+USERS, VALUES, STATUSES = map(list, zip(*SAID, strict=True))
+RESPONSES = [{"user_id": u, "value": v, "status": s} for u, v, s in SAID]
+FLAT = {"q.responses": VALUES, "q.responses.users": USERS, "q.responses.status": STATUSES}
+BY_USER = [{"user_id": u, "values": {"q": {"value": v}}, "status": s} for u, v, s in SAID]
+
+
+@pytest.mark.parametrize("name", ["records.jsonl", "records.json", "records.csv"])
+@pytest.mark.parametrize(
+    "record",
+    [
+        FLAT | {"id": "a", "text": "Owls", "q.suggestion": "yes"},
+        {"id": "a", "fields": {"text": "Owls"}, "responses": {"q": RESPONSES}},
+        {"external_id": "a", "fields": {"text": "Owls"}, "responses": BY_USER},
+        {"external_id": "a", "text": "Owls", "q": RESPONSES, "q-suggestion": "yes"},
+    ],
+)
+def test_argilla_in_each_of_its_layouts(name, record):
+    table = read_votes(save(name, record))
+    assert votes(table) == ["a q ann yes", "a q bo no"]
+    assert table["text"].tolist() == ["Owls", "Owls"]
+    assert table.attrs["dropped"] == {"draft": 1, "discarded": 1}
+
+
+def test_argillas_questions_are_answered_by_different_people():
+    tags = {"tags.responses": [["x", "y"], ["y"]], "tags.responses.users": ["bo", "ed"]}
+    spans = {"who.responses": [[{"start": 0}], []], "who.responses.users": ["bo", "ed"]}
+    path = save(
+        "records.jsonl", {"id": "a"} | FLAT | tags | spans, {"id": "b", "q.responses": None}
+    )
+    table = read_votes(path, answers="tags.x")
+    assert votes(table) == ["a tags.x bo true", "a tags.x ed false"]
+    assert table.attrs["dropped"]["not a choice"] == 2
+    assert table.attrs["dropped"]["to other questions"] == 2
+    table = read_votes(path, item="id", label="q.responses", worker="q.responses.users")
+    assert votes(table) == ["a q ann yes", "a q bo no"]
+
+
+def test_argillas_lists_as_numpy_prints_them():
+    path = write("records.csv", "id,q.responses,q.responses.users", "a,['x' 'y z'],['ann' 'bo']")
+    assert votes(read_votes(path)) == ["a q ann x", "a q bo y z"]
+
+
+def test_argilla_without_statuses_or_responses():
+    record = {"id": "a", "fields": {}, "responses": {"q": [{"value": 3, "user_id": "ann"}]}}
+    with pytest.warns(UserWarning, match="does not say which responses are drafts"):
+        assert votes(read_votes(save("records.json", record))) == ["a q ann 3"]
+    with pytest.raises(ValueError, match="suggestions are not votes"):
+        read_votes(save("records.jsonl", {"id": "a", "q.suggestion": 1, "q.suggestion.agent": "m"}))
+    with pytest.raises(ValueError, match="line 1: not laid out as Argilla does"):
+        read_votes(save("records.jsonl", FLAT | {"id": "a", "q.responses": ["yes"]}))
+
+
+def classification(number, user, *tasks, **fields):
+    return {
+        "classification_id": number,
+        "user_name": user,
+        "workflow_id": 3,
+        "created_at": f"2024-01-0{number} 09:00:00 UTC",
+        "gold_standard": "",
+        "annotations": json.dumps(tasks),
+        "subject_data": json.dumps({"70": {"retired": None, "file": "a.png"}}),
+        "subject_ids": 70,
+    } | fields
+
+
+def test_zooniverse():
+    seen = {"task": "T0", "task_label": "An owl?", "value": "Yes"}
+    menu = {"task": "T4", "value": [{"select_label": "Age", "value": "f3", "label": "young"}]}
+    path = save(
+        "classifications.csv",
+        classification(1, "ann", seen, {"task": "T1", "value": ["nest"]}, gold_standard="true"),
+        classification(2, "not-logged-in-1f", seen | {"value": "No"}, {"task": "T2", "value": []}),
+        classification(
+            3, "bo", {"task": "T2", "value": [{"x": 1}]}, {"task": "T3", "value": [menu]}
+        ),
+    )
+    table = read_votes(path, item="subject_ids", worker="user_name", label="annotations")
+    assert votes(table) == [
+        "70 T0 ann Yes Yes",
+        "70 T1 ann nest nest",
+        "70 T0 not-logged-in-1f No",
+        "70 T4 bo young",
+    ]
+    assert table.attrs["dropped"] == {"not a choice": 2}
+    assert table["time"][2] == pd.Timestamp("2024-01-02 09:00", tz="UTC")
+    # Those who were never asked T1 did not say that there is no nest.
+    assert votes(read_votes(path, item="file", answers="T1.nest")) == [
+        "a.png T1.nest ann true true"
+    ]
+    assert read_votes(path, answers={"An owl?": "owl"})["label"].tolist() == ["Yes", "No"]
+
+
+def test_zooniverses_workflows_and_wordings_are_not_mixed_in_silence():
+    owl, bat = ({"task": "T0", "task_label": label, "value": "No"} for label in ("Owl?", "Bat?"))
+    path = save("c.csv", classification(1, "a", owl), classification(2, "a", bat, workflow_id=4))
+    assert read_votes(path)["predicate"].tolist() == ["3:T0", "4:T0"]
+    with pytest.warns(UserWarning, match=r"'T0' was worded as 'Bat\?', 'Owl\?'"):
+        read_votes(save("c.csv", classification(1, "a", owl), classification(2, "b", bat)))
+    with pytest.raises(ValueError, match="Zooniverse's export of spans, drawings"):
+        read_votes(save("c.csv", classification(1, "a", {"task": "T0", "value": [{"x": 1}]})))
+
+
+TEAM = [
+    "record_id,title,included,asreview_label,asreview_time,asreview_user_name",
+    "8,Bats,0,1.0,2024-03-01 09:00:00,Ann",
+    "9,Moths,1,,,",
+    "7,Owls,1,0.0,2024-03-01 09:30:00,Bo",
+]
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--item-column=record_id", "--label-column=asreview_label"]]
+)
+def test_a_campaign_is_told_who_decided_in_asreview_and_when(options, capsys):
+    write("pool.csv", "record_id,title", "7,Owls", "8,Bats", "9,Moths")
+    write("team.csv", *TEAM)
+    assert main(["start", "r.db", "pool.csv", "--predicate=bats=On bats?", "--budget=9"]) == 0
+    assert main(["tell", "r.db", "team.csv", *options]) == 0
+    printed = capsys.readouterr()
+    assert "New votes: 2" in printed.out
+    assert "as ASReview's export" in printed.err
+    with closing(sqlite3.connect("r.db")) as db:
+        stored = "\n".join(db.iterdump())
+    assert all(part in stored for part in ("'Ann'", "'Bo'", "2024-03-01T09:30"))
+
+
+def test_asreviews_label_and_not_one_that_was_imported():
+    assert votes(read_votes(write("team.csv", *TEAM))) == ["8 Ann 1", "7 Bo 0"]
+    assert votes(read_votes("team.csv", item="record_id", label="included"))[0] == "8 0"
+
+
+def test_asreviews_older_files():
+    header = "record_id,pmid,first_round,included,asreview_ranking"
+    files = [
+        write("ann.csv", header, "0,51,0,1,1", "1,52,1,-1,2"),
+        write("bo.csv", header, "0,51,1,0,1"),
+    ]
+    assert votes(read_votes(files)) == ["51 ann 1", "51 bo 0"]
+    table = read_votes(files, item="pmid", label="included", labels={1: "yes", 0: "no"})
+    assert votes(table) == ["51 ann yes", "51 bo no"]
+    assert table.attrs["dropped"] == {"undecided": 1}
+    assert votes(read_table("bo.csv", item="pmid", answers={"included": "rct"})) == ["51 rct 0"]
+    assert votes(read_table("bo.csv", item="pmid", label="included", gold="first_round")) == [
+        "51 0 1"
+    ]
+    assert votes(read_table("bo.csv", item="pmid", voters=["first_round"])) == ["51 first_round 1"]
+
+
+def test_asreviews_ris():
+    pytest.importorskip("rispy")
+
+    def record(number, *notes):
+        return "\n".join(
+            ["TY  - JOUR", f"ID  - {number}", *(f"N1  - {n}" for n in notes), "ER  - "]
+        )
+
+    name, time = r'asreview_user_name: "Zo\u00eb"', 'asreview_time: "2024-03-01 09:00:00"'
+    records = [record(1, "ASReview_irrelevant", name, time), record(2, "ASReview_not_seen")]
+    table = read_votes(write("export.ris", *records, record(3, "Cited", "ASReview_relevant")))
+    assert votes(table) == ["1 Zoë 0", "3 1"]
+    assert table["time"][0] == pd.Timestamp("2024-03-01 09:00", tz="UTC")
+    with pytest.raises(ValueError, match="RIS without decisions from ASReview or Rayyan"):
+        read_votes(write("export.ris", record(1)))
+
+
+def test_covidences_lists_are_decisions_of_the_team():
+    lists = ["irrelevant", "select", "excluded", "included"]
+    files = [
+        write(f"review_5_{name}_csv_2024.csv", "Title,Covidence #", f"Owls,#{number}")
+        for number, name in enumerate(lists)
+    ]
+    with pytest.warns(UserWarning, match="Covidence exports no screener's vote"):
+        assert votes(read_votes(files)) == [
+            "#0 Covidence Excluded",
+            "#1 Covidence Included",
+            "#2 Covidence Excluded on full text",
+            "#3 Covidence Included",
+        ]
+
+
+@pytest.mark.parametrize("name", ["list.csv", "not_included.csv", "included_and_excluded.csv"])
+def test_an_unnamed_list_of_covidence_is_refused_with_steps_that_work(name):
+    with pytest.raises(ValueError, match=r"from Covidence, .* add a column 'label'"):
+        read_votes(write(name, "Title,Covidence #", "Owls,#1"))
+    path = write(name, "Title,Covidence #,label", "Owls,#1,no")
+    assert votes(read_votes(path, item="Covidence #")) == ["#1 no"]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "options"),
+    [
+        (
+            "HITId,WorkerId,AssignmentStatus,Answer.q,truth",
+            ["1,ann,Approved,x,x", "1,bo,Rejected,y,x"],
+            {"item": "HITId", "worker": "WorkerId", "label": "Answer.q"},
+        ),
+        (
+            "INPUT:id,OUTPUT:q,ASSIGNMENT:worker_id,ASSIGNMENT:status,truth",
+            ["1,x,ann,APPROVED,x", "1,y,bo,REJECTED,x"],
+            {"item": "INPUT:id", "label": "OUTPUT:q"},
+        ),
+        (
+            "_unit_id,_worker_id,_tainted,q,truth",
+            ["1,ann,false,x,x", "1,bo,true,y,x"],
+            {"item": "_unit_id", "worker": "_worker_id", "label": "q"},
+        ),
+        ("id,annotator,annotation_id,label,truth", ["1,ann,5,x,x", "2,,,,x"], {"item": "id"}),
+    ],
+)
+def test_a_tables_options_do_not_bring_back_what_a_platform_rejected(header, rows, options):
+    path = write("export.csv", header, *rows)
+    with pytest.warns(UserWarning, match="Read export.csv as .*'s export"):
+        table = read_table(path, **options)
+    assert votes(table) == ["1 ann x"]
+    assert sum(table.attrs["dropped"].values()) == 1
+    assert votes(read_table(path, gold="truth", **options)) == ["1 ann x x"]
+
+
+def test_rayyan_and_label_studios_json_need_no_format():
+    path = write("articles.csv", "key,notes", 'r-1,RAYYAN-INCLUSION: {"Ann"=>"Maybe"}')
+    assert votes(read_votes(path, item="key", label="notes")) == ["r-1 Ann Maybe"]
+    result = {"from_name": "q", "value": {"choices": ["x"]}}
+    tasks = save(
+        "e.json", {"id": 1, "data": {}, "annotations": [{"completed_by": 2, "result": [result]}]}
+    )
+    assert votes(read_votes(tasks)) == ["1 q 2 x"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_table_that_kept_one_heading_of_an_export_is_a_table():
+    path = write("votes.csv", "item,worker,label,_input_hash,HITId,_unit_id", "a,ann,x,1,2,3")
+    assert votes(read_votes(path)) == ["a ann x"]
