@@ -234,6 +234,16 @@ def test_asreviews_label_and_not_one_that_was_imported():
     assert votes(read_votes("team.csv", item="record_id", label="included"))[0] == "8 0"
 
 
+def test_an_export_that_another_program_saved_again():
+    path = write("team.csv", "id,asreview_label,asreview_time", "1,1,01/02/2024 09:00", "2,NA,")
+    with pytest.warns(UserWarning, match="left out the times"):
+        assert votes(read_votes(path)) == ["1 1"]
+    with pytest.raises(ValueError, match="line 2: ASReview's label is '2'"):
+        read_votes(write("team.csv", "id,asreview_label", "1,2"))
+    table = read_votes(save("db.jsonl", task(1, "ann", _timestamp=1_000_000_000_000)))
+    assert table["time"][0] == pd.Timestamp("2001-09-09 01:46:40", tz="UTC")
+
+
 def test_asreviews_older_files():
     header = "record_id,pmid,first_round,included,asreview_ranking"
     files = [

@@ -1,6 +1,7 @@
 """ASReview's exports: a table or RIS, with each record's label."""
 
 import re
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -13,11 +14,12 @@ from skcrowd.io.citations._items import IDS
 from skcrowd.io.citations._parsing import read_records
 from skcrowd.io.platforms._decisions import decisions
 from skcrowd.io.platforms._long import WORKERS, Answers, Labels, meaning, named
+from skcrowd.votes import NO, YES
 
 # The newest first: `included` may also have come with the records that were imported.
 LABEL_COLUMNS = ("asreview_label", "included", "final_included", "label_included")
 NOTE = r"\bASReview_(relevant|irrelevant|not_seen)\b"
-_LABELS = {"1": "1", "0": "0", "-1": "", "": ""}
+_UNSEEN = ("", "-1", "na", "nan")  # the last two where R or pandas has saved the file again
 _NOTED = {"relevant": "1", "irrelevant": "0", "not_seen": ""}
 _FIELD = r'\b(asreview_(?:time|user_name|user_email)): ("(?:[^"\\]|\\.)*")'
 
@@ -42,8 +44,12 @@ def read_asreview(
         source = _with_notes_as_columns(source)
     advice = "Expected ASReview's labels; export the records from it again."
     typed = source.column(*LABEL_COLUMNS, advice=advice)
-    label = typed.map(meaning).map(_LABELS)
-    source.refuse(label.isna(), "ASReview's label is {}; expected 1, 0 or a blank.", typed)
+    meanings = typed.map(meaning)
+    label = meanings.where(meanings.isin(["1", "0"]), typed).mask(meanings.isin(_UNSEEN), "")
+    if labels is None:
+        is_known = meanings.isin([*YES, *NO, "maybe", *_UNSEEN])
+        problem = "ASReview's label is {}; expected 1, 0 or a blank. Mend it, or map the labels."
+        source.refuse(~is_known, problem, typed)
     columns = {
         "worker": source.column(worker) if worker else _screeners(source),
         "label": label,
@@ -52,7 +58,14 @@ def read_asreview(
     is_named_by_heading = fold(typed.name) in map(fold, named(answers))
     question = typed.name if is_named_by_heading else "decision"
     ids = source.column(item) if item else _ids(source)
-    return decisions(source, ids, columns, question, answers, labels)
+    table = decisions(source, ids, columns, question, answers, labels)
+    if "time" not in table and len(table) and any(times := source.get("asreview_time")):
+        warnings.warn(
+            f"{path}: left out the times, as they are not all like 2024-01-31 09:00:00; the first "
+            f"is {times[times != ''].iloc[0][:40]!r}. Use the file as ASReview wrote it.",
+            stacklevel=2,
+        )
+    return table
 
 
 def _with_notes_as_columns(source: Sheet) -> Sheet:

@@ -64,18 +64,18 @@ def _responses(task: Record) -> Iterator[Response]:
     question = json_cell(task.get("label"))
     chosen = unpack(task.get("accept"))
     if verdict == "ignore":
-        yield response._replace(dropped="ignored")
+        yield replace(response, dropped="ignored")
     elif chosen not in (None, "") or task.get("options"):
         label = label_of(chosen)
         # To reject a choice says that the task is faulty, and not which option is right.
         dropped = "rejected" if verdict == "reject" else ""
         if label is None:
             dropped = NOT_A_CHOICE
-        yield response._replace(question=question or "accept", label=label or "", dropped=dropped)
+        yield replace(response, question=question or "accept", label=label or "", dropped=dropped)
     elif _is_binary(task, question):
-        yield response._replace(question=question or "answer", label=_BINARY[verdict])
+        yield replace(response, question=question or "answer", label=_BINARY[verdict])
     else:
-        yield response._replace(dropped=NOT_A_CHOICE)
+        yield replace(response, dropped=NOT_A_CHOICE)
 
 
 def _is_binary(task: Record, question: str) -> bool:
@@ -87,6 +87,8 @@ def _is_binary(task: Record, question: str) -> bool:
 
 def _time(task: Record) -> str:
     stamp = json_cell(task.get("_timestamp"))
+    if re.fullmatch(r"\d{13}", stamp):  # milliseconds, as pandas saves a time
+        stamp = f"{stamp[:10]}.{stamp[10:]}"
     if re.fullmatch(r"\d{1,10}(\.\d+)?", stamp):
         return datetime.fromtimestamp(float(stamp), UTC).isoformat()
     return stamp

@@ -1,8 +1,9 @@
 """What the readers share whose platforms nest their answers inside records."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -14,7 +15,8 @@ from skcrowd.io.platforms._long import NOT_A_CHOICE, Export
 Record: TypeAlias = dict[str, Any]
 
 
-class Response(NamedTuple):
+@dataclass(frozen=True)
+class Response:
     """One worker's answer to one question. `dropped` is the reason not to count it."""
 
     worker: str = ""
@@ -63,14 +65,15 @@ def gather(
             found = list(responses_in(record)) or [Response(dropped="unannotated")]
             inputs = {str(key): json_cell(value) for key, value in inputs_of(record).items()}
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+            problem = f"{error} is missing" if isinstance(error, KeyError) else error
             raise ValueError(
-                f"{where(path, line)}: not laid out as {platform} does ({error!r}). "
+                f"{where(path, line)}: not laid out as {platform} does ({problem}). "
                 "Export it again."
             ) from None
         responses += found
         shown += [inputs] * len(found)
         lines += [line] * len(found)
-    rows = pd.DataFrame(responses, lines, dtype=object)
+    rows = pd.DataFrame([vars(response) for response in responses], lines, dtype=object)
     # A drawing with no marks in it looks like a question with no box ticked.
     drawn = rows.loc[rows["dropped"] == NOT_A_CHOICE, "question"]
     is_empty = (rows["dropped"] == "") & (rows["label"] == "")
