@@ -231,7 +231,8 @@ def test_a_campaign_is_told_who_decided_in_asreview_and_when(options, capsys):
 
 def test_asreviews_label_and_not_one_that_was_imported():
     assert votes(read_votes(write("team.csv", *TEAM))) == ["8 Ann 1", "7 Bo 0"]
-    assert votes(read_votes("team.csv", item="record_id", label="included"))[0] == "8 0"
+    with pytest.warns(UserWarning, match="ASReview's export, but was read as a table"):
+        assert votes(read_votes("team.csv", item="record_id", label="included"))[0] == "8 0"
 
 
 def test_an_export_that_another_program_saved_again():
@@ -251,6 +252,7 @@ def test_asreviews_older_files():
         write("bo.csv", header, "0,51,1,0,1"),
     ]
     assert votes(read_votes(files)) == ["51 ann 1", "51 bo 0"]
+    assert votes(read_table("ann.csv", item="pmid", voters=["included"])) == ["51 included 1"]
     table = read_votes(files, item="pmid", label="included", labels={1: "yes", 0: "no"})
     assert votes(table) == ["51 ann yes", "51 bo no"]
     assert table.attrs["dropped"] == {"undecided": 1}

@@ -71,10 +71,16 @@ def read_export(
     """Read an export by its platform's rules. `options` are those given to `read_table`."""
     platform = PLATFORMS[format]
     if platform.lists_records and _has_own_votes(format, headings, options):
+        warnings.warn(
+            f"{path} is {platform.name}'s export, but was read as a table: its labels come from "
+            f"columns in which {platform.name} keeps no decision.",
+            stacklevel=3,
+        )
         return as_table()
     passed, unknown = _translated(platform, headings, options)
     has_label = "label" in options or "label" in headings
-    can_be_table = platform.is_flat and not is_json(path) and (has_label or "answers" in options)
+    has_votes = has_label or "answers" in options or "voters" in options
+    can_be_table = platform.is_flat and has_votes and not is_json(path)
     if unknown and not can_be_table:
         raise ValueError(
             f"{path} is {platform.name}'s export, whose reader finds the votes itself and has no "
