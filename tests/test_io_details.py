@@ -239,3 +239,9 @@ def test_a_comma_that_may_or_may_not_separate_gets_a_warning(save):
     path = save("item,label", "1,Yes", '2,"Yes, a lot"')
     with pytest.warns(UserWarning, match="Read 'Yes, a lot' as one choice"):
         assert read_table(path, answers="label.Yes")["label"].tolist() == ["true", "false"]
+
+
+def test_a_choice_that_one_file_lacks_is_pointed_out(save):
+    files = [save("item,label", "1,a|b", name="ann.csv"), save("item,label", "1,a", name="bo.csv")]
+    with pytest.warns(UserWarning, match=r"bo\.csv has no votes on 'label\.b'"):
+        read_votes(files, answers="label.*")

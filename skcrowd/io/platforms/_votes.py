@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,8 +12,10 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._files import PathLike
+from skcrowd.io._sheet import fold
+from skcrowd.io.platforms._choices import EACH
 from skcrowd.io.platforms._exports import PLATFORMS
-from skcrowd.io.platforms._long import Answers, Labels, harmonise
+from skcrowd.io.platforms._long import Answers, Labels, harmonise, named
 from skcrowd.io.platforms._order import in_order, with_own_ids
 from skcrowd.io.platforms._reasons import Reasons, map_reasons
 from skcrowd.io.platforms._table import read_table
@@ -106,6 +109,8 @@ def read_votes(
     formats = {table.attrs.pop("format", format) for table in tables}
     if formats == {"label_studio"} and len(files) > 1:
         _check_installations(tables, item, worker_per_file)
+    if any(name.endswith(f".{EACH}") for name in named(answers)):
+        _check_choices(files, tables)
 
     distinct = len({file.stem.casefold() for file in files}) == len(files)
     for i, (file, table) in enumerate(zip(files, tables, strict=True)):
@@ -119,6 +124,19 @@ def read_votes(
     dropped = sum((Counter(table.attrs["dropped"]) for table in tables), Counter())
     merged.attrs = tables[0].attrs | {"dropped": dict(dropped)}
     return map_reasons(in_order(merged), reasons)
+
+
+def _check_choices(files: list[Path], tables: list[pd.DataFrame]) -> None:
+    """Warn where a file has no question for a choice, because nobody in it made that choice."""
+    every = {fold(name): name for table in tables for name in table["predicate"].unique()}
+    for file, table in zip(files, tables, strict=True):
+        if lacking := every.keys() - set(map(fold, table["predicate"].unique())):
+            names = sorted(every[key] for key in lacking)
+            warnings.warn(
+                f"{file} has no votes on {preview(names)}, as nobody in it chose that. To count "
+                "its answers as 'false' there, join the files into one.",
+                stacklevel=3,
+            )
 
 
 def _one_person(table: pd.DataFrame) -> bool:
