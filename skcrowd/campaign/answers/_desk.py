@@ -16,11 +16,9 @@ from skcrowd.campaign.storage._settings import Settings
 _WAITING = "SELECT request, item, predicate FROM requests WHERE worker = ? AND state = 'pending'"
 # Of a person's answers on the page, the last that nothing has replaced.
 _LAST = """
-SELECT vote, request, item, predicate, label, reason
-FROM votes AS given JOIN deliveries USING (delivery)
-WHERE worker = ? AND source = ? AND first IS NOT NULL AND NOT gold AND NOT EXISTS (
-    SELECT 1 FROM votes WHERE worker = given.worker AND vote > given.vote AND first = given.first
-) ORDER BY vote DESC LIMIT 1
+SELECT vote, request, item, predicate, label, reason FROM votes JOIN deliveries USING (delivery)
+WHERE vote IN (SELECT MAX(vote) FROM votes WHERE worker = ? AND first IS NOT NULL GROUP BY first)
+AND source = ? AND NOT gold ORDER BY vote DESC LIMIT 1
 """
 _VERSIONS = """
 SELECT label, score, reason, request, vote FROM votes
