@@ -237,13 +237,14 @@ def test_a_thousand_classes_by_keyboard_on_a_phone_and_without_a_script(browser,
     given[read(phone)] = "plum"
     assert phone.evaluate("document.documentElement.scrollWidth") <= 360
     expect(phone.get_by_role("searchbox")).not_to_be_focused()
-    phone.get_by_role("button", name="plum", exact=True).tap()  # the last of the list
+    with phone.expect_navigation():
+        phone.get_by_role("button", name="plum", exact=True).tap()  # the last of the list
     given[read(phone)] = "kind 996"
     phone.get_by_role("searchbox").fill("996")
     expect(phone.locator("#classes button")).to_be_in_viewport(ratio=1)
     expect(phone.get_by_role("button", name="Undo")).to_be_in_viewport(ratio=1)
-    phone.locator("#classes button").tap()
-    read(phone)
+    with phone.expect_navigation():
+        phone.locator("#classes button").tap()
     assert review.votes() == given
 
     plain = visit(browser.new_context(java_script_enabled=False), review.link)

@@ -11,7 +11,7 @@ const HINT_STAYS = 4000;
 const jobs = []; // the first is on its way
 let shownAt = 0;
 let isFailing = false;
-let hintTimer, refreshTimer;
+let refreshTimer;
 let lookup = null; // aborts the request for a fresh page, if one is on its way
 
 function byId(id) {
@@ -20,8 +20,8 @@ function byId(id) {
 
 function hint(text) {
   byId("hint").textContent = text;
-  clearTimeout(hintTimer);
-  hintTimer = setTimeout(() => (byId("hint").textContent = ""), HINT_STAYS);
+  const fading = { opacity: [1, 1, 0], offset: [0, 0.9, 1] };
+  byId("hint").animate(fading, { duration: HINT_STAYS, fill: "forwards" });
 }
 
 function reportConnection(text) {
