@@ -34,7 +34,7 @@ def read(page):
     )
     title = heading.inner_text()
     page.wait_for_load_state()
-    page.wait_for_timeout(300)  # a quicker answer is taken for a slip
+    page.wait_for_timeout(550)  # a quicker answer is taken for a slip, or for a double tap
     return None if title.startswith(("The", "Please")) else title
 
 
