@@ -170,20 +170,26 @@ class Allocation:
         return self.choose(items.repeat(self.depth), question, workers, value)
 
     def fill(self, item: Array, question: Array, informativeness: Array) -> Requests:
-        """Give requests, which are in order of urgency, to the workers who tell most per price.
-
-        A reader gets the whole item in place of a predicate.
-        """
+        """Give requests, which are in order of urgency, to the workers who tell most per price."""
         workers = self.available
         if not self.taken.nnz:  # then the first requests will do
             item, question = item[: self.n_requests], question[: self.n_requests]
+        per_price = informativeness[workers] / self.team.unit_price[workers]
+        return self.share(item, question, 1 + np.argsort(np.argsort(per_price)))
+
+    def share(self, item: Array, question: Array, preference: Array) -> Requests:
+        """Give requests, in order, each to the `available` worker that it prefers and can have.
+
+        `preference` has a column per such worker, and is 0 for one who is not wanted. A reader gets
+        the whole item in place of a predicate.
+        """
+        workers = self.available
         asked = np.where(self.takes[question][:, workers], question[:, None], len(self.takes) - 1)
         is_open = [self.open_to(item, q, workers) & (asked == q) for q in range(len(self.takes))]
-        preference = np.argsort(
-            np.argsort(informativeness[workers] / self.team.unit_price[workers])
+        urgency = preference.max(initial=0) * np.arange(len(item), 0, -1)[:, None] + preference
+        return self.choose(
+            item, asked, workers, urgency * np.any(is_open, axis=0) * (preference > 0)
         )
-        urgency = len(workers) * np.arange(len(item), 0, -1)[:, None] + preference
-        return self.choose(item, asked, workers, urgency * np.any(is_open, axis=0))
 
     def _offers(
         self, worth: Callable[..., Array], items: Array, worker: int, is_open: Array
