@@ -16,6 +16,7 @@ import pytest
 
 from skcrowd import ActiveHybridClassifier, Campaign
 from skcrowd.campaign.storage import _database
+from skcrowd.cli import main
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # What the release that wrote the file said of it.
@@ -79,7 +80,7 @@ def test_version_1_is_read_untouched_and_migrated_when_first_written_to(old, tmp
 
     told = pd.DataFrame(RELEASED["told"], columns=["item", "predicate", "label"])
     assert old.tell(told).repeated == len(told)
-    assert sql(old.path, "PRAGMA user_version") == [(2,)]
+    assert sql(old.path, "PRAGMA user_version") == [(3,)]
     assert_as_released(old)
     new = Campaign.create(tmp_path / "new.db", ITEMS, budget=10)
     columns = """SELECT m.name, c.* FROM sqlite_master m, pragma_table_info(m.name) c
@@ -107,6 +108,85 @@ def test_a_version_2_file_opens_and_carries_on(tmp_path):
     assert campaign.results()["duplicate_of"].dropna().tolist() == ["a"]
     assert (campaign.status().spent, len(campaign.pending())) == (2.25, 1)
     assert campaign.tell(campaign.pending().assign(label=1)).new == 1
+
+
+def test_version_2_opens_with_every_vote_merge_and_audit(tmp_path):
+    released = json.loads((FIXTURES / "campaign_v2_busy.json").read_text())
+    campaign = Campaign(shutil.copy(FIXTURES / "campaign_v2_busy.db", tmp_path))
+    for version in (2, 3):
+        assert rows(campaign.votes()) == released["votes"]
+        assert rows(campaign.items()[["item", "text"]]) == released["items"]
+        assert rows(campaign.duplicates().query("merged")[["item", "other"]]) == released["merged"]
+        pending = campaign.pending()[["item", "predicate", "worker", "request"]]
+        assert rows(pending) == released["pending"]
+        status = campaign.status()
+        for name in ("spent", "n_audits"):
+            assert getattr(status, name) == released[name]
+        assert status.audit.lower == released["bound"]
+        # The lead's yes came after the audit's no.
+        assert campaign.results().set_index("item").at["4", "included"]
+        assert campaign.prisma().other_sources == {"mine.ris": 1}
+        assert sql(campaign.path, "PRAGMA user_version") == [(version,)]
+        campaign.configure(beta=3)
+    campaign.unmerge(["17"])
+    assert campaign.status().n_items == 14
+
+
+def test_a_version_3_file_opens_and_carries_on(tmp_path):
+    campaign = Campaign(shutil.copy(FIXTURES / "campaign_v3.db", tmp_path))
+    assert rows(campaign.searches()) == [
+        ["a.ris", "database", 8, False],
+        ["b.ris", "register", 6, False],
+        ["mine.ris", "other", 2, False],
+        ["c.ris", "database", 2, True],
+    ]
+    assert rows(campaign.votes()[["item", "worker", "label", "record"]].tail(1)) == [
+        ["9", "ann", 1, "6"]
+    ]
+    assert campaign.status().audit_texts[-1] == "Audit 3: cancelled after 0 of 2 items."
+    assert campaign.tell(campaign.pending().assign(label=1)).new == 3
+
+
+@forks
+def test_a_backup_after_a_killed_write_is_whole(old, tmp_path):
+    def write_much():
+        with closing(sqlite3.connect(old.path)) as db:
+            db.execute("UPDATE items SET text = zeroblob(9000)")
+            db.commit()
+
+    assert killed(write_much, "COMMIT")
+    assert old.path.with_name(old.path.name + "-journal").exists()
+    assert main(["backup", str(old.path), str(tmp_path / "copy.db")]) == 0
+    copy = Campaign(tmp_path / "copy.db")
+    assert_as_released(copy)
+    assert copy.items().equals(old.items())
+    with pytest.raises(FileExistsError):
+        old.backup(copy.path)
+
+
+def test_a_large_write_says_that_it_waits_for_a_reader(tmp_path, monkeypatch):
+    campaign, connect, said = (
+        Campaign.create(tmp_path / "c.db", ITEMS, budget=9),
+        sqlite3.connect,
+        [],
+    )
+
+    def with_small_cache(*args, **kwargs):
+        db = connect(*args, **kwargs)
+        db.execute("PRAGMA cache_size = 1")
+        return db
+
+    with closing(connect(campaign.path, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM items").fetchall()
+        monkeypatch.setattr(sqlite3, "connect", with_small_cache)
+        with _database.transaction(campaign.path) as db:
+            assert db.execute("PRAGMA cache_spill").fetchone() == (0,)
+        monkeypatch.setattr(_database, "SILENCE", 0)
+        warn = lambda *words: (said.append(words), reader.execute("COMMIT"))  # noqa: E731
+        monkeypatch.setattr(logging.getLogger("skcrowd"), "warning", warn)
+        campaign.add(pd.DataFrame({"item": range(20, 60), "text": "a long trial " * 500}))
+    assert (len(said), len(campaign.items())) == (1, 60)
 
 
 @forks

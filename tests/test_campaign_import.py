@@ -7,7 +7,7 @@ import pytest
 
 from skcrowd import Campaign
 from skcrowd.cli import main
-from skcrowd.io import read_items
+from skcrowd.io import citation_fields, read_items
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -134,3 +134,111 @@ def test_the_commands(capsys):
     run("results r.db --included -o in.ris")
     assert ["Muller, A.", "2020"] in read_items("in.ris")[["authors", "year"]].to_numpy().tolist()
     assert "11" not in read_items("in.ris")["item"].tolist()
+
+
+def ris(name, numbers, more=""):
+    lines = "TY  - JOUR\nTI  - A trial in town {0}\nDO  - 10.1000/{0}\n{1}ER  - \n"
+    return search(name, *(lines.format(number, more) for number in numbers))
+
+
+def votes(campaign):
+    return campaign.votes()[["item", "worker", "label"]].to_numpy().tolist()
+
+
+def test_a_merge_by_hand_joins_the_votes_and_is_undone_whole():
+    campaign = both(screeners=["ann", "bo"])
+    said = [["11", "ann", 1], ["1", "bo", 1], ["13", "ann", 0], ["3", "bo", 0]]
+    campaign.tell(pd.DataFrame(said, columns=["item", "worker", "label"]))
+    before = campaign.results(), campaign.duplicates(), campaign.votes()
+    campaign.merge("11", "13")  # which takes its twin along
+    campaign.merge("3", "1")
+    assert campaign.conflicts()[["item", "yes", "no"]].to_numpy().tolist() == [["13", 2, 2]]
+    with pytest.raises(ValueError, match="merged already"):
+        campaign.merge("13", "11")
+    assert main("duplicates r.db --unmerge 1 --unmerge 3".split()) == 0  # noqa: SIM905
+    after = campaign.results(), campaign.duplicates(), campaign.votes()
+    assert all(map(pd.DataFrame.equals, before, after))
+    campaign.unmerge(["11"])
+    assert votes(campaign) == said
+
+
+def test_a_known_paper_stays_known_when_it_is_unmerged():
+    campaign = both(known=["11"])
+    campaign.unmerge(["11"])
+    assert campaign.results().query("decided_by == 'adjudicator'")["item"].tolist() == ["11"]
+
+
+def test_a_merged_record_keeps_all_its_ids():
+    Path("scopus.ris").write_text(SCOPUS.replace("AU  - Muller", "AN  - 2-s2.0-85\nAU  - Muller"))
+    both(known=["PMID: 11"])
+    assert main(["results", "r.db", "--included", "-o", "in.ris"]) == 0
+    included = read_items("in.ris").set_index("item")
+    assert citation_fields(included).at["1", "pmid"] == "11"
+    assert "2-s2.0-85" in included.loc["1"].tolist()
+    cited = Campaign("r.db").results().loc[0, ["title", "year", "pmid"]]
+    assert cited.tolist() == ["Falls in the old.", "2019", "11"]
+
+
+def test_an_invented_id_does_not_look_like_a_pubmed_id():
+    pubmed = search("p.nbib", "PMID- 36260601", "TI  - On owls")
+    campaign = Campaign.create("r.db", [pubmed, ris("a.ris", [1, 2]), ris("b.ris", [3])], budget=9)
+    assert campaign.items()["item"].tolist() == ["36260601", "1", "2", "4"]
+
+
+def test_one_file_is_not_counted_under_two_names(capsys):
+    ris("a.ris", range(5)), ris("b.ris", range(3, 8)), ris("c.ris", range(6, 9), "PY  - 2020\n")
+    for line, status in [
+        ("start r.db a.ris --budget 9", 0),
+        ("add r.db b.ris --source Scopus", 0),
+        ("add r.db b.ris", 1),
+        ("add r.db c.ris", 0),
+    ]:
+        assert main(line.split()) == status
+    printed = capsys.readouterr()
+    assert "all the records of b.ris, as " in printed.err
+    assert "Duplicates merged: 2. In all: 4." in printed.out
+    assert main(["results", "r.db", "-o", "all.csv"]) == 0
+    printed = capsys.readouterr()
+    assert ("Included: 9 of 9." in printed.out, "No person has read 9" in printed.err) == (
+        True,
+        True,
+    )
+
+
+def test_a_removed_search_takes_only_its_own_works_and_can_be_put_back():
+    tables = [ris("a.ris", range(3)), ris("b.ris", range(2, 5), "AB  - In full\n")]
+    campaign = Campaign.create("r.db", tables, budget=9, screeners=["ann"])
+    campaign.tell(pd.DataFrame({"item": ["4", "5"], "worker": "ann", "label": [0, 1]}))
+    campaign.ask(9)
+    before = campaign.results()
+    assert main(["searches", "r.db", "b.ris", "--remove"]) == 0
+    assert votes(campaign) == [["3", "ann", 0]]  # cast on its twin
+    assert set(campaign.pending()["item"]) <= {"1", "2"}
+    assert (campaign.prisma().sources, campaign.status().spent) == ({"a.ris": 3}, 2)
+    with pytest.raises(ValueError, match="only search"):
+        campaign.change_search("a.ris", removed=True)
+    with pytest.raises(ValueError, match="put it back"):
+        campaign.add(tables[1])
+    campaign.change_search("b.ris", removed=False)
+    assert campaign.results().equals(before)
+
+
+def test_prisma_has_the_templates_branches_and_adds_up():
+    register = ris("r.ris", range(8, 12), "PY  - 2020\n")
+    register.attrs["kind"] = "register"
+    known = [ris("mine.ris", [0, 50]), "10.1000/1"]
+    campaign = Campaign.create(
+        "r.db", [ris("a.ris", range(10)), register], budget=30, known=known, screeners=["ann"]
+    )
+    campaign.tell(pd.DataFrame({"item": list("3456789"), "worker": "ann", "label": [1] + [0] * 6}))
+    flow = campaign.prisma()
+    counts = flow.table().set_index(["box", "detail"])["records"]
+    totals = counts.xs("", level="detail")
+    assert totals.filter(like="identified").tolist() == [10, 4, 1]
+    assert (totals["Duplicate records removed"], totals["Records screened"]) == (2, 12)
+    assert counts["Records screened"].tolist() == [12, 7, 2, 3]
+    by_whom = totals[["Excluded by people", "Excluded by automation tools"]]
+    assert (by_whom.iloc[0], by_whom.sum()) == (6, totals["Records excluded"])
+    assert 12 - totals["Records excluded"] == totals["Reports sought for retrieval"]
+    assert totals.filter(like="sought").sum() == len(campaign.results(included=True))
+    assert "Studies included in review (n\xa0=\xa0\xa0" in flow.diagram()

@@ -37,10 +37,10 @@ def test_only_people_are_credited_to_people(campaign):
     expected = ["people"] * 18 + ["model", "people"] + ["model"] * 25 + ["machine"] * 15
     assert results["screened_by"].tolist() == expected
     assert flow.reasons == {"Fails: trial": 5, "Fails: older": 5, "No reason given": 2}
-    assert (flow.screened, flow.excluded_by_people, flow.excluded_after_reading) == (19, 12, 1)
+    assert (flow.read, flow.excluded_by_people, flow.excluded_after_reading) == (19, 12, 1)
     assert (flow.excluded_by_model, flow.excluded_by_machine) == (17, 10)
     assert (flow.included, flow.included_unread) == (20, 14)
-    assert "2 people gave 37 answers" in flow.methods
+    assert "A crowd, in which 2 people gave a name, gave 37 answers" in flow.methods
     assert "Automation excluded 27 records that no person had read" in flow.methods
     assert campaign.status().agreement["n_items"].tolist() == [18]
 
@@ -52,14 +52,14 @@ def test_an_audit_hides_no_screener_and_is_part_of_the_cost(campaign):
     results, flow = campaign.results(), campaign.prisma()
     assert set(results["decided_by"]) == {"audit"}
     assert results["screened_by"].value_counts().to_dict() == {"auditor": 41, "people": 19}
-    assert (flow.screened, flow.audited_only, flow.excluded_unread) == (60, 41, 0)
+    assert (flow.read, flow.audited_only, flow.excluded_unread) == (60, 41, 0)
     assert "recall was at least 1.000 with 95% confidence" in flow.methods
     assert "97 votes, costing 48.50, with adjudication and audit" in str(campaign.status())
 
 
 def test_the_diagram_is_svg_with_the_counts_and_text_stays_text(campaign):
     words = " ".join(ElementTree.fromstring(campaign.prisma().diagram()).itertext())
-    assert "Records screened by people (n\xa0=\xa019)" in words
+    assert "Read by people (n\xa0=\xa019)" in words
     assert "<b>A & B" in words
     assert "<b>" not in campaign.report()
 

@@ -1,6 +1,13 @@
 """Buy votes on a budget. Names beside `__all__` are for skcrowd's own use."""
 
-from skcrowd.active._base import is_pool_of, latest_round, resume
+from skcrowd.active._base import (
+    is_pool_of,
+    latest_round,
+    machine_proba,
+    possible_quality,
+    resume,
+    warnings_of,
+)
 from skcrowd.active._classifier import ActiveHybridClassifier, relevant_items
 from skcrowd.active._crowd_classifier import ActiveCrowdClassifier, true_classes
 

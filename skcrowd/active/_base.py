@@ -325,10 +325,27 @@ def resume(
     rounds: list[Round],
     paid_before: Array,
     learned: Array,
+    rng: np.random.RandomState,
 ) -> None:
     """Make a model that was fitted to a run's votes go on with that run's accounts and rounds."""
+    model._started.rng = rng
     model._started.ledger.resume(accounts, barred)
     model._started.resume(rounds, paid_before, learned)
+
+
+def possible_quality(model: BaseActive, decisions: Array) -> Array:
+    """Draw the measures of `expected_quality` (rows) for any decisions, not only the model's."""
+    return model._state.possible_quality(model._goal, decisions)
+
+
+def warnings_of(model: BaseActive, is_over: bool) -> list[str]:
+    """Return what the user of a run should be warned of."""
+    return model._state.warnings(model._goal, is_over)
+
+
+def machine_proba(model: BaseActive, question: int) -> Array:
+    """Return the probability of each answer about each item, from a machine that saw none on it."""
+    return model._state.machine_proba(question)
 
 
 def latest_round(model: BaseActive) -> Round:

@@ -67,7 +67,12 @@ class Labelling(State):
 
     def quality(self, goal: Costs, confidence: float) -> pd.DataFrame:
         """Estimate the accuracy and the cost per item of the decisions, with intervals."""
-        decisions, rng, draws = self.decisions(goal), np.random.RandomState(0), []
+        draws = self.possible_quality(goal, self.decisions(goal))
+        return interval_table(["accuracy", "cost"], draws, confidence)
+
+    def possible_quality(self, goal: Costs, decisions: Array) -> Array:
+        """Return the accuracy and the cost (rows) of any decisions, in each possible pool."""
+        rng, draws = np.random.RandomState(0), []
         for model in map(self.model.draw, range(N_DRAWS)):
             proba, _ = model.evidence(
                 self.evidence.design, model.item_prior(self.scores)
@@ -76,7 +81,7 @@ class Labelling(State):
             for _ in range(POOLS_PER_DRAW):
                 truth = (rng.random_sample((len(edges), 1)) > edges).sum(axis=1)
                 draws.append([np.mean(truth == decisions), goal.matrix[truth, decisions].mean()])
-        return interval_table(["accuracy", "cost"], np.transpose(draws), confidence)
+        return np.transpose(draws)
 
     @property
     def models(self) -> list[LatentClassModel]:

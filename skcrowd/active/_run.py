@@ -54,6 +54,7 @@ class Run(Generic[S]):
         self.learned = np.zeros(len(ledger.votes), dtype=bool)
         self.stop_reason: str | None = None
         self._warned: set[str] = set()
+        self._is_resumed = False  # then its keeper says how it has ended
         self._rounds: list[Round] = []  # the last is still collecting votes
         self._paid_before = ledger.n_paid.copy()  # at the start of that round
         self.checks, self.pool = Requests.none(), state.pool
@@ -104,6 +105,7 @@ class Run(Generic[S]):
     def resume(self, rounds: list[Round], paid_before: Array, learned: Array) -> None:
         """Go on from stored rounds, the last of which began with `paid_before` votes by member."""
         self._rounds, self._paid_before, self.learned = rounds, paid_before, learned
+        self._is_resumed = True
 
     def warn(self, goal: Any, *messages: str, is_over: bool = False) -> None:
         """Give each warning once."""
@@ -246,6 +248,6 @@ class Run(Generic[S]):
             self.warn(
                 settings.goal,
                 *[unused] * bool(never_learned and settings.query_strategy != "random"),
-                is_over=True,
+                is_over=not self._is_resumed,
             )
         return Requests.none()

@@ -156,13 +156,17 @@ class Screening(State):
 
     def quality(self, goal: Goal, confidence: float) -> pd.DataFrame:
         """Estimate the precision, recall and F-beta of the decisions, with intervals."""
-        included = self.included(goal)
+        draws = self.possible_quality(goal, self.included(goal))
+        return interval_table(["precision", "recall", "f_beta"], draws, confidence)
+
+    def possible_quality(self, goal: Goal, included: Array) -> Array:
+        """Return the precision, recall and F-beta (rows) of any decisions in each possible pool."""
         counts = np.array([(included[rows].sum(), len(rows)) for rows in self.possible_pools]).T
         draws = goal.quality(counts[0], counts[1], included.sum())
         draws[1, counts[1] == 0] = 1  # nothing to miss
         if len(self.coin_flips) == self.n_predicates:
             draws = np.tile([0.0, 1.0], (3, 1))
-        return interval_table(["precision", "recall", "f_beta"], draws, confidence)
+        return draws
 
     @property
     def models(self) -> list[LatentClassModel]:

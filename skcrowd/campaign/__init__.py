@@ -1,13 +1,14 @@
 """A live screening that is kept in one file. Names beside `Campaign` are for skcrowd's own use."""
 
 from skcrowd.campaign._campaign import Campaign, assess
-from skcrowd.campaign._links import LEAD, invite, owner, revoke
+from skcrowd.campaign._team import LEAD, first_link, invite, owner, revoke, welcome
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._desk import Desk, give_back, read_terms, top_up
 from skcrowd.campaign.answers._files import are_stored, fingerprint, note_told, was_told
-from skcrowd.campaign.decisions._auditing import audit_text, bound_text
+from skcrowd.campaign.decisions._auditing import bound_text
 from skcrowd.campaign.records._merging import PAIR_COLUMNS
 from skcrowd.campaign.storage._database import refuse_to_overwrite
+from skcrowd.campaign.storage._pool import KINDS
 from skcrowd.campaign.storage._settings import ADJUSTABLE, Settings
 
 __all__ = ["Campaign"]

@@ -13,21 +13,17 @@ import pandas as pd
 from skcrowd._accounting import Claim, spellings
 from skcrowd._terms import Worker
 from skcrowd._utils import check_whole, preview
+from skcrowd.campaign._team import reconfigure
 from skcrowd.campaign.answers._cells import as_text
 from skcrowd.campaign.answers._delivery import Delivery, Receipt
-from skcrowd.campaign.asking._assignment import worksheet
-from skcrowd.campaign.asking._requests import find_pending, withdraw_batch
-from skcrowd.campaign.decisions._auditing import (
-    Audits,
-    audit_sheet,
-    read_verdicts,
-    record_verdicts,
-    start_audit,
-)
-from skcrowd.campaign.records._merging import list_duplicates
-from skcrowd.campaign.storage import _database, _pool
+from skcrowd.campaign.asking._requests import find_pending, withdraw_batch, worksheet
+from skcrowd.campaign.decisions import _auditing
+from skcrowd.campaign.records._merging import joined, list_duplicates
+from skcrowd.campaign.records._searches import change_search, list_searches
+from skcrowd.campaign.storage import _database
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._pool import Pool, as_given
 from skcrowd.campaign.storage._settings import ADJUSTABLE, Settings
 from skcrowd.votes import UNNAMED
 
@@ -122,7 +118,8 @@ class Campaign:
             A column `item` of unique ids, and a column `text` unless `features` is a matrix. Other
             columns are kept, and shown to no model and no voter. Tables from
             :func:`~skcrowd.io.read_items` are searches: each has a source, which is
-            ``attrs["source"]``, and records that describe one work are merged.
+            ``attrs["source"]``, and records that describe one work are merged. For PRISMA,
+            ``attrs["kind"]`` is "database" (the default), "register" or "other".
         predicates : list of str, default=("include",)
             The yes/no questions that a relevant item passes.
         budget : float
@@ -148,16 +145,18 @@ class Campaign:
         beta, target_recall, confidence
             The goal, as for :class:`ActiveHybridClassifier`.
         screeners : list of str, optional
-            The team that :meth:`ask` shares the work among. By default, anyone may answer.
+            The team that :meth:`ask` shares the work among. What they say stands, as does the word
+            of `workers` who are one person each. By default anyone may answer, and the model weighs
+            the answers.
         model_voters : list of str, or dict, optional
             Workers that are not human. A dict gives each one's group of dependent voters.
         require_human : bool, default=False
             Exclude an item only once a person has said no to one of its predicates.
         keep_duplicates : bool, default=False
             Merge no records. So it is anyway if `features` is a matrix.
-        features : transformer or {array-like, sparse matrix}, optional
-            A pipeline to fit on the texts, or a row per item. By default TF-IDF. The matrix is
-            stored, so it need not be given again.
+        features : transformer, {array-like, sparse matrix} or str, optional
+            A pipeline to fit on the texts, a row per item, or the name of a sentence encoder to use
+            beside TF-IDF. By default TF-IDF. The matrix is stored, so it need not be given again.
         model : ActiveHybridClassifier or ActiveCrowdClassifier, optional
             Sets the hybrid, the policy, the query strategy and the votes per pair. With `classes`,
             it sets the estimator, the worker model and the costs.
@@ -193,6 +192,7 @@ class Campaign:
             "require_human": require_human,
             "random_state": random_state,
             "custom_features": features is not None,
+            "encoder": features if isinstance(features, str) else None,
             "custom_model": None if model is None else " ".join(repr(model).split()),
         }
         settings = Settings(**given)
@@ -216,7 +216,7 @@ class Campaign:
             As for :meth:`create`.
         features : transformer or {array-like, sparse matrix}, optional
             Needed if the campaign has features of your own: rows for the new items, or a pipeline
-            to fit afresh on all texts.
+            to fit afresh on all texts. An encoder is remembered.
         """
         from skcrowd.campaign.records import _importing
 
@@ -232,22 +232,64 @@ class Campaign:
             both are screened, and `doubt` says why. The source and the text of each follow.
         """
         with transaction(self.path) as db:
-            records = _pool.read_records(db)
-        return list_duplicates(records)
+            pool = Pool.read(db, whole=True)
+        return list_duplicates(pool)
+
+    def merge(self, item: Any, other: Any) -> None:
+        """Merge two records that describe one work. The votes on both then count for it.
+
+        Parameters
+        ----------
+        item, other
+            The ids of the duplicate, and of the record that is to stand for both.
+        """
+        with transaction(self.path, write=True) as db:
+            joined(Pool.read(db), item, other).write(db)
 
     def unmerge(self, items: Sequence[Any], *, features: Any = None) -> None:
-        """Undo merges, so that these records are screened on their own. They start without votes.
+        """Undo merges, so that these records stand on their own, with the votes cast on them.
 
         Parameters
         ----------
         items : list
             The ids of records that were merged into others.
-        features : transformer or {array-like, sparse matrix}, optional
-            As for :meth:`add`.
+        features : transformer, optional
+            Your own pipeline, if it should be fitted afresh.
         """
         from skcrowd.campaign.records import _importing
 
         _importing.unmerge(self.path, [items] if isinstance(items, str) else items, features)
+
+    def searches(self) -> pd.DataFrame:
+        """List each search: its `source`, `kind` and `n_records`, and whether it is `removed`."""
+        with transaction(self.path) as db:
+            return list_searches(Pool.read(db))
+
+    def change_search(
+        self, source: str, *, kind: str | None = None, removed: bool | None = None
+    ) -> None:
+        """Take a search out of the review, put it back, or say what kind it is.
+
+        Parameters
+        ----------
+        source : str
+        kind : {"database", "register", "other"}, optional
+            Where PRISMA counts it.
+        removed : bool, optional
+            Its records and their votes stay in the file. A vote on one of them still counts if
+            another search has found the same work.
+        """
+        with transaction(self.path, write=True) as db:
+            change_search(db, source, kind, removed)
+
+    def backup(self, path: str | PathLike[str]) -> None:
+        """Write a whole copy of the campaign, also while it is in use. No file is overwritten.
+
+        Parameters
+        ----------
+        path : path-like
+        """
+        _database.back_up(self.path, Path(path))
 
     def configure(self, **settings: Any) -> None:
         """Change settings, such as to raise the budget or to change the team.
@@ -258,12 +300,12 @@ class Campaign:
             Any of `budget`, `beta`, `target_recall`, `confidence`, `screeners`, `workers`,
             `model_voters`, `require_human`, `criteria` and `keywords`, as for :meth:`create`. Each
             replaces the earlier value, and `workers` also replace the screeners and the price.
-            Votes keep their cost.
+            Votes keep their cost, and the open requests of those who leave are cancelled.
         """
         if fixed := sorted(set(settings) - set(ADJUSTABLE)):
             raise ValueError(f"Cannot change {preview(fixed)}; expected {preview(ADJUSTABLE, 20)}.")
         with transaction(self.path, write=True) as db:
-            Books.read(db).reconfigured(settings).write(db)
+            reconfigure(db, settings)
 
     def ask(
         self,
@@ -434,7 +476,7 @@ class Campaign:
         return books.log.loc[books.log["worker"] == name, "item"].nunique()
 
     def conflicts(self) -> pd.DataFrame:
-        """List the pairs that only an adjudicator can settle, by ``tell(answers, gold=True)``.
+        """List the pairs that the lead has to settle, by ``tell(answers, gold=True)``.
 
         Returns
         -------
@@ -447,20 +489,23 @@ class Campaign:
     def items(self) -> pd.DataFrame:
         """Return the pool, with all the columns that it came with."""
         with transaction(self.path) as db:
-            records = _pool.read_records(db)
+            records = Pool.read(db, whole=True).listed
             with _database.decoding("items"):
-                return _pool.as_given(records)
+                return as_given(records)
 
     def votes(self) -> pd.DataFrame:
         """Return a long table of the answers that stand, for ``Votes.from_long(..., gold="gold")``.
 
         A "maybe" has no label, and an adjudicator's answer is in the column `gold`. Replaced and
-        retracted answers are left out. `score` and `reason` follow if any answer has one.
+        retracted answers are left out. `score` and `reason` follow if any answer has one, and the
+        `record` that each was given on if any was on a duplicate.
         """
         with transaction(self.path) as db:
             books = Books.read(db)
         more = [name for name in ("score", "reason") if books.standing[name].notna().any()]
         votes = books.standing[["item", "predicate", "worker", "label", "gold", *more]]
+        if not books.standing["record"].isin(books.pool.standing).all():
+            votes = votes.assign(record=books.pool.record_ids[books.standing["record"]])
         votes, labels = books.with_ids(votes), books.settings.labels
         label = pd.Series(labels, dtype=object if isinstance(labels[0], str) else "Int64")
         label = label.reindex(votes["label"]).reset_index(drop=True)
@@ -469,7 +514,11 @@ class Campaign:
         )
 
     def results(self, *, included: bool = False) -> pd.DataFrame:
-        """Return the decision on each item, were the campaign to stop now.
+        """Return the decision of record on each item, were the campaign to stop now.
+
+        The lead's latest answer decides, or else what the screeners agree on, or else the majority
+        of three or more. Other disagreements are conflicts, and included. The model decides the
+        rest, and weighs the votes of crowds and of language models.
 
         Parameters
         ----------
@@ -479,12 +528,14 @@ class Campaign:
         Returns
         -------
         DataFrame
-            `item`, `included`, `probability`, `n_votes` and the `reason` in words. Its two parts
-            follow: the predicate that `failed`, and `decided_by`, which is "votes", "machine",
-            "adjudicator", "audit" or "open"; "votes" are people's. `screened_by` says who answered
-            about the item: "people", or else only the "auditor", a "model" or the "machine".
-            With classes: `item`, `label`, its `probability`, `n_votes` and `decided_by`. If the
-            pool has duplicates, each shares the decision on the item that it is a `duplicate_of`.
+            `item`, `included`, the model's `probability`, `n_votes` and the `reason` in words. Its
+            two parts follow: the predicate that `failed`, and `decided_by`, which is "votes",
+            "machine", "adjudicator", "audit", "conflict" or "open"; "votes" are people's.
+            `screened_by` says who answered about the item: "people", or else only the "auditor", a
+            "model" or the "machine". `who` names those whose word it is. With classes: `item`,
+            `label`, its `probability`, `n_votes`, `decided_by` and `who`. If the pool has
+            duplicates, each shares the decision on the item that it is a `duplicate_of`. Last come
+            `title`, `year`, `doi` and `pmid`, where the records have them.
         """
         assessment = assess(self)
         return assessment.included_records() if included else assessment.results
@@ -499,9 +550,10 @@ class Campaign:
             `in_money`. `pending` counts requests, and `dual_screening` two votes for every item.
             Also `price`, `classes`, `n_items`, `n_duplicates`, `n_known`, `n_conflicts`,
             `n_adjudicated` and `n_audited`. Tables: `reasons` by who decided, `expected_quality`,
-            `workers`, `spending` by worker, and people's `agreement` by predicate. The `advice` in
-            words, and whether the recall target is `reached`. The `stage` is "target", "budget" or
-            "done" at the end, and before that "open", "useful" or "conflicts". The
+            `workers`, `spending` by worker, and people's `agreement` by predicate. The `phase` is
+            "screening", "conflicts" or "finished", and the `stage` says why: "open" or "useful";
+            "conflicts"; "target", "budget" or "done". The `advice` names the next step, beside any
+            `warnings` and whether the recall target is `reached`. The
             latest `audit`, as a :class:`~skcrowd.audit.RecallBound` or None, with `n_audits` and
             `n_changed_since_audit`.
         """
@@ -514,10 +566,12 @@ class Campaign:
         -------
         object
             Print it, or take its ``table()``, its ``diagram()`` as SVG and its `methods` paragraph.
-            Of the records `identified`, by `sources`, some are `duplicates`. No person answered
-            about those `excluded_by_model`, `excluded_by_machine` or `included_unread`. The rest
-            were `screened`, some `audited_only`. Those are `excluded_by_people`, for `reasons`,
-            `excluded_after_reading` by automation, or among the `included`.
+            Of the records `identified` in databases and registers, by `sources`, some are
+            `duplicates`. The rest are `screened`: `excluded`, or `sought`. People have `read` some,
+            if `audited_only`, and some were `known`. The exclusions are `excluded_by_people`, for
+            `reasons`, or by automation: `excluded_after_reading`, or unread and `excluded_by_model`
+            or `excluded_by_machine`. Some are `included_unread`. What only `other_sources` found is
+            `other_excluded` or `other_sought`, and both branches make up the `included`.
         """
         return assess(self).flow
 
@@ -560,18 +614,22 @@ class Campaign:
             `item`, `predicate`, `text` and an empty `label`: does the item meet the rule?
         """
         if size is not None:
-            included = assess(self).included.to_numpy()
+            assessment = assess(self)
+            pool, included = assessment.books.pool, assessment.included.to_numpy()
             with transaction(self.path, write=True) as db:
-                start_audit(db, included, size, confidence)
+                _auditing.start_audit(db, pool, included, size, confidence)
         with transaction(self.path) as db:
-            if not Audits(db).number:
-                raise ValueError("No audit has been drawn; give a size, as from audit_size().")
-            return audit_sheet(db, Books.read(db))
+            return _auditing.audit_sheet(db)
+
+    def cancel_audit(self) -> None:
+        """Give up the latest audit, if unfinished. It is still reported, and its answers stand."""
+        with transaction(self.path, write=True) as db:
+            _auditing.cancel_audit(db)
 
     def tell_audit(self, answers: pd.DataFrame) -> RecallBound:
         """Store the expert's answers, and bound the recall.
 
-        They overrule the decisions on the sampled items, and train no model.
+        They decide the sampled items, until the lead answers again, and train no model.
 
         Parameters
         ----------
@@ -583,7 +641,7 @@ class Campaign:
         RecallBound
         """
         with transaction(self.path, write=True) as db:
-            return record_verdicts(db, read_verdicts(db, Books.read(db), pd.DataFrame(answers)))
+            return _auditing.record_verdicts(db, _auditing.read_verdicts(db, pd.DataFrame(answers)))
 
 
 def assess(campaign: Campaign) -> Assessment:

@@ -74,10 +74,10 @@ def labels_of(
     return labels
 
 
-def rows_of(table: pd.DataFrame, ids: Array, aliases: pd.DataFrame) -> Array:
-    """Return the position in the pool of each row's item, or of the item that it duplicates."""
+def rows_of(table: pd.DataFrame, ids: Array) -> Array:
+    """Return the position among the ids of each row's item."""
     typed = column(table, "item", required=True)
-    known = pd.concat([as_text(ids), as_text(aliases["id"])], ignore_index=True)
+    known = as_text(ids)
     rows = (index := pd.Index(known)).get_indexer(typed)
     # A column with a gap in it is often saved as decimals.
     whole = typed[rows < 0].str.replace(r"(?<=\d)[.,]0+$", "", regex=True)
@@ -91,4 +91,4 @@ def rows_of(table: pd.DataFrame, ids: Array, aliases: pd.DataFrame) -> Array:
         return f"has the item {typed[i]!r}; expected an id of the pool, such as {known[0]!r}."
 
     refuse(table, rows < 0, problem)
-    return np.append(np.arange(len(ids)), aliases["item"])[rows]
+    return rows

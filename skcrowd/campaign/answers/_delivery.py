@@ -49,7 +49,7 @@ class Delivery:
         claim: Claim = None,
         score: str | None = None,
     ) -> None:
-        self.table, self.books = table, Books.read(db)
+        self.table, self.books = table, Books.read(db, by_record=True)
         self.answers = parse(db, self.books, table, folder, gold, score)
         self.accounts = self.books.accounts()
         self.register = _register(self.books, self.accounts, self.answers)

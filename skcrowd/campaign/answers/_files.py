@@ -10,7 +10,6 @@ import pandas as pd
 
 from skcrowd.campaign.answers._delivery import Delivery
 from skcrowd.campaign.decisions._auditing import read_verdicts
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 
 
@@ -42,5 +41,5 @@ def are_stored(path: Path, answers: pd.DataFrame) -> bool:
                     return True
         with suppress(ValueError):
             is_sample = all(str(name).startswith("audit:") for name in answers.get("predicate", ()))
-            return is_sample and not read_verdicts(db, Books.read(db), answers)
+            return is_sample and not read_verdicts(db, answers)
     return False

@@ -43,7 +43,7 @@ def parse(
             "predicate; check that whole rows were sorted, or clear the cell."
         ),
     )
-    check_texts(db, table, books.ids, rows["item"].to_numpy(), (quoted != "").to_numpy())
+    check_texts(db, table, rows["item"].to_numpy(), (quoted != "").to_numpy())
     rows = rows.assign(
         pair=books.pairs(rows),
         label=labels,
@@ -81,7 +81,7 @@ def _items(table: pd.DataFrame, books: Books, requests: pd.DataFrame) -> Array:
     shortened = meant.str.replace(r"^0+(?=\d)", "", regex=True)
     lost_zeros = (typed != "") & (shortened == typed.str.replace(r"[.,]0+$", "", regex=True))
     table = table.assign(item=typed.mask(lost_zeros, meant).to_numpy())
-    return rows_of(table, books.ids, books.aliases)
+    return rows_of(table, books.ids)
 
 
 def _sources(table: pd.DataFrame, folder: Path) -> pd.Series:

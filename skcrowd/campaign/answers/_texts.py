@@ -1,57 +1,40 @@
 """Check a join by id against the texts, since two systems may number their items differently."""
 
-import html
-
 import numpy as np
 import pandas as pd
 
-from skcrowd._text import overlap, words
+from skcrowd._text import gist, whose_text
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import column, refuse
 from skcrowd.campaign.storage._database import Database, read_texts
-
-# An export may show an item's text cut short or with more around it, but this share of the words
-# of the shorter of the two is then in the other.
-SHARED_WORDS = 0.5
+from skcrowd.campaign.storage._pool import Pool
 
 
-def _gist(text: str) -> tuple[str, ...]:
-    """Reduce a text to what survives a trip through a platform or a spreadsheet."""
-    return tuple(words(html.unescape(text.replace("<br>", " "))))
-
-
-def check_texts(db: Database, table: pd.DataFrame, ids: Array, rows: Array, asked: Array) -> None:
+def check_texts(db: Database, table: pd.DataFrame, records: Array, asked: Array) -> None:
     """Refuse answers whose text is another item's or, unless a request vouches for it, nobody's."""
     if "text" not in table:
         return
-    shown, own = column(table, "text").tolist(), read_texts(db, rows)
-    differ = [
-        (i, found)
-        for i, texts in enumerate(zip(shown, own, strict=True))
-        if texts[0] != texts[1]
-        and (found := _gist(texts[0]))
-        and (expected := _gist(texts[1]))
-        and found != expected[: len(found)]
-    ]
+    shown, own = column(table, "text").tolist(), read_texts(db, records)
+    differ = [i for i in range(len(shown)) if shown[i] != own[i].strip()]
     if not differ:
         return
-    repeats = db.execute("SELECT item, text FROM duplicates")
-    variants = {(row, _gist(text)) for row, text in repeats}
-    owners = {_gist(text): row for row, text in db.execute("SELECT item, text FROM items")}
+    pool = Pool.read(db, whole=True)
+    ids, texts, works = pool.record_ids.tolist(), pool.records["text"], pool.works["first"]
+    owners = {gist(text): record for record, text in texts.items()}
+    twins = works.groupby(works).indices
     whose = {}
-    for i, found in differ:
-        if (rows[i], found) in variants:
-            continue
-        if found in owners:
-            whose[i] = f"that of the item {ids[[owners[found]]].tolist()[0]!r}"
-        elif not asked[i] and overlap(shown[i], own[i]) < SHARED_WORDS:
+    for i in differ:
+        owner = whose_text(shown[i], records[i], texts.iloc[twins[works[records[i]]]], owners)
+        if owner is None and not asked[i]:
             whose[i] = f"not its own, {own[i][:60]!r}"
+        elif owner is not None and owner != records[i]:
+            whose[i] = f"that of the item {ids[owner]!r}"
     refuse(
         table,
         np.isin(np.arange(len(table)), list(whose)),
         lambda i: (
-            f"has the item {ids[[rows[i]]].tolist()[0]!r}, but its text {shown[i][:60]!r} is "
-            f"{whose[i]}. Name the column that holds the pool's ids with --item-column or, if the "
-            "ids are right, give --ignore-text (in Python, drop the column 'text')."
+            f"has the item {ids[records[i]]!r}, but its text {shown[i][:60]!r} is {whose[i]}. "
+            "Name the column that holds the pool's ids with --item-column or, if the ids are "
+            "right, give --ignore-text (in Python, drop the column 'text')."
         ),
     )

@@ -1,5 +1,6 @@
 """Rebuild the classifier from a snapshot of the file, with no lock held."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
@@ -9,11 +10,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skcrowd._decision import Requests
+from skcrowd._decision import Allocation, Requests
+from skcrowd._model import MODELS
 from skcrowd._terms import money
 from skcrowd._utils import Array, Matrix
 from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
-from skcrowd.campaign.storage._books import Books, pairs_where
+from skcrowd.campaign.asking._assignment import allocation_of, exhausted
+from skcrowd.campaign.decisions._auditing import Audits
+from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, decoding, select
 from skcrowd.campaign.storage._features import read_features
 from skcrowd.campaign.storage._settings import Settings
@@ -43,16 +47,25 @@ class Snapshot:
     books: Books
     X: Matrix
     batches: pd.DataFrame  # the rounds in which the classifier chose the batch
+    audits: Audits
+    quota: Mapping[str, float] | None = None  # if only these are to be asked, the most for each
 
     @classmethod
-    def read(cls, db: Database) -> Self:
+    def read(cls, db: Database, quota: Mapping[str, float] | None = None) -> Self:
         """Load it from the file."""
         columns = ", ".join(["batch", *CHOICE, *FIGURES])
         real = dict.fromkeys(["learn_probability", *FIGURES[2:]], float)
         query = f"SELECT {columns} FROM batches WHERE total_votes IS NOT NULL ORDER BY batch"
         with decoding("batches"):
             batches = select(db, query, arm=object, **real).fillna(0.0)
-        return cls(Books.read(db), read_features(db), batches)
+        books = Books.read(db)
+        X = read_features(db)[books.pool.standing]
+        return cls(books, X, batches, Audits(db, books.pool), quota)
+
+    @cached_property
+    def allocation(self) -> Allocation:
+        """What may still be bought."""
+        return allocation_of(self.books, self.quota)
 
     @cached_property
     def votes(self) -> Votes:
@@ -74,23 +87,21 @@ class Snapshot:
             predicates=settings.questions if is_read else settings.predicates,
             classes=settings.labels,
             gold=gold if len(gold) else None,
-            groups=settings.model_voters,
+            groups={name: group or MODELS for name, group in settings.model_voters.items()},
             crowds=[name for name, worker in settings.workers.items() if worker.many],
             score="score" if votes["score"].notna().any() else None,
         )
 
-    def rebuild(self, template: Classifier, turn: int = 0) -> Any:
+    def rebuild(self, template: Classifier) -> Any:
         """Return a classifier that carries the campaign on, as if it had been running all along.
 
-        Each `turn` has its own random numbers, or a policy would toss the same coin in every round.
+        Its beliefs follow from the votes alone. Each batch has its own random numbers for choosing
+        requests, or a policy would toss the same coin in every round.
         """
         books, settings = self.books, self.books.settings
         accounts = books.accounts()
         had = accounts.n_paid[:-1] + accounts.n_pending
-        capacity = {
-            name: n + max(books.room.get(name, 0), 0)
-            for name, n in zip(settings.workers, had, strict=False)
-        }
+        capacity = dict(zip(settings.workers, had + self.allocation.room, strict=False))
         workers = {
             name: replace(worker, capacity=int(capacity[name]) if capacity[name] < inf else None)
             for name, worker in settings.workers.items()
@@ -99,7 +110,7 @@ class Snapshot:
             workers=workers or None,
             budget_per_item=money(settings.limit) / len(books.ids),
             max_rounds=len(self.batches) + template.max_rounds,
-            random_state=settings.random_state + turn,
+            random_state=settings.random_state,
         )
         if isinstance(template, ActiveCrowdClassifier):
             model.set_params(classes=settings.classes)
@@ -115,26 +126,22 @@ class Snapshot:
                 learning_votes=min(template.learning_votes, n_voters),
             )
         model.fit(self.X, votes=self.votes)
-        resume(model, accounts, self._barred(), *self._rounds())
+        rng = np.random.RandomState([settings.random_state, books.requests["batch"].nunique(), 0])
+        resume(model, accounts, self._barred(), *self._rounds(), rng)
         return model
 
     def _barred(self) -> Requests:
         """List what nobody may be asked, and what each worker has had."""
-        books, team = self.books, self.books.settings.team
-        takes = np.zeros((len(team), books.shape[1]), dtype=bool)
-        for member, name in enumerate(team.names):
-            takes[member, books.settings.questions_of(name)] = True
-        # The market itself knows when a single worker is used up.
-        closed = books.count(books.requests[books.requests["state"] == "closed"]) > 0
-        parts = [
-            pairs_where((books.exhausted if many else closed) & takes[member]).assign(member=member)
-            for member, many in enumerate(team.many)
-            if many or closed.any()
-        ]
-        seen = books.seen if team.is_named else books.seen[:0]
-        rows = pd.concat([*parts, seen.assign(member=books.members(seen))])
-        item, question, member = rows[["item", "predicate", "member"]].to_numpy(int).T
-        return Requests(item, question, member, np.zeros(len(rows)))
+        allocation = self.allocation
+        if self.books.settings.screeners:  # to the classifier they are one crowd
+            (pair,) = np.nonzero(exhausted(allocation).ravel())
+            member = np.zeros_like(pair)
+        else:
+            pair, member = allocation.taken.nonzero()
+            closed, n_members = np.flatnonzero(~allocation.askable), len(allocation.team)
+            pair = np.append(pair, closed.repeat(n_members))
+            member = np.append(member, np.tile(np.arange(n_members), len(closed)))
+        return Requests(*np.divmod(pair, self.books.shape[1]), member, np.zeros(len(pair)))
 
     def _rounds(self) -> tuple[list[Round], Array, Array]:
         """Return the rounds, the votes by member before the last, and the items that taught."""

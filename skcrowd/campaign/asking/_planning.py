@@ -1,18 +1,27 @@
 """Choose the next batch of requests, with no lock held while the models are fitted."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from skcrowd._terms import coins
 from skcrowd.active import latest_round
-from skcrowd.campaign.asking._assignment import assign, passed_on, with_human_checks
+from skcrowd.campaign.asking._assignment import allocation_of, assign
 from skcrowd.campaign.asking._model import CHOICE, FIGURES, Classifier, Snapshot, template_for
-from skcrowd.campaign.asking._requests import Plan, open_batch
-from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.asking._rules import for_another_reader, with_human_checks
+from skcrowd.campaign.decisions._of_record import decide
+from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._database import Database, insert, log, transaction
 from skcrowd.votes import READING
+
+
+class Plan(NamedTuple):
+    """The requests to make, and the round that chose them."""
+
+    requests: pd.DataFrame
+    round: dict[str, Any]
 
 
 def new_batch(
@@ -28,30 +37,33 @@ def new_batch(
     """
     while True:  # again if other processes have overtaken the whole plan
         with transaction(path) as db:
-            snapshot = Snapshot.read(db)
-        snapshot = replace(snapshot, books=replace(snapshot.books, quota=quota))
-        plan = plan_batch(snapshot, template_for(model, snapshot.books.settings), n, at_least)
-        if plan is None:
+            snapshot = Snapshot.read(db, quota)
+        books, template = snapshot.books, template_for(model, snapshot.books.settings)
+        if books.is_spent:
+            return 0
+        if books.is_deserted:
+            raise ValueError(
+                "Every screener has been removed or retracted; invite one, or undo a retraction."
+            )
+        fitted = snapshot.rebuild(template)
+        plan = plan_batch(snapshot, fitted, decide(fitted, books, snapshot.audits), n, at_least)
+        if len(plan.requests) < at_least:
             return 0
         with transaction(path, write=True) as db:
-            if number := open_batch(db, plan, on_page=quota is not None):
+            if number := _open(db, plan, snapshot):
                 return number
 
 
 def plan_batch(
-    snapshot: Snapshot, template: Classifier, n: int | None, at_least: int
-) -> Plan | None:
-    """Choose the next requests, if there are any. This fits the models, and touches no file."""
-    books, settings = snapshot.books, snapshot.books.settings
-    if books.available < settings.team.price.min():
-        return None
-    if (settings.screeners or settings.workers) and not books.team:
-        raise ValueError("Every screener has been retracted; name new ones, or undo a retraction.")
+    snapshot: Snapshot, model: Any, decisions: pd.DataFrame, n: int | None = None, at_least: int = 1
+) -> Plan:
+    """Choose the next requests. This starts a round of the `model`, and touches no file."""
+    books, settings, allocation = snapshot.books, snapshot.books.settings, snapshot.allocation
     affordable = int(books.available // coins(settings.team.lowest_price))
     if n is not None and 2 * at_least <= affordable < n + at_least and n < affordable:
         n = affordable - at_least  # which leaves enough for a last batch
-    model = snapshot.rebuild(template, turn=books.requests["batch"].nunique())
-    wanted, chosen = assign(passed_on(model, books)[:n], books), {"arm": "rules"}
+    wanted = assign(for_another_reader(books, decisions, allocation), books, allocation)[:n]
+    chosen = {"arm": "rules"}
     if len(wanted):
         named = books.with_names(wanted)
         model.reserve(named.drop(columns="predicate") if settings.classes else named)
@@ -66,6 +78,28 @@ def plan_batch(
         began = latest_round(model)
         chosen = {name: getattr(began, name) for name in CHOICE + FIGURES}
     if settings.require_human:
-        wanted = with_human_checks(wanted, model, books, n)
-    wanted = assign(wanted, books)
-    return Plan(wanted, chosen, books) if len(wanted) >= at_least else None
+        wanted = with_human_checks(wanted, model, books, allocation, n)
+    return Plan(assign(wanted, books, allocation), chosen)
+
+
+def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
+    """Store what is still valid of a plan, and return its batch number, or 0 if nothing is.
+
+    Other processes may have asked, told, or changed the settings or the pool while it was made.
+    """
+    then, now = snapshot.books, Books.read(db)
+    if now.settings != then.settings or not now.pool.records.equals(then.pool.records):
+        return 0
+    newer = (
+        now.requests[~now.requests["request"].isin(then.requests["request"])],
+        now.log[~now.log["vote"].isin(then.log["vote"])],
+    )
+    wanted = plan.requests[~plan.requests["item"].isin(pd.concat(newer)["item"])]
+    wanted = assign(wanted, now, allocation_of(now, snapshot.quota))
+    if wanted.empty:
+        return 0
+    number = log(db, "batches", on_page=snapshot.quota is not None, **plan.round)
+    worker = wanted["worker"].where(wanted["worker"] != "")
+    records = now.pool.standing[wanted["item"]]
+    insert(db, "requests", wanted.assign(item=records, worker=worker, batch=number))
+    return number

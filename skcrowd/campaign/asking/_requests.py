@@ -1,45 +1,28 @@
-"""Open a batch of requests, find it again, or take it back."""
-
-from dataclasses import replace
-from typing import Any, NamedTuple
+"""Lay requests out to be answered, find them again, or take them back."""
 
 import pandas as pd
 
 from skcrowd._accounting import spellings
 from skcrowd._utils import preview
-from skcrowd.campaign.asking._assignment import assign
 from skcrowd.campaign.storage._books import PAIR, Books
-from skcrowd.campaign.storage._database import Database, insert, log
+from skcrowd.campaign.storage._database import Database, read_texts
+from skcrowd.votes import READING
 
 
-class Plan(NamedTuple):
-    """The requests to make, the round that chose them, and the books that they were chosen from."""
-
-    requests: pd.DataFrame
-    round: dict[str, Any]
-    books: Books
-
-
-def open_batch(db: Database, plan: Plan, on_page: bool) -> int:
-    """Store what is still valid of a plan, and return its batch number, or 0 if nothing is.
-
-    Other processes may have asked, told or changed the settings while it was made.
-    """
-    then = plan.books
-    now = replace(Books.read(db), quota=then.quota)
-    if now.settings != then.settings:
-        return 0
-    newer = (
-        now.requests[~now.requests["request"].isin(then.requests["request"])],
-        now.log[~now.log["vote"].isin(then.log["vote"])],
-    )
-    wanted = assign(plan.requests[~plan.requests["item"].isin(pd.concat(newer)["item"])], now)
-    if wanted.empty:
-        return 0
-    number = log(db, "batches", on_page=on_page, **plan.round)
-    worker = wanted["worker"].where(wanted["worker"] != "")
-    insert(db, "requests", wanted[PAIR].assign(worker=worker, batch=number))
-    return number
+def worksheet(db: Database, books: Books, pairs: pd.DataFrame) -> pd.DataFrame:
+    """Lay pairs out for someone to answer: ids, the text and an empty label."""
+    settings, pool = books.settings, books.pool
+    records = pairs["record"] if "record" in pairs else pool.standing[pairs["item"]]
+    sheet = pairs.assign(item=pool.record_ids[records], text=read_texts(db, records), label=None)
+    sheet = books.with_names(sheet)
+    if settings.classes:
+        sheet["question"] = "One of: " + ", ".join(map(str, settings.classes))
+    elif (is_reading := sheet["predicate"] == READING).any():
+        sheet["question"] = sheet["predicate"].mask(is_reading, settings.rule_text)
+        sheet["reason"] = None
+    sheet.attrs = {"classes": settings.classes, "reasons": settings.predicates}
+    order = [*PAIR, "question", "text", "worker", "label", "reason", "request"]
+    return sheet.filter([*order, "yes", "no", "maybe", "votes"])
 
 
 def withdraw_batch(db: Database, number: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from math import floor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,131 +12,166 @@ import pandas as pd
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import BLANK, MAYBE, labels_of, refuse, rows_of
 from skcrowd.campaign.answers._texts import check_texts
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, decoding, insert, log, read_texts, select
+from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.votes import MISSING
 
 if TYPE_CHECKING:
     from skcrowd.audit import RecallBound
-    from skcrowd.campaign.reports._status import Status
+
+_SAMPLES = "SELECT sample, audit, item AS record, label, after_vote FROM samples ORDER BY sample"
+
+
+class Audit(NamedTuple):
+    """One draw, and what has been answered of it."""
+
+    number: int
+    confidence: float
+    is_cancelled: bool
+    included: pd.Series  # the frozen decisions, by the record that stood for each item
+    sample: pd.DataFrame
+
+    @property
+    def bound(self) -> RecallBound:
+        """What it shows so far."""
+        from skcrowd.audit import recall_bound
+
+        rows = self.included.index.get_indexer(self.sample["record"])
+        return recall_bound(self.included, rows, self.sample["label"], self.confidence)
 
 
 class Audits:
-    """A snapshot of the audits. Only the latest one gives a bound."""
+    """A snapshot of all the audits."""
 
-    def __init__(self, db: Database) -> None:
-        latest = "SELECT audit, confidence, included FROM audits ORDER BY audit DESC"
-        row: tuple[int, float, str] = db.execute(latest).fetchone() or (0, 0.0, "[]")
-        self.number, self.confidence, included = row
+    def __init__(self, db: Database, pool: Pool) -> None:
+        self.pool, self.all = pool, list[Audit]()
         with decoding("audits"):
-            self.included = np.array(json.loads(included), dtype=bool)
-            self.samples = select(db, "SELECT * FROM samples ORDER BY sample", label=float)
-            if not self.samples["item"].between(0, len(self.included) - 1).all():
-                raise ValueError("a sampled item is out of range")
-        self.sample = self.samples[self.samples["audit"] == self.number]
+            self.samples = select(db, _SAMPLES, label=float)
+            query = "SELECT audit, confidence, cancelled, included FROM audits ORDER BY audit"
+            for number, confidence, cancelled, frozen in db.execute(query).fetchall():
+                included = pd.Series(json.loads(frozen), dtype=float).dropna().astype(bool)
+                sample = self.samples[self.samples["audit"] == number]
+                if not sample["record"].isin(included.index).all():
+                    raise ValueError("a sampled item is out of range")
+                self.all.append(Audit(number, confidence, bool(cancelled), included, sample))
 
-    def bound(self) -> RecallBound:
-        """Return what the latest audit shows so far."""
-        from skcrowd.audit import recall_bound
+    @property
+    def latest(self) -> Audit | None:
+        """The last one that was not cancelled."""
+        return next((audit for audit in reversed(self.all) if not audit.is_cancelled), None)
 
-        return recall_bound(
-            self.included, self.sample["item"], self.sample["label"], self.confidence
-        )
+    @property
+    def current(self) -> Audit:
+        """The latest, which must exist."""
+        if self.latest is None:
+            raise ValueError("No audit has been drawn; plan its size and draw its sample first.")
+        return self.latest
 
-    def verdicts(self) -> pd.Series:
-        """Return the expert's last word on each item that has one, by row number."""
-        return self.samples.dropna().groupby("item")["label"].last().astype(bool)
+    @property
+    def answers(self) -> pd.DataFrame:
+        """The expert's answers on the `item` of the pool, those of cancelled audits too."""
+        answers = self.samples.dropna().astype(int)
+        answers = answers.assign(item=self.pool.item_of[answers["record"]])
+        return answers[answers["item"] != MISSING]
 
-    def n_changed(self, included: Array) -> int:
-        """Count the items that were added or decided otherwise since, except by the expert."""
-        if not self.number:
+    def n_changed(self, included: Array, is_audited: Array) -> int:
+        """Count the items that were added or decided otherwise since, except by the audit."""
+        if self.latest is None:
             return 0
-        changed = included[: len(self.included)] != self.included
-        changed[self.verdicts().index] = False
-        return int(changed.sum()) + len(included) - len(self.included)
+        frozen = self.latest.included
+        then = frozen.groupby(self.pool.item_of[frozen.index]).max().reindex(range(len(included)))
+        return int(((then != included) & ~is_audited).sum())
 
 
-def start_audit(db: Database, included: Array, size: tuple[int, int], confidence: float) -> None:
-    """Freeze the decisions, and draw a sample of them."""
+def start_audit(
+    db: Database, pool: Pool, included: Array, size: tuple[int, int], confidence: float
+) -> None:
+    """Freeze the decisions on the items of a pool, and draw a sample of them."""
     from skcrowd.audit import draw_audit
 
     # A stream of its own, so that the sample is unrelated to the items asked about.
-    rng = np.random.RandomState([Settings.read(db).random_state, Audits(db).number])
+    rng = np.random.RandomState([Settings.read(db).random_state, len(Audits(db, pool).all)])
     rows = draw_audit(included, size, rng)
+    if not len(rows):
+        raise ValueError("An audit of no items shows nothing; give sizes above 0.")
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be above 0 and below 1; got {confidence}.")
-    frozen = json.dumps(included.astype(int).tolist(), separators=(",", ":"))
-    number = log(db, "audits", confidence=confidence, included=frozen)
-    insert(db, "samples", pd.DataFrame({"audit": number, "item": rows}))
+    frozen = np.full(len(pool.records), None)
+    frozen[pool.standing] = included.astype(int).tolist()
+    stored = json.dumps(frozen.tolist(), separators=(",", ":"))
+    number = log(db, "audits", confidence=confidence, included=stored)
+    insert(db, "samples", pd.DataFrame({"audit": number, "item": pool.standing[rows]}))
 
 
-def audit_sheet(db: Database, books: Books) -> pd.DataFrame:
+def cancel_audit(db: Database) -> None:
+    """Give the latest audit up. It stays on record, and so do its answers."""
+    audit = Audits(db, Pool.read(db)).current
+    if audit.sample["label"].notna().all():
+        raise ValueError(f"Audit {audit.number} is complete, so its result stands.")
+    db.execute("UPDATE audits SET cancelled = 1 WHERE audit = ?", [audit.number])
+
+
+def audit_sheet(db: Database) -> pd.DataFrame:
     """Lay out the unanswered part of the sample, with no hint of any decision."""
-    sample = Audits(db).sample
-    rows = sample.loc[sample["label"].isna(), "item"].to_numpy()
+    pool = Pool.read(db)
+    sample = Audits(db, pool).current.sample
+    records = sample.loc[sample["label"].isna(), "record"].to_numpy()
     # No predicate has this name, so the sheet cannot be told as votes by mistake.
-    question = "audit: " + books.settings.rule_text
+    question = "audit: " + Settings.read(db).rule_text
     return pd.DataFrame(
-        {"item": books.ids[rows], "predicate": question, "text": read_texts(db, rows)}
+        {"item": pool.record_ids[records], "predicate": question, "text": read_texts(db, records)}
     ).assign(label=None)
 
 
-def read_verdicts(db: Database, books: Books, table: pd.DataFrame) -> dict[int, int | None]:
+def read_verdicts(db: Database, table: pd.DataFrame) -> dict[int, int | None]:
     """Validate the expert's answers, and return those that are news, by the sample's number.
 
     A "maybe" leaves its item unanswered.
     """
-    audits = Audits(db)
-    if not audits.number:
-        raise ValueError("No audit has been drawn; draw its sample first.")
+    pool = Pool.read(db)
+    sample = Audits(db, pool).current.sample.set_index("record")
     labels = labels_of(table)
     table, labels = table[labels != BLANK], labels[labels != BLANK]
-    rows = rows_of(table, books.ids, books.aliases)
-    check_texts(db, table, books.ids, rows, np.zeros(len(rows), dtype=bool))
+    records = rows_of(table, pool.record_ids)
+    check_texts(db, table, records, np.zeros(len(records), dtype=bool))
+    work = pool.works["first"].to_numpy()
+    sampled = dict(zip(work[sample.index], sample.index, strict=True))
+    records = np.array([r if r in sample.index else sampled.get(work[r], MISSING) for r in records])
     refuse(
         table,
-        ~np.isin(rows, audits.sample["item"]),
+        records == MISSING,
         lambda _: "has an item outside the audit's sample; only random items can bound recall.",
     )
     refuse(
         table,
-        labels != pd.Series(labels).groupby(rows).transform("first"),
+        labels != pd.Series(labels).groupby(records).transform("first"),
         lambda _: "contradicts an earlier row; expected one answer per item, on all predicates.",
     )
-    sample = audits.sample.set_index("item").loc[rows].fillna(MAYBE)
+    sample = sample.loc[records].fillna(MAYBE)
     told = zip(sample["sample"].tolist(), sample["label"], labels.tolist(), strict=True)
     return {number: None if new == MAYBE else new for number, old, new in told if old != new}
 
 
 def record_verdicts(db: Database, verdicts: dict[int, int | None]) -> RecallBound:
-    """Store the expert's answers and return the bound."""
-    rows = [(label, number) for number, label in verdicts.items()]
-    db.executemany("UPDATE samples SET label = ? WHERE sample = ?", rows)
-    return Audits(db).bound()
+    """Store the expert's answers, with their place among the votes, and return the bound."""
+    (last_vote,) = db.execute("SELECT IFNULL(MAX(vote), 0) FROM votes").fetchone()
+    rows = [(label, last_vote, number) for number, label in verdicts.items()]
+    db.executemany("UPDATE samples SET label = ?, after_vote = ? WHERE sample = ?", rows)
+    return Audits(db, Pool.read(db)).current.bound
 
 
-def audit_text(status: Status) -> str:
-    """Say what the audit shows, and what it no longer covers."""
-    if status.audit is None:
-        return "No audit yet, so recall is unverified."
-    text = bound_text(status.audit)
-    if status.n_changed_since_audit:
-        text += (
-            f" The bound is for the decisions when the sample was drawn; "
-            f"{status.n_changed_since_audit:,} have changed since."
-        )
-    if status.n_audits > 1:
-        text += f" This is audit {status.n_audits}: report the earlier ones with it."
-    return text
-
-
-def bound_text(bound: RecallBound) -> str:
+def bound_text(bound: RecallBound, name: str = "Audit") -> str:
     """Put a bound in words."""
-    text = (
-        f"Audit: recall is at least {rounded_down(bound.lower)}, "
-        f"with {bound.confidence * 100:g}% confidence. Items sampled: {bound.n_sampled:,}. "
-        f"Wrongly excluded among them: {bound.n_misses:,}."
-    )
+    n_read = bound.n_sampled - bound.n_unanswered
+    if bound.lower:
+        level = f"{bound.confidence * 100:g}%"
+        shown = f"recall is at least {rounded_down(bound.lower)}, with {level} confidence"
+    else:
+        shown = "too few items are read to bound recall"
+    text = f"{name}: {shown}. Items sampled: {bound.n_sampled:,}."
+    if n_read:
+        text += f" Wrongly excluded among them: {bound.n_misses:,}."
     if bound.n_unanswered:
         text += f" Unanswered, and counted as errors until answered: {bound.n_unanswered:,}."
     return text

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from skcrowd.campaign import Campaign, Settings, assess, audit_text
+from skcrowd.campaign import Campaign, Settings, assess
 from skcrowd.io import write_results
 
 N_CONFLICTS = 30  # shown at a time
@@ -32,7 +32,7 @@ def overview(path: Path) -> dict[str, Any]:
         warnings.simplefilter("always", UserWarning)
         assessment = assess(Campaign(path))
         status = assessment.status
-    conflicts = assessment.conflict_sheet(with_answers=True)
+    conflicts = assessment.conflict_sheet().assign(answers="")
     conflicts["number"] = assessment.conflicts["predicate"].to_numpy()
     can_audit = not status.classes and status.spent > 0 and assessment.included.any()
     return {
@@ -43,7 +43,7 @@ def overview(path: Path) -> dict[str, Any]:
         "conflicts": conflicts[:N_CONFLICTS].to_dict("records"),
         "n_audits": status.n_audits,
         "n_unaudited": status.audit.n_unanswered if status.audit else 0,
-        "audit_text": audit_text(status),
+        "audit_text": " ".join(status.audit_texts),
         "audit_size": tuple(assessment.audit_size(**AUDIT)) if can_audit else None,
         "audit_goal": AUDIT,
         "summary": assessment.html("summary.html"),

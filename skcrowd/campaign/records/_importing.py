@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skcrowd._accounting import Answer
 from skcrowd.campaign.answers._delivery import store_answers
-from skcrowd.campaign.records._merging import NO_RECORDS, items_named, merge, separate, tables_of
+from skcrowd.campaign.records._merging import records_named, separated, tables_of, with_searches
 from skcrowd.campaign.storage._books import KNOWN
 from skcrowd.campaign.storage._database import Database, new_file, transaction
 from skcrowd.campaign.storage._features import (
@@ -18,7 +19,7 @@ from skcrowd.campaign.storage._features import (
     stack,
     write_features,
 )
-from skcrowd.campaign.storage._pool import kept, read_records, write_records
+from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
 
 _SEEN = "SELECT item FROM requests UNION SELECT item FROM votes UNION SELECT item FROM samples"
@@ -37,18 +38,18 @@ def start(
     known = [known] if isinstance(known, str | pd.DataFrame) else list(known)
     if known and settings.classes:
         raise ValueError("No item is relevant in a campaign of classes; tell known labels as gold.")
-    further = [each for each in known if isinstance(each, pd.DataFrame)]
+    further = [_as_known(each) for each in known if isinstance(each, pd.DataFrame)]
     from_text = reads_texts(features)
     tables = [*tables_of(items), *further]
-    records = merge(tables, NO_RECORDS, (), from_text, from_text and not keep_duplicates)
-    relevant = items_named(records, [each for each in known if not isinstance(each, pd.DataFrame)])
-    relevant += records["item"].tail(sum(map(len, further))).tolist()
+    pool = with_searches(None, tables, (), from_text, from_text and not keep_duplicates)
+    relevant = records_named(pool, [each for each in known if not isinstance(each, pd.DataFrame)])
+    relevant += pool.records.tail(sum(map(len, further))).index.tolist()
     n_questions = len(settings.questions)
     readings = [Answer((row + 1) * n_questions - 1, label=1, gold=True) for row in set(relevant)]
-    X = featurize(features, kept(records)["text"].tolist(), verbose)
+    X = featurize(features, pool.records["text"].tolist(), pool.standing, verbose)
     with new_file(path) as db:
         settings.write(db)
-        write_records(db, records, NO_RECORDS)
+        pool.write(db)
         write_features(db, X)
         if readings:
             store_answers(db, settings, readings, "", KNOWN)
@@ -56,39 +57,65 @@ def start(
 
 def add(path: Path, items: Any, features: Any, keep_duplicates: bool, verbose: bool) -> None:
     """Add records."""
+    with transaction(path) as db:
+        features = _features_for(Settings.read(db), features)
     tables, from_text = tables_of(items), reads_texts(features)
     merges = from_text and not keep_duplicates
-    _change(path, lambda old, seen: merge(tables, old, seen, from_text, merges), features, verbose)
+
+    def extended(pool: Pool, seen: set[int]) -> Pool:
+        return with_searches(pool, tables, seen, from_text, merges)
+
+    _change(path, extended, features, verbose)
 
 
 def unmerge(path: Path, ids: Sequence[Any], features: Any) -> None:
-    """Make items of some duplicates."""
-    _change(path, lambda old, _: separate(old, ids), features, verbose=False)
+    """Make items of some duplicates. TF-IDF is quick, so it learns their words too."""
+    with transaction(path, write=True) as db:
+        settings = Settings.read(db)
+        if settings.custom_features and (features is None or not reads_texts(features)):
+            return separated(Pool.read(db), ids).write(db)
+    _change(path, lambda pool, _: separated(pool, ids), _features_for(settings, features), False)
+
+
+def _as_known(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.copy()
+    table.attrs = {"source": "Known papers"} | table.attrs | {"kind": "other"}
+    return table
+
+
+def _features_for(settings: Settings, features: Any) -> Any:
+    """Return what makes features like the campaign's own."""
+    if settings.encoder is not None:
+        if isinstance(features, str | None) and features not in (None, settings.encoder):
+            raise ValueError(
+                f"The campaign's encoder is {settings.encoder!r}, not {features!r}; name none."
+            )
+        return settings.encoder if features is None else features
+    if settings.custom_features != (features is not None):
+        raise ValueError(
+            "New items need features=, or --embeddings, exactly when the campaign "
+            "was created with it."
+        )
+    return features
 
 
 def _change(
-    path: Path,
-    changed: Callable[[pd.DataFrame, set[int]], pd.DataFrame],
-    features: Any,
-    verbose: bool,
+    path: Path, changed: Callable[[Pool, set[int]], Pool], features: Any, verbose: bool
 ) -> None:
-    while True:  # again if another process gets in between
+    while True:  # again if another process has changed the pool meanwhile
         with transaction(path) as db:
-            if Settings.read(db).custom_features != (features is not None):
-                raise ValueError(
-                    "New items need features=, or --embeddings, exactly when the campaign "
-                    "was created with it."
-                )
-            stored, seen = read_records(db), _seen(db)
-            earlier = [] if reads_texts(features) else [read_features(db)]
-        records = changed(stored, seen)
-        texts = kept(records)["text"].tolist()[earlier[0].shape[0] if earlier else 0 :]
-        X = stack([*earlier, featurize(features, texts, verbose)])
-        replaced = set(kept(stored)["position"]) - set(kept(records)["position"])
+            before, seen = Pool.read(db, whole=True), _seen(db)
+            earlier = None if reads_texts(features) else read_features(db)
+        pool = changed(before, seen)
+        texts = pool.records["text"].tolist()
+        if earlier is None:
+            X = featurize(features, texts, pool.standing, verbose)
+        else:
+            new = texts[len(before.records) :]
+            X = stack([earlier, featurize(features, new, np.arange(len(new)))])
         with transaction(path, write=True) as db:
-            is_current = read_records(db, whole=False)["item"].equals(stored["item"])
-            if is_current and _seen(db).isdisjoint(stored["item"][list(replaced)]):
-                write_records(db, records, stored)
+            if Pool.read(db).records["merged_into"].equals(before.records["merged_into"]):
+                pool.write(db)
                 return write_features(db, X)
 
 

@@ -12,13 +12,11 @@ import pandas as pd
 from skcrowd._text import words
 from skcrowd._utils import Array, preview
 from skcrowd.campaign.answers._cells import as_text, column
-from skcrowd.campaign.storage._pool import as_given, kept
+from skcrowd.campaign.storage._pool import KINDS, Pool, as_given
 from skcrowd.io import find_duplicates, find_records
+from skcrowd.votes import MISSING
 
 PAIR_COLUMNS = ["item", "other", "merged", "doubt", "source", "other_source", "text", "other_text"]
-NO_RECORDS = pd.DataFrame(columns=["item", "id", "source", "text", "record", "position"]).assign(
-    is_duplicate=False
-)
 
 
 def tables_of(items: Any) -> list[Any]:
@@ -27,61 +25,80 @@ def tables_of(items: Any) -> list[Any]:
     return list(items) if is_list and len(items) else [items]
 
 
-def merge(
-    tables: list[Any], stored: pd.DataFrame, seen: Collection[int], needs_text: bool, merges: bool
-) -> pd.DataFrame:
-    """Return the `stored` records and the new ones, each with its item.
-
-    The fullest record of a work stands for it, unless somebody has `seen` that item already.
-    """
-    records, is_open = stored, [False] * len(stored)
+def with_searches(
+    pool: Pool | None, tables: list[Any], seen: Collection[int], needs_text: bool, merges: bool
+) -> Pool:
+    """Return a pool with new records, each merged into the work that it describes, if any."""
+    records = pd.DataFrame(columns=["id"]) if pool is None else pool.records
+    may_merge = [False] * len(records)
     for table in tables:
         notes, table = getattr(table, "attrs", {}), pd.DataFrame(table)
-        _refuse_a_repeat(table, notes.get("source"), records)
         known = as_text(records["id"])
         rows = _laid_out(_with_free_ids(table, notes, known), known.to_numpy(), needs_text)
-        rows = rows.assign(source=notes.get("source"))
+        rows = rows.assign(source=notes.get("source"), kind=notes.get("kind", KINDS[0]))
+        if rows["kind"][0] not in KINDS:
+            raise ValueError(f"A search's kind is one of {preview(KINDS)}; got {notes['kind']!r}.")
+        if len(records) and "title" in table:
+            _refuse_a_repeat(rows, records)
         records = pd.concat([records, rows], ignore_index=True) if len(records) else rows
         # Only what `read_items` has read is known to consist of records, of which two can be one.
-        is_open += [merges and "duplicates" in notes] * len(rows)
-
-    firsts = np.append(_firsts(stored), np.arange(len(stored), len(records))).astype(int)
-    if any(is_open):
-        settled = {row: firsts[row] for row in range(len(records)) if not is_open[row]}
-        firsts = np.array(find_duplicates(as_given(records), settled)[0])
-    items = np.empty(len(records), dtype=int)
-    items[: len(stored)] = stored["item"]
-    new = np.unique(firsts[firsts >= len(stored)])
-    items[new] = len(kept(stored)) + np.arange(len(new))
-    records = records.assign(item=items[firsts])
-
-    is_fixed = ~stored["is_duplicate"] & stored["item"].isin(seen)
-    rivals = records[records["item"].duplicated(keep=False)]
-    merit = {row: (is_fixed.get(row, False), *_fullness(r)) for row, r in rivals.iterrows()}
-    ranked = rivals.loc[sorted(merit, key=merit.__getitem__, reverse=True), "item"]
-    return records.assign(is_duplicate=ranked.duplicated().reindex(records.index, fill_value=False))
+        may_merge += [merges and "duplicates" in notes] * len(rows)
+    return _merged(Pool(records), np.array(may_merge), seen)
 
 
-def separate(stored: pd.DataFrame, ids: Sequence[Any]) -> pd.DataFrame:
-    """Return the records with some duplicates as new items."""
-    wanted = as_text(ids).unique()
-    chosen = as_text(stored["id"]).isin(wanted) & stored["is_duplicate"]
-    if others := sorted(set(wanted) - set(as_text(stored.loc[chosen, "id"]))):
+def _merged(pool: Pool, may_merge: Array, seen: Collection[int]) -> Pool:
+    """Merge records. The fullest of a work stands for it, unless somebody has `seen` another."""
+    if not may_merge.any():
+        return pool
+    records = pool.records
+    settled = pool.works["first"][~may_merge].to_dict()
+    firsts, _ = find_duplicates(as_given(records), settled)
+    roots = records.assign(work=firsts)[records["merged_into"] == MISSING]
+    rivals = roots[roots["work"].duplicated(keep=False)]
+    merit = {row: (row in seen, *_fullness(record)) for row, record in rivals.iterrows()}
+    ranked = rivals.loc[sorted(merit, key=merit.__getitem__, reverse=True), "work"]
+    best = ranked.index.to_series().groupby(ranked).transform("first")
+    merged_into = records["merged_into"].copy()
+    merged_into.update(best[best != best.index])
+    return Pool(records.assign(merged_into=merged_into))
+
+
+def joined(pool: Pool, item: Any, other: Any) -> Pool:
+    """Return the pool with the work of one record merged into that of another."""
+    numbers = [_number(pool, item), _number(pool, other)]
+    root, target = pool.works["root"][numbers]
+    if root == target:
+        raise ValueError(f"{item!r} and {other!r} are one record, or are merged already.")
+    merged_into = pool.records["merged_into"].mask(pool.records.index == root, target)
+    return Pool(pool.records.assign(merged_into=merged_into))
+
+
+def separated(pool: Pool, ids: Sequence[Any]) -> Pool:
+    """Return the pool without the merges of some duplicates."""
+    duplicates = pool.listed[pool.listed["is_duplicate"]]
+    wanted, known = as_text(ids), as_text(duplicates["id"])
+    if len(others := wanted[~wanted.isin(known)]):
         raise ValueError(
             f"{preview(others)} was not merged into another record; expected an 'item' that the "
             "list of duplicates shows as merged."
         )
-    items = stored["item"].mask(chosen, len(kept(stored)) + chosen.cumsum() - 1)
-    return stored.assign(item=items, is_duplicate=stored["is_duplicate"] & ~chosen)
+    is_chosen = pool.records.index.isin(duplicates.index[known.isin(wanted)])
+    return Pool(
+        pool.records.assign(merged_into=pool.records["merged_into"].mask(is_chosen, MISSING))
+    )
 
 
-def list_duplicates(records: pd.DataFrame) -> pd.DataFrame:
+def list_duplicates(pool: Pool, doubtful: bool = True) -> pd.DataFrame:
     """Tabulate the pairs of records that were merged, and those that may be one work."""
-    standing = kept(records).index.to_numpy()[records["item"]]
-    _, doubts = find_duplicates(as_given(records), dict(enumerate(_firsts(records))))
-    pairs = [(row, standing[row], True, "") for row in np.flatnonzero(records["is_duplicate"])]
-    pairs += [(standing[row], standing[other], False, why) for row, other, why in doubts]
-    ids, sources, texts = (records[name].tolist() for name in ("id", "source", "text"))
+    listed, standing = pool.listed, pool.standing
+    duplicates = listed[listed["is_duplicate"]]
+    pairs = [(row, standing[item], True, "") for row, item in duplicates["item"].items()]
+    if doubtful:
+        items = listed["item"].to_numpy()
+        firsts = pd.Series(np.arange(len(items))).groupby(items).transform("min")
+        _, doubts = find_duplicates(as_given(listed), firsts.to_dict())
+        pairs += [(standing[items[a]], standing[items[b]], False, why) for a, b, why in doubts]
+    ids, sources, texts = (pool.records[name].tolist() for name in ("id", "source", "text"))
     rows = [
         (ids[a], ids[b], merged, why, sources[a], sources[b], texts[a], texts[b])
         for a, b, merged, why in pairs
@@ -89,36 +106,54 @@ def list_duplicates(records: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=PAIR_COLUMNS).astype({"merged": bool})
 
 
-def items_named(records: pd.DataFrame, names: Sequence[Any]) -> list[int]:
-    """Return the item that has each id, DOI, PubMed id or title."""
-    items, texts = [], as_text(names).tolist()
-    for name, rows in zip(
-        texts, find_records(as_given(records), texts) if texts else (), strict=True
-    ):
-        found = records.iloc[rows].drop_duplicates("item")
-        if len(found) != 1:
+def records_named(pool: Pool, names: Sequence[Any]) -> list[int]:
+    """Return the records that have each id, DOI, PubMed id or title, which must be one work."""
+    texts, records = as_text(names).tolist(), pool.records
+    if not texts:
+        return []
+    named = []
+    for name, rows in zip(texts, find_records(as_given(records), texts), strict=True):
+        works = records.iloc[pool.standing[pd.unique(pool.item_of[rows])]]
+        if len(works) != 1:
             raise ValueError(
                 f"The known item {name!r} is the id, DOI, PubMed id or title of "
-                f"{preview(found['id']) or 'no record'}; expected exactly one."
+                f"{preview(works['id']) or 'no record'}; expected exactly one."
             )
-        items.append(int(found["item"].iloc[0]))
-    return items
+        named += rows
+    return named
 
 
-def _firsts(records: pd.DataFrame) -> Array:
-    """Return the first row that has each record's item."""
-    return records["position"].groupby(records["item"]).transform("min").to_numpy(int)
+def _number(pool: Pool, id_: Any) -> int:
+    (wanted,) = as_text([id_])
+    found = pool.listed.index[as_text(pool.listed["id"]) == wanted]
+    if found.empty:
+        raise ValueError(
+            f"No record has the id {wanted!r}; the ids are like {preview(pool.ids, 3)}."
+        )
+    return int(found[0])
 
 
 def _fullness(record: pd.Series) -> tuple[int, int]:
-    return len(words(record["text"])), sum(map(bool, json.loads(record["record"]).values()))
+    return len(words(record["text"])), sum(map(bool, json.loads(record["fields"]).values()))
 
 
-def _refuse_a_repeat(table: pd.DataFrame, source: str | None, records: pd.DataFrame) -> None:
-    """Refuse a file that is in the pool already, which would be counted twice as a source."""
-    earlier = records.loc[records["source"] == source, "text"]
-    if len(table) and "title" in table and column(table, "text").isin(as_text(earlier)).all():
-        raise ValueError(f"The pool already has all the records of {source}; give each file once.")
+def _refuse_a_repeat(rows: pd.DataFrame, records: pd.DataFrame) -> None:
+    """Refuse a file that is in the pool already, under any name. It would be counted twice."""
+    source = rows["source"][0]
+    earlier = records[records["source"] == source]
+    if earlier["removed"].any():
+        raise ValueError(f"The search {source} was removed; put it back, or use another name.")
+    if not rows["text"].isin(earlier["text"]).all():
+        # Known papers may well have been exported from one of the searches.
+        if len(rows) == 1 or rows["kind"][0] == "other":
+            return
+        earlier = rows[["text", "fields"]].merge(records.drop_duplicates(["text", "fields"]))
+        if len(earlier) < len(rows):
+            return
+    found = earlier.iloc[0]
+    where = "" if found["source"] == source else f", as {found['source']}"
+    advice = "put that search back" if found["removed"] else "give each file once"
+    raise ValueError(f"The pool already has all the records of {source}{where}; {advice}.")
 
 
 def _with_free_ids(table: pd.DataFrame, notes: dict[str, Any], known: pd.Series) -> pd.DataFrame:
@@ -126,13 +161,15 @@ def _with_free_ids(table: pd.DataFrame, notes: dict[str, Any], known: pd.Series)
     given, source = column(table, "item"), notes.get("source")
     if not given.isin(known).any():
         return table
-    if notes.get("invented_ids"):
-        start = max(map(int, known[known.str.fullmatch(r"[0-9]+")]), default=0) + 1
+    # Counting on from the largest id would make numbers that look like PubMed's.
+    numbers = as_text(len(known) + 1 + np.arange(len(table)))
+    if notes.get("invented_ids") and not numbers.isin(known).any():
         warnings.warn(
-            f"The records of {source} have no ids, and are numbered from {start}.", stacklevel=2
+            f"The records of {source} have no ids, and are numbered from {numbers[0]}.",
+            stacklevel=2,
         )
-        return table.assign(item=[str(start + i) for i in range(len(table))])
-    if source is None or "title" not in table:
+        return table.assign(item=numbers.to_numpy())
+    if source is None or not ("title" in table or notes.get("invented_ids")):
         return table
     prefix = f"{PurePath(source).stem}:"
     while (prefix + given).isin(known).any():
@@ -167,6 +204,8 @@ def _laid_out(items: pd.DataFrame, known: Array, needs_text: bool) -> pd.DataFra
             "position": len(known) + items.index,
             "id": (items["item"] if whole_numbers else items["item"].astype(str)).astype(object),
             "text": items["text"].astype("string").fillna("") if "text" in items else "",
-            "record": records.split("\n")[: len(items)] if len(rest.columns) else "{}",
+            "fields": records.split("\n")[: len(items)] if len(rest.columns) else "{}",
+            "merged_into": MISSING,
+            "removed": False,
         }
     )

@@ -1,49 +1,64 @@
 """All that follows from one fit of the models to a campaign as it stands."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from skcrowd.audit import AuditSize, audit_size
-from skcrowd.campaign.asking._assignment import find_conflicts, who_said_what, worksheet
+from skcrowd.campaign.asking._assignment import exhausted
 from skcrowd.campaign.asking._model import Classifier, Snapshot, template_for
-from skcrowd.campaign.decisions._auditing import Audits
-from skcrowd.campaign.decisions._results import decide, with_duplicates
+from skcrowd.campaign.asking._requests import worksheet
+from skcrowd.campaign.decisions._conflicts import find_conflicts
+from skcrowd.campaign.decisions._of_record import decide
+from skcrowd.campaign.reports._methods import write_methods
 from skcrowd.campaign.reports._prisma import Flow, count_flow
 from skcrowd.campaign.reports._report import close_calls, render
+from skcrowd.campaign.reports._results import for_every_record, tabulate, with_citations
 from skcrowd.campaign.reports._status import Status, take_stock
 from skcrowd.campaign.storage._database import read_texts, transaction
-from skcrowd.campaign.storage._pool import as_given, kept, read_records
+from skcrowd.campaign.storage._pool import Pool
 
 
 class Assessment:
-    """The decisions, and what is reported of them. `Campaign` describes each."""
+    """The decisions of record, and what is reported of them. `Campaign` describes each."""
 
     def __init__(self, path: Path, model: Classifier | None) -> None:
         with transaction(path) as db:
-            self.snapshot, self.audits = Snapshot.read(db), Audits(db)
-            self.records = read_records(db, whole=False)
-        self.path, self.books = path, self.snapshot.books
+            self.snapshot = Snapshot.read(db)
+        self.path, self.books, self.audits = path, self.snapshot.books, self.snapshot.audits
         self.model = self.snapshot.rebuild(template_for(model, self.books.settings))
-        self.decisions = decide(self.model, self.books, self.audits.verdicts())
+        self.decisions = decide(self.model, self.books, self.audits)
+
+    @cached_property
+    def by_item(self) -> pd.DataFrame:
+        """The decisions in words."""
+        return tabulate(self.model, self.books, self.audits, self.decisions)
+
+    @cached_property
+    def pool(self) -> Pool:
+        """The pool that was assessed, with its texts. Those never change."""
+        with transaction(self.path) as db:
+            texts = Pool.read(db, whole=True).records[["text", "fields"]]
+        return Pool(self.books.pool.records.join(texts))
 
     @property
     def results(self) -> pd.DataFrame:
-        """The decisions, with a row for each duplicate too."""
-        return with_duplicates(self.decisions, self.records)
+        """The decisions in words, with a row for each duplicate too."""
+        return for_every_record(self.by_item, self.pool)
 
     @cached_property
     def conflicts(self) -> pd.DataFrame:
-        """The pairs for an adjudicator, by their numbers."""
-        return find_conflicts(self.model, self.books)
+        """The pairs for the lead, by their numbers."""
+        is_exhausted = exhausted(self.snapshot.allocation)
+        return find_conflicts(self.model, self.books, self.audits, self.decisions, is_exhausted)
 
     @cached_property
     def status(self) -> Status:
         """Where the campaign stands."""
-        return take_stock(
-            self.model, self.snapshot, self.decisions, self.audits, len(self.conflicts)
-        )
+        n_conflicts = len(self.conflicts)
+        return take_stock(self.model, self.snapshot, self.decisions, self.by_item, n_conflicts)
 
     @property
     def included(self) -> pd.Series:
@@ -53,18 +68,17 @@ class Assessment:
 
     def included_records(self) -> pd.DataFrame:
         """Return the decisions on the included items, with the columns that they came with."""
-        decisions = self.decisions[self.included].drop(columns=["included", "failed"])
-        with transaction(self.path) as db:
-            records = kept(read_records(db)).iloc[decisions.index]
-        given = as_given(records).drop(columns="item", errors="ignore")
-        given = given.rename(columns={name: f"{name}.1" for name in decisions})
-        return decisions.reset_index(drop=True).join(given.loc[:, given.fillna("").ne("").any()])
+        results = self.by_item[self.included].drop(columns=["included", "failed"])
+        return with_citations(results, self.pool)
 
     @cached_property
     def flow(self) -> Flow:
         """The counts for PRISMA."""
         self._refuse_classes()
-        return count_flow(self.books, self.records, self.decisions, self.audits, self.status)
+        screened_by = self.by_item["screened_by"]
+        flow = count_flow(self.books, self.decisions, screened_by, self.status.phase)
+        methods = write_methods(self.snapshot, self.decisions, screened_by, flow, self.status)
+        return replace(flow, methods=methods)
 
     def audit_size(self, target_recall: float, n_misses: int, confidence: float) -> AuditSize:
         """Plan an audit."""
@@ -74,24 +88,19 @@ class Assessment:
             included, target_recall, precision=precision, n_misses=n_misses, confidence=confidence
         )
 
-    def conflict_sheet(self, with_answers: bool = False) -> pd.DataFrame:
-        """Lay the conflicts out to be answered, and perhaps add the `answers` so far in words."""
+    def conflict_sheet(self) -> pd.DataFrame:
+        """Lay the conflicts out to be answered."""
         with transaction(self.path) as db:
-            sheet = worksheet(db, self.books, self.conflicts)
-        return (
-            sheet.assign(answers=who_said_what(self.books, self.conflicts))
-            if with_answers
-            else sheet
-        )
+            return worksheet(db, self.books, self.conflicts)
 
     def html(self, template: str = "report.html") -> str:
         """Return the report, or with "summary.html" only its sections."""
-        calls = close_calls(self.decisions)
+        calls = close_calls(self.by_item)
         with transaction(self.path) as db:
-            calls = calls.assign(text=read_texts(db, calls.index))
+            calls = calls.assign(text=read_texts(db, self.books.pool.standing[calls.index]))
         flow = None if self.books.settings.classes else self.flow
         return render(
-            template, self.path.name, self.snapshot, self.status, self.decisions, calls, flow
+            template, self.path.name, self.snapshot, self.status, self.by_item, calls, flow
         )
 
     def _refuse_classes(self) -> None:

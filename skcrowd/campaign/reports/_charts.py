@@ -1,8 +1,6 @@
 """The report's charts, as SVG that needs no script and no plotting library."""
 
 from html import escape
-from textwrap import wrap
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,16 +11,6 @@ WIDTH, HEIGHT = 440, 250
 LEFT, RIGHT, TOP, BOTTOM = 68, 410, 30, 205
 BLUE, ORANGE, GREY = "#0b6aa8", "#c25e00", "#8b949e"
 N_BINS = 20
-# The flow diagram: where its columns start, and the width, characters and leading of a box.
-MAIN, SIDE, BOX, BOX_CHARACTERS, LINE = 44, 404, 320, 42, 19
-
-
-class Box(NamedTuple):
-    """A count in the flow diagram, and parts of it."""
-
-    title: str
-    total: int
-    details: tuple[tuple[str, int], ...] = ()
 
 
 def histogram(probability: Array, included: Array) -> str:
@@ -69,47 +57,6 @@ def progress(shares: pd.DataFrame) -> str:
         {share: f"{share:g}" for share in (0, 0.25, 0.5, 0.75, 1)},
         legend,
     )
-
-
-def flow_diagram(stages: list[tuple[str, Box, list[Box]]]) -> str:
-    """Draw stages from top to bottom, each with a box, and beside it the records that leave."""
-    parts, top, arrow_from = [], 2, None
-    for stage, main, side in stages:
-        columns = {MAIN: _lines([main]), SIDE: _lines(side)}
-        height = max(LINE * max(map(len, columns.values())) + 20, 110)
-        middle = top + height / 2
-        parts += [
-            f'<rect x="2" y="{top}" width="30" height="{height}" rx="6" fill="#d6e6f2"/>',
-            f'<g transform="translate(22 {middle}) rotate(-90)">{_text(0, 0, stage, "middle")}</g>',
-        ]
-        for left, lines in columns.items():
-            if lines:
-                frame = f'x="{left}" y="{top}" width="{BOX}" height="{height}"'
-                parts.append(f'<rect {frame} fill="white" stroke="black"/>')
-            for number, (indent, line) in enumerate(lines):
-                y = middle + LINE * (number - len(lines) / 2) + 14
-                parts.append(_text(left + 10 + indent, y, escape(line), "start"))
-        arrows = [f"M{MAIN + BOX} {middle}H{SIDE}l-8 -4v8l8 -4"] if side else []
-        if arrow_from:
-            arrows.append(f"M{MAIN + BOX / 2} {arrow_from}V{top}l-4 -8h8l-4 8")
-        parts += [f'<path d="{arrow}" stroke="black"/>' for arrow in arrows]
-        arrow_from, top = top + height, top + height + 32
-    width, height = SIDE + BOX + 2, top - 30
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
-        f'height="{height}" role="img" aria-label="PRISMA 2020 flow diagram">'
-        f'<g font-family="Arial, sans-serif" font-size="13" fill="black">{"".join(parts)}</g></svg>'
-    )
-
-
-def _lines(boxes: list[Box]) -> list[tuple[int, str]]:
-    """Return the indented lines of some counts."""
-    lines = []
-    for box in boxes:
-        for indent, (name, n) in [(0, box[:2]), *((16, detail) for detail in box.details)]:
-            name = "".join(c if c.isprintable() else " " for c in name)
-            lines += [(indent, line) for line in wrap(f"{name} (n\xa0=\xa0{n:,})", BOX_CHARACTERS)]
-    return lines
 
 
 def interval(lower: float, estimate: float, upper: float) -> str:

@@ -5,7 +5,7 @@ from math import isnan
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from skcrowd._version import __version__
-from skcrowd.campaign.decisions._auditing import audit_text, rounded_down
+from skcrowd.campaign.decisions._auditing import rounded_down
 from skcrowd.campaign.reports import _charts
 from skcrowd.campaign.reports._status import amount
 
@@ -28,4 +28,4 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(amount=amount, counted=counted, figure=figure, rounded_down=rounded_down)
-TEMPLATES.globals.update(audit_text=audit_text, interval=_charts.interval, version=__version__)
+TEMPLATES.globals.update(interval=_charts.interval, version=__version__)

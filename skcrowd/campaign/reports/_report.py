@@ -66,7 +66,7 @@ def _pairs(snapshot: Snapshot) -> list[tuple[str, Any]]:
 def _progress(status: Status, snapshot: Snapshot, results: pd.DataFrame) -> str:
     batches = snapshot.batches[snapshot.batches["total_votes"] > 0]
     now = status.expected_quality["estimate"]
-    n_decided = (results["decided_by"] != "open").sum()
+    n_decided = (~results["decided_by"].isin(["open", "conflict"])).sum()
     shares = {
         name: [*batches[f"expected_{name}"], now[name]]
         for name in (["accuracy"] if status.classes else ["recall", "precision"])

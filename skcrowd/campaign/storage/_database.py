@@ -7,7 +7,7 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from glob import escape
 from pathlib import Path
@@ -16,7 +16,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from skcrowd._version import __version__
-from skcrowd.campaign.storage._schema import FORMAT_VERSION, TABLES, migrate, read_as_current
+from skcrowd.campaign.storage._migrations import migrate
+from skcrowd.campaign.storage._schema import FORMAT_VERSION, TABLES
 
 Database: TypeAlias = sqlite3.Connection
 
@@ -35,29 +36,25 @@ def refuse_to_overwrite(path: Path) -> None:
 
 @contextmanager
 def new_file(path: Path) -> Iterator[Database]:
-    """Create a campaign file, which gets its name only once it is complete."""
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.unfinished")
-    try:
-        scratch.touch(exist_ok=False)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    try:
-        with _connect(scratch, write=True) as db:
-            for statement in TABLES:
-                db.execute(statement)
-            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            write_settings(db, {"written_by": _release()})
-            yield db
-        try:
-            os.link(scratch, path)  # unlike renaming, this never replaces a file
-        except OSError:  # or the file system has no links
-            refuse_to_overwrite(path)
-            scratch.rename(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-    for remains in path.parent.glob(f".{escape(path.name)}.????????.unfinished*"):
-        remains.unlink(missing_ok=True)  # of a start that was killed
+    """Create a campaign file."""
+    with _named_when_complete(path) as scratch, _connect(scratch, write=True) as db:
+        for statement in TABLES:
+            db.execute(statement)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        write_settings(db, {"written_by": _release()})
+        yield db
+
+
+def back_up(path: Path, target: Path) -> None:
+    """Copy a campaign through SQLite, which first takes back what a killed write has left."""
+    refuse_to_overwrite(target)
+    with (
+        _named_when_complete(target) as scratch,
+        _connect(path, write=False) as db,
+        closing(sqlite3.connect(scratch)) as copy,
+    ):
+        db.backup(copy)
 
 
 @contextmanager
@@ -65,7 +62,7 @@ def transaction(path: Path, write: bool = False) -> Iterator[Database]:
     """Open a campaign. Writers take turns, and what they write is kept whole or not at all."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no campaign at {path}; check the name, or start one.")
-    with _connect(path, write) as db:
+    with _connect(path, write) as db, ExitStack() as stack:
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise _not_a_campaign(path)
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
@@ -75,12 +72,13 @@ def transaction(path: Path, write: bool = False) -> Iterator[Database]:
                 "Upgrade skcrowd to open it."
             )
         if version < FORMAT_VERSION:
-            with decoding("settings"):
-                settings = read_settings(db)
-                terms = float(settings["price"] or 1), list(settings["model_voters"])
-            (migrate if write else read_as_current)(db, *terms)
-            if write:
-                write_settings(db, {"written_by": _release()})
+            if not write:  # reading changes no file, so a temporary copy is migrated
+                copy = stack.enter_context(closing(sqlite3.connect("")))
+                db.backup(copy)
+                db = copy
+            with decoding("tables"):
+                migrate(db, version, read_settings(db))
+            write_settings(db, {"written_by": _release()})
         yield db
 
 
@@ -102,7 +100,7 @@ def read_settings(db: Database) -> dict[str, Any]:
 
 
 def read_texts(db: Database, rows: Any) -> list[str]:
-    """Return the texts of some rows."""
+    """Return the texts of some records."""
     query = "SELECT text FROM items WHERE item = ?"
     with decoding("items"):
         return [str(db.execute(query, [int(row)]).fetchone()[0]) for row in rows]
@@ -122,10 +120,10 @@ def select(db: Database, query: str, **dtypes: Any) -> pd.DataFrame:
     return table.astype(dict.fromkeys(names, "int64") | dtypes)
 
 
-def insert(db: Database, table: str, rows: pd.DataFrame, replace: bool = False) -> None:
-    """Append the rows of a frame whose columns are named as in the schema, or put them in place."""
+def insert(db: Database, table: str, rows: pd.DataFrame) -> None:
+    """Append the rows of a frame whose columns are named as in the schema."""
     values = rows.astype(object).where(rows.notna(), None).itertuples(index=False, name=None)
-    db.executemany(_insertion(table, rows.columns, "REPLACE" if replace else "INSERT"), values)
+    db.executemany(_insertion(table, rows.columns), values)
 
 
 def log(db: Database, table: str, **values: Any) -> int:
@@ -144,8 +142,29 @@ def _release() -> str:
     return f"skcrowd {__version__}"
 
 
-def _insertion(table: str, columns: Any, verb: str = "INSERT") -> str:
-    return f"{verb} INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+def _insertion(table: str, columns: Any) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+
+
+@contextmanager
+def _named_when_complete(path: Path) -> Iterator[Path]:
+    """Yield an empty file, which gets its name at the end unless that is taken."""
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.unfinished")
+    try:
+        scratch.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    try:
+        yield scratch
+        try:
+            os.link(scratch, path)  # unlike renaming, this never replaces a file
+        except OSError:  # or the file system has no links
+            refuse_to_overwrite(path)
+            scratch.rename(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+    for remains in path.parent.glob(f".{escape(path.name)}.????????.unfinished*"):
+        remains.unlink(missing_ok=True)  # of a process that was killed
 
 
 @contextmanager
@@ -153,6 +172,8 @@ def _connect(path: Path, write: bool) -> Iterator[Database]:
     try:
         with closing(sqlite3.connect(path, timeout=NAP, isolation_level=None)) as db:
             db.execute("PRAGMA foreign_keys = ON")
+            # Or a large write would wait for readers at every page, where nobody can say so.
+            db.execute("PRAGMA cache_spill = OFF")
             _in_turn(db, "BEGIN IMMEDIATE" if write else "BEGIN", path)
             _in_turn(db, "SELECT COUNT(*) FROM sqlite_master", path)  # takes a reader's lock
             yield db
@@ -163,7 +184,7 @@ def _connect(path: Path, write: bool) -> Iterator[Database]:
             raise _not_a_campaign(path) from error
         if name.startswith(_DAMAGE):
             raise OSError(
-                f"{path} is damaged ({error}). Nothing was changed. Go back to a copy of it, and "
+                f"{path} is damaged ({error}). Nothing was changed. Go back to a backup of it, and "
                 "tell the later answers again."
             ) from error
         raise OSError(f"Cannot use {path}: {error}. Nothing was changed.") from error

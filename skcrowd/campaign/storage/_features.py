@@ -1,4 +1,4 @@
-"""The features of a campaign's items, which are computed once and stored."""
+"""The features of a campaign's records, which are computed once and stored."""
 
 import io
 from typing import Any
@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.utils import check_array
 
-from skcrowd._utils import Matrix, preview
-from skcrowd._vectors import tfidf
+from skcrowd._utils import Array, Matrix, preview
+from skcrowd._vectors import tfidf, with_embeddings
 from skcrowd.campaign.storage._database import Database, decoding
 
 # Features are stored this many rows at a time, to stay far below SQLite's limit on one value.
@@ -17,16 +17,24 @@ BLOCK = 1000
 
 
 def reads_texts(features: Any) -> bool:
-    """Tell the default, or something that makes features, from a matrix of them."""
-    return features is None or hasattr(features, "fit_transform")
+    """Tell the default, an encoder's name or something that makes features from a matrix."""
+    return features is None or isinstance(features, str) or hasattr(features, "fit_transform")
 
 
-def featurize(features: Any, texts: list[str], verbose: bool = False) -> Matrix:
-    """Return a row per text: by TF-IDF, by the user's transformer, or from the user's matrix."""
+def featurize(features: Any, texts: list[str], distinct: Array, verbose: bool = False) -> Matrix:
+    """Return a row per text: by TF-IDF, an encoder or a transformer, or from the user's matrix.
+
+    Only the `distinct` rows are learned from, or all that duplicates share would seem common.
+    """
+    examples = None if len(distinct) == len(texts) else [texts[row] for row in distinct]
     if features is None:
-        features = tfidf(texts, verbose)
-    elif reads_texts(features):
+        features = tfidf(texts, verbose, examples)
+    elif isinstance(features, str):
+        features = with_embeddings(texts, features, examples)
+    elif reads_texts(features) and examples is None:
         features = clone(features).fit_transform(texts)
+    elif reads_texts(features):
+        features = clone(features).fit(examples).transform(texts)
     X = check_array(features, accept_sparse="csr", dtype=[np.float64, np.float32])
     if X.shape[0] != len(texts):
         raise ValueError(f"features has {X.shape[0]} rows; expected {len(texts)}, one per item.")
@@ -34,8 +42,13 @@ def featurize(features: Any, texts: list[str], verbose: bool = False) -> Matrix:
 
 
 def write_features(db: Database, X: Matrix) -> None:
-    """Store a row for each item, in place of any earlier ones."""
+    """Store a row for each record, in place of any earlier ones."""
     db.execute("DELETE FROM features")
+    append_features(db, X)
+
+
+def append_features(db: Database, X: Matrix) -> None:
+    """Store the rows of further records."""
     for start in range(0, X.shape[0], BLOCK):
         block, buffer = X[start : start + BLOCK], io.BytesIO()
         if sp.issparse(block):
@@ -56,7 +69,7 @@ def read_features(db: Database) -> Matrix:
                 blocks[-1].check_format()
         X = stack(blocks)
         if X.shape[0] != db.execute("SELECT COUNT(*) FROM items").fetchone()[0]:
-            raise ValueError("there is not one row for each item")
+            raise ValueError("there is not one row for each record")
     return X
 
 

@@ -1,55 +1,114 @@
-"""The records of a campaign. Each is an item, or else a duplicate of one."""
+"""The records of a campaign, and the items that they make.
+
+A *record* is a row of some search, and keeps its number for good: requests and votes are stored
+under it. An *item* is one work, which is all the records that are merged with one another.
+"""
 
 import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array
 from skcrowd.campaign.storage._database import Database, decoding, insert, select
+from skcrowd.votes import MISSING
 
-_STORED = ["item", "id", "text", "record", "source", "position"]
-_RECORDS = """
-SELECT {0}, IFNULL(position, item) AS position, 0 AS is_duplicate FROM items
-UNION ALL SELECT {0}, position, 1 FROM duplicates
+# Where PRISMA says that records come from. The last is for citation searching and known papers.
+KINDS = ("database", "register", "other")
+
+_RECORDS = f"""
+SELECT item AS number, id, source, position, IFNULL(merged_into, {MISSING}) AS merged_into,
+    IFNULL(kind, 'database') AS kind, IFNULL(removed, 0) AS removed {{}}
+FROM items LEFT JOIN searches USING (source)
 """
 
 
-def read_ids(db: Database) -> Array:
-    """Return the user's id of each row."""
-    # Without ORDER BY, SQLite reads the small index and skips the texts.
-    ids = select(db, "SELECT item, id FROM items", id=object).sort_values("item")["id"]
-    return ids.infer_objects().to_numpy()
+@dataclass(frozen=True)
+class Pool:
+    """All records, by number, those of removed searches too."""
 
+    records: pd.DataFrame
 
-def read_aliases(db: Database) -> pd.DataFrame:
-    """Return the `id` of each duplicate, and the `item` that it repeats."""
-    return select(db, "SELECT id, item FROM duplicates ORDER BY position", id=object)
+    @classmethod
+    def read(cls, db: Database, whole: bool = False) -> Self:
+        """Load the pool, and if `whole` also each record's `text` and its other `fields`."""
+        query = _RECORDS.format(", text, record AS fields" if whole else "")
+        texts = ["id", "source", "kind", *(["text", "fields"] if whole else [])]
+        with decoding("items"):
+            records = select(db, query, removed=bool, **dict.fromkeys(texts, object))
+            pool = cls(records.set_index("number").sort_index().rename_axis(None))
+            _ = pool.item_of  # which finds merges that lead nowhere
+        return pool
 
+    def write(self, db: Database) -> None:
+        """Store the merges, and the records that the file does not have yet."""
+        stored = type(self).read(db).records["merged_into"]
+        merged_into = self.records["merged_into"].astype("Int64").replace(MISSING, None)
+        changed = merged_into[: len(stored)][self.records["merged_into"][: len(stored)] != stored]
+        rows = [(None if pd.isna(to) else int(to), number) for number, to in changed.items()]
+        db.executemany("UPDATE items SET merged_into = ? WHERE item = ?", rows)
+        new = self.records.assign(item=self.records.index, merged_into=merged_into)[len(stored) :]
+        if len(new):
+            columns = ["item", "id", "text", "fields", "source", "position", "merged_into"]
+            insert(db, "items", new[columns].rename(columns={"fields": "record"}))
+            searches = new[["source", "kind"]].dropna().drop_duplicates().to_numpy().tolist()
+            db.executemany("INSERT OR IGNORE INTO searches (source, kind) VALUES (?, ?)", searches)
 
-def read_records(db: Database, whole: bool = True) -> pd.DataFrame:
-    """Return every record in the order given: as stored, and whether it `is_duplicate`."""
-    texts = ["id", "source", *["text", "record"] * whole]
-    query = _RECORDS.format(", ".join(["item", *texts]))
-    with decoding("items"):
-        records = select(db, query, is_duplicate=bool, **dict.fromkeys(texts, object))
-    return records.sort_values("position", ignore_index=True)
+    def unmerged(self) -> Self:
+        """Return the pool in which every record is an item."""
+        return type(self)(self.records.assign(merged_into=MISSING, removed=False))
 
+    @cached_property
+    def works(self) -> pd.DataFrame:
+        """For each record, the `first` of its work, the `root` of its merges, and its `depth`.
 
-def write_records(db: Database, records: pd.DataFrame, stored: pd.DataFrame) -> None:
-    """Change the pool from the `stored` records to these, in which every item keeps its number."""
-    were_items = stored.loc[~stored["is_duplicate"], "position"]
-    new = records[~records["is_duplicate"] & ~records["position"].isin(were_items)]
-    insert(db, "items", new.sort_values("item")[_STORED], replace=True)
-    db.execute("DELETE FROM duplicates")
-    insert(db, "duplicates", records.loc[records["is_duplicate"], _STORED])
+        Each merge points from one record to another, so that it can be undone on its own.
+        """
+        parent = self.records["merged_into"].to_numpy()
+        root, depth = np.arange(len(parent)), np.zeros(len(parent), dtype=int)
+        while len(climbing := np.flatnonzero(parent[root] != MISSING)):
+            root[climbing] = parent[root[climbing]]
+            depth[climbing] += 1
+            if depth.max() > len(parent):
+                raise ValueError("records are merged in a circle")
+        first = pd.Series(np.arange(len(parent))).groupby(root).transform("min")
+        return pd.DataFrame({"first": first, "root": root, "depth": depth})
+
+    @cached_property
+    def standing(self) -> Array:
+        """The record that stands for each item: the one that the others were merged into."""
+        present = self.works[~self.records["removed"]].sort_values(["first", "depth"])
+        return present.drop_duplicates("first").index.to_numpy()
+
+    @cached_property
+    def item_of(self) -> Array:
+        """The item of each record, or `MISSING` if only removed searches have found its work."""
+        first = self.works["first"].to_numpy()
+        return pd.Index(first[self.standing]).get_indexer(first)
+
+    @cached_property
+    def record_ids(self) -> Array:
+        """The user's id of each record."""
+        return self.records["id"].infer_objects().to_numpy()
+
+    @property
+    def ids(self) -> Array:
+        """The user's id of each item."""
+        return self.record_ids[self.standing]
+
+    @cached_property
+    def listed(self) -> pd.DataFrame:
+        """The records that count, in the order given, with their `item` and `is_duplicate`."""
+        records = self.records.assign(
+            item=self.item_of, is_duplicate=~self.records.index.isin(self.standing)
+        )
+        return records[~records["removed"]].sort_values("position")
 
 
 def as_given(records: pd.DataFrame) -> pd.DataFrame:
     """Return records with the columns that they came with."""
-    rows = records[["id", "text", "record"]].itertuples(index=False)
+    rows = records[["id", "text", "fields"]].itertuples(index=False)
     return pd.DataFrame({"item": id_, "text": text, **json.loads(rest)} for id_, text, rest in rows)
-
-
-def kept(records: pd.DataFrame) -> pd.DataFrame:
-    """Select the record that stands for each item, in the order of the items."""
-    return records[~records["is_duplicate"]].sort_values("item")

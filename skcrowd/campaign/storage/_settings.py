@@ -49,6 +49,7 @@ class Settings:
     workers: dict[str, Worker] = field(default_factory=dict)
     criteria: str = ""
     keywords: list[str] = field(default_factory=list)
+    encoder: str | None = None
 
     def __post_init__(self) -> None:
         self.predicates = _names(self.predicates, "predicates")
@@ -130,6 +131,11 @@ class Settings:
         """The screeners, or the workers who are one person each."""
         single = [name for name, worker in self.workers.items() if not worker.many]
         return [name for name in self.screeners or single if name not in self.model_voters]
+
+    @property
+    def has_crowd(self) -> bool:
+        """Whether answers may come from an open crowd, and not only from a team."""
+        return any(worker.many for worker in self.workers.values()) or not self.people
 
     @property
     def labels(self) -> list[Any]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from skcrowd._terms import Worker
+from skcrowd.campaign import KINDS
 from skcrowd.cli._formats import add_embeddings_option, add_item_options, add_vote_options
 from skcrowd.cli._parsing import Commands, Parser, positive, probability
 from skcrowd.cli.campaign._help import HELP
@@ -15,10 +16,10 @@ HOST, PORT = "127.0.0.1", 8000
 _VOTING = "skcrowd.cli.campaign._voting"
 _MODULES = {
     **dict.fromkeys(
-        ["start", "add", "duplicates", "configure"], "skcrowd.cli.campaign._setting_up"
+        ["start", "add", "searches", "duplicates", "configure"], "skcrowd.cli.campaign._setting_up"
     ),
     **dict.fromkeys(["serve", "invite"], "skcrowd.cli.campaign._serving"),
-    **dict.fromkeys(["results", "prisma", "report"], "skcrowd.cli.campaign._reporting"),
+    **dict.fromkeys(["results", "prisma", "report", "backup"], "skcrowd.cli.campaign._reporting"),
 }
 
 
@@ -41,6 +42,8 @@ def register(commands: Commands) -> None:
     _settings(parsers["configure"], needs_budget=False)
     _items(parsers["add"])
     _duplicates(parsers["duplicates"])
+    _searches(parsers["searches"])
+    parsers["backup"].add_argument("copy", type=Path, metavar="COPY", help="a name that is free")
     _serve(parsers["serve"])
     _invite(parsers["invite"])
     parsers["ask"].add_argument(
@@ -91,11 +94,33 @@ def _items(parser: Parser) -> None:
         metavar="NAME",
         help="such as PubMed; repeat for each file, in order (default: its name)",
     )
+    add(
+        "--kind",
+        action="append",
+        choices=KINDS,
+        help="where PRISMA counts it; repeat for each file, in order (default: database)",
+    )
+
+
+def _searches(parser: Parser) -> None:
+    parser.add_argument("source", nargs="?", metavar="SOURCE", help="the search to change")
+    parser.add_argument("--kind", choices=KINDS, help="where PRISMA counts it")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--remove", dest="removed", action="store_const", const=True, help="take it out")
+    add("--restore", dest="removed", action="store_const", const=False, help="put it back")
 
 
 def _duplicates(parser: Parser) -> None:
     _output(parser, "the pairs, as .csv, .tsv or .xlsx", required=False)
-    parser.add_argument("--unmerge", nargs="+", metavar="ID", help="screen these on their own")
+    add = parser.add_argument
+    add("--unmerge", action="extend", nargs="+", metavar="ID", help="screen these on their own")
+    add(
+        "--merge",
+        action="append",
+        nargs=2,
+        metavar=("ID", "OTHER"),
+        help="take the first record for a duplicate of the second; repeat for each pair",
+    )
     add_embeddings_option(parser)
 
 
@@ -116,7 +141,7 @@ def _invite(parser: Parser) -> None:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="replace the links of these screeners")
     add("--lead", action="store_true", help="replace the lead's link")
-    add("--revoke", action="store_true", help="only revoke those links, and make no new ones")
+    add("--revoke", action="store_true", help="end those links, and give their work to others")
     add(
         "--url",
         default=f"http://{HOST}:{PORT}",
@@ -197,6 +222,13 @@ def _settings(parser: Parser, needs_budget: bool) -> None:
     )
     add("--criteria", metavar="TEXT", help="instructions, which the page shows beside every record")
     add(
+        "--keyword",
+        dest="keywords",
+        action="append",
+        metavar="WORD",
+        help="for the page to highlight, as in 'random*' or, against a record, --keyword=-mice",
+    )
+    add(
         "--require-human",
         action=BooleanOptionalAction,
         help="exclude an item only once a person has said no",
@@ -243,6 +275,7 @@ def _audit(parser: Parser) -> None:
         help="instead, read this many of each",
     )
     add("--new", action="store_true", help="plan or draw another audit, although there is one")
+    add("--cancel", action="store_true", help="give up the latest audit, which is unfinished")
 
 
 def _retract(parser: Parser) -> None:

@@ -11,7 +11,6 @@ An existing file is never overwritten.
 two searches, and two people who read in a browser and give reasons:
   skcrowd start review.db pubmed.nbib scopus.ris --budget 2000 --reader ann --reader bo \\
       --predicate 'older adults' --predicate trial --known 10.1000/a-known-paper
-  skcrowd invite review.db
   skcrowd serve review.db
 
 a whole review, in files:
@@ -36,17 +35,18 @@ one of several labels for each item:
   skcrowd start tickets.db items.csv --budget 900 --class bug --class billing --class other""",
     "serve": """serve a page to vote in
 
-Screeners see one record at a time, and the lead sees the progress, conflicts,
-the audit and downloads. Each needs a link from 'skcrowd invite'. Every answer is
-stored at once, and the other commands keep working. The page is not encrypted:
-to reach it from elsewhere, put it behind HTTPS or a private network.
+Screeners see one record at a time. The first run prints the lead's link, from
+which she invites them and runs the whole review. Every answer is stored at once,
+and the other commands keep working. The page is not encrypted: to reach it from
+elsewhere, put it behind HTTPS or a private network.
 
 example:
   skcrowd serve review.db""",
     "invite": """make or revoke private links to the page
 
 Print a link for the lead and for each screener who never had one. Whoever has a
-link can act as its owner. A new link revokes the earlier one.
+link can act as its owner. A new link revokes the earlier one. With --revoke, a
+person gets no more work until invited again; their answers still count.
 
 examples:
   skcrowd invite review.db --url https://review.example.org
@@ -81,17 +81,18 @@ examples:
   skcrowd tell review.db sample.csv --audit""",
     "status": """show the cost, the counts and the expected quality
 
-Say whether to go on. Show what is spent and pending, the decisions and who
-made them, who was asked, how well the voters agree, the model's
-estimate of the quality and the audit's bound.
+Say whether the campaign is screening, has conflicts to settle or is finished,
+and name the next step. Show what is spent and pending, the decisions and who
+made them, how well the voters agree, the model's estimate and the audits.
 
 example:
   skcrowd status review.db""",
     "results": """write the decision on every item
 
-Write each item's decision as of now, with its probability, its number of votes
-and the reason: which predicate failed, and whether votes or the machine decided.
-An item that is 'still open' is not 99% certain; its decision is a best guess.
+Write each item's decision as of now, with the reason and who made it. The lead's
+latest answer decides, or else what the screeners agree on, or their majority. A
+conflict is included until it is settled. The model decides the rest, and weighs
+the votes of crowds and of language models.
 
 examples:
   skcrowd results review.db -o results.csv
@@ -136,10 +137,10 @@ An answer that comes anyway is kept, and any overspend is reported.
 examples:
   skcrowd cancel review.db --batch 3
   skcrowd cancel review.db --worker bo""",
-    "conflicts": """list what only an adjudicator can settle
+    "conflicts": """list what the lead has to settle
 
-List the questions that nobody is left to ask about and that the answers do not
-settle. The adjudicator's labels are final.
+List the questions on which the screeners disagree, and those that have only had
+a maybe when nobody is left to ask. The lead's labels are final.
 
 the steps:
   skcrowd conflicts review.db -o conflicts.csv
@@ -158,19 +159,36 @@ is not screened again. The budget stays as it is; 'skcrowd configure' raises it.
 
 example:
   skcrowd add review.db embase.ris wos.txt --source Embase --source 'Web of Science'""",
-    "duplicates": """list merged records and doubtful pairs, or undo a merge
+    "searches": """list the searches, or take one out
 
-Records are merged if they share a DOI, a PubMed id, or a title with the year
-and an author or with the abstract, and nothing contradicts that. Pairs that only
-look alike are both screened, and are listed as doubtful.
+A search that is removed stays in the file, with the votes on its records, and can
+be put back. Works that another search has found too stay in the review.
+
+examples:
+  skcrowd searches review.db
+  skcrowd searches review.db Embase --remove
+  skcrowd searches review.db ClinicalTrials.gov --kind register""",
+    "backup": """write a safe copy of the campaign
+
+Copy the campaign through SQLite, also while it is in use. A plain copy of the
+file can be damaged. An existing file is never overwritten.
+
+example:
+  skcrowd backup review.db review-monday.db""",
+    "duplicates": """list merged records and doubtful pairs, or make or undo a merge
+
+Records are merged if their ids or citations show that they are one work. Pairs
+that only look alike are both screened, and are listed as doubtful. A vote stays
+with the record that it was cast on, so any merge can be undone.
 
 examples:
   skcrowd duplicates review.db -o pairs.csv
-  skcrowd duplicates review.db --unmerge 417""",
+  skcrowd duplicates review.db --merge 52 417
+  skcrowd duplicates review.db --unmerge 52""",
     "configure": """change the budget, the goal or the team
 
 Change the settings that are given, and keep the others. A list of screeners,
-workers or model voters replaces the earlier list.
+workers, model voters or keywords replaces the earlier list.
 
 examples:
   skcrowd configure review.db --budget 12000

@@ -13,7 +13,8 @@ from skcrowd.io import NoRowsError, read_sheet, read_votes
 
 _ASKED = {"item", "predicate", "request", "worker", "question", "text"}
 _RESULTS = {"item", "probability", "n_votes", "decided_by"}
-_DECISIONS = {"included", "label", "reason", "failed", "screened_by", "duplicate_of"}
+_DECISIONS = {"included", "label", "reason", "failed", "screened_by", "who", "duplicate_of"}
+_CITED = {"title", "year", "doi", "pmid"}
 _INCLUDED = ["item", "probability", "n_votes", "reason", "decided_by", "screened_by"]
 _LISTS = [["box", "detail", "records"], PAIR_COLUMNS]
 
@@ -50,7 +51,7 @@ def _is_as_written(file: Path) -> bool:
         except NoRowsError:
             return True
         filled = set(cells.columns[(cells != "").any().to_numpy()])
-        is_results = _RESULTS <= filled <= _RESULTS | _DECISIONS
+        is_results = _RESULTS <= filled <= _RESULTS | _DECISIONS | _CITED
         is_included = list(cells.columns[: len(_INCLUDED)]) == _INCLUDED and "label" not in filled
         is_list = list(cells.columns) in _LISTS
         return is_results or is_included or is_list or {"item", "predicate"} <= filled <= _ASKED

@@ -3,6 +3,9 @@
 from argparse import Namespace
 from pathlib import Path
 
+import pandas as pd
+
+from skcrowd.cli._formats import note
 from skcrowd.cli.campaign._outputs import protect_answers
 from skcrowd.cli.campaign._running import announce, open_campaign
 from skcrowd.io import TABLE_SUFFIXES, check_suffix, replacing, write_results, write_table
@@ -14,11 +17,11 @@ def results(args: Namespace) -> None:
     suffix = check_suffix(args.output, *TABLE_SUFFIXES, ".ris")
     announce()
     table = campaign.results(included=args.included)
-    n_open = (table["decided_by"] == "open").sum()
+    items = table[table["duplicate_of"].isna()] if "duplicate_of" in table else table
     if args.included:
         outcome = "Included:"
     elif "failed" in table:
-        outcome = f"Included: {table['included'].sum():,} of"
+        outcome = f"Included: {items['included'].sum():,} of"
     else:
         outcome = "Labelled:"
     if suffix != ".ris":
@@ -26,7 +29,23 @@ def results(args: Namespace) -> None:
     elif not args.included:
         table = table.join(campaign.items().drop(columns=table.columns, errors="ignore"))
     write_results(table.round({"probability": 6}), args.output)
-    print(f"Wrote {args.output}. {outcome} {len(table):,}. Open: {n_open:,}.")
+    n_open = items["decided_by"].isin(["open", "conflict"]).sum()
+    print(f"Wrote {args.output}. {outcome} {len(items):,}. Open: {n_open:,}.")
+    if "screened_by" in items:
+        _note_unread(items if args.included else items[items["included"]])
+
+
+def _note_unread(included: pd.DataFrame) -> None:
+    if n_unread := included["screened_by"].isin(["model", "machine"]).sum():
+        note(f"No person has read {n_unread:,} of the {len(included):,} that are included.")
+    if n_conflicts := (included["decided_by"] == "conflict").sum():
+        note(f"Conflicts, which are included until they are settled: {n_conflicts:,}.")
+
+
+def backup(args: Namespace) -> None:
+    """Copy the campaign."""
+    open_campaign(args).backup(args.copy)
+    print(f"Wrote {args.copy}.")
 
 
 def prisma(args: Namespace) -> None:

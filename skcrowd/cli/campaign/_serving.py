@@ -19,8 +19,6 @@ def serve(args: Namespace) -> None:
         raise ValueError(
             f"The page cannot run model={settings.custom_model}, as the file holds no code."
         )
-    if not settings.people:
-        note("Only the lead can have a link. Name people with 'skcrowd configure --screener'.")
     with page.listen(args.host, args.port) as listener:
         host, port = listener.getsockname()[:2]
         if not ip_address(host).is_loopback:
@@ -29,7 +27,11 @@ def serve(args: Namespace) -> None:
             )
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         print(f"Serving {args.campaign} at {url}. Ctrl-C stops.")
-        print(f"For the private links, run: skcrowd invite {args.campaign} --url {url}", flush=True)
+        if address := campaign.first_link(path):
+            print(f"The lead's private link, which is shown only now: {url}{address}", flush=True)
+        else:
+            command = f"skcrowd invite {args.campaign} --lead --url {url}"
+            print(f"If the lead has lost her link, run: {command}", flush=True)
         page.serve(path, listener, 60 * args.patience)
 
 
@@ -40,7 +42,7 @@ def invite(args: Namespace) -> None:
         raise ValueError("Name the screeners whose links are meant, or give --lead.")
     if args.revoke:
         campaign.revoke(path, names)
-        return print(f"Links revoked: {len(names)}.")
+        return print(f"Links revoked: {len(names)}. Their open requests go to others.")
     if not re.fullmatch(r"https?://[^/?#\s]+/?", args.url):
         raise ValueError(f"Expected a --url such as https://review.example.org; got {args.url!r}.")
     links = campaign.invite(path, names)

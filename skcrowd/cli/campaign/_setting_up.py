@@ -37,27 +37,41 @@ def start(args: Namespace) -> None:
     )
     goal = f"Relevant: {args.rule or ' AND '.join(predicates)}"
     goal = f"Classes: {', '.join(args.classes)}" if args.classes else goal
-    print(f"Started {args.campaign}. Items: {sum(map(len, tables)):,}. {goal}.")
+    print(f"Started {args.campaign}. Records: {sum(map(len, tables)):,}. {goal}.")
     _describe(tables, campaign, args)
-    print(f"Next: skcrowd ask {args.campaign} -o batch.csv")
-    if "screeners" in args or "workers" in args:
-        print(f"Or, to vote in a browser: skcrowd serve {args.campaign}")
+    print(f"Next, to go on in a browser: skcrowd serve {args.campaign}")
+    print(f"Or, with files: skcrowd ask {args.campaign} -o batch.csv")
 
 
 def add(args: Namespace) -> None:
     """Add items."""
     campaign, tables = open_campaign(args), _tables(args)
+    n_merged = campaign.duplicates()["merged"].sum()
     campaign.add(tables, **_importing(args))
-    print(f"Items added: {sum(map(len, tables)):,}.")
-    _describe(tables, campaign, args)
+    print(f"Records added: {sum(map(len, tables)):,}.")
+    _describe(tables, campaign, args, n_merged)
+
+
+def searches(args: Namespace) -> None:
+    """List the searches, after any change to one."""
+    campaign = open_campaign(args)
+    if (args.source is None) != (args.kind is None and args.removed is None):
+        raise ValueError("To change a search, name it and give --remove, --restore or --kind.")
+    if args.source is not None:
+        campaign.change_search(args.source, kind=args.kind, removed=args.removed)
+    for source, kind, n_records, removed in campaign.searches().itertuples(index=False):
+        print(f"{source}: {n_records:,} records, {kind}{', removed' * removed}.")
 
 
 def duplicates(args: Namespace) -> None:
     """Count or write the merged and the doubtful pairs, or undo merges."""
     campaign = open_campaign(args)
     if args.unmerge:
-        campaign.unmerge(args.unmerge, features=_features(args))
+        campaign.unmerge(args.unmerge, features=args.embeddings)
         print(f"Now screened on their own: {preview(args.unmerge, 20)}.")
+    for item, other in args.merge or ():
+        campaign.merge(item, other)
+        print(f"Merged {item!r} into {other!r}.")
     pairs = campaign.duplicates()
     print(_count(pairs))
     if args.output:
@@ -84,35 +98,29 @@ def _settings(args: Namespace) -> dict[str, Any]:
 
 
 def _tables(args: Namespace) -> list[pd.DataFrame]:
-    if args.source and len(args.source) != len(args.items):
-        raise ValueError(
-            f"Give --source once for each file; got {len(args.source)} for {len(args.items)}."
-        )
+    given = {name: values for name in ("source", "kind") if (values := getattr(args, name))}
+    for name, values in given.items():
+        if len(values) != len(args.items):
+            raise ValueError(
+                f"Give --{name} once for each file; got {len(values)} for {len(args.items)}."
+            )
     tables = [items_from(path, args) for path in args.items]
-    for table, source in zip(tables, args.source or (), strict=False):
-        table.attrs["source"] = source
+    for place, table in enumerate(tables):
+        table.attrs |= {name: values[place] for name, values in given.items()}
     return tables
 
 
 def _importing(args: Namespace) -> dict[str, Any]:
     return {
-        "features": _features(args),
+        "features": args.embeddings,
         "keep_duplicates": args.keep_duplicates,
         "verbose": sys.stderr.isatty(),
     }
 
 
-def _features(args: Namespace) -> Any:
-    if args.embeddings is None:
-        return None
-    from sklearn.preprocessing import FunctionTransformer
-
-    from skcrowd._vectors import with_embeddings
-
-    return FunctionTransformer(with_embeddings, kw_args={"encoder": args.embeddings})
-
-
-def _describe(tables: list[pd.DataFrame], campaign: Campaign, args: Namespace) -> None:
+def _describe(
+    tables: list[pd.DataFrame], campaign: Campaign, args: Namespace, n_before: int = 0
+) -> None:
     for table in tables:
         notes = table.attrs
         ids = (
@@ -123,11 +131,11 @@ def _describe(tables: list[pd.DataFrame], campaign: Campaign, args: Namespace) -
         columns = preview(notes["text_columns"], 10)
         print(f"{notes['source']}: {len(table):,}. Text: from {columns}. Ids: {ids}.")
     if len(pairs := campaign.duplicates()):
-        print(_count(pairs), f"See 'skcrowd duplicates {args.campaign} -o pairs.csv'.")
+        print(_count(pairs, n_before), f"See 'skcrowd duplicates {args.campaign} -o pairs.csv'.")
 
 
-def _count(pairs: pd.DataFrame) -> str:
+def _count(pairs: pd.DataFrame, n_before: int = 0) -> str:
     n_merged = pairs["merged"].sum()
-    return (
-        f"Duplicates merged: {n_merged:,}. Doubtful pairs, kept apart: {len(pairs) - n_merged:,}."
-    )
+    in_all = f" In all: {n_merged:,}." if n_before else ""
+    doubtful = f"Doubtful pairs, kept apart: {len(pairs) - n_merged:,}."
+    return f"Duplicates merged: {n_merged - n_before:,}.{in_all} {doubtful}"

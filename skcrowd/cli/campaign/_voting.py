@@ -8,7 +8,6 @@ import pandas as pd
 
 from skcrowd.campaign import (
     Campaign,
-    audit_text,
     bound_text,
     fingerprint,
     note_told,
@@ -17,12 +16,15 @@ from skcrowd.campaign import (
 from skcrowd.cli._formats import note, votes_from
 from skcrowd.cli.campaign._outputs import has_stray_answers, protect_answers
 from skcrowd.cli.campaign._running import announce, open_campaign
-from skcrowd.io import (
-    write_batch,
-)
+from skcrowd.io import write_batch
 
 # A round of sheets should add this share to the votes so far, or be a quarter of its full size.
 WORTH_A_ROUND = 0.02
+_NEXT = {
+    "screening": "'skcrowd serve', or 'skcrowd ask' and 'tell'",
+    "conflicts": "'skcrowd serve', or 'skcrowd conflicts' and 'tell --gold'",
+    "finished": "'skcrowd results' and 'report'",
+}
 _RECEIPT = {
     "new": "New votes",
     "changed": "Changed answers",
@@ -52,7 +54,7 @@ def ask(args: Namespace) -> None:
         _confirm(files, batch)
     else:
         deliver(batch)  # or the previous batch would pass for this one
-        print("Nothing to ask:", _why_not(campaign, len(waiting)))
+        print("Nothing to ask:", _why_not(campaign))
     if len(waiting):
         note(f"Earlier requests still open: {len(waiting):,}. See 'skcrowd pending' and 'cancel'.")
 
@@ -125,19 +127,23 @@ def status(args: Namespace) -> None:
     """Print the status."""
     campaign = open_campaign(args)
     announce()
-    print(campaign.status())
+    state = campaign.status()
+    print(state, f"Commands for the next step: {_NEXT[state.phase]}.", sep="\n\n")
 
 
 def audit(args: Namespace) -> None:
     """Plan an audit, draw it, write its sample again or show its result."""
     campaign = open_campaign(args)
+    if args.cancel:
+        campaign.cancel_audit()
+        return print("The audit is cancelled. It is still reported, and its answers stand.")
     announce()
     state = campaign.status()
     if state.classes:
         raise ValueError("An audit bounds recall, which a campaign of classes does not have.")
     if state.audit is not None and not args.new:
-        print(audit_text(state))
-        note("This audit is already drawn. Give --new for another.")
+        print(*state.audit_texts, sep="\n")
+        note("This audit is already drawn. Give --new for another, or --cancel to give it up.")
         if args.output:
             _write(campaign.ask_audit(), args)
         return
@@ -176,19 +182,14 @@ def _protect_answers(args: Namespace) -> None:
     protect_answers(args.campaign, args.output, args.format)
 
 
-def _why_not(campaign: Campaign, n_waiting: int) -> str:
+def _why_not(campaign: Campaign) -> str:
     state = campaign.status()
-    if state.reached:
-        return "the recall target is reached. See 'skcrowd results' and 'skcrowd audit'."
+    if state.stage == "useful":
+        return "too few questions are left for a round. '--at-least 1' asks them anyway."
+    if state.stage != "open":
+        return f"{state.advice} See {_NEXT[state.phase]}."
     held = (state.spending["n_pending"] * state.spending["price"]).sum()
     least = state.spending["price"].min() if state.in_money else 1
     if round(state.budget - state.spent - (held if state.in_money else state.pending), 6) < least:
         return "the budget is spent or held. 'skcrowd configure --budget' raises it."
-    if n_waiting:
-        return "the next questions depend on answers that are still out."
-    if state.stage == "useful":
-        return "too few questions are left for a round. '--at-least 1' asks them anyway."
-    if state.n_conflicts:
-        return "what is left needs an adjudicator. See 'skcrowd conflicts'."
-    audit = "" if state.classes else " and 'skcrowd audit'"
-    return f"no further vote is worth buying. See 'skcrowd results'{audit}."
+    return "the next questions depend on answers that are still out."

@@ -1,0 +1,143 @@
+"""Who is in the team, and their private links. The file keeps only a digest of each secret."""
+
+import hashlib
+import hmac
+import secrets
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skcrowd._accounting import spellings
+from skcrowd._terms import Worker
+from skcrowd._utils import preview
+from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._database import Database, set_state, transaction
+from skcrowd.campaign.storage._settings import Settings
+from skcrowd.votes import MISSING
+
+# No worker has a blank name. The second is the lead too, by the link that the server prints.
+LEAD, _LEAD_AT_SERVER = "", " "
+
+
+def reconfigure(db: Database, changes: dict[str, Any]) -> None:
+    """Change settings. The open requests of those who leave the team are cancelled."""
+    books = Books.read(db)
+    if changes.get("workers"):
+        changes = {"screeners": [], "price": None} | changes
+    old, new = books.settings, replace(books.settings, **changes)
+    spelled = spellings([*new.screeners, *new.workers, *new.model_voters], books.names)
+    new = replace(
+        new,
+        screeners=[spelled.get(name, name) for name in new.screeners],
+        workers={spelled.get(name, name): terms for name, terms in new.workers.items()},
+        model_voters={spelled.get(name, name): v for name, v in new.model_voters.items()},
+    )
+    before, after = {*old.screeners, *old.workers}, {*new.screeners, *new.workers}
+    is_left = books.pending["worker"].isin(before - after)
+    waiting = books.pending[~is_left]
+    if len(orphans := waiting[replace(books, settings=new).members(waiting) == MISSING]):
+        names = preview(orphans["worker"].replace("", "anybody").unique())
+        raise ValueError(
+            f"Requests to {names} are open, and would have no price among these workers; "
+            "have them answered or cancelled first."
+        )
+    set_state(db, books.pending.loc[is_left, "request"], "cancelled")
+    joined = [(name,) for name in after - before]
+    db.executemany("DELETE FROM links WHERE worker = ? AND digest = ''", joined)
+    new.write(db)
+    if left := sorted(before - after):
+        warnings.warn(
+            f"No longer in the team: {preview(left, 20)}. Their answers still count. "
+            "To keep them, name them again beside the others.",
+            stacklevel=3,
+        )
+
+
+def welcome(path: Path, name: str) -> dict[str, str]:
+    """Give somebody a new link, and a place in the team if they have none."""
+    name = name.strip()
+    with transaction(path, write=True) as db:
+        books = Books.read(db)
+        settings, name = books.settings, spellings([name], books.names).get(name, name)
+        if not name or name in settings.model_voters or name in books.retracted:
+            raise ValueError(f"Expected the name of a person who may screen; got {name!r}.")
+        if name not in settings.people:
+            reconfigure(db, _with_person(settings, name))
+        return {name: _new_link(db, name)}
+
+
+def _with_person(settings: Settings, name: str) -> dict[str, Any]:
+    """Return the change that adds somebody, on the terms of the cheapest person so far."""
+    if settings.screeners or settings.price is not None:
+        return {"screeners": [*settings.screeners, name]}
+    if name in settings.workers:
+        raise ValueError(f"{name!r} is a crowd; expected the name of one person.")
+    people = [settings.workers[each] for each in settings.people]
+    like = min(people, key=lambda each: each.price, default=Worker(reads=not settings.classes))
+    return {"workers": settings.workers | {name: Worker(like.price, reads=like.reads)}}
+
+
+def invite(path: Path, names: Sequence[str] = ()) -> dict[str, str]:
+    """Replace these people's links or, by default, make those that were never made.
+
+    Return the end of each address. Its secret is the fragment, which browsers send to no server.
+    """
+    with transaction(path, write=True) as db:
+        everybody, invited = [LEAD, *Settings.read(db).people], _invited(db)
+        chosen = _among(names, everybody) or [name for name in everybody if name not in invited]
+        if LEAD in names:
+            db.execute("DELETE FROM links WHERE worker = ?", [_LEAD_AT_SERVER])
+        return {name: _new_link(db, name) for name in chosen}
+
+
+def first_link(path: Path) -> str | None:
+    """Make a link for a lead who has never had one."""
+    with transaction(path, write=True) as db:
+        if {LEAD, _LEAD_AT_SERVER}.isdisjoint(_invited(db)):
+            return _new_link(db, _LEAD_AT_SERVER)
+    return None
+
+
+def revoke(path: Path, names: Sequence[str]) -> None:
+    """End these people's links. They get no more work, and what they hold goes to others."""
+    with transaction(path, write=True) as db:
+        books = Books.read(db)
+        names = _among(names, [LEAD, *books.settings.people, *_invited(db)])
+        if LEAD in names:
+            db.execute("DELETE FROM links WHERE worker = ?", [_LEAD_AT_SERVER])
+        rows = [(name, secrets.token_hex(4)) for name in names]
+        db.executemany("INSERT OR REPLACE INTO links VALUES (?, ?, '')", rows)
+        theirs = books.pending["worker"].isin(set(names) - {LEAD})
+        set_state(db, books.pending.loc[theirs, "request"], "cancelled")
+
+
+def owner(path: Path, link: str, secret: str) -> str | None:
+    """Return whose link this is, if the secret is its own."""
+    with transaction(path) as db:
+        row = db.execute("SELECT worker, digest FROM links WHERE link = ?", [link]).fetchone()
+    return row[0].strip() if row and hmac.compare_digest(row[1], _digest(secret)) else None
+
+
+def _new_link(db: Database, name: str) -> str:
+    link, secret = secrets.token_hex(4), secrets.token_urlsafe(24)
+    db.execute("INSERT OR REPLACE INTO links VALUES (?, ?, ?)", [name, link, _digest(secret)])
+    return f"/{link}/#{secret}"
+
+
+def _invited(db: Database) -> list[str]:
+    return [name for (name,) in db.execute("SELECT worker FROM links")]
+
+
+def _among(names: Sequence[str], known: list[str]) -> list[str]:
+    spelled = spellings(names, known)
+    names = list(dict.fromkeys(spelled.get(name, name) for name in names))
+    if unknown := [name or "the lead" for name in names if name not in known]:
+        others = preview(dict.fromkeys(filter(str.strip, known)), 20) or "nobody"
+        raise ValueError(f"No link is for {preview(unknown)}; there can be one for {others}.")
+    return names
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

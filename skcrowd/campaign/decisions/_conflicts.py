@@ -1,0 +1,58 @@
+"""What only the lead can settle."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcrowd._utils import Array
+from skcrowd.campaign.answers._cells import MAYBE
+from skcrowd.campaign.decisions._auditing import Audits
+from skcrowd.campaign.decisions._of_record import (
+    BY_BELIEF,
+    SPLIT,
+    agreed,
+    leads_answers,
+    unanswered_maybes,
+)
+from skcrowd.campaign.storage._books import Books, pairs_where
+
+
+def find_conflicts(
+    model: Any, books: Books, audits: Audits, decisions: pd.DataFrame, exhausted: Array
+) -> pd.DataFrame:
+    """List the pairs in conflict, with how many people gave each answer.
+
+    Those are where the team disagrees, and where nobody is left to ask after a "maybe", or after a
+    crowd's votes that settle nothing.
+    """
+    team, lead = books.by_team[books.by_team["label"] != MAYBE], leads_answers(books, audits)
+    basis = decisions[["basis"]].to_numpy()
+    is_split = agreed(books, team, lead) == SPLIT
+    # One answer to the whole rule also settles readings that contradict the predicates.
+    is_split[:, -1] |= ~is_split.any(axis=1)
+    is_split[:, :-1] &= ~is_split[:, -1:]
+
+    is_idle = ~books.count(books.pending).any(axis=1, keepdims=True)
+    is_maybe = unanswered_maybes(books, team, lead) & (exhausted | books.is_spent) & is_idle
+
+    crowd = books.by_people.drop(books.by_team.index).query("gold == 0")
+    n_labels = books.count(crowd.drop_duplicates(["item", "predicate", "label"]))
+    is_unclear = (n_labels > 1) | (books.count(crowd[crowd["label"] == MAYBE]) > 0)
+    is_unclear &= exhausted & is_idle & model.undecided_[:, None] & (books.count(lead) == 0)
+
+    listed = is_split & (basis == "conflict")
+    listed |= is_maybe & (basis == "waiting")
+    listed |= is_unclear & np.isin(basis, BY_BELIEF)
+    return _with_counts(books, pairs_where(listed))
+
+
+def _with_counts(books: Books, pairs: pd.DataFrame) -> pd.DataFrame:
+    answers, classes = books.by_people, books.settings.classes
+    place = pd.Index(books.pairs(pairs)).get_indexer(books.pairs(answers))
+    counts = np.zeros((len(pairs), len(books.settings.labels) + 1), dtype=int)
+    np.add.at(counts, (place[place >= 0], answers["label"][place >= 0]), 1)  # "maybe" comes last
+    if not classes:
+        return pairs.assign(yes=counts[:, 1], no=counts[:, 0], maybe=counts[:, 2])
+    said = (zip([*classes, "maybe"], row, strict=True) for row in counts.tolist())
+    return pairs.assign(votes=[", ".join(f"{name}: {n}" for name, n in row if n) for row in said])

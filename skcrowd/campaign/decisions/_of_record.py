@@ -1,0 +1,225 @@
+"""The decisions of record: what a review reports about each item, why, and on whose word.
+
+In order, these decide:
+
+1. The lead's latest answer, whether a known paper, a settled conflict, an audit or a correction.
+2. What the screeners who read the item agree on, be it one person.
+3. The majority of three or more of them. Otherwise it is a conflict, and in until it is settled.
+4. The model's belief, which weighs crowds' and language models' votes and the text.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcrowd._terms import Goal
+from skcrowd._utils import Array
+from skcrowd.campaign.answers._cells import MAYBE
+from skcrowd.campaign.decisions._auditing import Audits
+from skcrowd.campaign.storage._books import KNOWN, PAIR, Books
+from skcrowd.votes import MISSING
+
+# Beside the labels, what people can have made of a question.
+UNANSWERED, SPLIT = -1, -2
+FEWEST_FOR_A_MAJORITY = 3
+
+# The `basis` of a decision is one of these.
+BY_LEAD = ["known", "lead", "audit"]
+BY_PEOPLE = [*BY_LEAD, "people"]
+UNSETTLED = ["conflict", "waiting"]  # the second for a person to give more than a "maybe"
+BY_AUTOMATION = ["model", "classifier"]  # the first where a language model has voted
+BY_BELIEF = ["crowd", *BY_AUTOMATION]  # the first where people's votes bear it out
+
+
+def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
+    """Return a row per item, with the `basis` of its decision and the model's `probability`.
+
+    The decision is whether it is `included`, with the number of the predicate that `failed` if one
+    is known, or in a campaign of classes the number of its `label`. `before_lead` is what the
+    team had made of it: a label, `SPLIT` or `UNANSWERED`.
+    """
+    team = books.by_team[books.by_team["label"] != MAYBE]
+    lead = leads_answers(books, audits)
+    before_lead = _verdict(books, team, lead[:0])
+    verdict = _verdict(books, team, lead)
+    basis = np.where(verdict == SPLIT, "conflict", "people").astype(object)
+    is_leads = (_verdict(books, team[:0], lead) >= 0) | ((verdict >= 0) & (verdict != before_lead))
+    latest = lead.drop_duplicates("item", keep="last").set_index("item")["basis"]
+    basis[is_leads] = latest[np.flatnonzero(is_leads)]
+
+    choose = _label if books.settings.classes else _screen
+    decisions, is_borne_out = choose(model, books, verdict, team, lead)
+    has_model_vote = books.count(books.votes.drop(books.human.index, errors="ignore")).any(axis=1)
+    by_belief = np.select([is_borne_out, has_model_vote], BY_BELIEF[:2], BY_BELIEF[2])
+    basis = np.where(verdict == UNANSWERED, by_belief, basis)
+
+    is_waiting = unanswered_maybes(books, team, lead).any(axis=1)
+    if books.settings.require_human:
+        is_waiting |= ~decisions["included"] & ~books.against(books.human).any(axis=1)
+    basis[is_waiting & (verdict == UNANSWERED)] = "waiting"
+    if not books.settings.classes:
+        decisions["included"] |= np.isin(basis, UNSETTLED)
+        decisions["failed"] = decisions["failed"].mask(decisions["included"], MISSING)
+        decisions["probability"] = decisions["probability"].mask(is_leads, verdict)
+    return decisions.assign(basis=basis, before_lead=before_lead)
+
+
+def leads_answers(books: Books, audits: Audits) -> pd.DataFrame:
+    """Return those of the lead's answers that no later one has overtaken, the oldest first."""
+    whole = books.shape[1] - 1
+    gold = books.gold.assign(basis=np.where(books.gold["source"] == KNOWN, "known", "lead"))
+    audited = audits.answers.assign(predicate=whole, basis="audit", worker="", reason=None)
+    audited["vote"] = audited["after_vote"] + 0.5
+    columns = [*PAIR, "worker", "label", "reason", "basis", "vote"]
+    answers = pd.concat([gold[columns], audited[columns]], ignore_index=True)
+    answers = answers.sort_values("vote", kind="stable").drop_duplicates(PAIR, keep="last")
+    if not whole:
+        return answers
+    is_whole = answers["predicate"] == whole
+    last_whole = answers["vote"].where(is_whole, 0).groupby(answers["item"]).transform("max")
+    parts = answers[~is_whole & (answers["vote"] > last_whole)]
+    is_overtaken = _by_predicates(books, consensus(books, parts))[answers["item"]] >= 0
+    return answers[np.where(is_whole, ~is_overtaken, answers.index.isin(parts.index))]
+
+
+def consensus(books: Books, answers: pd.DataFrame) -> Array:
+    """Return the label of each pair that all its answers, or a majority of enough people, give.
+
+    The others are `SPLIT` or `UNANSWERED`. One person who has answered on two records of an item
+    counts once, unless she contradicts herself.
+    """
+    answers = answers.assign(pair=books.pairs(answers))
+    n_people = answers.groupby("pair")["worker"].nunique()
+    counts = answers.drop_duplicates(["pair", "worker", "label"]).value_counts(["pair", "label"])
+    top = counts.reset_index(name="n").drop_duplicates("pair").set_index("pair").sort_index()
+    total = counts.groupby("pair").sum()
+    has_majority = (n_people >= FEWEST_FOR_A_MAJORITY) & (2 * top["n"] > total)
+    said = np.full(books.shape, UNANSWERED)
+    said.flat[top.index] = top["label"].where((top["n"] == total) | has_majority, SPLIT)
+    return said
+
+
+def agreed(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
+    """Return the `consensus` on each pair, where a trusted worker and then the lead go first."""
+    said = consensus(books, team)
+    for answers in (_trusted(books, team), lead):
+        own = consensus(books, answers)
+        said = np.where(own == UNANSWERED, said, own)
+    return said
+
+
+def unanswered_maybes(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
+    """Return whether the team has nothing but "maybe" to say on each pair."""
+    maybes = books.by_team[books.by_team["label"] == MAYBE]
+    return (books.count(maybes) > 0) & (books.count(team) + books.count(lead) == 0)
+
+
+def _trusted(books: Books, team: pd.DataFrame) -> pd.DataFrame:
+    names = [name for name, worker in books.settings.workers.items() if worker.accuracy == 1]
+    return team[team["worker"].isin(names)]
+
+
+def _verdict(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
+    """Return what people have made of each item: a label, `SPLIT` or `UNANSWERED`."""
+    verdict = _whole(books, agreed(books, team, lead))
+    # Either may have judged the whole rule where the others answered predicates, or the reverse.
+    for own in (agreed(books, _trusted(books, team), lead), consensus(books, lead)):
+        theirs = _whole(books, own)
+        verdict = np.where(theirs >= 0, theirs, verdict)
+    return verdict
+
+
+def _whole(books: Books, said: Array) -> Array:
+    """Join what was said of an item's predicates with what was said of its whole rule."""
+    reading = said[:, -1]
+    if books.shape[1] == 1:
+        return reading
+    parts = _by_predicates(books, said)
+    is_split = (reading == SPLIT) | ((reading >= 0) & (parts >= 0) & (reading != parts))
+    outcomes = [is_split, reading >= 0, parts >= 0, (said == SPLIT).any(axis=1)]
+    return np.select(outcomes, [SPLIT, reading, parts, SPLIT], UNANSWERED)
+
+
+def _by_predicates(books: Books, said: Array) -> Array:
+    """Return 1 or 0 where the answered predicates settle the rule, whatever the others are."""
+    chance = _chance(books, _filled(books, said, 0.5))
+    return np.select([chance == 1, chance == 0], [1, 0], UNANSWERED)
+
+
+def _filled(books: Books, said: Array, otherwise: Array | float) -> Array:
+    """Return the probability of each predicate, which is 0 or 1 where people have answered."""
+    said = said[:, : len(books.settings.predicates)]
+    return np.where(said >= 0, said, otherwise)
+
+
+def _chance(books: Books, holds: Array) -> Array:
+    return books.settings.logic.proba([(1 - column, column) for column in holds.T])[1]
+
+
+def _label(
+    model: Any, books: Books, verdict: Array, team: pd.DataFrame, lead: pd.DataFrame
+) -> tuple[pd.DataFrame, Array]:
+    """Label each item. In a conflict, the model picks among the classes that people gave."""
+    proba, columns = model.label_distributions_, pd.Index(model.classes_)
+    numbers = pd.Index(books.settings.classes)
+    proba = proba[:, columns.get_indexer(numbers)]
+    offered = np.zeros(proba.shape, dtype=bool)
+    offered[team["item"], team["label"]] = True
+    label = np.select(
+        [verdict >= 0, verdict == SPLIT],
+        [verdict, np.where(offered, proba, -1).argmax(axis=1)],
+        numbers.get_indexer(model.transduction_),
+    )
+    backing = books.human[books.human["label"] == label[books.human["item"]]]
+    decisions = pd.DataFrame({"label": label, "probability": proba[np.arange(len(label)), label]})
+    return decisions, books.count(backing)[:, 0] > 0
+
+
+def _screen(
+    model: Any, books: Books, verdict: Array, team: pd.DataFrame, lead: pd.DataFrame
+) -> tuple[pd.DataFrame, Array]:
+    """Include or exclude each item, and say where a crowd's votes bear the model out."""
+    settings, probability = books.settings, model.label_distributions_[:, 1]
+    said = agreed(books, team, lead)
+    # Where people have answered only some predicates, the model is left the others.
+    holds = _filled(books, said, model.predicate_proba_)
+    cut = Goal(settings.beta, settings.target_recall).threshold(probability)
+    is_begun = (said >= 0).any(axis=1)
+    believed = np.where(is_begun, _chance(books, holds) >= cut, model.transduction_ == 1)
+    included = np.where(verdict == UNANSWERED, believed, verdict != 0)
+
+    crowd = books.human.drop(books.by_team.index, errors="ignore").query("gold == 0")
+    worst = np.where(said >= 0, said, _least_favourable(books, crowd))
+    is_failed = (worst[:, -1] == 0) | (_by_predicates(books, worst) == 0)
+    is_backed = books.count(crowd[books.is_favourable(crowd)]).any(axis=1)
+    is_borne_out = np.where(included, is_backed, is_failed)
+
+    failed = _reason(model, books, lead, consensus(books, lead))
+    failed = np.where(failed == MISSING, _reason(model, books, team, said), failed)
+    is_by_crowd = (verdict == UNANSWERED) & is_borne_out
+    failed = np.where(is_by_crowd, _reason(model, books, crowd, worst), failed)
+    failed = np.where((verdict == UNANSWERED) & ~is_borne_out, settings.logic.blame(holds), failed)
+    decisions = pd.DataFrame({"included": included, "probability": probability, "failed": failed})
+    return decisions, is_borne_out
+
+
+def _least_favourable(books: Books, votes: pd.DataFrame) -> Array:
+    """Return the answer on each pair that speaks against its item, if any vote gives it."""
+    n_no, n_yes = (books.count(votes[votes["label"] == label]) for label in (0, 1))
+    wanted = np.append(books.settings.logic.wanted, 1)[: books.shape[1]]
+    worst = np.where(wanted < 0, n_yes > n_no, 1 - wanted)
+    return np.where(np.where(worst, n_yes, n_no) > 0, worst, UNANSWERED)
+
+
+def _reason(model: Any, books: Books, answers: pd.DataFrame, said: Array) -> Array:
+    """Return the predicate that some answers fail most often, or `MISSING` if they name none."""
+    predicates = pd.Index(books.settings.predicates)
+    # Of several predicates that people have failed, the one that the model doubts most is named.
+    holds = 0.99 * _filled(books, said, 0.5) + 0.01 * model.predicate_proba_
+    is_failed = _by_predicates(books, said) == 0
+    reason = np.where(is_failed, books.settings.logic.blame(holds), MISSING)
+    given = answers[answers["reason"].isin(predicates)]
+    counts = np.zeros((len(said), len(predicates)), dtype=int)
+    np.add.at(counts, (given["item"], predicates.get_indexer(given["reason"])), 1)
+    return np.where(counts.any(axis=1), counts.argmax(axis=1), reason)

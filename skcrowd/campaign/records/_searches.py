@@ -1,0 +1,34 @@
+"""The searches that the records came from."""
+
+import pandas as pd
+
+from skcrowd._utils import preview
+from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._database import Database, set_state
+from skcrowd.campaign.storage._pool import KINDS, Pool
+
+
+def list_searches(pool: Pool) -> pd.DataFrame:
+    """Tabulate each `source`, with its `kind`, its `n_records`, and whether it is `removed`."""
+    by_source = pool.records.sort_values("position").groupby("source", sort=False)
+    return by_source.agg(
+        kind=("kind", "first"), n_records=("id", "size"), removed=("removed", "first")
+    ).reset_index()
+
+
+def change_search(db: Database, source: str, kind: str | None, removed: bool | None) -> None:
+    """Say what kind a search is, take it out of the review, or put it back."""
+    known = [name for (name,) in db.execute("SELECT source FROM searches")]
+    if source not in known:
+        raise ValueError(f"No search {source!r}; the campaign has {preview(known, 20) or 'none'}.")
+    if kind not in (None, *KINDS):
+        raise ValueError(f"A search's kind is one of {preview(KINDS)}; got {kind!r}.")
+    was_open = Books.read(db).pending["request"]
+    db.execute(
+        "UPDATE searches SET kind = IFNULL(?, kind), removed = IFNULL(?, removed) WHERE source = ?",
+        [kind, removed, source],
+    )
+    books = Books.read(db)
+    if not len(books.ids):
+        raise ValueError(f"{source} is the only search left; add another before you remove it.")
+    set_state(db, set(was_open) - set(books.pending["request"]), "cancelled")

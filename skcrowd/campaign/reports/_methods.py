@@ -1,0 +1,52 @@
+"""A paragraph for a review's methods: who read what, what automation did, and every audit."""
+
+import pandas as pd
+
+from skcrowd.campaign.answers._cells import MAYBE
+from skcrowd.campaign.asking._model import Snapshot
+from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, BY_LEAD, SPLIT, UNANSWERED
+from skcrowd.campaign.reports._prisma import Flow
+from skcrowd.campaign.reports._rendering import TEMPLATES
+from skcrowd.campaign.reports._status import Status
+
+
+def write_methods(
+    snapshot: Snapshot, decisions: pd.DataFrame, screened_by: pd.Series, flow: Flow, status: Status
+) -> str:
+    """Fill in the template. The counts of reading are of all items, however they were found."""
+    books = snapshot.books
+    team = books.by_team.drop_duplicates(["item", "worker"])
+    crowd = books.by_people.drop(books.by_team.index).query("gold == 0")
+    labels = books.by_team[books.by_team["label"] != MAYBE].groupby(["item", "predicate"])["label"]
+    disagreed = labels.nunique().loc[lambda n: n > 1].index.get_level_values("item")
+
+    before, included = decisions["before_lead"], decisions["included"]
+    by_lead = decisions["basis"].isin(BY_LEAD) & (decisions["basis"] != "known")
+    is_automated = decisions["basis"].isin(BY_AUTOMATION)
+    is_read = screened_by.isin(["people", "auditor"])
+    methods = TEMPLATES.get_template("methods.txt").render(
+        flow=flow,
+        status=status,
+        settings=books.settings,
+        is_spent=books.is_spent,
+        audits=snapshot.audits.all,
+        readers=team["worker"].value_counts().sort_index().to_dict(),
+        n_read=team["item"].nunique(),
+        n_read_twice=int((team["item"].value_counts() > 1).sum()),
+        n_crowd_answers=len(crowd),
+        n_crowd_items=crowd["item"].nunique(),
+        n_crowd_names=crowd.loc[crowd["worker"] != "", "worker"].nunique(),
+        n_retracted=len(books.retracted),
+        models=sorted(set(books.votes["worker"]) & set(books.settings.model_voters)),
+        n_outvoted=int((decisions.index.isin(disagreed) & (before >= 0)).sum()),
+        n_split=int((before == SPLIT).sum()),
+        n_settled=int(((before == SPLIT) & (decisions["basis"] != "conflict")).sum()),
+        n_overturned=int((by_lead & (before >= 0) & (before != included)).sum()),
+        n_by_lead_alone=int(((decisions["basis"] == "lead") & (before == UNANSWERED)).sum()),
+        n_waiting=int((decisions["basis"] == "waiting").sum()),
+        n_excluded_by_people=int((~included & ~is_automated).sum()),
+        n_excluded_unread=int((~included & is_automated & ~is_read).sum()),
+        n_excluded_after_reading=int((~included & is_automated & is_read).sum()),
+        n_included_unread=int((included & ~is_read).sum()),
+    )
+    return " ".join(methods.split())

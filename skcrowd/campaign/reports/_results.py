@@ -1,0 +1,162 @@
+"""The decisions of record, in the user's terms."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcrowd._utils import Array
+from skcrowd.campaign.answers._cells import MAYBE
+from skcrowd.campaign.decisions._auditing import Audits
+from skcrowd.campaign.decisions._of_record import BY_BELIEF
+from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._pool import Pool, as_given
+from skcrowd.io import citation_fields
+from skcrowd.votes import MISSING
+
+NO_REASON = "No reason given"
+# What a reference manager's user knows a record by.
+CITED_BY = ["title", "year", "doi", "pmid"]
+# For each basis of a decision: the column `decided_by`, and how the column `reason` ends.
+_WORDING = {
+    "audit": ("audit", "by the auditor"),
+    "lead": ("adjudicator", "by the adjudicator"),
+    "known": ("adjudicator", "known at the start"),
+    "people": ("votes", "by votes"),
+    "crowd": ("votes", "by votes"),
+    "model": ("machine", "by a model's votes"),
+    "classifier": ("machine", "by the machine"),
+    "conflict": ("conflict", "in conflict"),
+    "waiting": ("open", "still open"),
+}
+
+
+def tabulate(model: Any, books: Books, audits: Audits, decisions: pd.DataFrame) -> pd.DataFrame:
+    """Return the table of `Campaign.results`, with a row per item."""
+    settings, basis = books.settings, decisions["basis"]
+    who = _who(books, decisions)
+    if settings.has_crowd:  # whose votes, unlike a screener's, close an item only in numbers
+        basis = basis.mask(basis.isin(BY_BELIEF) & model.undecided_, "waiting")
+    decided_by, how = (basis.map({key: each[i] for key, each in _WORDING.items()}) for i in (0, 1))
+    shared = {
+        "probability": decisions["probability"],
+        "n_votes": books.count(books.votes).sum(axis=1),
+    }
+    if settings.classes:
+        label = np.array(settings.classes)[decisions["label"]]
+        columns = {"label": label, **shared, "decided_by": decided_by}
+        return pd.DataFrame({"item": books.ids, **columns, "who": who})
+
+    failed = decisions["failed"].to_numpy()
+    names = np.array([*settings.predicates, ""], dtype=object)[failed]
+    verbs = np.where(settings.logic.wanted[failed] == 0, "excluded as ", "fails ").astype(object)
+    # To fail the default question says no more than to be excluded.
+    outcome = np.where(np.isin(names, ["", "include"]), "excluded", verbs + names)
+    return pd.DataFrame(
+        {
+            "item": books.ids,
+            "included": decisions["included"],
+            **shared,
+            "reason": np.where(decisions["included"], "included", outcome) + ", " + how,
+            "failed": names,
+            "decided_by": decided_by,
+            "screened_by": _screened_by(books, audits),
+            "who": who,
+        }
+    )
+
+
+def reasons_in_words(books: Books, failed: pd.Series) -> pd.Series:
+    """Word the numbers of the predicates that have failed."""
+    return failed.map(dict(enumerate(books.settings.reasons)) | {MISSING: NO_REASON})
+
+
+def _who(books: Books, decisions: pd.DataFrame) -> Array:
+    """Name those on whose word each decision rests."""
+    basis, said = decisions["basis"].to_numpy(), books.by_team
+    if books.settings.classes:
+        agrees = said["label"].to_numpy() == decisions["label"].to_numpy()[said["item"]]
+    else:
+        agrees = books.is_favourable(said) == decisions["included"].to_numpy()[said["item"]]
+        agrees |= np.append(books.settings.logic.wanted, 1)[said["predicate"]] < 0
+    agrees &= said["label"].to_numpy() != MAYBE
+    said = said[agrees | (basis[said["item"]] != "people")].drop_duplicates(["item", "worker"])
+    names = (said["worker"] + ", ").groupby(said["item"]).sum().map(lambda text: text[:-2])
+    names = names.reindex(decisions.index, fill_value="").to_numpy(object)
+    others = {"known": "the lead", "lead": "the lead", "audit": "the auditor", "crowd": "the crowd"}
+    others |= {"model": "automation", "classifier": "automation"}
+    return decisions["basis"].map(others).astype(object).fillna(pd.Series(names)).to_numpy(object)
+
+
+def _screened_by(books: Books, audits: Audits) -> Array:
+    """Say who has answered about each item, whatever was decided. People come before models."""
+    is_audited = np.isin(np.arange(len(books.ids)), audits.answers["item"])
+    # The lead's "maybe" only takes an answer back.
+    standing = books.standing[(books.standing["gold"] == 0) | (books.standing["label"] != MAYBE)]
+    by_people = books.count(standing[standing.index.isin(books.by_people.index)]).any(axis=1)
+    by_any = books.count(standing).any(axis=1)
+    return np.select([by_people, is_audited, by_any], ["people", "auditor", "model"], "machine")
+
+
+def for_every_record(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+    """List all records. A duplicate has the decision on its item, and no votes of its own."""
+    records = pool.listed.reset_index(drop=True)
+    results = results.iloc[records["item"]].reset_index(drop=True)
+    if records["is_duplicate"].any():
+        results = results.assign(
+            duplicate_of=results["item"].astype(object).where(records["is_duplicate"], None),
+            item=records["id"].infer_objects(),
+            n_votes=results["n_votes"].mask(records["is_duplicate"], 0),
+        )
+    return results.join(_filled(citation_fields(as_given(records))[CITED_BY]))
+
+
+def with_citations(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+    """Add the columns that some items came with, and the ids of the records merged into them."""
+    records = pool.listed[pool.listed["item"].isin(results.index)]
+    records = records.sort_values(["item", "is_duplicate"], kind="stable").reset_index(drop=True)
+    if records.empty:
+        return results.assign(text="")
+    given, is_first = as_given(records), ~records["is_duplicate"]
+    cited = citation_fields(given)[["doi", "pmid"]].replace("", None)
+    cited = cited.groupby(records["item"]).transform("first").fillna("")
+    # A record that lacks an id takes its twin's.
+    for name in cited:
+        own = given[name].fillna("") if name in given else pd.Series("", given.index)
+        given[name] = own.where(own != "", cited[name])
+    given["other_ids"] = _other_ids(records, given).reindex(records["item"]).to_numpy()
+    given = _filled(given[is_first].drop(columns="item"))
+    given = given.rename(columns={name: f"{name}.1" for name in results})
+    return results.reset_index(drop=True).join(given.reset_index(drop=True))
+
+
+def _other_ids(records: pd.DataFrame, given: pd.DataFrame) -> pd.Series:
+    """List, by item, what each of its duplicates is known by."""
+    names = {"item": "record", "accession": "accession", "doi": "DOI", "pmid": "PMID"}
+    twins = given.filter(names)[records["is_duplicate"]].fillna("")
+    lines = [
+        f"{source or 'duplicate'}: "
+        + ", ".join(f"{names[k]} {v}" for k, v in row.items() if v != "")
+        for source, row in zip(
+            records["source"][twins.index], twins.to_dict("records"), strict=True
+        )
+    ]
+    return pd.Series(lines, twins.index, dtype=object).groupby(records["item"]).agg("; ".join)
+
+
+def _filled(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, table.fillna("").ne("").any()]
+
+
+def count_reasons(books: Books, results: pd.DataFrame) -> pd.DataFrame:
+    """Count the items by outcome and by who decided."""
+    if "label" in results:
+        outcome = results["label"]
+    else:
+        outcome = "excluded: " + results["failed"].replace("", "(no reason given)")
+        outcome = outcome.where(np.full(len(outcome), books.shape[1] > 1), "excluded")
+        outcome = outcome.mask(results["included"], "included")
+    table = pd.crosstab(outcome, results["decided_by"])
+    order = dict.fromkeys(decided_by for decided_by, _ in _WORDING.values())
+    table = table[[how for how in order if how in table]].rename_axis(index=None, columns=None)
+    return table.assign(total=table.sum(axis=1))
