@@ -48,6 +48,12 @@ def tap(page, name):
         page.get_by_role("button", name=name, exact=True).tap()
 
 
+def go(page, name):
+    with page.expect_navigation():
+        page.get_by_role("link", name=name, exact=True).tap()
+    assert fits(page)
+
+
 def fits(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
@@ -114,20 +120,24 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_p
     campaign.cancel()
     campaign.tell(pd.DataFrame({"item": "4", "worker": ["ann", "bo"], "label": [1, 0]}))
     lead = visit(browser, links["The lead"], **PHONE)
+    go(lead, "Conflicts")
     conflict = lead.get_by_role("group", name="Record 4", exact=True)
-    expect(conflict).to_contain_text("ann: yes")
-    expect(conflict).to_contain_text("bo: no")
-    assert fits(lead)
+    expect(conflict).to_contain_text("ann: include")
+    expect(conflict).to_contain_text("bo: exclude")
+    expect(lead.get_by_text("Be_strict")).to_be_visible()
     conflict.get_by_label("Include").check()
     tap(lead, "Store these answers")
     expect(conflict).to_have_count(0)
-    lead.get_by_label("excluded", exact=True).fill("2")
-    lead.get_by_label("included", exact=True).fill("2")
+    go(lead, "Audits")
+    for name in ("excluded", "included"):
+        lead.get_by_label(name).fill("2")
     tap(lead, "Draw the sample")
     for _ in range(4):
         tap(lead, "Include" if read(lead).startswith(KINDS[0]) else "Exclude")
-    expect(lead.get_by_text("Items sampled: 4.").first).to_be_visible()
+    go(lead, "See what the audit shows")
+    expect(lead.get_by_text("Items sampled: 4.")).to_be_visible()
 
+    go(lead, "Overview")
     for link in lead.locator("a[href*='/download/']").all():
         with lead.expect_download() as download:
             link.click()
@@ -137,8 +147,11 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_p
     assert set(included["authors"]) == {"Ames, A."}
     assert read_items(tmp_path / "included.xlsx")["item"].equals(included["item"])
     counts = pd.read_csv(tmp_path / "prisma.csv")["records"].tolist()
-    assert (counts[:4], len(included) in counts[-2:]) == ([21, 12, 9, 3], True)
-    assert "2 people gave" in (tmp_path / "methods.txt").read_text()
+    assert counts[:5] == [21, 12, 9, 0, 3]
+    table = pd.read_csv(tmp_path / "prisma.csv").drop_duplicates("box").set_index("box")
+    assert table.at["Reports sought for retrieval", "records"] == len(included)
+    assert Campaign(tmp_path / "backup.db").votes().equals(campaign.votes())
+    assert "A team of 2 screeners" in (tmp_path / "methods.txt").read_text()
 
     assert main(["invite", "r.db", "bo", "--revoke"]) == 0
     bo.goto(links["bo"])
@@ -146,3 +159,40 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_p
     log = (tmp_path / "log").read_text()
     assert "Traceback" not in log
     assert not any(link.partition("#")[2] in log for link in links.values())
+
+
+def test_the_lead_needs_no_terminal_once_the_page_is_served(browser, serve, tmp_path):
+    write_search(tmp_path / "a.ris", range(6))
+    write_search(tmp_path / "b.ris", range(4, 9))
+    assert main(["start", "r.db", "a.ris", "--budget", "24"]) == 0
+    server, _ = serve()
+    lead = visit(browser, server.stdout.readline().split()[-1], **PHONE)
+    go(lead, "Searches")
+    lead.get_by_label("The export").set_input_files(tmp_path / "b.ris")
+    lead.get_by_label("Its name").fill("Scopus")
+    tap(lead, "Add these records")
+    expect(lead.get_by_text("Records added: 5. New: 3. Duplicates: 2.")).to_be_visible()
+    go(lead, "Settings")
+    lead.get_by_label("Keywords").fill("elder*\n-pupils")
+    tap(lead, "Store the settings")
+    go(lead, "People")
+    lead.get_by_label("Name").fill("Dee")
+    tap(lead, "Invite")
+
+    dee = visit(browser, lead.locator(".secret").inner_text())
+    while title := read(dee):
+        assert dee.locator("article mark").count() == 1
+        press(dee, "i" if title.startswith(KINDS[0]) and not title.endswith("3") else "e")
+    go(lead, "Overview")
+    expect(lead.locator("#advice")).to_contain_text("Finished.")
+    go(lead, "Records")
+    lead.get_by_label("Words").fill("https://doi.org/10.1/3")
+    tap(lead, "Search")
+    go(lead, "Trial in elders 3")
+    expect(lead.locator("#decision")).to_have_text("Excluded, by Dee")
+    lead.get_by_label("Include").check()
+    tap(lead, "Store my answer")
+    expect(lead.locator("#decision")).to_have_text("Included, by the lead")
+    for section in ("Duplicates", "Report"):
+        go(lead, section)
+    assert "Traceback" not in (tmp_path / "log").read_text()

@@ -124,6 +124,22 @@ def test_the_leads_latest_answer_and_her_reason_stand(start):
     assert reasons == ["fails trial, by the adjudicator", "included, by the adjudicator"]
 
 
+@pytest.mark.parametrize("second", ["first.csv", "second.csv", None])
+def test_an_answer_that_the_lead_gives_anew_goes_before_the_audit(start, second):
+    def tell(file, items):
+        rows = pd.DataFrame({"item": items, "label": 1})
+        campaign.tell(rows.assign(file=file, line=2) if file else rows, gold=True)
+
+    campaign = start()
+    tell(second and "first.csv", [0])
+    included = campaign.results()["included"]
+    sample = campaign.ask_audit(((~included).sum(), included.sum()))
+    campaign.tell_audit(sample.assign(label=0))
+    tell(second, [0, 1] if second else [0])
+    # A file that has only grown says nothing new about its old rows.
+    assert campaign.results()["included"][0] == (second != "first.csv")
+
+
 def test_a_recall_target_adds_nothing_that_people_rejected_and_the_review_ends(start):
     campaign = start(team=["ann", "bo"], target_recall=0.95, confidence=0.9)
     said = np.arange(60) == 0

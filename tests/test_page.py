@@ -304,8 +304,8 @@ def test_the_end_of_the_budget_is_said_and_raising_it_goes_on(site):
         ann.post("answer", choice="0")
     assert "The screening is finished" in ann.look().text
     assert "The budget is spent" in lead.look("overview").text
-    assert lead.post("budget", budget="lots").status_code == 400
-    lead.post("budget", budget="9")
+    assert lead.post("settings", budget="lots").status_code == 400
+    lead.post("settings", budget="9")
     ann.look()
     site.queues._refill()
     assert "Include" in ann.look().text
@@ -321,7 +321,7 @@ def test_a_link_acts_only_as_its_owner(site, ann):
         ann.post("answer", choice="1", token=bo.fields["token"]),
         ann.client.post(bo.base, data={"secret": ann.secret}),
         ann.client.get(bo.base + "record"),
-        *(ann.post(where, budget="9") for where in ("budget", "adjudicate", "audit", "audit/draw")),
+        *(ann.post(where, budget="9") for where in ("settings", "decide", "audit", "audit/draw")),
         *(ann.look(where) for where in ("overview", "audit", "download/votes.csv")),
     ]
     ann.client.set_cookie("skcrowd", ann.secret, path=lead.base)
@@ -372,14 +372,14 @@ def test_one_predicate_or_a_class(tmp_path, options, offered, stored):
     ann.post("answer", choice="1")
     assert site.campaign.votes()["label"].tolist() == [stored]
     lead = Visitor(site, LEAD)
-    for where in ("overview", "download/results.csv"):
+    for where in ("overview", "records", "records/0", "people", "report", "download/results.csv"):
         assert lead.look(where).status_code == 200
 
 
 def test_an_audit_is_drawn_once_and_an_answer_can_be_taken_back(site, ann):
     ann.post("answer", choice="1")
     lead = Visitor(site, LEAD)
-    lead.look("overview")
+    lead.look("audits")
     for _ in range(2):
         lead.post("audit/draw", excluded="0", included="1")
     lead.look("audit")

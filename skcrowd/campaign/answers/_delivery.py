@@ -20,6 +20,8 @@ from skcrowd._terms import money
 from skcrowd._utils import preview
 from skcrowd.campaign.answers._cells import MAYBE, refuse
 from skcrowd.campaign.answers._parsing import as_answers, parse
+from skcrowd.campaign.decisions._auditing import Audits
+from skcrowd.campaign.decisions._of_record import leads_answers
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, log, set_state
 from skcrowd.campaign.storage._settings import Settings
@@ -52,7 +54,8 @@ class Delivery:
         self.table, self.books = table, Books.read(db, by_record=True)
         self.answers = parse(db, self.books, table, folder, gold, score)
         self.accounts = self.books.accounts()
-        self.register = _register(self.books, self.accounts, self.answers)
+        self.overtaken = _overtaken(db, self.answers, claim)
+        self.register = _register(self.books, self.accounts, self.answers, self.overtaken)
         self.told = db.execute("SELECT digest, source FROM deliveries").fetchall()
         self.files: list[tuple[str, str | None, list[Answer]]] = []  # digest, source and news
         self.n_deliveries = db.execute("SELECT MAX(delivery) FROM deliveries").fetchone()[0] or 0
@@ -95,7 +98,8 @@ class Delivery:
         # Under another name, the same anonymous answers may be those of somebody who agrees.
         any_name = source is None or all(map(self.register.is_traceable, latest))
         names = {name for other, name in self.told if other == digest}
-        if claim is None and names and (any_name or names & {source, None}):
+        is_renewed = source is None and bool(self.overtaken)
+        if claim is None and names and (any_name or names & {source, None}) and not is_renewed:
             return
         for answer in answers:
             answer.delivery = self.n_deliveries + len(self.files) + 1
@@ -143,9 +147,31 @@ def _row(answer: Answer, settings: Settings, delivery: int) -> tuple[object, ...
     )
 
 
-def _register(books: Books, accounts: Accounts, answers: list[Answer]) -> Register:
+def _overtaken(db: Database, answers: list[Answer], claim: Claim) -> set[int]:
+    """Find the lead's answers that an audit or a correction has replaced, and that she gives anew.
+
+    A file that has merely grown since it said so gives nothing anew.
+    """
+    sources = {answer.pair: answer.source for answer in answers if answer.gold}
+    if not sources:
+        return set()
+    books = Books.read(db)
+    gold = books.standing[books.standing["gold"] == 1]
+    gold = gold[~gold["vote"].isin(leads_answers(books, Audits(db, books.pool))["vote"])]
+    pairs = gold["record"] * books.shape[1] + gold["predicate"]
+    return {
+        vote
+        for vote, pair, source in zip(gold["vote"], pairs, gold["source"], strict=True)
+        if pair in sources and (claim == "new" or sources[pair] is None or sources[pair] != source)
+    }
+
+
+def _register(
+    books: Books, accounts: Accounts, answers: list[Answer], overtaken: set[int]
+) -> Register:
     """Look up the earlier votes that these answers could be."""
     entries = books.log.assign(pair=books.pairs(books.log), row=books.log["vote"])
+    entries["label"] = entries["label"].mask(entries["vote"].isin(overtaken), MAYBE)
     near = entries["pair"].isin({answer.pair for answer in answers})
     nobody = {None, *accounts.crowds}
     if any(a.worker in nobody and not (a.request or a.gold or a.answer) for a in answers):

@@ -172,9 +172,10 @@ class Desk:
     def _has_room(self, db: Database) -> bool:
         """Return whether the budget and this person's capacity hold one more answer."""
         books = Books.read(db)  # slow, but an answer to an open request never gets here
-        team = books.settings.team
-        price = team.price[books.accounts().places.get(self.worker, 0)]
-        return bool(books.available >= price and books.room[self.worker] > 0)
+        team, accounts = books.settings.team, books.accounts()
+        member = accounts.places.get(self.worker, 0)
+        n_given = accounts.n_paid[member] + accounts.n_pending[member]
+        return bool(books.available >= team.price[member] and n_given < team.capacity[member])
 
     def _make_room(self, db: Database) -> bool:
         """Return whether one more request fits, if need be in place of the newest on the page."""
@@ -249,9 +250,11 @@ def top_up(path: Path, quota: Mapping[str, int]) -> str:
 
 
 def _phase(path: Path) -> str:
+    from skcrowd.campaign.reports._assessment import Assessment
+
     with transaction(path) as db:
-        is_open = db.execute("SELECT 1 FROM requests WHERE state = 'pending'").fetchone()
-    return "screening" if is_open else "finished"
+        is_open = len(Books.read(db).pending)
+    return "screening" if is_open else Assessment(path, None).status.phase
 
 
 def give_back(path: Path, present: Collection[str] = ()) -> None:

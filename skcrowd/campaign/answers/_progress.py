@@ -1,16 +1,30 @@
 """How far a review has come, counted in SQL, since the page shows it with every record."""
 
+import json
+from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from skcrowd._terms import money
+from skcrowd._utils import Array
 from skcrowd.campaign.storage._database import Database
+from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.votes import MISSING
 
 _ANSWERED = "SELECT COUNT(*) FROM votes WHERE worker = ? AND first = vote"
 _READ = """
-SELECT COUNT(DISTINCT item) FROM votes WHERE first = vote AND NOT gold
+SELECT json_group_array(item) FROM votes WHERE first = vote AND NOT gold
 AND IFNULL(worker, '') NOT IN (SELECT worker FROM retractions)
 AND IFNULL(worker, '') NOT IN ({model_voters})
+"""
+# All that says which records make an item, in a form that is quick to read and to compare.
+_MERGES = """
+SELECT (SELECT MAX(item) + 1 FROM items),
+    (SELECT json_group_object(item || '', merged_into) FROM items WHERE merged_into >= 0),
+    (SELECT json_group_array(item) FROM searches CROSS JOIN items USING (source) WHERE removed)
 """
 _CHARGED = """
 SELECT COUNT(*), TOTAL(cost) FROM votes WHERE cost > 0 AND first IS NOT NULL
@@ -32,11 +46,18 @@ def read_progress(db: Database, settings: Settings, worker: str) -> Progress:
     (n_answered,) = db.execute(_ANSWERED, [worker]).fetchone()
     models = list(settings.model_voters)
     query = _READ.format(model_voters=", ".join("?" * len(models)))
-    (n_read,) = db.execute(query, models).fetchone()
+    item_of = _item_of(*db.execute(_MERGES).fetchone())
+    read = item_of[json.loads(db.execute(query, models).fetchone()[0])]
+    n_read = len(np.unique(read[read != MISSING]))
     n_charged, cost = db.execute(_CHARGED).fetchone()
     spent = cost if settings.workers else n_charged  # in the unit of `Settings.limit`
-    return Progress(n_answered, n_read, _pool_size(db), spent / money(settings.limit))
+    return Progress(n_answered, n_read, int(item_of.max()) + 1, spent / money(settings.limit))
 
 
-def _pool_size(db: Database) -> int:
-    return db.execute("SELECT COUNT(*) FROM items").fetchone()[0]
+@lru_cache(maxsize=1)
+def _item_of(n_records: int, merges: str, removed: str) -> Array:
+    merged_into = np.full(n_records, MISSING)
+    for record, other in json.loads(merges).items():
+        merged_into[int(record)] = other
+    is_removed = np.isin(np.arange(n_records), json.loads(removed))
+    return Pool(pd.DataFrame({"merged_into": merged_into, "removed": is_removed})).item_of

@@ -6,18 +6,18 @@ from contextlib import closing
 from pathlib import Path
 
 import waitress
-from flask import Flask, Response, render_template, request
+from flask import Flask, Response, abort, render_template, request
 from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import HTTPException
 
-from skcrowd.campaign.page import _access, _lead, _screener
+from skcrowd.campaign.page import _access, _screener, lead
 from skcrowd.campaign.page._connections import connection_options
 from skcrowd.campaign.page._helpers import Helper
 from skcrowd.campaign.page._keywords import highlight
 from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._tickets import Tickets
 
-MAX_REQUEST = 2**20  # bytes
+MAX_FORM, MAX_UPLOAD = 2**20, 100 * 2**20  # bytes
 N_THREADS = 16
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; "
@@ -33,16 +33,17 @@ def create_app(path: Path, queues: Queues, reporter: Helper) -> Flask:
     """Return the page of one campaign."""
     app = Flask(__package__)
     app.config.update(CAMPAIGN=path, QUEUES=queues, REPORTER=reporter)
-    app.config.update(TICKETS=Tickets(), OUTCOMES={})
+    app.config.update(TICKETS=Tickets(), OUTCOMES={}, NOTICES=[], N_CHANGES=0)
     app.add_template_filter(highlight)
     app.jinja_loader = ChoiceLoader(
         [PackageLoader(__package__), PackageLoader("skcrowd.campaign.reports")]
     )
-    for part in (_access, _screener, _lead):
+    for part in (_access, _screener, lead):
         app.register_blueprint(part.pages, url_prefix="/<link>")
     app.add_url_rule("/", "nobody", lambda: render_template("enter.html"))
     app.url_value_preprocessor(_access.identify)
     app.url_defaults(_access.add_link)
+    app.before_request(_check_size)
     app.after_request(_with_headers)
     for kind in (HTTPException, ImportError, OSError, ValueError):
         app.register_error_handler(kind, _explain)
@@ -66,10 +67,15 @@ def serve(path: Path, listener: socket.socket, patience: float) -> None:
     with closing(Helper()) as planner, closing(Helper()) as reporter:
         queues = Queues(path, planner, patience)
         app = create_app(path, queues, reporter)
-        options = {"threads": N_THREADS, "max_request_body_size": MAX_REQUEST}
+        options = {"threads": N_THREADS, "max_request_body_size": MAX_UPLOAD}
         options |= connection_options()
         with queues.running():
             waitress.create_server(app, sockets=[listener], **options).run()
+
+
+def _check_size() -> None:
+    if (request.content_length or 0) > MAX_FORM and request.endpoint != "lead.add_search":
+        abort(413, f"A form may have up to {MAX_FORM:,} bytes. Nothing was stored.")
 
 
 def _with_headers(response: Response) -> Response:

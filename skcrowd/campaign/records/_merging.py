@@ -88,20 +88,25 @@ def separated(pool: Pool, ids: Sequence[Any]) -> Pool:
     )
 
 
-def list_duplicates(pool: Pool, doubtful: bool = True) -> pd.DataFrame:
-    """Tabulate the pairs of records that were merged, and those that may be one work."""
+def pairs_of(pool: Pool) -> list[tuple[int, int, bool, str]]:
+    """List the records that were merged, and those that may be one work, with the doubt."""
     listed, standing = pool.listed, pool.standing
-    duplicates = listed[listed["is_duplicate"]]
-    pairs = [(row, standing[item], True, "") for row, item in duplicates["item"].items()]
-    if doubtful:
-        items = listed["item"].to_numpy()
-        firsts = pd.Series(np.arange(len(items))).groupby(items).transform("min")
-        _, doubts = find_duplicates(as_given(listed), firsts.to_dict())
-        pairs += [(standing[items[a]], standing[items[b]], False, why) for a, b, why in doubts]
+    items = listed["item"].to_numpy()
+    firsts = pd.Series(np.arange(len(items))).groupby(items).transform("min")
+    _, doubts = find_duplicates(as_given(listed), firsts.to_dict())
+    duplicates = listed.loc[listed["is_duplicate"], "item"]
+    return [
+        *((row, standing[item], True, "") for row, item in duplicates.items()),
+        *((standing[items[a]], standing[items[b]], False, why) for a, b, why in doubts),
+    ]
+
+
+def list_duplicates(pool: Pool) -> pd.DataFrame:
+    """Tabulate the `pairs_of` a pool."""
     ids, sources, texts = (pool.records[name].tolist() for name in ("id", "source", "text"))
     rows = [
         (ids[a], ids[b], merged, why, sources[a], sources[b], texts[a], texts[b])
-        for a, b, merged, why in pairs
+        for a, b, merged, why in pairs_of(pool)
     ]
     return pd.DataFrame(rows, columns=PAIR_COLUMNS).astype({"merged": bool})
 

@@ -24,7 +24,7 @@ BY_WORKER = [
     "CREATE INDEX votes_by_worker ON votes (worker)",
 ]
 # Most commands need all of the pool but its texts.
-WITHOUT_TEXTS = "CREATE INDEX items_without_texts ON items (position, id, source, merged_into)"
+WITHOUT_TEXTS = "CREATE INDEX items_without_texts ON items (merged_into, source, position, id)"
 
 TABLES = [
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",

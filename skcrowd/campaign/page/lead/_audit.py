@@ -1,0 +1,57 @@
+"""Draw an audit, read its sample, or give it up."""
+
+import pandas as pd
+from flask import g, render_template, request
+from flask.typing import ResponseReturnValue
+
+from skcrowd.campaign import Campaign, read_terms
+from skcrowd.campaign.page._cards import card_by_id
+from skcrowd.campaign.page.lead import _jobs
+from skcrowd.campaign.page.lead._frame import done, in_helper, notify, number, pages, show
+
+
+@pages.get("/audits")
+def audits() -> ResponseReturnValue:
+    """Show every audit, and offer another."""
+    return show("audits.html", **in_helper(_jobs.audits))
+
+
+@pages.post("/audit/draw")
+def draw() -> ResponseReturnValue:
+    """Draw a sample, once however often the form is sent."""
+    size = number("excluded", int), number("included", int)
+    in_helper(_jobs.draw_audit, size, number("n_audits", int))
+    return done(".audit")
+
+
+@pages.post("/audit/cancel")
+def cancel_audit() -> ResponseReturnValue:
+    """Give up the audit that the form was shown for."""
+    if in_helper(_jobs.audits)["latest"] == number("audit", int):
+        Campaign(g.path).cancel_audit()
+        notify("The audit is cancelled. It is still reported, and its answers stand.")
+    else:
+        notify("The audits have changed since that page, so nothing was cancelled.", True)
+    return done(".audits")
+
+
+@pages.get("/audit")
+def audit() -> ResponseReturnValue:
+    """Show the next record of the sample, with no hint of the decision on it."""
+    items = Campaign(g.path).ask_audit()["item"].tolist()
+    return render_template(
+        "lead/sample.html",
+        settings=read_terms(g.path),
+        last=request.args.get("last"),
+        n_left=len(items),
+        item=items[0] if items else None,
+        card=card_by_id(g.path, items[0]) if items else None,
+    )
+
+
+@pages.post("/audit")
+def audit_answer() -> ResponseReturnValue:
+    """Store the expert's answer. A "maybe" takes it back."""
+    item, label = request.form["item"], request.form["label"]
+    Campaign(g.path).tell_audit(pd.DataFrame({"item": [item], "label": label}))
+    return done(".audit", last=None if label == "maybe" else item)

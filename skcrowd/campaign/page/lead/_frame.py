@@ -1,0 +1,61 @@
+"""What all the lead's pages share: admission, notices, and the process that fits the models."""
+
+from collections.abc import Callable
+from math import ceil
+from typing import Any, TypeVar
+
+from flask import Blueprint, current_app, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from skcrowd.campaign import read_terms
+from skcrowd.campaign.page._access import admit
+from skcrowd.campaign.page._queues import stamp
+from skcrowd.campaign.page.lead._jobs import Version
+
+T = TypeVar("T")
+PER_PAGE = 25
+
+pages = Blueprint("lead", __name__)
+pages.before_request(lambda: admit(lead=True))
+
+
+def in_helper(job: Callable[..., T], *args: Any) -> T:
+    """Run one of the `_jobs` on the campaign as it is now."""
+    version = Version(g.path, stamp(g.path), current_app.config["N_CHANGES"])
+    return current_app.config["REPORTER"].call(job, version, *args)
+
+
+def show(template: str, **values: Any) -> str:
+    """Render a page, with the notices that the last change left."""
+    notices = current_app.config["NOTICES"]
+    shown = [notices.pop(0) for _ in range(len(notices))]
+    settings = read_terms(g.path)
+    return render_template(f"lead/{template}", settings=settings, notices=shown, **values)
+
+
+def notify(text: str, is_warning: bool = False, link: str = "") -> None:
+    """Leave a notice for the next page. It is kept in memory, so a secret is in no address."""
+    current_app.config["NOTICES"].append({"text": text, "is_warning": is_warning, "link": link})
+
+
+def done(endpoint: str, **values: Any) -> ResponseReturnValue:
+    """Go on to a page, after a change."""
+    current_app.config["N_CHANGES"] += 1
+    return redirect(url_for(endpoint, **values), 303)
+
+
+def paged(rows: Any) -> tuple[Any, dict[str, int]]:
+    """Return the rows of the page that was asked for, and where that is among all."""
+    n_pages = max(ceil(len(rows) / PER_PAGE), 1)
+    page = min(max(request.args.get("page", 1, type=int), 1), n_pages)
+    place = {"page": page, "n_pages": n_pages, "n_rows": len(rows)}
+    return rows[PER_PAGE * (page - 1) : PER_PAGE * page], place
+
+
+def number(name: str, kind: Callable[[str], T]) -> T:
+    """Read a number from the form."""
+    try:
+        return kind(request.form[name])
+    except (ValueError, OverflowError):
+        got = request.form[name][:40]
+        raise ValueError(f"Expected a number for '{name}'; got {got!r}. Nothing changed.") from None

@@ -1,0 +1,237 @@
+"""The slow work of the lead's pages. It is done in another process, so results are plain."""
+
+from __future__ import annotations
+
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
+
+from skcrowd.campaign import Campaign, Settings, assess
+from skcrowd.campaign.records._catalogue import Catalogue
+from skcrowd.campaign.records._merging import pairs_of
+from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._pool import Pool
+from skcrowd.io import read_items, write_results
+
+if TYPE_CHECKING:
+    from skcrowd.campaign.reports._assessment import Assessment
+
+AUDIT_RECALL, AUDIT_CONFIDENCE = 0.9, 0.95  # unless the review has a target of its own
+
+_OF_SCREENING = {
+    "included.ris": "The included records, for a reference manager",
+    "included.xlsx": "The included records, as a table",
+    "prisma.svg": "The PRISMA flow diagram",
+    "prisma.csv": "Its counts",
+    "methods.txt": "A paragraph for the methods",
+}
+_OF_ALL = {
+    "results.csv": "The decision on every record",
+    "votes.csv": "Every answer that stands",
+    "duplicates.csv": "Merged records, and doubtful pairs",
+    "report.html": "The report",
+    "backup.db": "A safe copy of the whole review",
+}
+
+
+class Version(NamedTuple):
+    """A campaign at one moment. The lead's own changes are counted, as a stamp can miss one."""
+
+    path: Path
+    stamp: tuple[int, int]
+    n_changes: int
+
+
+@lru_cache(maxsize=1)
+def _assessed(version: Version) -> Assessment:
+    return assess(Campaign(version.path))
+
+
+@lru_cache(maxsize=1)
+def _catalogued(path: Path, n_records: int) -> Catalogue:
+    with transaction(path) as db:
+        return Catalogue(Pool.read(db, whole=True))
+
+
+def _catalogue(path: Path) -> Catalogue:
+    """Return the citations of all records, to which more are only ever added."""
+    with transaction(path) as db:
+        (n_records,) = db.execute("SELECT COUNT(*) FROM items").fetchone()
+    return _catalogued(path, n_records)
+
+
+def overview(version: Version) -> dict[str, Any]:
+    """Gather where the review stands."""
+    assessment = _assessed(version)
+    status, table = assessment.status, decisions(version)
+    shown = {
+        "phase": status.phase,
+        "advice": status.advice,
+        "warnings": status.warnings,
+        "used": min(status.spent / status.budget, 1),
+        "n_items": status.n_items,
+        "n_duplicates": status.n_duplicates,
+        "n_read": int(table["is_read"].sum()),
+        "n_conflicts": int(table["is_conflict"].sum()),
+        "n_doubted": int(table["is_doubted"].sum()),
+    }
+    if not status.classes:
+        shown["n_included"] = int(table["included"].sum())
+        shown["n_included_unread"] = int((table["included"] & ~table["is_read"]).sum())
+    return shown
+
+
+def decisions(version: Version) -> pd.DataFrame:
+    """Return the decision on each item, by the number of the record that stands for it."""
+    assessment = _assessed(version)
+    books, table, basis = assessment.books, assessment.by_item, assessment.decisions["basis"]
+    answered = pd.concat([books.by_people["item"], assessment.audits.answers["item"]])
+    is_doubted = False
+    if not books.settings.classes:
+        is_doubted = (
+            (basis == "people") & ~table["included"] & (assessment.model.transduction_ == 1)
+        )
+    return table.assign(
+        basis=basis,
+        is_read=table.index.isin(answered),
+        is_conflict=table.index.isin(assessment.conflicts["item"]),
+        is_doubted=is_doubted,
+    ).set_axis(books.pool.standing)
+
+
+def search(version: Version, query: str, worker: str) -> pd.DataFrame:
+    """Return the `decisions` on the items that a query finds, and that somebody has answered."""
+    books, table = _assessed(version).books, decisions(version)
+    catalogue, pool = _catalogue(version.path), books.pool
+    if worker:  # the latest first
+        items = books.standing.loc[books.standing["worker"] == worker, "item"][::-1].unique()
+        table = table.iloc[items]
+    else:
+        table = table.sort_values("probability", ascending=bool(books.settings.classes))
+    if query:
+        found = pool.listed.loc[pool.listed.index.isin(catalogue.find(query)), "item"]
+        table = table[table.index.isin(pool.standing[found])]
+    return table.join(catalogue.citations[["title", "authors", "year"]])
+
+
+def duplicates(version: Version, query: str) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Return the doubtful pairs and the merged ones that a query finds, as two citations each."""
+    with transaction(version.path) as db:
+        pool = Pool.read(db)
+    catalogue = _catalogue(version.path)
+    pairs = _pairs(version.path, pool.records[["merged_into", "removed"]].to_numpy(int).tobytes())
+    found = set(catalogue.find(query) if query else pool.records.index)
+    cited = catalogue.citations.assign(id=pool.records["id"], source=pool.records["source"])
+    records = cited.reset_index(names="number").to_dict("records")
+    rows = [
+        {"records": (records[a], records[b]), "is_merged": is_merged, "doubt": doubt}
+        for a, b, is_merged, doubt in pairs
+        if a in found or b in found
+    ]
+    return [row for row in rows if not row["is_merged"]], [row for row in rows if row["is_merged"]]
+
+
+@lru_cache(maxsize=1)
+def _pairs(path: Path, merges: bytes) -> list[tuple[int, int, bool, str]]:
+    with transaction(path) as db:
+        pool = Pool.read(db, whole=True)
+    return pairs_of(pool)
+
+
+def unmerge(version: Version, item: str) -> None:
+    """Undo a merge."""
+    Campaign(version.path).unmerge([item])
+
+
+def add_search(version: Version, file: Path, source: str, kind: str, encoding: str) -> list[str]:
+    """Add the records of a file, and return what there is to say about that."""
+    campaign = Campaign(version.path)
+    with transaction(version.path) as db:
+        n_before = len(Pool.read(db).standing)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            table = read_items(file, encoding=encoding)
+        except ValueError as error:  # which names the file by its scratch folder
+            raise ValueError(str(error).replace(str(file), file.name)) from None
+        table.attrs |= {"source": source or file.name, "kind": kind}
+        campaign.add(table)
+    with transaction(version.path) as db:
+        n_new = len(Pool.read(db).standing) - n_before
+    said = f"Records added: {len(table):,}. New: {n_new:,}. Duplicates: {len(table) - n_new:,}."
+    if n_missing := table.attrs["missing_abstracts"]:
+        said += f" Without an abstract: {n_missing:,}."
+    return [said, *(str(each.message) for each in caught if each.category is UserWarning)]
+
+
+def audits(version: Version) -> dict[str, Any]:
+    """Gather what the audits show, and plan the next."""
+    assessment = _assessed(version)
+    status, included = assessment.status, assessment.included
+    recall = min(assessment.books.settings.target_recall or AUDIT_RECALL, 0.99)
+    return {
+        "phase": status.phase,
+        "texts": status.audit_texts,
+        "n_audits": status.n_audits,
+        "latest": assessment.audits.latest and assessment.audits.latest.number,
+        "n_left": status.audit.n_unanswered if status.audit else 0,
+        "sizes": assessment.audit_size(recall, 0, AUDIT_CONFIDENCE)._asdict(),
+        "most": {"excluded": int((~included).sum()), "included": int(included.sum())},
+        "recall": recall,
+        "confidence": AUDIT_CONFIDENCE,
+    }
+
+
+def draw_audit(version: Version, size: tuple[int, int], n_audits: int) -> None:
+    """Draw a sample, unless one was drawn since the form was shown."""
+    with transaction(version.path) as db:
+        (n_drawn,) = db.execute("SELECT COUNT(*) FROM audits").fetchone()
+    if n_drawn == n_audits:
+        Campaign(version.path).ask_audit(size, confidence=AUDIT_CONFIDENCE)
+
+
+def summary(version: Version) -> str:
+    """Return the sections of the report."""
+    return _assessed(version).html("summary.html")
+
+
+def downloads(settings: Settings) -> dict[str, str]:
+    """Describe the files that there are, by name."""
+    return _OF_ALL if settings.classes else _OF_SCREENING | _OF_ALL
+
+
+def download(version: Version, name: str) -> bytes:
+    """Return one of the `downloads`."""
+    campaign = Campaign(version.path)
+    makers: dict[str, Any] = {
+        "included.ris": lambda: _assessed(version).included_records(),
+        "included.xlsx": lambda: _assessed(version).included_records(),
+        "prisma.svg": lambda: _assessed(version).flow.diagram(),
+        "prisma.csv": lambda: _assessed(version).flow.table(),
+        "methods.txt": lambda: _assessed(version).flow.methods + "\n",
+        "results.csv": lambda: _assessed(version).results,
+        "votes.csv": lambda: _cited_votes(version),
+        "duplicates.csv": campaign.duplicates,
+        "report.html": lambda: _assessed(version).html(),
+    }
+    with TemporaryDirectory() as folder:
+        file = Path(folder, name)
+        if name == "backup.db":
+            campaign.backup(file)
+        elif isinstance(content := makers[name](), str):
+            return content.encode()
+        else:
+            write_results(content.round({"probability": 6}), file)
+        return file.read_bytes()
+
+
+def _cited_votes(version: Version) -> pd.DataFrame:
+    votes = Campaign(version.path).votes()
+    with transaction(version.path) as db:
+        ids = Pool.read(db).record_ids
+    cited = _catalogue(version.path).citations[["title", "doi", "pmid"]][: len(ids)]
+    return votes.join(cited.loc[:, cited.ne("").any()].set_axis(ids), on="item")

@@ -1,0 +1,63 @@
+"""Invite people, replace their links, and remove them."""
+
+from typing import Any
+
+from flask import abort, g, request
+from flask.typing import ResponseReturnValue
+
+from skcrowd.campaign import MAYBE, Campaign, revoke, welcome
+from skcrowd.campaign.page.lead._frame import done, notify, pages, show
+from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._database import transaction
+
+
+@pages.get("/people")
+def people() -> ResponseReturnValue:
+    """List the team, past and present."""
+    with transaction(g.path) as db:
+        books = Books.read(db)
+        invited = {name for (name,) in db.execute("SELECT worker FROM links")}
+    answered = books.log.loc[books.log["worker"].isin(list(books.retracted)), "worker"]
+    names = dict.fromkeys([*books.settings.people, *books.by_team["worker"], *answered])
+    return show("people.html", people=[_described(books, name, invited) for name in names])
+
+
+@pages.post("/people")
+def change_person() -> ResponseReturnValue:
+    """Do to one person what the button says."""
+    name, campaign = request.form["name"], Campaign(g.path)
+    match request.form["action"]:
+        case "invite":
+            ((name, address),) = welcome(g.path, name).items()
+            # Behind a proxy, only the browser knows the address that people use.
+            link = (request.origin or request.host_url).rstrip("/") + address
+            notify(
+                f"Send this link to {name}, and to nobody else. It is shown only now.", link=link
+            )
+        case "remove":
+            revoke(g.path, [name])
+            notify(f"{name} is removed. The answers so far still count, and others get the rest.")
+        case "take back":
+            n_cancelled = campaign.cancel(campaign.pending(worker=name))
+            notify(f"Requests taken back from {name}: {n_cancelled:,}.")
+        case "set aside":
+            notify(f"The answers of {name} on {campaign.retract(name):,} records no longer count.")
+        case "count":
+            notify(f"The answers of {name} on {campaign.retract(name, undo=True):,} records count.")
+        case _:
+            abort(400)
+    return done(".people")
+
+
+def _described(books: Books, name: str, invited: set[str]) -> dict[str, Any]:
+    said = books.log[books.log["worker"] == name].drop_duplicates("first", keep="last")
+    labels = said.loc[said["label"] != MAYBE, "label"]
+    return {
+        "name": name,
+        "is_active": name in books.team,
+        "is_retracted": name in books.retracted,
+        "has_link": name in invited,
+        "n_answers": len(said),
+        "share_of_yes": (labels == 1).mean() if len(labels) else None,
+        "n_open": int((books.pending["worker"] == name).sum()),
+    }

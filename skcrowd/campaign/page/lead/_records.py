@@ -1,0 +1,129 @@
+"""Find a record, see its history, settle conflicts, and overturn or restore a decision."""
+
+import re
+from typing import Any
+
+import pandas as pd
+from flask import abort, g, request
+from flask.typing import ResponseReturnValue
+
+from skcrowd.campaign import MAYBE, Settings
+from skcrowd.campaign.decisions import _history
+from skcrowd.campaign.page._cards import card_of, read_card
+from skcrowd.campaign.page._choices import choices
+from skcrowd.campaign.page.lead import _jobs
+from skcrowd.campaign.page.lead._frame import done, in_helper, notify, number, paged, pages, show
+from skcrowd.campaign.storage._database import Database, transaction
+from skcrowd.campaign.storage._pool import Pool
+from skcrowd.votes import MISSING
+
+# The lists on offer, each with the rows of `_jobs.decisions` that it selects.
+_OF_ALL = {
+    "All records": "is_read | ~is_read",
+    "Decided by you": "basis in ['known', 'lead', 'audit']",
+    "Not read": "~is_read",
+}
+_OF_SCREENING = {
+    "Included": "included",
+    "Excluded": "~included",
+    "Included, but not read": "included & ~is_read",
+    "Worth a second look": "is_doubted",
+}
+
+
+@pages.get("/records")
+def records() -> ResponseReturnValue:
+    """List the records that a search finds."""
+    asked = {name: request.args.get(name, "") for name in ("q", "list", "worker")}
+    table = in_helper(_jobs.search, asked["q"].strip(), asked["worker"])
+    lists = _OF_ALL | (_OF_SCREENING if "included" in table else {})
+    if asked["list"] in lists:
+        table = table.query(lists[asked["list"]], engine="python")
+    rows, place = paged(table)
+    shown = rows.reset_index(names="record").to_dict("records")
+    return show("records.html", rows=shown, place=place, asked=asked, lists=list(lists))
+
+
+@pages.get("/records/<int:record>")
+def record(record: int) -> ResponseReturnValue:
+    """Show a record with its decision, its history and its duplicates."""
+    decisions = in_helper(_jobs.decisions)
+    with transaction(g.path) as db:
+        pool = Pool.read(db)
+        if record >= len(pool.records) or pool.item_of[record] == MISSING:
+            abort(404, "That record is not in the review, or its search was removed.")
+        shown = _described(db, pool, decisions, int(pool.standing[pool.item_of[record]]))
+        twins = pool.listed[pool.listed["item"] == pool.item_of[record]]
+        cards = [read_card(db, each) for each in twins.index]
+    return show("record.html", **shown, twins=twins.assign(card=cards).to_dict("records"))
+
+
+@pages.get("/conflicts")
+def conflicts() -> ResponseReturnValue:
+    """Show the conflicts, with who said what."""
+    decisions = in_helper(_jobs.decisions)
+    numbers, place = paged(decisions.index[decisions["is_conflict"]])
+    with transaction(g.path) as db:
+        pool = Pool.read(db)
+        shown = [_described(db, pool, decisions, each) for each in numbers]
+    return show("conflicts.html", conflicts=shown, place=place)
+
+
+@pages.post("/decide")
+def decide() -> ResponseReturnValue:
+    """Store the lead's answers, but none over a later one of hers that this form did not show."""
+    rulings = []
+    for name, value in request.form.items():
+        if name.startswith("verdict-"):
+            if not (found := re.fullmatch(r"(\d{1,9}) (\d{1,15}) (\d{1,4}) ?(\d{1,2})?", value)):
+                abort(400, "That is no answer to this record. Nothing was stored.")
+            record, seen, label = map(int, found.groups()[:3])
+            reason = None if found[4] is None else int(found[4])
+            rulings.append(_history.Ruling(record, label, reason, seen))
+    refused = _history.rule(g.path, rulings)
+    for record in refused:
+        notify(
+            f"Not stored: your answer on “{card_of(g.path, record).name}” has changed since that "
+            "page was shown, perhaps in another tab. Look the record up to change it again.",
+            is_warning=True,
+        )
+    if not rulings:
+        notify("Nothing was chosen, so nothing was stored.", is_warning=True)
+    elif len(rulings) > len(refused):
+        notify(f"Answers stored: {len(rulings) - len(refused):,}.")
+    if "record" in request.form:
+        return done(".record", record=number("record", int))
+    return done(".conflicts")
+
+
+@pages.post("/undecide")
+def undecide() -> ResponseReturnValue:
+    """Take back the lead's latest answer on a record."""
+    record = number("record", int)
+    if _history.take_back(g.path, record, number("seen", int)):
+        notify("Your answer is taken back.")
+    else:
+        notify("That was no longer your latest answer, so nothing was taken back.", is_warning=True)
+    return done(".record", record=record)
+
+
+def _described(db: Database, pool: Pool, decisions: pd.DataFrame, record: int) -> dict[str, Any]:
+    """Gather what is shown of the item that a record stands for."""
+    if record not in decisions.index:
+        abort(409, "The review's records have just changed. Load this page again.")
+    settings, twins = Settings.read(db), _history.records_of(pool, record)
+    seen = _history.latest_ruling(db, twins)
+    verdicts = []
+    for text, _, label, reason in choices(settings, len(settings.questions) - 1):
+        if label != MAYBE:
+            value = f"{record} {seen} {label} {'' if reason is None else reason}".strip()
+            verdicts.append((text if reason is None else f"Exclude. {text}", value))
+    return {
+        "record": record,
+        "card": read_card(db, record),
+        "decision": decisions.loc[record].to_dict(),
+        "events": _history.history(db, settings, twins),
+        "ids": {each: pool.records.at[each, "id"] for each in twins},
+        "seen": seen,
+        "verdicts": verdicts,
+    }

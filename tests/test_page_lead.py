@@ -1,0 +1,211 @@
+"""The lead's pages, through their requests."""
+
+import html
+import io
+import re
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from skcrowd import Campaign
+from skcrowd.campaign import LEAD, Desk, first_link, invite, owner, top_up
+from skcrowd.campaign.page._queues import Queues
+from skcrowd.campaign.page._server import create_app
+from skcrowd.io import read_items
+from skcrowd.workers import Worker
+
+EVIL = "<script>alert(1)</script>"
+KINDS = ["Trial in elders", "Trial in pupils", "Letter on élders"]
+HERE = SimpleNamespace(call=lambda function, *args: function(*args))
+
+
+def nbib(numbers):
+    lines = "PMID- {0}\nTI  - {1} {2}\nAB  - " + EVIL + "\nAID - 10.1000/X{2} [doi]\n\n"
+    return "".join(lines.format(3000 + n, KINDS[n % 3], n) for n in numbers)
+
+
+class Browser:
+    def __init__(self, app, link):
+        self.client, (self.base, secret) = app.test_client(), link.split("#")
+        self.client.post(self.base, data={"secret": secret})
+        self.token = re.search(r'name="token" value="(\w+)"', self.get("").text)[1]
+
+    def get(self, where, **query):
+        response = self.client.get(self.base + where, query_string=query, follow_redirects=True)
+        assert EVIL not in response.text or where.startswith("download")
+        return response
+
+    def post(self, where, **form):
+        form["token"] = self.token
+        response = self.client.post(self.base + where, data=form, follow_redirects=True)
+        assert EVIL not in response.text
+        return html.unescape(response.text)
+
+    def offers(self, where, text):
+        """Return the fields that choose an answer on every record of a page."""
+        found = rf'name="(verdict-\d+)" value="([\d ]+)"> {text}<'
+        return dict(re.findall(found, self.get(where).text))
+
+    def found(self, **query):
+        return re.findall(r'records/\d+" dir="auto">(.*?)<', self.get("records", **query).text)
+
+
+@pytest.fixture
+def campaign(tmp_path):
+    (tmp_path / "a.nbib").write_text(nbib(range(12)), "utf-8")
+    team = {name: Worker(reads=True) for name in ("ann", "bo")}
+    items, path = read_items(tmp_path / "a.nbib"), tmp_path / "r.db"
+    return Campaign.create(path, items, ["trial", "older"], budget=60, workers=team)
+
+
+@pytest.fixture
+def app(campaign):
+    return create_app(campaign.path, Queues(campaign.path, HERE, patience=600), HERE)
+
+
+@pytest.fixture
+def lead(campaign, app):
+    return Browser(app, invite(campaign.path, [LEAD])[LEAD])
+
+
+def say(campaign, worker, labels):
+    items = [str(3000 + n) for n in range(len(labels))]
+    campaign.tell(pd.DataFrame({"item": items, "worker": worker, "label": labels}))
+
+
+def reasons(campaign):
+    return campaign.results()["reason"].tolist()
+
+
+def test_only_the_lead_gets_to_any_of_her_pages(campaign, app):
+    ann = Browser(app, invite(campaign.path)["ann"])
+    rules = [rule for rule in app.url_map.iter_rules() if rule.endpoint.startswith("lead.")]
+    for rule in rules:
+        address = re.sub("<.*>", "1", rule.rule.replace("/<link>/", ann.base))
+        method = "POST" if "POST" in rule.methods else "GET"
+        assert ann.client.open(address, method=method, data={"token": ann.token}).status_code == 403
+    assert len(rules) > 20
+
+
+@pytest.mark.parametrize(
+    ("query", "numbers"),
+    [
+        ("3005", [5]),
+        ("PMID: 3005", [5]),
+        ("https://doi.org/10.1000/x1", [1]),
+        ("ELDERS letter", [2, 5, 8, 11]),
+        ("10.1000/none", []),
+        ("'; % _", []),
+    ],
+)
+def test_records_are_found_by_words_and_ids(lead, query, numbers):
+    assert sorted(int(title.split()[-1]) for title in lead.found(q=query)) == numbers
+
+
+def test_a_decision_is_overturned_reviewed_and_restored(campaign, lead):
+    say(campaign, "ann", [0, 0, 0, 1] + [0, 0, 1] * 2 + [0, 0])
+    before = reasons(campaign)
+    for text in ("Include", "Exclude. Fails: older"):
+        page = lead.post("decide", record=0, **lead.offers("records/0", text))
+    assert reasons(campaign) == ["fails older, by the adjudicator", *before[1:]]
+    assert re.search(r"ann.*exclude.*The lead.*include</span> replaced.*Fails: older", page, re.S)
+    assert lead.found(list="Decided by you") == ["Trial in elders 0"]
+    for expected in ("included, by the adjudicator", before[0]):
+        seen = re.search(r'name="seen" value="(\d+)"', lead.get("records/0").text)[1]
+        assert "is taken back" in lead.post("undecide", record=0, seen=seen)
+        assert "nothing was taken back" in lead.post("undecide", record=0, seen=seen)
+        assert reasons(campaign)[0] == expected
+
+
+def test_conflicts_get_her_reason_and_a_stale_tab_does_not_win(campaign, lead):
+    say(campaign, "ann", [1] * 12)
+    say(campaign, "bo", [0, 0] + [1] * 10)
+    assert "Conflicts to settle. Screening is over" in lead.get("overview").text
+    assert top_up(campaign.path, {"ann": 4}) == "conflicts"
+    stale, fresh = (lead.offers("conflicts", text) for text in ("Include", "Exclude. Fails: older"))
+    for _ in range(2):  # a form that is sent twice
+        assert "Not stored" not in lead.post("decide", **{"verdict-0": fresh["verdict-0"]})
+    assert "Not stored: your answer on “Trial in elders 0”" in lead.post("decide", **stale)
+    assert reasons(campaign)[:2] == [
+        "fails older, by the adjudicator",
+        "included, by the adjudicator",
+    ]
+    assert "Finished." in lead.get("overview").text
+    assert top_up(campaign.path, {"ann": 4}) == "finished"
+    assert "Fails: older,1" in lead.get("download/prisma.csv").text
+
+
+@pytest.mark.parametrize("value", ["0 0 2", "0 0 1 0", "0 0 0 2", "99 0 1", "yes"])
+def test_an_answer_that_is_not_on_offer_is_refused(campaign, lead, value):
+    assert "no answer to this record" in lead.post("decide", **{"verdict-0": value})
+    assert campaign.votes().empty
+
+
+def test_searches_and_merges(campaign, lead):
+    def upload(text, name="b.txt"):
+        file = io.BytesIO(text.encode()), name
+        return lead.post("searches/add", file=file, source=EVIL, kind="register")
+
+    assert "New: 2. Duplicates: 2." in upload(nbib(range(10, 14)), "../../b.txt")
+    assert "already has all" in upload(nbib(range(10, 14)))
+    assert re.search(r'role="alert">c\.ris has no records', upload("nothing", "c.ris"))
+    assert campaign.prisma().registers == {EVIL: 4}
+    assert "Merged (2)" in lead.get("duplicates").text
+    assert "Merged (3)" in lead.post("merge", item="3000", other="3003")
+    assert "Record 3000, in a.nbib" in lead.get("records/0").text
+    assert Desk(campaign.path, "ann").turn().progress.n_records == 13
+    assert "Merged (2)" in lead.post("unmerge", item="3000")
+    for action, n_items in (("remove", 12), ("restore", 14)):
+        lead.post("searches/change", source=EVIL, action=action)
+        assert len(lead.found()) == Desk(campaign.path, "ann").turn().progress.n_records == n_items
+
+
+def test_people_are_invited_replaced_and_removed(campaign, app, lead):
+    def new_link(name):
+        page = lead.post("people", action="invite", name=name)
+        return re.search(r'class="secret">http://localhost(.*?)<', page)[1]
+
+    top_up(campaign.path, {"bo": 12})
+    assert "Holds" in lead.get("people").text
+    lead.post("people", action="remove", name="bo")
+    assert campaign.pending().empty
+    old, new = new_link(EVIL), new_link(EVIL.upper())
+    assert [owner(campaign.path, link[1:9], link[11:]) for link in (old, new)] == [None, EVIL]
+    assert new[11:] not in lead.get("people").text
+    while len(batch := campaign.ask()):
+        campaign.tell(batch.assign(label=batch["text"].str.startswith(KINDS[0])))
+    assert set(campaign.votes()["worker"]) == {"ann", EVIL}
+    assert "Finished." in lead.get("overview").text
+    for action, is_counted in (("set aside", False), ("count", True)):
+        lead.post("people", action=action, name="ann")
+        assert bool(lead.found(worker="ann")) == is_counted
+
+
+def test_an_audit_is_cancelled_once(campaign, lead):
+    say(campaign, "ann", [1, 0, 0] * 4)
+    for n_audits in range(2):
+        lead.post("audit/draw", excluded=2, included=1, n_audits=n_audits)
+    assert "Audit 2: cancelled" in lead.post("audit/cancel", audit=2)
+    assert "nothing was cancelled" in lead.post("audit/cancel", audit=2)
+
+
+def test_downloads_have_titles_and_ids_and_unread_inclusions_are_pointed_out(campaign, lead):
+    say(campaign, "ann", [1])
+    assert "of the 12 included records" in lead.get("overview").text
+    for name in ("results.csv", "votes.csv"):
+        table = pd.read_csv(io.BytesIO(lead.get(f"download/{name}").data))
+        cited = table.loc[0, ["title", "doi", "pmid"]].tolist()
+        assert cited == ["Trial in elders 0", "10.1000/X0", 3000]
+
+
+def test_only_an_upload_may_be_large(lead):
+    assert "A form may have up to" in lead.post("settings", budget=9, criteria="x" * 2**20)
+
+
+def test_the_link_that_the_server_prints_is_the_leads_until_hers_is_replaced(campaign):
+    link = first_link(campaign.path)
+    assert (first_link(campaign.path), LEAD in invite(campaign.path)) == (None, True)
+    assert owner(campaign.path, link[1:9], link[11:]) == LEAD
+    invite(campaign.path, [LEAD])
+    assert owner(campaign.path, link[1:9], link[11:]) is None
