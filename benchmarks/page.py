@@ -136,11 +136,9 @@ def quality(folder, texts, y, args):
         included, flow = campaign.results()["included"].to_numpy(), campaign.prisma()
         read, refused = {*sent["item"], known}, set(sent.loc[sent["label"] == 0, "item"])
         kept = set(np.flatnonzero(included))
-        assert (flow.screened, flow.excluded_by_people) == (len(read), len(refused - kept))
-        assert (flow.included, flow.included_unread) == (len(kept), len(kept - read))
-        assert flow.screened + flow.excluded_unread + flow.included_unread == flow.identified
-        read_and_out = flow.excluded_by_people + flow.excluded_after_reading
-        assert flow.screened - read_and_out == flow.included - flow.included_unread
+        assert (flow.read + flow.known, flow.excluded_by_people) == (len(read), len(refused - kept))
+        assert (flow.sought, flow.included_unread) == (len(kept), len(kept - read))
+        assert set(sent.groupby("item")["label"].min().loc[lambda least: least == 1].index) <= kept
         decisions = {"memory": model.transduction_, "page": included}
         runs.append({name: fbeta_score(y, each, beta=3) for name, each in decisions.items()})
     table = pd.DataFrame(runs)

@@ -50,6 +50,8 @@ def configure() -> ResponseReturnValue:
     changes: dict[str, object] = {"budget": number("budget", float)}
     for name in form.keys() & {"target_recall", "confidence"}:
         changes[name] = number(name, float) / 100 if form[name].strip() else None
+    if "target_recall" in form:  # a box that is not ticked is not sent
+        changes["require_human"] = "require_human" in form
     if "criteria" in form:
         changes["criteria"] = form["criteria"].replace("\r\n", "\n")
     if "keywords" in form:
