@@ -1,13 +1,14 @@
 """Notice a screener whose answers change sharply, as when she starts to reject everything.
 
 The likeliest records are read first, so a falling share of inclusions is no sign of anything. The
-answers are set against the machine's probabilities, and the test is for a change point in the
-intercept of that logistic regression (a generalised likelihood ratio).
+answers are regressed on the machine's log-odds and on what others said of the same record, and the
+test is for a change point in the intercept (a generalised likelihood ratio).
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 from skcrowd._utils import Array
@@ -19,8 +20,8 @@ FEWEST_ANSWERS = 20  # on each side of a change
 N_CUTS = 50  # the places that are tried
 # A change must raise the log-likelihood by this much, and multiply or divide the odds by this.
 LEAST_EVIDENCE, LEAST_FACTOR = 9.0, 6.0
-# Of the intercept, the slope and the change. They keep the fit finite when all answers are no.
-PRIOR_MEAN, PRIOR_PRECISION = np.array([0.0, 1.0, 0.0]), np.array([0.1, 1.0, 0.02])
+# Of the intercept, the two slopes and the change. They keep the fit finite if all answers are no.
+PRIOR_MEAN, PRIOR_PRECISION = np.array([0.0, 1.0, 1.0, 0.0]), np.array([0.1, 1.0, 1.0, 0.02])
 N_NEWTON_STEPS = 25
 
 
@@ -35,8 +36,7 @@ class Change(NamedTuple):
 def drift_warnings(model: Any, books: Books) -> list[str]:
     """Word a warning for each of the team whose answers have changed."""
     settings, said = books.settings, books.by_team[books.by_team["label"] != MAYBE]
-    said = said[said.groupby("worker")["item"].transform("size") >= 2 * FEWEST_ANSWERS]
-    if said.empty:
+    if len(said) < 2 * FEWEST_ANSWERS:
         return []
     if settings.classes:
         proba = machine_proba(model, 0)[said["item"]]
@@ -47,18 +47,23 @@ def drift_warnings(model: Any, books: Books) -> list[str]:
         proba = np.array([*holds, settings.logic.proba(holds)])[:, 1]
         is_yes, expected = said["label"] == 1, proba[said["predicate"], said["item"]]
         what = "said yes to"
-    said = said.assign(is_yes=is_yes, expected=expected).sort_values("first")
+    sign = pd.Series(np.where(is_yes, 1, -1), said.index)
+    others = sign.groupby(books.pairs(said)).transform("sum") - sign
+    said = said.assign(is_yes=is_yes, expected=expected, others=others).sort_values("first")
     return [
         f"The answers of {name} have changed sharply. In the last {change.n_answers:,}, {name} "
         f"{what} {change.n_yes:,}; the earlier answers would suggest about "
         f"{change.n_expected:,.0f}. Have a look at them."
         for name, rows in said.groupby("worker")
-        if (change := find_change(rows["is_yes"].to_numpy(), rows["expected"].to_numpy()))
+        if (change := find_change(*rows[["is_yes", "expected", "others"]].to_numpy(float).T))
     ]
 
 
-def find_change(is_yes: Array, expected: Array) -> Change | None:
-    """Return the likeliest change in a series of answers, if it is both sure and large."""
+def find_change(is_yes: Array, expected: Array, others: Array) -> Change | None:
+    """Return the likeliest change in a series of answers, if it is both sure and large.
+
+    `others` is by how many the other people's yeses outnumber their noes.
+    """
     n = len(is_yes)
     if n < 2 * FEWEST_ANSWERS:
         return None
@@ -67,15 +72,15 @@ def find_change(is_yes: Array, expected: Array) -> Change | None:
     log_odds = logit(expected.clip(1e-3, 1 - 1e-3))
 
     def design(cut: int) -> Array:
-        return np.column_stack([np.ones(n), log_odds, np.arange(n) >= cut])
+        return np.column_stack([np.ones(n), log_odds, others, np.arange(n) >= cut])
 
     _, unchanged = _fit(design(n), is_yes)
     fits = {cut: _fit(design(cut), is_yes) for cut in cuts.tolist()}
     cut = max(fits, key=lambda cut: fits[cut][1])
-    (intercept, slope, change), changed = fits[cut]
-    if changed - unchanged < LEAST_EVIDENCE or abs(change) < np.log(LEAST_FACTOR):
+    coef, changed = fits[cut]
+    if changed - unchanged < LEAST_EVIDENCE or abs(coef[-1]) < np.log(LEAST_FACTOR):
         return None
-    return Change(n - cut, int(is_yes[cut:].sum()), expit(intercept + slope * log_odds[cut:]).sum())
+    return Change(n - cut, int(is_yes[cut:].sum()), expit(design(n)[cut:] @ coef).sum())
 
 
 def _fit(X: Array, y: Array) -> tuple[Array, float]:
