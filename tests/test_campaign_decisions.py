@@ -194,6 +194,13 @@ def test_an_exclusion_that_the_model_doubts_gets_a_second_reader(start):
     assert campaign.ask(1)[["item", "worker"]].to_numpy().tolist() == [[0, "bo"]]
 
 
+def test_nobody_reads_what_could_not_change_a_decision(start):
+    campaign = start()
+    say(campaign, "ann", range(60), TRUTH)
+    say(campaign, "bo", range(60), TRUTH ^ (np.arange(60) == 0))
+    assert campaign.ask(60)[["item", "worker"]].to_numpy().tolist() == [[0, "cy"]]
+
+
 def test_those_who_leave_are_named_and_their_answers_still_stand(start):
     campaign = start()
     teach(campaign, "ann")
@@ -269,7 +276,9 @@ def test_a_screener_who_starts_to_reject_everything_is_noticed(start):
 
 def test_fewer_inclusions_as_the_likely_records_run_out_are_no_change():
     rng, expected = np.random.default_rng(0), np.geomspace(0.9, 0.005, 500)
-    assert not any(find_change(rng.random(500) < expected, expected) for _ in range(20))
+    assert not any(
+        find_change(rng.random(500) < expected, expected, 0 * expected) for _ in range(20)
+    )
     is_yes = rng.random(500) < 0.3
-    change = find_change(is_yes | (np.arange(500) >= 440), np.full(500, 0.3))
+    change = find_change(is_yes | (np.arange(500) >= 440), np.full(500, 0.3), np.zeros(500))
     assert 50 <= change.n_yes <= change.n_answers <= 70

@@ -76,7 +76,7 @@ def _turns(books: Books, names: Array, room: Array, chosen: pd.Series) -> Array:
 
 
 def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
-    """Mark what each person has had, and the pairs on which a crowd has nothing to say.
+    """Mark what each person has had or could not change, and where a crowd has nothing to say.
 
     A screener keeps the sheet of a cancelled request. A worker may be asked again, and so may
     anybody who was asked on the page.
@@ -93,6 +93,13 @@ def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
     is_single = (member != MISSING) & ~team.many[member]
     pairs, members = [books.pairs(had)[is_single]], [member[is_single]]
 
+    is_equal = np.isin(team.names, list(set(books.settings.people) & set(books.team)))
+    is_equal &= np.array([accuracy != 1 for accuracy in team.accuracy.values()] or [True])
+    unalterable = _unalterable(books, team.names[is_equal], takes[:, is_equal])
+    for person in np.flatnonzero(is_equal):
+        pairs.append(unalterable)
+        members.append(np.full(len(unalterable), person))
+
     n_fruitless = books.count(books.requests[books.requests["state"] == "answered"])
     n_fruitless -= books.count(books.log.dropna(subset="cost"))
     fruitless = np.flatnonzero(n_fruitless >= MAX_FRUITLESS)
@@ -103,3 +110,15 @@ def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
     is_theirs = takes[pair % n_questions, member]
     marks = np.ones(is_theirs.sum(), dtype=bool), (pair[is_theirs], member[is_theirs])
     return sp.csr_array(marks, (np.prod(books.shape), len(team)))
+
+
+def _unalterable(books: Books, names: Array, takes: Array) -> Array:
+    """Return the pairs whose majority would stand, whatever those people said who have not yet."""
+    said = books.by_team[books.by_team["label"] != MAYBE].drop_duplicates(
+        [*PAIR, "worker", "label"]
+    )
+    counts = said.assign(pair=books.pairs(said)).value_counts(["pair", "label"]).groupby("pair")
+    margin = 2 * counts.max() - counts.sum()
+    theirs = said[said["worker"].isin(names)].drop_duplicates([*PAIR, "worker"])
+    n_left = takes.sum(axis=1) - books.count(theirs)
+    return margin.index[margin > n_left.flat[margin.index]].to_numpy(int)
