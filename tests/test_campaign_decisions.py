@@ -156,6 +156,8 @@ def test_a_recall_target_adds_nothing_that_people_rejected_and_the_review_ends(s
     assert status.advice == "Finished. People have decided every record. Next, report the results."
     assert (status.warnings, set(status.reasons)) == ([], {"adjudicator", "votes", "total"})
     assert "Each was read by at least two of them" in campaign.prisma().methods
+    revoke(campaign.path, ["ann", "bo"])
+    assert campaign.status().advice == status.advice
 
 
 def test_a_spent_budget_does_not_hide_conflicts(start):
@@ -211,7 +213,8 @@ def test_those_who_leave_are_named_and_their_answers_still_stand(start):
     assert set(campaign.pending()["worker"]) <= {"cy"}
     assert decision(campaign, 0) == [False, "votes", "bo"]
     revoke(campaign.path, ["cy"])
-    assert "Nobody is left" in campaign.status().advice
+    assert ("Nobody is left to ask" in campaign.status().advice, len(campaign.ask())) == (True, 0)
+    assert "stopped when nobody was left to ask" in campaign.prisma().methods
     invite(campaign.path, ["cy"])
     assert set(campaign.ask(2)["worker"]) == {"cy"}
 
@@ -282,3 +285,65 @@ def test_fewer_inclusions_as_the_likely_records_run_out_are_no_change():
     is_yes = rng.random(500) < 0.3
     change = find_change(is_yes | (np.arange(500) >= 440), np.full(500, 0.3), np.zeros(500))
     assert 50 <= change.n_yes <= change.n_answers <= 70
+
+
+def test_a_change_of_team_turns_no_screener_into_a_crowd_nor_the_reverse(start):
+    campaign = start(["include"], screeners=["ann"])
+    say(campaign, "ann", range(30), TRUTH[:30] ^ (np.arange(30) == 0))
+    with pytest.warns(UserWarning, match="No longer"):
+        campaign.configure(workers={"crowd": Worker(many=True)})
+    for name, label in (("w1", 1), ("w2", 0), ("crowd", 1)):
+        say(campaign, name, [40], label)
+    assert decision(campaign, 0) == [False, "votes", "ann"]
+    with pytest.warns(UserWarning, match="No longer"):
+        campaign.configure(workers=readers("eve"))
+    assert campaign.results()["decided_by"][40] != "conflict"
+    assert "One screener read 30 records" in campaign.prisma().methods
+
+
+def test_the_leads_answer_is_hers_whoever_its_sheet_was_for(start):
+    campaign = start(model_voters=["llm"])
+    say(campaign, "ann", [1], 0)
+    say(campaign, "ann", [1], 1, gold=True)
+    say(campaign, "llm", [0], 0, gold=True)
+    campaign.retract("ann")
+    assert campaign.results()["who"][:2].tolist() == ["the lead"] * 2
+    assert campaign.prisma().included == campaign.results()["included"].sum()
+
+
+def test_a_screeners_maybe_goes_to_a_person_and_then_to_the_lead(start):
+    team = readers("ann", "bo") | {"crowd": Worker(0.1, many=True)}
+    campaign = start(["include"], workers=team, model_voters=["llm"])
+    teach(campaign, "ann", "bo", "llm")
+    for name, label in (("llm", 0), ("crowd", 0), ("ann", "maybe")):
+        say(campaign, name, [1], label)
+    batch = campaign.ask(1)
+    assert batch[["item", "worker"]].to_numpy().tolist() == [[1, "bo"]]
+    campaign.tell(batch.assign(label="maybe"))
+    assert campaign.conflicts()["item"].tolist() == [1]
+
+
+def test_records_that_wait_for_a_person_are_not_called_decided(start):
+    campaign = start(["include"], team=["ann"], budget=59, require_human=True)
+    say(campaign, "ann", range(59), TRUTH[:59])
+    advice = campaign.status().advice
+    assert "budget is spent" in advice
+    assert "for want of a person's answer: 1." in advice
+
+
+def test_a_reason_that_the_lead_has_refuted_is_not_given(start):
+    campaign = start()
+    say(campaign, "ann", [0], 0, reason="trial")
+    say(campaign, None, [0], 1, gold=True, predicate="trial")
+    assert campaign.results()["reason"][0] == "excluded, by votes"
+
+
+def test_the_later_of_two_audit_answers_stands_and_a_known_paper_stays_known(start):
+    campaign = start(items=ITEMS[:3], known=[0])
+    say(campaign, "ann", [1, 2], 0)
+    for _ in range(2):
+        campaign.ask_audit((2, 1))
+    campaign.tell_audit(pd.DataFrame({"item": [0, 1], "label": [1, 0]}))
+    campaign.cancel_audit()
+    campaign.tell_audit(pd.DataFrame({"item": [1], "label": 1}))
+    assert (campaign.results()["included"][1], campaign.prisma().known) == (True, 1)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
+from skcrowd.campaign import Desk
 from skcrowd.cli import main
 from skcrowd.io import citation_fields, read_items
 
@@ -150,7 +151,9 @@ def test_a_merge_by_hand_joins_the_votes_and_is_undone_whole():
     said = [["11", "ann", 1], ["1", "bo", 1], ["13", "ann", 0], ["3", "bo", 0]]
     campaign.tell(pd.DataFrame(said, columns=["item", "worker", "label"]))
     before = campaign.results(), campaign.duplicates(), campaign.votes()
-    campaign.merge("11", "13")  # which takes its twin along
+    with pytest.raises(ValueError, match="'11' is merged into '1'"):
+        campaign.merge("11", "13")
+    campaign.merge("1", "13")  # which takes its twin along
     campaign.merge("3", "1")
     assert campaign.conflicts()[["item", "yes", "no"]].to_numpy().tolist() == [["13", 2, 2]]
     with pytest.raises(ValueError, match="merged already"):
@@ -209,11 +212,12 @@ def test_a_removed_search_takes_only_its_own_works_and_can_be_put_back():
     tables = [ris("a.ris", range(3)), ris("b.ris", range(2, 5), "AB  - In full\n")]
     campaign = Campaign.create("r.db", tables, budget=9, screeners=["ann"])
     campaign.tell(pd.DataFrame({"item": ["4", "5"], "worker": "ann", "label": [0, 1]}))
-    campaign.ask(9)
+    asked = campaign.ask(9)
     before = campaign.results()
     assert main(["searches", "r.db", "b.ris", "--remove"]) == 0
     assert votes(campaign) == [["3", "ann", 0]]  # cast on its twin
-    assert set(campaign.pending()["item"]) <= {"1", "2"}
+    assert set(campaign.pending()["item"]) == {"1", "2"}
+    assert len(Desk(campaign.path, "ann").waiting()) == 2
     assert (campaign.prisma().sources, campaign.status().spent) == ({"a.ris": 3}, 2)
     with pytest.raises(ValueError, match="only search"):
         campaign.change_search("a.ris", removed=True)
@@ -221,6 +225,7 @@ def test_a_removed_search_takes_only_its_own_works_and_can_be_put_back():
         campaign.add(tables[1])
     campaign.change_search("b.ris", removed=False)
     assert campaign.results().equals(before)
+    assert campaign.pending().equals(asked)
 
 
 def test_prisma_has_the_templates_branches_and_adds_up():
@@ -242,3 +247,30 @@ def test_prisma_has_the_templates_branches_and_adds_up():
     assert 12 - totals["Records excluded"] == totals["Reports sought for retrieval"]
     assert totals.filter(like="sought").sum() == len(campaign.results(included=True))
     assert "Studies included in review (n\xa0=\xa0\xa0" in flow.diagram()
+
+
+@pytest.mark.parametrize("pair", [("3", "1"), ("1", "3")])
+def test_a_merge_is_undone_whole_beside_a_removed_search(pair):
+    tables = [ris("a.ris", range(3)), ris("b.ris", [2, 9], "AB  - In full\n")]
+    campaign = Campaign.create("r.db", tables, budget=9, screeners=["ann"])
+    campaign.tell(pd.DataFrame({"item": ["4", "1"], "worker": "ann", "label": [0, 1]}))
+    campaign.change_search("b.ris", removed=True)
+    campaign.merge(*pair)
+    assert pairs(campaign) == [[*pair, True]]
+    campaign.unmerge([pair[0]])
+    assert votes(campaign) == [["3", "ann", 0], ["1", "ann", 1]]
+
+
+def test_an_audit_does_not_cover_a_pool_that_has_lost_a_search():
+    campaign = Campaign.create("r.db", [ris("a.ris", range(3)), ris("b.ris", [8, 9])], budget=9)
+    campaign.tell_audit(campaign.ask_audit((0, 5)).assign(label=1))
+    campaign.change_search("b.ris", removed=True)
+    assert "2 records were added, removed or decided otherwise" in campaign.prisma().methods
+
+
+def test_a_file_whose_answers_are_stored_on_the_twins_is_not_counted_again():
+    campaign = both()
+    rows = pd.DataFrame({"item": ["1"], "worker": "ann", "label": 1, "file": "a.csv", "line": 2})
+    campaign.tell(rows)  # where earlier releases put an answer on its duplicate
+    assert campaign.tell(rows.assign(item="11")).repeated == 1
+    assert campaign.tell(pd.concat([rows, rows.assign(item="11")])).new == 1

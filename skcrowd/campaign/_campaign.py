@@ -241,7 +241,7 @@ class Campaign:
         Parameters
         ----------
         item, other
-            The ids of the duplicate, and of the record that is to stand for both.
+            The ids of the duplicate, which takes its own duplicates along, and of the other record.
         """
         with transaction(self.path, write=True) as db:
             joined(Pool.read(db), item, other).write(db)
@@ -552,8 +552,8 @@ class Campaign:
             `n_adjudicated` and `n_audited`. Tables: `reasons` by who decided, `expected_quality`,
             `workers`, `spending` by worker, and people's `agreement` by predicate. The `phase` is
             "screening", "conflicts" or "finished", and the `stage` says why: "open" or "useful";
-            "conflicts"; "target", "budget" or "done". The `advice` names the next step, beside any
-            `warnings` and whether the recall target is `reached`. The
+            "conflicts"; "target", "budget", "team" or "done". The `advice` names the next step,
+            beside any `warnings` and whether the recall target is `reached`. Then the
             latest `audit`, as a :class:`~skcrowd.audit.RecallBound` or None, with `n_audits` and
             `n_changed_since_audit`.
         """

@@ -24,6 +24,7 @@ from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.decisions._of_record import leads_answers
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, log, set_state
+from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.votes import MISSING
 
@@ -53,6 +54,7 @@ class Delivery:
     ) -> None:
         self.table, self.books = table, Books.read(db, by_record=True)
         self.answers = parse(db, self.books, table, folder, gold, score)
+        _follow_twins(Pool.read(db), self.books, self.answers)
         self.accounts = self.books.accounts()
         self.overtaken = _overtaken(db, self.answers, claim)
         self.register = _register(self.books, self.accounts, self.answers, self.overtaken)
@@ -147,6 +149,23 @@ def _row(answer: Answer, settings: Settings, delivery: int) -> tuple[object, ...
     )
 
 
+def _follow_twins(pool: Pool, books: Books, answers: list[Answer]) -> None:
+    """Move an answer to the twin record on which its own file has put it, and has it no more.
+
+    Files of version 2 hold an answer about a duplicate on the record that stood for it.
+    """
+    works, n_questions = pool.works["first"].to_numpy(), books.shape[1]
+    has_twin = pool.works["first"].duplicated(keep=False).to_numpy()
+    rows = books.log.loc[has_twin[books.log["record"]], ["source", "worker", "record", "predicate"]]
+    stored = {(source, worker, works[r], q): r for source, worker, r, q in rows.to_numpy()}
+    given = {(answer.source, answer.worker, answer.pair) for answer in answers}
+    for answer in (answer for answer in answers if answer.source and not answer.request):
+        record, question = divmod(answer.pair, n_questions)
+        twin = stored.get((answer.source, answer.worker or "", works[record], question), record)
+        if (answer.source, answer.worker, twin * n_questions + question) not in given:
+            answer.pair = twin * n_questions + question
+
+
 def _overtaken(db: Database, answers: list[Answer], claim: Claim) -> set[int]:
     """Find the lead's answers that an audit or a correction has replaced, and that she gives anew.
 
@@ -171,6 +190,7 @@ def _register(
 ) -> Register:
     """Look up the earlier votes that these answers could be."""
     entries = books.log.assign(pair=books.pairs(books.log), row=books.log["vote"])
+    # An answer that no longer stands is as good as withdrawn, so saying it again is news.
     entries["label"] = entries["label"].mask(entries["vote"].isin(overtaken), MAYBE)
     near = entries["pair"].isin({answer.pair for answer in answers})
     nobody = {None, *accounts.crowds}

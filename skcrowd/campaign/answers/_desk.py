@@ -8,10 +8,11 @@ from typing import NamedTuple
 from skcrowd._accounting import Accounts, Answer, Register, Request
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import store_answers
-from skcrowd.campaign.answers._progress import Progress, read_progress
+from skcrowd.campaign.answers._progress import Progress, read_item_of, read_progress
 from skcrowd.campaign.storage._books import PAGE, Books
 from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.votes import MISSING
 
 _WAITING = "SELECT request, item, predicate FROM requests WHERE worker = ? AND state = 'pending'"
 # Of a person's answers on the page, the last that nothing has replaced.
@@ -191,7 +192,9 @@ class Desk:
         return newest is not None
 
     def _waiting(self, db: Database) -> list[Asked]:
-        return [Asked(*row) for row in db.execute(_WAITING, [self.worker])]
+        item_of = read_item_of(db)
+        waiting = [Asked(*row) for row in db.execute(_WAITING, [self.worker])]
+        return [asked for asked in waiting if item_of[asked.item] != MISSING]
 
     def _last(self, db: Database) -> _Version | None:
         row = db.execute(_LAST, [self.worker, PAGE]).fetchone()

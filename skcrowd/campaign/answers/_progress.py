@@ -46,12 +46,17 @@ def read_progress(db: Database, settings: Settings, worker: str) -> Progress:
     (n_answered,) = db.execute(_ANSWERED, [worker]).fetchone()
     models = list(settings.model_voters)
     query = _READ.format(model_voters=", ".join("?" * len(models)))
-    item_of = _item_of(*db.execute(_MERGES).fetchone())
+    item_of = read_item_of(db)
     read = item_of[json.loads(db.execute(query, models).fetchone()[0])]
     n_read = len(np.unique(read[read != MISSING]))
     n_charged, cost = db.execute(_CHARGED).fetchone()
     spent = cost if settings.workers else n_charged  # in the unit of `Settings.limit`
     return Progress(n_answered, n_read, int(item_of.max()) + 1, spent / money(settings.limit))
+
+
+def read_item_of(db: Database) -> Array:
+    """Return `Pool.item_of`, without reading the pool."""
+    return _item_of(*db.execute(_MERGES).fetchone())
 
 
 @lru_cache(maxsize=1)

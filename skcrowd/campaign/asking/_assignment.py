@@ -1,6 +1,7 @@
 """Who can be asked what, in the terms of the run's allocator, and whose turn it is."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,12 @@ def allocation_of(books: Books, quota: Mapping[str, float] | None = None) -> All
 def exhausted(allocation: Allocation) -> Array:
     """Return whether nobody is left to ask about each pair, whatever the budget."""
     return ~allocation.open_to_any(np.flatnonzero(allocation.room > 0))
+
+
+def of_people(books: Books, allocation: Allocation) -> Allocation:
+    """Leave out the crowds and the models, whose votes cannot stand in for a screener's."""
+    is_person = np.isin(allocation.team.names, books.settings.people)
+    return replace(allocation, room=np.where(is_person, allocation.room, 0))
 
 
 def assign(wanted: pd.DataFrame, books: Books, allocation: Allocation) -> pd.DataFrame:
@@ -114,9 +121,7 @@ def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
 
 def _unalterable(books: Books, names: Array, takes: Array) -> Array:
     """Return the pairs whose majority would stand, whatever those people said who have not yet."""
-    said = books.by_team[books.by_team["label"] != MAYBE].drop_duplicates(
-        [*PAIR, "worker", "label"]
-    )
+    said = books.team_votes.drop_duplicates([*PAIR, "worker", "label"])
     counts = said.assign(pair=books.pairs(said)).value_counts(["pair", "label"]).groupby("pair")
     margin = 2 * counts.max() - counts.sum()
     theirs = said[said["worker"].isin(names)].drop_duplicates([*PAIR, "worker"])

@@ -41,10 +41,6 @@ def new_batch(
         books, template = snapshot.books, template_for(model, snapshot.books.settings)
         if books.is_spent:
             return 0
-        if books.is_deserted:
-            raise ValueError(
-                "Every screener has been removed or retracted; invite one, or undo a retraction."
-            )
         fitted = snapshot.rebuild(template)
         plan = plan_batch(snapshot, fitted, decide(fitted, books, snapshot.audits), n, at_least)
         if len(plan.requests) < at_least:

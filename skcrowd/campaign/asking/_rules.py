@@ -9,8 +9,8 @@ from skcrowd._decision import Allocation
 from skcrowd._terms import DECIDED, coins
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
-from skcrowd.campaign.asking._assignment import exhausted
-from skcrowd.campaign.decisions._of_record import BY_PEOPLE
+from skcrowd.campaign.asking._assignment import assign, exhausted, of_people
+from skcrowd.campaign.decisions._of_record import BY_PEOPLE, unanswered_maybes
 from skcrowd.campaign.storage._books import PAIR, Books, pairs_where
 
 # The size of a batch of human checks, when neither the user nor the classifier gives one.
@@ -20,18 +20,24 @@ CHECKS_PER_BATCH = 200
 def for_another_reader(
     books: Books, decisions: pd.DataFrame, allocation: Allocation
 ) -> pd.DataFrame:
-    """List the pairs that have had only "maybe", and those that are worth a second look."""
-    wanted = _only_maybe(books, decisions)
+    """Assign the pairs that have had only "maybe", and those that are worth a second look."""
+    is_waiting = (decisions[["basis"]] == "waiting").to_numpy()
+    for_team = unanswered_maybes(books) & is_waiting
     if not books.settings.classes:
-        wanted |= _doubted_exclusions(books, decisions)
+        for_team |= _doubted_exclusions(books, decisions)
+    for_anybody = _crowds_maybes(books, decisions) & ~for_team
     is_asked = books.count(books.pending) > 0
-    wanted &= ~is_asked & ~is_asked[:, -1:] & ~exhausted(allocation)
-    return pairs_where(wanted).assign(worker="")
+    is_free = ~is_asked & ~is_asked[:, -1:]
+    return pd.concat(
+        assign(pairs_where(wanted & is_free).assign(worker=""), books, among)
+        for wanted, among in [(for_team, of_people(books, allocation)), (for_anybody, allocation)]
+    )
 
 
-def _only_maybe(books: Books, decisions: pd.DataFrame) -> Array:
-    is_answered = books.count(pd.concat([books.votes, books.gold])) > 0
-    wanted = books.count(books.standing[books.standing["label"] == MAYBE]) > 0
+def _crowds_maybes(books: Books, decisions: pd.DataFrame) -> Array:
+    is_answered = books.count(books.human) > 0
+    others = books.standing.drop(books.by_team.index).query("gold == 0")
+    wanted = books.count(others[others["label"] == MAYBE]) > 0
     wanted &= ~is_answered & ~is_answered[:, -1:]
     wanted[decisions["basis"].isin(BY_PEOPLE)] = False
     if not books.settings.classes:
@@ -45,11 +51,10 @@ def _doubted_exclusions(books: Books, decisions: pd.DataFrame) -> Array:
 
     The model would include that item, so it sees no value in the vote that could save it.
     """
-    said = books.by_team[books.by_team["label"] != MAYBE]
-    is_doubted = (decisions["basis"] == "people") & ~decisions["included"]
-    is_doubted &= decisions["probability"] > 0.5
+    said = books.team_votes
     is_lone = books.count(said[~books.is_favourable(said)]).sum(axis=1) == 1
-    return books.against(said) & (is_doubted.to_numpy() & is_lone)[:, None]
+    is_likely = (decisions["is_doubted"] & (decisions["probability"] > 0.5)).to_numpy()
+    return books.against(said) & (is_likely & is_lone)[:, None]
 
 
 def with_human_checks(

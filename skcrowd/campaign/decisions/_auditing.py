@@ -20,7 +20,7 @@ from skcrowd.votes import MISSING
 if TYPE_CHECKING:
     from skcrowd.audit import RecallBound
 
-_SAMPLES = "SELECT sample, audit, item AS record, label, after_vote FROM samples ORDER BY sample"
+_SAMPLES = "SELECT sample, audit, item AS record, label, after_vote, turn FROM samples ORDER BY 1"
 
 
 class Audit(NamedTuple):
@@ -71,17 +71,18 @@ class Audits:
     @property
     def answers(self) -> pd.DataFrame:
         """The expert's answers on the `item` of the pool, those of cancelled audits too."""
-        answers = self.samples.dropna().astype(int)
+        answers = self.samples.dropna().astype(int).sort_values("turn", kind="stable")
         answers = answers.assign(item=self.pool.item_of[answers["record"]])
         return answers[answers["item"] != MISSING]
 
     def n_changed(self, included: Array, is_audited: Array) -> int:
-        """Count the items that were added or decided otherwise since, except by the audit."""
+        """Count the items added, removed or decided otherwise since, except by the audit."""
         if self.latest is None:
             return 0
         frozen = self.latest.included
-        then = frozen.groupby(self.pool.item_of[frozen.index]).max().reindex(range(len(included)))
-        return int(((then != included) & ~is_audited).sum())
+        items = self.pool.item_of[frozen.index]
+        then = frozen.groupby(items).max().reindex(range(len(included)))
+        return int(((then != included) & ~is_audited).sum() + (items == MISSING).sum())
 
 
 def start_audit(
@@ -156,8 +157,9 @@ def read_verdicts(db: Database, table: pd.DataFrame) -> dict[int, int | None]:
 def record_verdicts(db: Database, verdicts: dict[int, int | None]) -> RecallBound:
     """Store the expert's answers, with their place among the votes, and return the bound."""
     (last_vote,) = db.execute("SELECT IFNULL(MAX(vote), 0) FROM votes").fetchone()
-    rows = [(label, last_vote, number) for number, label in verdicts.items()]
-    db.executemany("UPDATE samples SET label = ?, after_vote = ? WHERE sample = ?", rows)
+    (turn,) = db.execute("SELECT MAX(turn) + 1 FROM samples").fetchone()
+    rows = [(label, last_vote, turn, number) for number, label in verdicts.items()]
+    db.executemany("UPDATE samples SET label = ?, after_vote = ?, turn = ? WHERE sample = ?", rows)
     return Audits(db, Pool.read(db)).current.bound
 
 

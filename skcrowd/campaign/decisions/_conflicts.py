@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import Array
+from skcrowd._decision import Allocation
 from skcrowd.campaign.answers._cells import MAYBE
+from skcrowd.campaign.asking._assignment import exhausted, of_people
 from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.decisions._of_record import (
     BY_BELIEF,
@@ -19,14 +20,14 @@ from skcrowd.campaign.storage._books import Books, pairs_where
 
 
 def find_conflicts(
-    model: Any, books: Books, audits: Audits, decisions: pd.DataFrame, exhausted: Array
+    model: Any, books: Books, audits: Audits, decisions: pd.DataFrame, allocation: Allocation
 ) -> pd.DataFrame:
     """List the pairs in conflict, with how many people gave each answer.
 
     Those are where the team disagrees, and where nobody is left to ask after a "maybe", or after a
     crowd's votes that settle nothing.
     """
-    team, lead = books.by_team[books.by_team["label"] != MAYBE], leads_answers(books, audits)
+    team, lead = books.team_votes, leads_answers(books, audits)
     basis = decisions[["basis"]].to_numpy()
     is_split = agreed(books, team, lead) == SPLIT
     # One answer to the whole rule also settles readings that contradict the predicates.
@@ -34,12 +35,17 @@ def find_conflicts(
     is_split[:, :-1] &= ~is_split[:, -1:]
 
     is_idle = ~books.count(books.pending).any(axis=1, keepdims=True)
-    is_maybe = unanswered_maybes(books, team, lead) & (exhausted | books.is_spent) & is_idle
+    people = of_people(books, allocation)
+    can_pass_on = people.open_to_any(people.available)
+    can_pass_on[:, :-1] |= can_pass_on[:, -1:]  # a reader takes the whole item
+    is_maybe = unanswered_maybes(books) & ~can_pass_on & is_idle
 
     crowd = books.by_people.drop(books.by_team.index).query("gold == 0")
     n_labels = books.count(crowd.drop_duplicates(["item", "predicate", "label"]))
     is_unclear = (n_labels > 1) | (books.count(crowd[crowd["label"] == MAYBE]) > 0)
-    is_unclear &= exhausted & is_idle & model.undecided_[:, None] & (books.count(lead) == 0)
+    is_unclear &= (
+        exhausted(allocation) & is_idle & model.undecided_[:, None] & (books.count(lead) == 0)
+    )
 
     listed = is_split & (basis == "conflict")
     listed |= is_maybe & (basis == "waiting")

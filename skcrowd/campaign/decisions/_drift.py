@@ -13,7 +13,6 @@ from scipy.special import expit, logit
 
 from skcrowd._utils import Array
 from skcrowd.active import machine_proba
-from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.storage._books import Books
 
 FEWEST_ANSWERS = 20  # on each side of a change
@@ -35,7 +34,7 @@ class Change(NamedTuple):
 
 def drift_warnings(model: Any, books: Books) -> list[str]:
     """Word a warning for each of the team whose answers have changed."""
-    settings, said = books.settings, books.by_team[books.by_team["label"] != MAYBE]
+    settings, said = books.settings, books.team_votes
     if len(said) < 2 * FEWEST_ANSWERS:
         return []
     if settings.classes:

@@ -37,32 +37,44 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
 
     The decision is whether it is `included`, with the number of the predicate that `failed` if one
     is known, or in a campaign of classes the number of its `label`. `before_lead` is what the
-    team had made of it: a label, `SPLIT` or `UNANSWERED`.
+    team had made of it: a label, `SPLIT` or `UNANSWERED`. An item `is_read` if any person has
+    answered about it, and `is_doubted` if the team has excluded it and the model would not.
     """
-    team = books.by_team[books.by_team["label"] != MAYBE]
-    lead = leads_answers(books, audits)
-    before_lead = _verdict(books, team, lead[:0])
-    verdict = _verdict(books, team, lead)
-    basis = np.where(verdict == SPLIT, "conflict", "people").astype(object)
-    is_leads = (_verdict(books, team[:0], lead) >= 0) | ((verdict >= 0) & (verdict != before_lead))
-    latest = lead.drop_duplicates("item", keep="last").set_index("item")["basis"]
-    basis[is_leads] = latest[np.flatnonzero(is_leads)]
+    team, lead = books.team_votes, leads_answers(books, audits)
+    no_answers = lead[:0]
+    before_lead, verdict = _verdict(books, team, no_answers), _verdict(books, team, lead)
+    is_leads = _whole(books, consensus(books, lead)) >= 0
+    is_leads |= (verdict >= 0) & (verdict != before_lead)
 
     choose = _label if books.settings.classes else _screen
     decisions, is_borne_out = choose(model, books, verdict, team, lead)
-    has_model_vote = books.count(books.votes.drop(books.human.index, errors="ignore")).any(axis=1)
-    by_belief = np.select([is_borne_out, has_model_vote], BY_BELIEF[:2], BY_BELIEF[2])
-    basis = np.where(verdict == UNANSWERED, by_belief, basis)
-
-    is_waiting = unanswered_maybes(books, team, lead).any(axis=1)
+    is_waiting = unanswered_maybes(books).any(axis=1)
     if books.settings.require_human:
         is_waiting |= ~decisions["included"] & ~books.against(books.human).any(axis=1)
-    basis[is_waiting & (verdict == UNANSWERED)] = "waiting"
-    if not books.settings.classes:
-        decisions["included"] |= np.isin(basis, UNSETTLED)
-        decisions["failed"] = decisions["failed"].mask(decisions["included"], MISSING)
-        decisions["probability"] = decisions["probability"].mask(is_leads, verdict)
-    return decisions.assign(basis=basis, before_lead=before_lead)
+    by_models = books.votes.drop(books.human.index, errors="ignore")
+    conditions = {
+        "people": verdict >= 0,
+        "conflict": verdict == SPLIT,
+        "waiting": is_waiting,
+        "crowd": is_borne_out,
+        "model": books.count(by_models).any(axis=1),
+    }
+    basis = np.select(list(conditions.values()), list(conditions), "classifier").astype(object)
+    latest = lead.drop_duplicates("item", keep="last").set_index("item")["basis"]
+    basis[is_leads] = latest[np.flatnonzero(is_leads)]
+
+    readers = books.by_people.query("gold == 0")
+    is_read = books.count(pd.concat([readers[PAIR], lead[PAIR]])).any(axis=1)
+    decisions = decisions.assign(basis=basis, before_lead=before_lead, is_read=is_read)
+    if books.settings.classes:
+        return decisions.assign(is_doubted=False)
+    included = decisions["included"] | np.isin(basis, UNSETTLED)
+    return decisions.assign(
+        included=included,
+        failed=decisions["failed"].mask(included, MISSING),
+        probability=decisions["probability"].mask(is_leads, verdict),
+        is_doubted=(basis == "people") & ~included & (model.transduction_ == 1),
+    )
 
 
 def leads_answers(books: Books, audits: Audits) -> pd.DataFrame:
@@ -70,7 +82,7 @@ def leads_answers(books: Books, audits: Audits) -> pd.DataFrame:
     whole = books.shape[1] - 1
     gold = books.gold.assign(basis=np.where(books.gold["source"] == KNOWN, "known", "lead"))
     audited = audits.answers.assign(predicate=whole, basis="audit", worker="", reason=None)
-    audited["vote"] = audited["after_vote"] + 0.5
+    audited["vote"] = audited["after_vote"] + 0.5  # its place between two votes
     columns = [*PAIR, "worker", "label", "reason", "basis", "vote"]
     answers = pd.concat([gold[columns], audited[columns]], ignore_index=True)
     answers = answers.sort_values("vote", kind="stable").drop_duplicates(PAIR, keep="last")
@@ -109,10 +121,12 @@ def agreed(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
     return said
 
 
-def unanswered_maybes(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
+def unanswered_maybes(books: Books) -> Array:
     """Return whether the team has nothing but "maybe" to say on each pair."""
     maybes = books.by_team[books.by_team["label"] == MAYBE]
-    return (books.count(maybes) > 0) & (books.count(team) + books.count(lead) == 0)
+    return (books.count(maybes) > 0) & (
+        books.count(books.team_votes) + books.count(books.gold) == 0
+    )
 
 
 def _trusted(books: Books, team: pd.DataFrame) -> pd.DataFrame:
@@ -222,4 +236,7 @@ def _reason(model: Any, books: Books, answers: pd.DataFrame, said: Array) -> Arr
     given = answers[answers["reason"].isin(predicates)]
     counts = np.zeros((len(said), len(predicates)), dtype=int)
     np.add.at(counts, (given["item"], predicates.get_indexer(given["reason"])), 1)
+    is_refuted = (said >= 0)[:, : len(predicates)]
+    is_refuted &= said[:, : len(predicates)] == books.settings.logic.wanted
+    counts[is_refuted] = 0
     return np.where(counts.any(axis=1), counts.argmax(axis=1), reason)

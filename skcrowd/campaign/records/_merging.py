@@ -64,12 +64,20 @@ def _merged(pool: Pool, may_merge: Array, seen: Collection[int]) -> Pool:
 
 
 def joined(pool: Pool, item: Any, other: Any) -> Pool:
-    """Return the pool with the work of one record merged into that of another."""
-    numbers = [_number(pool, item), _number(pool, other)]
-    root, target = pool.works["root"][numbers]
-    if root == target:
+    """Return the pool with one record, and any duplicates of it, merged into another's work."""
+    record, target = _number(pool, item), _number(pool, other)
+    own, target = pool.standing[pool.item_of[[record, target]]]
+    if own == target:
         raise ValueError(f"{item!r} and {other!r} are one record, or are merged already.")
-    merged_into = pool.records["merged_into"].mask(pool.records.index == root, target)
+    if own != record:
+        kept = pool.records.at[own, "id"]
+        raise ValueError(f"{item!r} is merged into {kept!r}; merge that one, or undo its merge.")
+    # A record may stand in for removed ones above it. They are turned to hang from it instead.
+    merged_into = pool.records["merged_into"].to_numpy(copy=True)
+    while record != MISSING:
+        above = merged_into[record]
+        merged_into[record] = target
+        record, target = above, record
     return Pool(pool.records.assign(merged_into=merged_into))
 
 

@@ -3,8 +3,7 @@
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.campaign.storage._books import Books
-from skcrowd.campaign.storage._database import Database, set_state
+from skcrowd.campaign.storage._database import Database
 from skcrowd.campaign.storage._pool import KINDS, Pool
 
 
@@ -23,12 +22,9 @@ def change_search(db: Database, source: str, kind: str | None, removed: bool | N
         raise ValueError(f"No search {source!r}; the campaign has {preview(known, 20) or 'none'}.")
     if kind not in (None, *KINDS):
         raise ValueError(f"A search's kind is one of {preview(KINDS)}; got {kind!r}.")
-    was_open = Books.read(db).pending["request"]
     db.execute(
         "UPDATE searches SET kind = IFNULL(?, kind), removed = IFNULL(?, removed) WHERE source = ?",
         [kind, removed, source],
     )
-    books = Books.read(db)
-    if not len(books.ids):
+    if not len(Pool.read(db).standing):
         raise ValueError(f"{source} is the only search left; add another before you remove it.")
-    set_state(db, set(was_open) - set(books.pending["request"]), "cancelled")

@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 
 from skcrowd.audit import AuditSize, audit_size
-from skcrowd.campaign.asking._assignment import exhausted
 from skcrowd.campaign.asking._model import Classifier, Snapshot, template_for
 from skcrowd.campaign.asking._requests import worksheet
 from skcrowd.campaign.decisions._conflicts import find_conflicts
@@ -34,7 +33,7 @@ class Assessment:
     @cached_property
     def by_item(self) -> pd.DataFrame:
         """The decisions in words."""
-        return tabulate(self.model, self.books, self.audits, self.decisions)
+        return tabulate(self.model, self.books, self.decisions)
 
     @cached_property
     def pool(self) -> Pool:
@@ -51,12 +50,12 @@ class Assessment:
     @cached_property
     def conflicts(self) -> pd.DataFrame:
         """The pairs for the lead, by their numbers."""
-        is_exhausted = exhausted(self.snapshot.allocation)
-        return find_conflicts(self.model, self.books, self.audits, self.decisions, is_exhausted)
+        allocation = self.snapshot.allocation
+        return find_conflicts(self.model, self.books, self.audits, self.decisions, allocation)
 
     @cached_property
     def status(self) -> Status:
-        """Where the campaign stands."""
+        """Where the campaign stands. It plans a batch, which leaves the model's beliefs alone."""
         n_conflicts = len(self.conflicts)
         return take_stock(self.model, self.snapshot, self.decisions, self.by_item, n_conflicts)
 
@@ -77,7 +76,7 @@ class Assessment:
         self._refuse_classes()
         screened_by = self.by_item["screened_by"]
         flow = count_flow(self.books, self.decisions, screened_by, self.status.phase)
-        methods = write_methods(self.snapshot, self.decisions, screened_by, flow, self.status)
+        methods = write_methods(self.snapshot, self.decisions, flow, self.status)
         return replace(flow, methods=methods)
 
     def audit_size(self, target_recall: float, n_misses: int, confidence: float) -> AuditSize:

@@ -2,33 +2,30 @@
 
 import pandas as pd
 
-from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, BY_LEAD, SPLIT, UNANSWERED
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
-from skcrowd.campaign.reports._status import Status
+from skcrowd.campaign.reports._status import Status, ending
 
 
-def write_methods(
-    snapshot: Snapshot, decisions: pd.DataFrame, screened_by: pd.Series, flow: Flow, status: Status
-) -> str:
+def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, status: Status) -> str:
     """Fill in the template. The counts of reading are of all items, however they were found."""
     books = snapshot.books
     team = books.by_team.drop_duplicates(["item", "worker"])
     crowd = books.by_people.drop(books.by_team.index).query("gold == 0")
-    labels = books.by_team[books.by_team["label"] != MAYBE].groupby(["item", "predicate"])["label"]
+    labels = books.team_votes.groupby(["item", "predicate"])["label"]
     disagreed = labels.nunique().loc[lambda n: n > 1].index.get_level_values("item")
 
     before, included = decisions["before_lead"], decisions["included"]
     by_lead = decisions["basis"].isin(BY_LEAD) & (decisions["basis"] != "known")
     is_automated = decisions["basis"].isin(BY_AUTOMATION)
-    is_read = screened_by.isin(["people", "auditor"])
+    is_read = decisions["is_read"]
     methods = TEMPLATES.get_template("methods.txt").render(
         flow=flow,
         status=status,
         settings=books.settings,
-        is_spent=books.is_spent,
+        ending=ending(snapshot, decisions),
         audits=snapshot.audits.all,
         readers=team["worker"].value_counts().sort_index().to_dict(),
         n_read=team["item"].nunique(),
@@ -36,7 +33,7 @@ def write_methods(
         n_crowd_answers=len(crowd),
         n_crowd_items=crowd["item"].nunique(),
         n_crowd_names=crowd.loc[crowd["worker"] != "", "worker"].nunique(),
-        n_retracted=len(books.retracted),
+        n_retracted=len(set(books.retracted) & set(books.log["worker"])),
         models=sorted(set(books.votes["worker"]) & set(books.settings.model_voters)),
         n_outvoted=int((decisions.index.isin(disagreed) & (before >= 0)).sum()),
         n_split=int((before == SPLIT).sum()),

@@ -7,7 +7,6 @@ import pandas as pd
 
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
-from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.decisions._of_record import BY_BELIEF
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._pool import Pool, as_given
@@ -31,7 +30,7 @@ _WORDING = {
 }
 
 
-def tabulate(model: Any, books: Books, audits: Audits, decisions: pd.DataFrame) -> pd.DataFrame:
+def tabulate(model: Any, books: Books, decisions: pd.DataFrame) -> pd.DataFrame:
     """Return the table of `Campaign.results`, with a row per item."""
     settings, basis = books.settings, decisions["basis"]
     who = _who(books, decisions)
@@ -60,7 +59,7 @@ def tabulate(model: Any, books: Books, audits: Audits, decisions: pd.DataFrame) 
             "reason": np.where(decisions["included"], "included", outcome) + ", " + how,
             "failed": names,
             "decided_by": decided_by,
-            "screened_by": _screened_by(books, audits),
+            "screened_by": _screened_by(books, decisions),
             "who": who,
         }
     )
@@ -88,14 +87,12 @@ def _who(books: Books, decisions: pd.DataFrame) -> Array:
     return decisions["basis"].map(others).astype(object).fillna(pd.Series(names)).to_numpy(object)
 
 
-def _screened_by(books: Books, audits: Audits) -> Array:
+def _screened_by(books: Books, decisions: pd.DataFrame) -> Array:
     """Say who has answered about each item, whatever was decided. People come before models."""
-    is_audited = np.isin(np.arange(len(books.ids)), audits.answers["item"])
-    # The lead's "maybe" only takes an answer back.
-    standing = books.standing[(books.standing["gold"] == 0) | (books.standing["label"] != MAYBE)]
-    by_people = books.count(standing[standing.index.isin(books.by_people.index)]).any(axis=1)
-    by_any = books.count(standing).any(axis=1)
-    return np.select([by_people, is_audited, by_any], ["people", "auditor", "model"], "machine")
+    votes = books.standing.query("gold == 0")
+    by_people = books.count(pd.concat([books.by_people.query("gold == 0"), books.gold])).any(axis=1)
+    conditions = [by_people, decisions["is_read"], books.count(votes).any(axis=1)]
+    return np.select(conditions, ["people", "auditor", "model"], "machine")
 
 
 def for_every_record(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.asking._planning import plan_batch
 from skcrowd.campaign.decisions._auditing import Audits, bound_text
 from skcrowd.campaign.decisions._drift import drift_warnings
-from skcrowd.campaign.decisions._of_record import BY_BELIEF
+from skcrowd.campaign.decisions._of_record import BY_BELIEF, BY_PEOPLE
 from skcrowd.campaign.reports._results import count_reasons
 from skcrowd.campaign.storage._books import KNOWN, Books
 from skcrowd.metrics import fleiss_kappa, krippendorff_alpha
@@ -25,7 +25,7 @@ from skcrowd.workers import describe_workers
 
 # A review's life, by the `stage` that says what keeps it going or has ended it.
 PHASES = {"open": "screening", "useful": "screening", "conflicts": "conflicts"}
-PHASES |= dict.fromkeys(["target", "budget", "done"], "finished")
+PHASES |= dict.fromkeys(["target", "budget", "team", "done"], "finished")
 # Up to this many names among a crowd's votes look like a team that nobody has named.
 SMALL_TEAM = 10
 CONFIDENCE = 0.9
@@ -192,15 +192,21 @@ def _stage(
     books = snapshot.books
     if len(books.pending):
         return "open"
-    if not books.is_spent and (
-        books.is_deserted or len(plan_batch(snapshot, model, decisions).requests)
-    ):
+    if not books.is_spent and len(plan_batch(snapshot, model, decisions).requests):
         return "useful"
     if n_conflicts:
         return "conflicts"
-    if reached:
-        return "target"
-    return "budget" if books.is_spent and not exhausted(snapshot.allocation).all() else "done"
+    return "target" if reached else ending(snapshot, decisions)
+
+
+def ending(snapshot: Snapshot, decisions: pd.DataFrame) -> str:
+    """Say why there is nothing to ask, short of a target: the "budget", the "team", or "done"."""
+    is_left = ~decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy()
+    if not is_left.any():
+        return "done"
+    if snapshot.books.is_spent:
+        return "budget"
+    return "team" if exhausted(snapshot.allocation)[is_left].all() else "done"
 
 
 def _advice(
@@ -225,13 +231,17 @@ def _advice(
     if stage == "target":
         level = f"{settings.confidence:.0%} sure that recall is at least {settings.target_recall:g}"
         sentences.append(f"You can stop: the model is {level}.")
-    elif believed.empty:
+    elif decisions["basis"].isin(BY_PEOPLE).all():
         sentences.append("People have decided every record.")
     elif stage == "budget":
         sentences.append("The budget is spent; raise it to go on.")
+    elif stage == "team":
+        sentences.append("Nobody is left to ask; invite more people to go on.")
     else:
         sentences.append("No further answer is likely to change a decision.")
     sentences[-1] += _outlook(books, decisions)
+    if n_waiting := (decisions["basis"] == "waiting").sum():
+        sentences.append(f"Included for want of a person's answer: {n_waiting:,}.")
     is_trusting = not settings.classes and not believed["included"].all()
     if is_trusting and settings.target_recall is not None and stage != "target":
         sentences.append("The model cannot assure the recall target.")
@@ -266,8 +276,6 @@ def _warnings(model: Any, books: Books, decisions: pd.DataFrame, stage: str) -> 
 
 
 def _whose_turn(books: Books, reached: bool) -> str:
-    if books.is_deserted:
-        return "Nobody is left in the team: invite somebody."
     if books.pending.empty:
         team = f" Next, {', '.join(books.team[:SMALL_TEAM])} can screen." if books.team else ""
         return f"Go on: more votes are worth buying.{team}"

@@ -46,6 +46,7 @@ class Books:
     entries: pd.DataFrame  # every version of every vote, on removed records too
     retracted: dict[str, bool]  # whether each one's votes were refunded
     revoked: set[str]  # who has left the team; their votes count
+    roles: dict[str, bool]  # whether each earlier voter was in the team, and not of a crowd
 
     @classmethod
     def read(cls, db: Database, by_record: bool = False) -> Self:
@@ -69,9 +70,16 @@ class Books:
             if (entries["label"] >= len(settings.labels)).any():
                 raise ValueError("a label is out of range")
         retracted = {name: bool(refund) for name, refund in db.execute("SELECT * FROM retractions")}
+        roles = {name: bool(in_team) for name, in_team in db.execute("SELECT * FROM roles")}
         revoked = {name for (name,) in db.execute("SELECT worker FROM links WHERE digest = ''")}
         return cls(
-            settings, pool, requests[requests["item"] != MISSING], entries, retracted, revoked
+            settings,
+            pool,
+            requests[requests["item"] != MISSING],
+            entries,
+            retracted,
+            revoked,
+            roles,
         )
 
     @cached_property
@@ -93,7 +101,7 @@ class Books:
     def standing(self) -> pd.DataFrame:
         """The last version of each vote, unless it was retracted."""
         last = self.log.drop_duplicates("first", keep="last")
-        return last[~last["worker"].isin(list(self.retracted))]
+        return last[(last["gold"] == 1) | ~last["worker"].isin(list(self.retracted))]
 
     @cached_property
     def votes(self) -> pd.DataFrame:
@@ -109,7 +117,8 @@ class Books:
     @cached_property
     def by_people(self) -> pd.DataFrame:
         """All that people have said, "maybe" too."""
-        return self.standing[~self.standing["worker"].isin(list(self.settings.model_voters))]
+        is_models = self.standing["worker"].isin(list(self.settings.model_voters))
+        return self.standing[(self.standing["gold"] == 1) | ~is_models]
 
     @cached_property
     def human(self) -> pd.DataFrame:
@@ -120,15 +129,20 @@ class Books:
     def by_team(self) -> pd.DataFrame:
         """What the screeners and readers have said, past or present, and "maybe" too.
 
-        Where there is no crowd, that is anybody who signs an answer without giving a score.
+        Where there is no crowd, that is any newcomer who signs an answer without giving a score.
         """
         said, settings = self.by_people[self.by_people["gold"] == 0], self.settings
-        crowds = [name for name, worker in settings.workers.items() if worker.many]
-        paid_by_name = self.entries.loc[self.entries["payee"] == self.entries["worker"], "worker"]
-        is_team = said["worker"].isin({*settings.people, *paid_by_name} - set(crowds))
+        crowds = {name for name, worker in settings.workers.items() if worker.many}
+        past = {name for name, in_team in self.roles.items() if in_team}
+        is_team = said["worker"].isin({*settings.people, *past} - crowds)
         if not settings.has_crowd:
-            is_team |= (said["worker"] != "") & said["score"].isna()
+            is_team |= ~said["worker"].isin(["", *self.roles]) & said["score"].isna()
         return said[is_team]
+
+    @cached_property
+    def team_votes(self) -> pd.DataFrame:
+        """The same without "maybe"."""
+        return self.by_team[self.by_team["label"] != MAYBE]
 
     @cached_property
     def pending(self) -> pd.DataFrame:
@@ -182,11 +196,6 @@ class Books:
     def is_spent(self) -> bool:
         """Whether the budget can hold no further request."""
         return self.available < self.settings.team.price.min()
-
-    @property
-    def is_deserted(self) -> bool:
-        """Whether everybody has been removed from the team, or retracted."""
-        return bool(self.settings.screeners or self.settings.workers) and not self.team
 
     @property
     def names(self) -> list[str]:

@@ -52,6 +52,16 @@ SELECT source, IIF(MIN(position) > 0 AND MIN(IFNULL(merged_into, item) IN (
     SELECT item FROM votes JOIN deliveries USING (delivery) WHERE deliveries.source = '(known)'
 )), 'other', 'database')
 FROM items WHERE source IS NOT NULL GROUP BY source"""
+# Nor who was in an earlier team. Only a crowd is paid twice on one pair, or for several names.
+_ROLES_OF_2 = """
+WITH crowds AS (
+    SELECT payee FROM votes WHERE first IS NOT NULL GROUP BY payee, item, predicate
+    HAVING COUNT(payee) > 1
+    UNION SELECT payee FROM votes GROUP BY payee HAVING COUNT(DISTINCT worker) > 2
+), asked AS (SELECT DISTINCT worker FROM requests WHERE worker IS NOT NULL)
+INSERT OR IGNORE INTO roles
+SELECT worker, 0 FROM votes WHERE worker IS NOT NULL AND payee IN crowds
+UNION ALL SELECT worker, 1 FROM asked"""
 
 
 def migrate(db: sqlite3.Connection, version: int, settings: dict[str, Any]) -> None:
@@ -99,8 +109,11 @@ def _from_2_to_3(db: sqlite3.Connection) -> None:
         _schema.WITHOUT_TEXTS,
         _schema.SEARCHES,
         _SEARCHES_OF_2,
+        _schema.ROLES,
+        _ROLES_OF_2,
         "ALTER TABLE audits ADD COLUMN cancelled INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE samples ADD COLUMN after_vote INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE samples ADD COLUMN turn INTEGER NOT NULL DEFAULT 0",
         _DRAWS,
         _ORDER_OF_AUDIT_ANSWERS,
     ]:

@@ -18,6 +18,7 @@ CREATE TABLE searches (
     source TEXT PRIMARY KEY, kind TEXT NOT NULL CHECK (kind IN ('database', 'register', 'other')),
     removed INTEGER NOT NULL DEFAULT 0
 )"""
+ROLES = "CREATE TABLE roles (worker TEXT PRIMARY KEY, in_team INTEGER NOT NULL)"
 # The page looks up one worker's rows for every vote.
 BY_WORKER = [
     "CREATE INDEX requests_by_worker ON requests (worker, state)",
@@ -57,11 +58,12 @@ TABLES = [
     """CREATE TABLE samples (
         sample INTEGER PRIMARY KEY, audit INTEGER NOT NULL REFERENCES audits,
         item INTEGER NOT NULL REFERENCES items, label INTEGER CHECK (label IN (0, 1)),
-        after_vote INTEGER NOT NULL DEFAULT 0
+        after_vote INTEGER NOT NULL DEFAULT 0, turn INTEGER NOT NULL DEFAULT 0
     )""",
     FILES,
     LINKS,
     SEARCHES,
+    ROLES,
     *BY_WORKER,
     WITHOUT_TEXTS,
 ]

@@ -88,19 +88,9 @@ def overview(version: Version) -> dict[str, Any]:
 def decisions(version: Version) -> pd.DataFrame:
     """Return the decision on each item, by the number of the record that stands for it."""
     assessment = _assessed(version)
-    books, table, basis = assessment.books, assessment.by_item, assessment.decisions["basis"]
-    answered = pd.concat([books.by_people["item"], assessment.audits.answers["item"]])
-    is_doubted = False
-    if not books.settings.classes:
-        is_doubted = (
-            (basis == "people") & ~table["included"] & (assessment.model.transduction_ == 1)
-        )
-    return table.assign(
-        basis=basis,
-        is_read=table.index.isin(answered),
-        is_conflict=table.index.isin(assessment.conflicts["item"]),
-        is_doubted=is_doubted,
-    ).set_axis(books.pool.standing)
+    table = assessment.by_item.join(assessment.decisions[["basis", "is_read", "is_doubted"]])
+    table["is_conflict"] = table.index.isin(assessment.conflicts["item"])
+    return table.set_axis(assessment.books.pool.standing)
 
 
 def search(version: Version, query: str, worker: str) -> pd.DataFrame:
@@ -173,13 +163,16 @@ def audits(version: Version) -> dict[str, Any]:
     assessment = _assessed(version)
     status, included = assessment.status, assessment.included
     recall = min(assessment.books.settings.target_recall or AUDIT_RECALL, 0.99)
+    size = assessment.audit_size(recall, 0, AUDIT_CONFIDENCE)
     return {
         "phase": status.phase,
         "texts": status.audit_texts,
         "n_audits": status.n_audits,
         "latest": assessment.audits.latest and assessment.audits.latest.number,
         "n_left": status.audit.n_unanswered if status.audit else 0,
-        "sizes": assessment.audit_size(recall, 0, AUDIT_CONFIDENCE)._asdict(),
+        "sizes": {"excluded": size.excluded, "included": size.included},
+        "precision": assessment.decisions.loc[included, "probability"].sum()
+        / max(included.sum(), 1),
         "most": {"excluded": int((~included).sum()), "included": int(included.sum())},
         "recall": recall,
         "confidence": AUDIT_CONFIDENCE,
