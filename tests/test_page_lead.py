@@ -209,3 +209,12 @@ def test_the_link_that_the_server_prints_is_the_leads_until_hers_is_replaced(cam
     assert owner(campaign.path, link[1:9], link[11:]) == LEAD
     invite(campaign.path, [LEAD])
     assert owner(campaign.path, link[1:9], link[11:]) is None
+
+
+def test_a_doubtful_pair_is_pointed_out_until_she_has_looked_at_it(campaign, lead):
+    file = io.BytesIO(b"id,title\na,On the falls of owls at dusk\nb,On the falls of owls at dusk\n")
+    lead.post("searches/add", file=(file, "b.csv"), source="", kind="database")
+    assert "may be one work: 1." in lead.get("overview").text
+    assert "Doubtful pairs (0)" in lead.post("keep-apart", item="a", other="b")
+    assert "may be one work" not in lead.get("overview").text
+    assert campaign.duplicates().empty

@@ -18,7 +18,7 @@ from skcrowd.campaign.answers._cells import as_text
 from skcrowd.campaign.answers._delivery import Delivery, Receipt
 from skcrowd.campaign.asking._requests import find_pending, withdraw_batch, worksheet
 from skcrowd.campaign.decisions import _auditing
-from skcrowd.campaign.records._merging import joined, list_duplicates
+from skcrowd.campaign.records import _merging
 from skcrowd.campaign.records._searches import change_search, list_searches
 from skcrowd.campaign.storage import _database
 from skcrowd.campaign.storage._books import Books
@@ -233,7 +233,9 @@ class Campaign:
         """
         with transaction(self.path) as db:
             pool = Pool.read(db, whole=True)
-        return list_duplicates(pool)
+        pairs = _merging.pairs_of(pool)  # which is slow, so no lock is held
+        with transaction(self.path) as db:
+            return _merging.list_duplicates(pool, _merging.without_dismissed(db, pool, pairs))
 
     def merge(self, item: Any, other: Any) -> None:
         """Merge two records that describe one work. The votes on both then count for it.
@@ -244,7 +246,7 @@ class Campaign:
             The ids of the duplicate, which takes its own duplicates along, and of the other record.
         """
         with transaction(self.path, write=True) as db:
-            joined(Pool.read(db), item, other).write(db)
+            _merging.joined(Pool.read(db), item, other).write(db)
 
     def unmerge(self, items: Sequence[Any], *, features: Any = None) -> None:
         """Undo merges, so that these records stand on their own, with the votes cast on them.

@@ -4,7 +4,7 @@ import json
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,14 @@ import pandas as pd
 from skcrowd._text import words
 from skcrowd._utils import Array, preview
 from skcrowd.campaign.answers._cells import as_text, column
+from skcrowd.campaign.storage._database import Database
 from skcrowd.campaign.storage._pool import KINDS, Pool, as_given
 from skcrowd.io import find_duplicates, find_records
 from skcrowd.votes import MISSING
 
 PAIR_COLUMNS = ["item", "other", "merged", "doubt", "source", "other_source", "text", "other_text"]
+# Two records, whether the first is merged into the second, and if not what the doubt is.
+Pair: TypeAlias = tuple[int, int, bool, str]
 
 
 def tables_of(items: Any) -> list[Any]:
@@ -96,7 +99,20 @@ def separated(pool: Pool, ids: Sequence[Any]) -> Pool:
     )
 
 
-def pairs_of(pool: Pool) -> list[tuple[int, int, bool, str]]:
+def keep_apart(db: Database, item: Any, other: Any) -> None:
+    """Note that two records which look alike are different works."""
+    pool = Pool.read(db)
+    db.execute("INSERT INTO kept_apart VALUES (?, ?)", [_number(pool, item), _number(pool, other)])
+
+
+def without_dismissed(db: Database, pool: Pool, pairs: list[Pair]) -> list[Pair]:
+    """Leave out the doubts about items that were found to be different works."""
+    item_of, query = pool.item_of, "SELECT * FROM kept_apart WHERE MAX(item, other) < ?"
+    apart = {frozenset(item_of[list(row)]) for row in db.execute(query, [len(item_of)])}
+    return [pair for pair in pairs if pair[2] or frozenset(item_of[list(pair[:2])]) not in apart]
+
+
+def pairs_of(pool: Pool) -> list[Pair]:
     """List the records that were merged, and those that may be one work, with the doubt."""
     listed, standing = pool.listed, pool.standing
     items = listed["item"].to_numpy()
@@ -109,12 +125,12 @@ def pairs_of(pool: Pool) -> list[tuple[int, int, bool, str]]:
     ]
 
 
-def list_duplicates(pool: Pool) -> pd.DataFrame:
-    """Tabulate the `pairs_of` a pool."""
+def list_duplicates(pool: Pool, pairs: list[Pair]) -> pd.DataFrame:
+    """Tabulate pairs of records in the user's terms."""
     ids, sources, texts = (pool.records[name].tolist() for name in ("id", "source", "text"))
     rows = [
         (ids[a], ids[b], merged, why, sources[a], sources[b], texts[a], texts[b])
-        for a, b, merged, why in pairs_of(pool)
+        for a, b, merged, why in pairs
     ]
     return pd.DataFrame(rows, columns=PAIR_COLUMNS).astype({"merged": bool})
 

@@ -109,6 +109,7 @@ def _from_2_to_3(db: sqlite3.Connection) -> None:
         _schema.WITHOUT_TEXTS,
         _schema.SEARCHES,
         _SEARCHES_OF_2,
+        _schema.KEPT_APART,
         _schema.ROLES,
         _ROLES_OF_2,
         "ALTER TABLE audits ADD COLUMN cancelled INTEGER NOT NULL DEFAULT 0",

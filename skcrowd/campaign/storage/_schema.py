@@ -19,6 +19,7 @@ CREATE TABLE searches (
     removed INTEGER NOT NULL DEFAULT 0
 )"""
 ROLES = "CREATE TABLE roles (worker TEXT PRIMARY KEY, in_team INTEGER NOT NULL)"
+KEPT_APART = "CREATE TABLE kept_apart (item INTEGER NOT NULL, other INTEGER NOT NULL)"
 # The page looks up one worker's rows for every vote.
 BY_WORKER = [
     "CREATE INDEX requests_by_worker ON requests (worker, state)",
@@ -64,6 +65,7 @@ TABLES = [
     LINKS,
     SEARCHES,
     ROLES,
+    KEPT_APART,
     *BY_WORKER,
     WITHOUT_TEXTS,
 ]

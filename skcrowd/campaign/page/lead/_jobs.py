@@ -12,7 +12,7 @@ import pandas as pd
 
 from skcrowd.campaign import Campaign, Settings, assess
 from skcrowd.campaign.records._catalogue import Catalogue
-from skcrowd.campaign.records._merging import pairs_of
+from skcrowd.campaign.records._merging import Pair, pairs_of, without_dismissed
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.io import read_items, write_results
@@ -75,7 +75,8 @@ def overview(version: Version) -> dict[str, Any]:
         "used": min(status.spent / status.budget, 1),
         "n_items": status.n_items,
         "n_duplicates": status.n_duplicates,
-        "n_read": int(table["is_read"].sum()),
+        "n_doubtful": sum(not is_merged for _, _, is_merged, _ in _open_pairs(version.path)[1]),
+        "n_read": int(table["is_read"].sum()) - status.n_known,
         "n_conflicts": int(table["is_conflict"].sum()),
         "n_doubted": int(table["is_doubted"].sum()),
     }
@@ -110,10 +111,8 @@ def search(version: Version, query: str, worker: str) -> pd.DataFrame:
 
 def duplicates(version: Version, query: str) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Return the doubtful pairs and the merged ones that a query finds, as two citations each."""
-    with transaction(version.path) as db:
-        pool = Pool.read(db)
+    pool, pairs = _open_pairs(version.path)
     catalogue = _catalogue(version.path)
-    pairs = _pairs(version.path, pool.records[["merged_into", "removed"]].to_numpy(int).tobytes())
     found = set(catalogue.find(query) if query else pool.records.index)
     cited = catalogue.citations.assign(id=pool.records["id"], source=pool.records["source"])
     records = cited.reset_index(names="number").to_dict("records")
@@ -125,8 +124,16 @@ def duplicates(version: Version, query: str) -> tuple[list[dict[str, Any]], list
     return [row for row in rows if not row["is_merged"]], [row for row in rows if row["is_merged"]]
 
 
+def _open_pairs(path: Path) -> tuple[Pool, list[Pair]]:
+    with transaction(path) as db:
+        pool = Pool.read(db)
+    pairs = _pairs(path, pool.records[["merged_into", "removed"]].to_numpy(int).tobytes())
+    with transaction(path) as db:
+        return pool, without_dismissed(db, pool, pairs)
+
+
 @lru_cache(maxsize=1)
-def _pairs(path: Path, merges: bytes) -> list[tuple[int, int, bool, str]]:
+def _pairs(path: Path, merges: bytes) -> list[Pair]:
     with transaction(path) as db:
         pool = Pool.read(db, whole=True)
     return pairs_of(pool)

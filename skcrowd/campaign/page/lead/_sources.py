@@ -9,6 +9,8 @@ from flask.typing import ResponseReturnValue
 from skcrowd.campaign import KINDS, Campaign
 from skcrowd.campaign.page.lead import _jobs
 from skcrowd.campaign.page.lead._frame import done, in_helper, notify, paged, pages, show
+from skcrowd.campaign.records._merging import keep_apart
+from skcrowd.campaign.storage._database import transaction
 
 LONGEST_FILE_NAME = 100  # characters
 
@@ -64,6 +66,16 @@ def merge() -> ResponseReturnValue:
     item, other = request.form["item"], request.form["other"]
     Campaign(g.path).merge(item, other)
     notify(f"Record {item} is merged into record {other}. The answers on both count for it.")
+    return _back()
+
+
+@pages.post("/keep-apart")
+def dismiss() -> ResponseReturnValue:
+    """Take a pair off the list of doubtful ones."""
+    item, other = request.form["item"], request.form["other"]
+    with transaction(g.path, write=True) as db:
+        keep_apart(db, item, other)
+    notify(f"Records {item} and {other} stay apart. You can still merge them from either's page.")
     return _back()
 
 
