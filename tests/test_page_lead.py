@@ -162,15 +162,16 @@ def test_searches_and_merges(campaign, lead):
 
 
 def test_people_are_invited_replaced_and_removed(campaign, app, lead):
-    def new_link(name):
-        page = lead.post("people", action="invite", name=name)
+    def new_link(name, action):
+        page = lead.post("people", action=action, name=name)
         return re.search(r'class="secret">http://localhost(.*?)<', page)[1]
 
     top_up(campaign.path, {"bo": 12})
     assert "Holds" in lead.get("people").text
     lead.post("people", action="remove", name="bo")
     assert campaign.pending().empty
-    old, new = new_link(EVIL), new_link(EVIL.upper())
+    old, new = new_link(EVIL, "invite"), new_link(EVIL, "link")
+    assert "invited before" in lead.post("people", action="invite", name=EVIL.upper())
     assert [owner(campaign.path, link[1:9], link[11:]) for link in (old, new)] == [None, EVIL]
     assert new[11:] not in lead.get("people").text
     while len(batch := campaign.ask()):

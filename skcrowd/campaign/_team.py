@@ -60,14 +60,19 @@ def reconfigure(db: Database, changes: dict[str, Any]) -> None:
         )
 
 
-def welcome(path: Path, name: str) -> dict[str, str]:
-    """Give somebody a new link, and a place in the team if they have none."""
+def welcome(path: Path, name: str, is_new: bool) -> dict[str, str]:
+    """Give somebody a link, and a place in the team. One who `is_new` must have had no link."""
     name = name.strip()
     with transaction(path, write=True) as db:
         books = Books.read(db)
         settings, name = books.settings, spellings([name], books.names).get(name, name)
         if not name or name in settings.model_voters or name in books.retracted:
             raise ValueError(f"Expected the name of a person who may screen; got {name!r}.")
+        if is_new and name in _invited(db):
+            raise ValueError(
+                f"{name} has been invited before. For another person, use another name; for the "
+                "same one, use the button beside that name."
+            )
         if name not in settings.people:
             reconfigure(db, _with_person(settings, name))
         return {name: _new_link(db, name)}

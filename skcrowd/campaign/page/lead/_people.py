@@ -27,8 +27,8 @@ def change_person() -> ResponseReturnValue:
     """Do to one person what the button says."""
     name, campaign = request.form["name"], Campaign(g.path)
     match request.form["action"]:
-        case "invite":
-            ((name, address),) = welcome(g.path, name).items()
+        case "invite" | "link" as action:
+            ((name, address),) = welcome(g.path, name, is_new=action == "invite").items()
             # Behind a proxy, only the browser knows the address that people use.
             link = (request.origin or request.host_url).rstrip("/") + address
             notify(
