@@ -167,7 +167,7 @@ def test_a_spent_budget_does_not_hide_conflicts(start):
     assert (campaign.status().phase, campaign.conflicts()["item"].tolist()) == ("conflicts", [0, 1])
     campaign.tell(campaign.conflicts().assign(label=1), gold=True)
     assert (campaign.status().stage, campaign.status().phase) == ("budget", "finished")
-    assert "stopped when the budget was spent" in campaign.prisma().methods
+    assert "stopped when the budget of 3 answers was spent" in campaign.prisma().methods
 
 
 @pytest.mark.parametrize("team", [{}, {"screeners": ["ann", "bo", "cy"]}])
@@ -264,8 +264,8 @@ def test_every_audit_is_reported_and_an_unfinished_one_can_be_cancelled(start):
     assert campaign.status().audit == first
     assert decision(campaign, sample["item"][0]) == [True, "audit", "the auditor"]
     methods = campaign.prisma().methods
-    assert "In audit 1 of 2, 57 records" in methods
-    assert "read 1 and found 1 wrong exclusion, and the audit was cancelled" in methods
+    assert "In audit 1 of 2, 57 records were sampled at random, 38 from the exclusions" in methods
+    assert "found 1 wrong exclusion and 0 wrong inclusions, and the audit was cancelled" in methods
 
 
 def test_a_screener_who_starts_to_reject_everything_is_noticed(start):
@@ -347,3 +347,11 @@ def test_the_later_of_two_audit_answers_stands_and_a_known_paper_stays_known(sta
     campaign.cancel_audit()
     campaign.tell_audit(pd.DataFrame({"item": [1], "label": 1}))
     assert (campaign.results()["included"][1], campaign.prisma().known) == (True, 1)
+
+
+def test_wrong_inclusions_are_named_since_they_lower_the_bound(start):
+    campaign = start()
+    say(campaign, "ann", range(60), TRUTH)
+    campaign.tell_audit(campaign.ask_audit((30, 4)).assign(label=0))
+    assert "lowers the bound too: 4." in campaign.status().audit_texts[0]
+    assert "overturned 4 of the screeners'" in campaign.prisma().methods

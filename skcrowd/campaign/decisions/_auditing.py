@@ -40,6 +40,16 @@ class Audit(NamedTuple):
         rows = self.included.index.get_indexer(self.sample["record"])
         return recall_bound(self.included, rows, self.sample["label"], self.confidence)
 
+    @property
+    def answers(self) -> pd.DataFrame:
+        """The sample, with whether each record `was_included`."""
+        return self.sample.assign(was_included=self.included[self.sample["record"]].to_numpy())
+
+    @property
+    def n_wrong_inclusions(self) -> int:
+        """The sampled inclusions that the expert rejected. They lower the bound too."""
+        return int((self.answers["was_included"] & (self.answers["label"] == 0)).sum())
+
 
 class Audits:
     """A snapshot of all the audits."""

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, BY_LEAD, SPLIT, UNANSWERED
+from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, SPLIT, UNANSWERED
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
-from skcrowd.campaign.reports._status import Status, ending
+from skcrowd.campaign.reports._status import Status, amount, ending
 
 
 def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, status: Status) -> str:
@@ -18,7 +18,9 @@ def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, statu
     disagreed = labels.nunique().loc[lambda n: n > 1].index.get_level_values("item")
 
     before, included = decisions["before_lead"], decisions["included"]
-    by_lead = decisions["basis"].isin(BY_LEAD) & (decisions["basis"] != "known")
+    is_overturned = (before >= 0) & (before != included)
+    settings = books.settings
+    is_money = settings.price or any(worker.price != 1 for worker in settings.workers.values())
     is_automated = decisions["basis"].isin(BY_AUTOMATION)
     is_read = decisions["is_read"]
     methods = TEMPLATES.get_template("methods.txt").render(
@@ -38,7 +40,11 @@ def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, statu
         n_outvoted=int((decisions.index.isin(disagreed) & (before >= 0)).sum()),
         n_split=int((before == SPLIT).sum()),
         n_settled=int(((before == SPLIT) & (decisions["basis"] != "conflict")).sum()),
-        n_overturned=int((by_lead & (before >= 0) & (before != included)).sum()),
+        n_overturned=int((is_overturned & decisions["basis"].isin(["lead", "known"])).sum()),
+        n_overturned_in_audit=int((is_overturned & (decisions["basis"] == "audit")).sum()),
+        n_audited_only=int((is_read & ~books.count(books.by_people).any(axis=1)).sum()),
+        n_maybes=len(books.by_team) - len(books.team_votes),
+        budget=amount(settings.budget) + ("" if is_money else " answers"),
         n_by_lead_alone=int(((decisions["basis"] == "lead") & (before == UNANSWERED)).sum()),
         n_waiting=int((decisions["basis"] == "waiting").sum()),
         n_excluded_by_people=int((~included & ~is_automated).sum()),

@@ -277,8 +277,9 @@ def _warnings(model: Any, books: Books, decisions: pd.DataFrame, stage: str) -> 
 
 def _whose_turn(books: Books, reached: bool) -> str:
     if books.pending.empty:
-        team = f" Next, {', '.join(books.team[:SMALL_TEAM])} can screen." if books.team else ""
-        return f"Go on: more votes are worth buying.{team}"
+        if books.settings.has_crowd:
+            return "Go on: more votes are worth buying."
+        return f"Go on: more records are worth reading, by {', '.join(books.team[:SMALL_TEAM])}."
     counts = books.pending["worker"].replace("", "anybody").value_counts()[:SMALL_TEAM]
     holders = ", ".join(f"{name}: {n:,}" for name, n in counts.items())
     needless = " The recall target is reached, so they may be cancelled." if reached else ""
@@ -306,6 +307,8 @@ def _audit_texts(audits: Audits, n_changed: int) -> list[str]:
             text += f" Wrongly excluded among them: {bound.n_misses:,}." if n_read else ""
         else:
             text = bound_text(bound, name)
+            if n_wrong := audit.n_wrong_inclusions:
+                text += f" Wrongly included, which lowers the bound too: {n_wrong:,}."
         if audit is audits.latest and n_changed:
             text += (
                 " The bound is for the decisions when the sample was drawn; "
