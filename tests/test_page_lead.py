@@ -194,9 +194,10 @@ def test_an_audit_is_cancelled_once(campaign, lead):
 def test_downloads_have_titles_and_ids_and_unread_inclusions_are_pointed_out(campaign, lead):
     say(campaign, "ann", [1])
     assert "of the 12 included records" in lead.get("overview").text
-    for name in ("results.csv", "votes.csv"):
+    campaign.ask_audit((0, 12))
+    for name in ("results.csv", "votes.csv", "audits.csv"):
         table = pd.read_csv(io.BytesIO(lead.get(f"download/{name}").data))
-        cited = table.loc[0, ["title", "doi", "pmid"]].tolist()
+        cited = table.set_index("item").loc[3000, ["title", "doi", "pmid"]].tolist()
         assert cited == ["Trial in elders 0", "10.1000/X0", 3000]
 
 

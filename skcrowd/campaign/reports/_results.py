@@ -105,7 +105,15 @@ def for_every_record(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
             item=records["id"].infer_objects(),
             n_votes=results["n_votes"].mask(records["is_duplicate"], 0),
         )
-    return results.join(_filled(citation_fields(as_given(records))[CITED_BY]))
+    return results.join(_filled(_cited(records, as_given(records))[CITED_BY]))
+
+
+def _cited(records: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    """Return the citation of each record. One that lacks an id takes its twin's."""
+    cited = citation_fields(given)
+    ids = cited[["doi", "pmid"]].astype(object).mask(lambda cells: cells == "")
+    shared = ids.where(ids.notna(), ids.groupby(records["item"]).transform("first"))
+    return cited.assign(**shared.where(shared.notna(), ""))
 
 
 def with_citations(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
@@ -115,10 +123,8 @@ def with_citations(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
     if records.empty:
         return results.assign(text="")
     given, is_first = as_given(records), ~records["is_duplicate"]
-    cited = citation_fields(given)[["doi", "pmid"]].replace("", None)
-    cited = cited.groupby(records["item"]).transform("first").fillna("")
-    # A record that lacks an id takes its twin's.
-    for name in cited:
+    cited = _cited(records, given)
+    for name in ("doi", "pmid"):
         own = given[name].fillna("") if name in given else pd.Series("", given.index)
         given[name] = own.where(own != "", cited[name])
     given["other_ids"] = _other_ids(records, given).reindex(records["item"]).to_numpy()

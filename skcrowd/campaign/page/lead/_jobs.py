@@ -28,10 +28,11 @@ _OF_SCREENING = {
     "prisma.svg": "The PRISMA flow diagram",
     "prisma.csv": "Its counts",
     "methods.txt": "A paragraph for the methods",
+    "audits.csv": "Every audit's sample, with its answers",
 }
 _OF_ALL = {
-    "results.csv": "The decision on every record",
-    "votes.csv": "Every answer that stands",
+    "results.csv": "The decision on every record, duplicates too",
+    "votes.csv": "Every answer that stands, other than in an audit",
     "duplicates.csv": "Merged records, and doubtful pairs",
     "report.html": "The report",
     "backup.db": "A safe copy of the whole review",
@@ -214,7 +215,8 @@ def download(version: Version, name: str) -> bytes:
         "prisma.csv": lambda: _assessed(version).flow.table(),
         "methods.txt": lambda: _assessed(version).flow.methods + "\n",
         "results.csv": lambda: _assessed(version).results,
-        "votes.csv": lambda: _cited_votes(version),
+        "votes.csv": lambda: _cited(version, _signed_votes(campaign)),
+        "audits.csv": lambda: _cited(version, _samples(_assessed(version))),
         "duplicates.csv": campaign.duplicates,
         "report.html": lambda: _assessed(version).html(),
     }
@@ -229,9 +231,26 @@ def download(version: Version, name: str) -> bytes:
         return file.read_bytes()
 
 
-def _cited_votes(version: Version) -> pd.DataFrame:
-    votes = Campaign(version.path).votes()
+def _signed_votes(campaign: Campaign) -> pd.DataFrame:
+    votes = campaign.votes()
+    return votes.assign(worker=votes["worker"].mask(votes["gold"].notna(), "the lead"))
+
+
+def _samples(assessment: Assessment) -> pd.DataFrame:
+    ids = assessment.books.pool.record_ids
+    rows = [
+        (audit.number, ids[row.record], row.was_included, {0: False, 1: True}.get(row.label))
+        for audit in assessment.audits.all
+        for row in audit.answers.itertuples()
+    ]
+    return pd.DataFrame(
+        rows, columns=["audit", "item", "was_included", "is_relevant"], dtype=object
+    )
+
+
+def _cited(version: Version, table: pd.DataFrame) -> pd.DataFrame:
     with transaction(version.path) as db:
         ids = Pool.read(db).record_ids
     cited = _catalogue(version.path).citations[["title", "doi", "pmid"]][: len(ids)]
-    return votes.join(cited.loc[:, cited.ne("").any()].set_axis(ids), on="item")
+    cited = cited.loc[:, cited.ne("").any()].set_axis(ids).reindex(table["item"])
+    return table.join(cited.set_axis(table.index))
