@@ -6,8 +6,9 @@ from textwrap import wrap
 from typing import NamedTuple
 
 # In pixels: where the first column starts, a box's width, the space between boxes, and a line.
-LEFT, WIDTH, GAP, LINE = 44, 290, 32, 18
-CHARACTERS = 40  # in a line of a box
+LEFT, WIDTH, GAP, LINE = 44, 310, 32, 18
+CHARACTERS = 44  # in a line of a box
+INDENT = 12
 HEADING = 30  # the height of a branch's heading
 # The template's phases, each with its first and its last row of boxes.
 PHASES = {"Identification": (0, 0), "Screening": (1, 3), "Included": (4, 4)}
@@ -19,6 +20,7 @@ class Count(NamedTuple):
     title: str
     total: int | None = None
     details: tuple[tuple[str, int], ...] = ()
+    is_part: bool = False  # of the count above it
 
 
 class Step(NamedTuple):
@@ -75,11 +77,15 @@ def _lines(counts: list[Count]) -> list[tuple[int, str]]:
     """Return the lines of a box, each with its indent."""
     lines = []
     for count in counts:
-        for indent, (name, n) in [(0, count[:2]), *((14, detail) for detail in count.details)]:
+        first = INDENT * count.is_part
+        for indent, (name, n) in [
+            (first, count[:2]),
+            *((first + INDENT, d) for d in count.details),
+        ]:
             name = "".join(c if c.isprintable() else " " for c in name)
             number = "\xa0" * 6 if n is None else f"{n:,}"
             text = name if name.endswith(":") else f"{name} (n\xa0=\xa0{number})"
-            lines += [(indent, line) for line in wrap(text, CHARACTERS)]
+            lines += [(indent, line) for line in wrap(text, CHARACTERS - indent // 6)]
     return lines
 
 

@@ -108,7 +108,7 @@ class Flow:
         )
         sought = {
             "Known to be relevant beforehand": self.known,
-            "Unread, on automation's word": self.included_unread,
+            "Included by automation, unread": self.included_unread,
             "Not settled yet": self.unsettled,
         }
         branches = {
@@ -141,9 +141,9 @@ class Flow:
         ]
         removed = [
             Count("Records removed before screening:"),
-            Count("Duplicate records removed", self.duplicates),
-            Count("Records marked as ineligible by automation tools", 0),
-            Count("Records removed for other reasons", 0),
+            Count("Duplicate records removed", self.duplicates, is_part=True),
+            Count("Records marked as ineligible by automation tools", 0, is_part=True),
+            Count("Records removed for other reasons", 0, is_part=True),
         ]
         return Step(identified, removed)
 
@@ -160,8 +160,10 @@ class Flow:
         }
         excluded = [
             Count("Records excluded", self.excluded),
-            _count("Excluded by people", self.excluded_by_people, self.reasons),
-            _count("Excluded by automation tools", sum(automated.values()), automated),
+            _count("Excluded by people", self.excluded_by_people, self.reasons, is_part=True),
+            _count(
+                "Excluded by automation tools", sum(automated.values()), automated, is_part=True
+            ),
         ]
         return Step([_count("Records screened", self.screened, screened)], excluded)
 
@@ -203,5 +205,5 @@ def _by_source(records: pd.DataFrame) -> dict[str, int]:
     return records["source"].value_counts(sort=False).to_dict()
 
 
-def _count(title: str, total: int, details: dict[str, int]) -> Count:
-    return Count(title, total, tuple((name, n) for name, n in details.items() if n))
+def _count(title: str, total: int, details: dict[str, int], is_part: bool = False) -> Count:
+    return Count(title, total, tuple((name, n) for name, n in details.items() if n), is_part)

@@ -33,6 +33,12 @@ def show(template: str, **values: Any) -> str:
     return render_template(f"lead/{template}", settings=settings, notices=shown, **values)
 
 
+@pages.errorhandler(ValueError)
+def refuse(error: ValueError) -> ResponseReturnValue:
+    """Say what was wrong with a form, within reach of the other pages."""
+    return show("refusal.html", message=str(error)), 400
+
+
 def notify(text: str, is_warning: bool = False, link: str = "") -> None:
     """Leave a notice for the next page. It is kept in memory, so a secret is in no address."""
     current_app.config["NOTICES"].append({"text": text, "is_warning": is_warning, "link": link})
@@ -58,4 +64,4 @@ def number(name: str, kind: Callable[[str], T]) -> T:
         return kind(request.form[name])
     except (ValueError, OverflowError):
         got = request.form[name][:40]
-        raise ValueError(f"Expected a number for '{name}'; got {got!r}. Nothing changed.") from None
+        raise ValueError(f"Expected a number for '{name}'; got {got!r}.") from None
