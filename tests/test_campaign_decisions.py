@@ -156,8 +156,16 @@ def test_a_recall_target_adds_nothing_that_people_rejected_and_the_review_ends(s
     assert status.advice == "Finished. People have decided every record. Next, report the results."
     assert (status.warnings, set(status.reasons)) == ([], {"adjudicator", "votes", "total"})
     assert "Each was read by at least two of them" in campaign.prisma().methods
+    assert "95% recall did not end the screening" in campaign.prisma().methods
     revoke(campaign.path, ["ann", "bo"])
     assert campaign.status().advice == status.advice
+
+
+def test_a_target_that_was_not_reached_is_reported_with_a_next_step(start):
+    campaign = start(budget=9, target_recall=0.95, confidence=0.9)
+    say(campaign, "ann", range(9), TRUTH[:9])
+    assert "could not assure the target of 95% recall" in campaign.prisma().methods
+    assert campaign.status().advice.startswith("Finished. The budget is spent; raise it")
 
 
 def test_a_spent_budget_does_not_hide_conflicts(start):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign import LEAD, Desk, first_link, invite, owner, top_up
+from skcrowd.campaign import LEAD, Desk, first_link, invite, owner, read_terms, top_up
 from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._server import create_app
 from skcrowd.io import read_items
@@ -199,6 +199,21 @@ def test_downloads_have_titles_and_ids_and_unread_inclusions_are_pointed_out(cam
         table = pd.read_csv(io.BytesIO(lead.get(f"download/{name}").data))
         cited = table.set_index("item").loc[3000, ["title", "doi", "pmid"]].tolist()
         assert cited == ["Trial in elders 0", "10.1000/X0", 3000]
+
+
+def test_the_settings_are_stored_as_the_form_shows_them(campaign, lead):
+    form = {
+        "budget": 70,
+        "criteria": EVIL,
+        "keywords": "Elder*, -pupils\r\nelder*",
+        "confidence": "",
+    }
+    lead.post("settings", **form, target_recall="95", require_human="on")
+    terms = read_terms(campaign.path)
+    assert (terms.target_recall, terms.require_human, len(terms.keywords)) == (0.95, True, 2)
+    lead.post("settings", **form, target_recall="")
+    terms = read_terms(campaign.path)
+    assert (terms.target_recall, terms.require_human, terms.criteria) == (None, False, EVIL)
 
 
 def test_only_an_upload_may_be_large(lead):

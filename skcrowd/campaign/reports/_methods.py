@@ -3,10 +3,11 @@
 import pandas as pd
 
 from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, SPLIT, UNANSWERED
+from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, BY_BELIEF, SPLIT, UNANSWERED
+from skcrowd.campaign.reports._phases import ending
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
-from skcrowd.campaign.reports._status import Status, amount, ending
+from skcrowd.campaign.reports._status import Status, amount
 
 
 def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, status: Status) -> str:
@@ -27,6 +28,7 @@ def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, statu
         flow=flow,
         status=status,
         settings=books.settings,
+        rests_on_model=decisions["basis"].isin(BY_BELIEF).any(),
         ending=ending(snapshot, decisions),
         audits=snapshot.audits.all,
         readers=team["worker"].value_counts().sort_index().to_dict(),

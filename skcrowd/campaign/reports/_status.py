@@ -8,26 +8,17 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._terms import interval_table, money
-from skcrowd._utils import Array, preview
-from skcrowd.active import possible_quality, warnings_of
+from skcrowd.active import possible_quality
 from skcrowd.audit import RecallBound
-from skcrowd.campaign.asking._assignment import exhausted
 from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.asking._planning import plan_batch
 from skcrowd.campaign.decisions._auditing import Audits, bound_text
-from skcrowd.campaign.decisions._drift import drift_warnings
-from skcrowd.campaign.decisions._of_record import BY_BELIEF, BY_PEOPLE
+from skcrowd.campaign.reports._phases import PHASES, advise, find_stage, is_reached, list_warnings
 from skcrowd.campaign.reports._results import count_reasons
 from skcrowd.campaign.storage._books import KNOWN, Books
 from skcrowd.metrics import fleiss_kappa, krippendorff_alpha
 from skcrowd.votes import Votes
 from skcrowd.workers import describe_workers
 
-# A review's life, by the `stage` that says what keeps it going or has ended it.
-PHASES = {"open": "screening", "useful": "screening", "conflicts": "conflicts"}
-PHASES |= dict.fromkeys(["target", "budget", "team", "done"], "finished")
-# Up to this many names among a crowd's votes look like a team that nobody has named.
-SMALL_TEAM = 10
 CONFIDENCE = 0.9
 CAVEAT = "The model cannot see mistakes that all voters share; only an audit can."
 AGREEMENT = "Hard items get the most votes, so agreement on a random sample may be higher."
@@ -108,8 +99,8 @@ def take_stock(
     else:
         measures, chosen = ["precision", "recall", "f_beta"], decisions["included"].to_numpy()
     draws = possible_quality(model, chosen)
-    reached = not settings.classes and _is_reached(model, chosen, draws[1])
-    stage = _stage(model, snapshot, decisions, n_conflicts, reached)
+    reached = not settings.classes and is_reached(model, chosen, draws[1])
+    stage = find_stage(model, snapshot, decisions, n_conflicts, reached)
     n_known, spent = int((books.gold["source"] == KNOWN).sum()), books.accounts().spent
     n_changed = audits.n_changed(chosen, (decisions["basis"] == "audit").to_numpy())
     return Status(
@@ -138,8 +129,8 @@ def take_stock(
         audit_texts=_audit_texts(audits, n_changed),
         reached=reached,
         stage=stage,
-        advice=_advice(books, audits, decisions, stage, reached, n_conflicts),
-        warnings=_warnings(model, books, decisions, stage),
+        advice=advise(books, audits, decisions, stage, reached, n_conflicts),
+        warnings=list_warnings(model, books, decisions, stage),
     )
 
 
@@ -175,125 +166,6 @@ def agreement(votes: Votes) -> pd.DataFrame:
 def amount(value: float) -> str:
     """Write money or a count in full, without trailing zeros."""
     return f"{value:,.6f}".rstrip("0").rstrip(".")
-
-
-def _is_reached(model: Any, included: Array, recall: Array) -> bool:
-    """Return whether the recall target is assured, also where people have overruled the model."""
-    if not model.target_reached_:
-        return False
-    is_overruled = (model.transduction_ == 1) & ~included
-    return not is_overruled.any() or np.mean(recall >= model.target_recall) >= model.confidence
-
-
-def _stage(
-    model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts: int, reached: bool
-) -> str:
-    """Say what keeps the campaign going, or has ended it. This plans a batch as `ask` does."""
-    books = snapshot.books
-    if len(books.pending):
-        return "open"
-    if not books.is_spent and len(plan_batch(snapshot, model, decisions).requests):
-        return "useful"
-    if n_conflicts:
-        return "conflicts"
-    return "target" if reached else ending(snapshot, decisions)
-
-
-def ending(snapshot: Snapshot, decisions: pd.DataFrame) -> str:
-    """Say why there is nothing to ask, short of a target: the "budget", the "team", or "done"."""
-    is_left = ~decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy()
-    if not is_left.any():
-        return "done"
-    if snapshot.books.is_spent:
-        return "budget"
-    return "team" if exhausted(snapshot.allocation)[is_left].all() else "done"
-
-
-def _advice(
-    books: Books,
-    audits: Audits,
-    decisions: pd.DataFrame,
-    stage: str,
-    reached: bool,
-    n_conflicts: int,
-) -> str:
-    """Say in plain words where the campaign is, and what to do next."""
-    conflicts = f"{n_conflicts:,} conflict{'s' * (n_conflicts != 1)}"
-    if PHASES[stage] == "screening":
-        meanwhile = f" The lead can settle {conflicts} meanwhile." if n_conflicts else ""
-        return f"Screening. {_whose_turn(books, reached)}{meanwhile}{_outlook(books, decisions)}"
-    if stage == "conflicts":
-        return f"Conflicts to settle. Screening is over; next, the lead settles {conflicts}."
-
-    settings = books.settings
-    believed = decisions[decisions["basis"].isin(BY_BELIEF)]
-    sentences = ["Finished."]
-    if stage == "target":
-        level = f"{settings.confidence:.0%} sure that recall is at least {settings.target_recall:g}"
-        sentences.append(f"You can stop: the model is {level}.")
-    elif decisions["basis"].isin(BY_PEOPLE).all():
-        sentences.append("People have decided every record.")
-    elif stage == "budget":
-        sentences.append("The budget is spent; raise it to go on.")
-    elif stage == "team":
-        sentences.append("Nobody is left to ask; invite more people to go on.")
-    else:
-        sentences.append("No further answer is likely to change a decision.")
-    sentences[-1] += _outlook(books, decisions)
-    if n_waiting := (decisions["basis"] == "waiting").sum():
-        sentences.append(f"Included for want of a person's answer: {n_waiting:,}.")
-    is_trusting = not settings.classes and not believed["included"].all()
-    if is_trusting and settings.target_recall is not None and stage != "target":
-        sentences.append("The model cannot assure the recall target.")
-    if audits.latest is not None and audits.latest.sample["label"].isna().any():
-        sentences.append("Next, finish the audit or cancel it.")
-    elif audits.latest is None and is_trusting:
-        sentences.append(
-            "Next, verify the recall with an audit, or report the results as they are."
-        )
-    else:
-        sentences.append("Next, report the results.")
-    return " ".join(sentences)
-
-
-def _outlook(books: Books, decisions: pd.DataFrame) -> str:
-    """Say how many of the decisions that rest on the model it expects to be wrong."""
-    believed = decisions[decisions["basis"].isin(BY_BELIEF)]
-    if books.settings.classes:
-        return f" The model expects {(1 - decisions['probability']).sum():,.1f} wrong labels."
-    missed = believed.loc[~believed["included"], "probability"]
-    if missed.empty:
-        return ""
-    return f" The model expects {missed.sum():,.1f} relevant among the {len(missed):,} it excludes."
-
-
-def _warnings(model: Any, books: Books, decisions: pd.DataFrame, stage: str) -> list[str]:
-    is_over = PHASES[stage] == "finished" and decisions["basis"].isin(BY_BELIEF).any()
-    messages = warnings_of(model, is_over)
-    if is_over and not books.settings.has_crowd:  # for a team, the advice names the audit instead
-        messages = [each for each in messages if each != getattr(model, "shortfall_", None)]
-    return [*drift_warnings(model, books), *_unnamed_team(books), *messages]
-
-
-def _whose_turn(books: Books, reached: bool) -> str:
-    if books.pending.empty:
-        if books.settings.has_crowd:
-            return "Go on: more votes are worth buying."
-        return f"Go on: more records are worth reading, by {', '.join(books.team[:SMALL_TEAM])}."
-    counts = books.pending["worker"].replace("", "anybody").value_counts()[:SMALL_TEAM]
-    holders = ", ".join(f"{name}: {n:,}" for name, n in counts.items())
-    needless = " The recall target is reached, so they may be cancelled." if reached else ""
-    return f"Go on: {len(books.pending):,} requests are still open ({holders}).{needless}"
-
-
-def _unnamed_team(books: Books) -> list[str]:
-    names = sorted(set(books.human["worker"]) - {""})
-    if books.settings.screeners or books.settings.workers or not 0 < len(names) <= SMALL_TEAM:
-        return []
-    return [
-        f"The answers of {preview(names, SMALL_TEAM)} are weighed as a crowd's, so the model may "
-        "overrule them. If they are the review's screeners, add them to the team (--screener)."
-    ]
 
 
 def _audit_texts(audits: Audits, n_changed: int) -> list[str]:
