@@ -76,7 +76,7 @@ def decide() -> ResponseReturnValue:
     for name, value in request.form.items():
         if name.startswith("verdict-"):
             if not (found := re.fullmatch(r"(\d{1,9}) (\d{1,15}) (\d{1,4}) ?(\d{1,2})?", value)):
-                abort(400, "That is no answer to this record. Nothing was stored.")
+                raise ValueError("That is no answer to this record. Nothing was stored.")
             record, seen, label = map(int, found.groups()[:3])
             reason = None if found[4] is None else int(found[4])
             rulings.append(_history.Ruling(record, label, reason, seen))
