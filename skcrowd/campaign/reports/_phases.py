@@ -66,7 +66,9 @@ def advise(
     conflicts = f"{n_conflicts:,} conflict{'s' * (n_conflicts != 1)}"
     if PHASES[stage] == "screening":
         meanwhile = f" The lead can settle {conflicts} meanwhile." if n_conflicts else ""
-        return f"Screening. {_whose_turn(books, reached)}{meanwhile}{_outlook(books, decisions)}"
+        return (
+            f"Go on screening: {_whose_turn(books, reached)}{meanwhile}{_outlook(books, decisions)}"
+        )
     if stage == "conflicts":
         return f"Conflicts to settle. Screening is over; next, the lead settles {conflicts}."
 
@@ -75,7 +77,7 @@ def advise(
     sentences = ["Finished."]
     if stage == "target":
         level = f"{settings.confidence:.0%} sure that recall is at least {settings.target_recall:g}"
-        sentences.append(f"You can stop: the model is {level}.")
+        sentences = [f"You can stop: the model is {level}. The screening is finished."]
     elif decisions["basis"].isin(BY_PEOPLE).all():
         sentences.append("People have decided every record.")
     elif stage == "budget":
@@ -124,12 +126,12 @@ def list_warnings(model: Any, books: Books, decisions: pd.DataFrame, stage: str)
 def _whose_turn(books: Books, reached: bool) -> str:
     if books.pending.empty:
         if books.settings.has_crowd:
-            return "Go on: more votes are worth buying."
-        return f"Go on: more records are worth reading, by {', '.join(books.team[:SMALL_TEAM])}."
+            return "more votes are worth buying."
+        return f"more records are worth reading, by {', '.join(books.team[:SMALL_TEAM])}."
     counts = books.pending["worker"].replace("", "anybody").value_counts()[:SMALL_TEAM]
     holders = ", ".join(f"{name}: {n:,}" for name, n in counts.items())
     needless = " The recall target is reached, so they may be cancelled." if reached else ""
-    return f"Go on: {len(books.pending):,} requests are still open ({holders}).{needless}"
+    return f"{len(books.pending):,} requests are still open ({holders}).{needless}"
 
 
 def _unnamed_team(books: Books) -> list[str]:
