@@ -71,6 +71,8 @@ def test_the_fullest_record_is_kept_whether_files_come_together_or_not():
         assert pairs(campaign) == [["11", "1", True], ["2", "12", True], ["3", "13", False]]
         assert campaign.items()["item"].tolist() == ["11", "12", "13", "1", "2", "3"]
         assert campaign.results()["duplicate_of"].fillna("").tolist() == ["1", "", "", "", "12", ""]
+        sources = campaign.duplicates()[["source", "other_source"]].to_numpy().tolist()
+        assert sources[:2] == [["pubmed.nbib", "scopus.ris"], ["scopus.ris", "pubmed.nbib"]]
         assert "A trial of dance." in "".join(campaign.ask(20)["text"])
 
 
