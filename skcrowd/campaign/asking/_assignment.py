@@ -126,4 +126,5 @@ def _unalterable(books: Books, names: Array, takes: Array) -> Array:
     margin = 2 * counts.max() - counts.sum()
     theirs = said[said["worker"].isin(names)].drop_duplicates([*PAIR, "worker"])
     n_left = takes.sum(axis=1) - books.count(theirs)
-    return margin.index[margin > n_left.flat[margin.index]].to_numpy(int)
+    pairs = margin.index.to_numpy(int)
+    return pairs[margin.to_numpy() > n_left.flat[pairs]]

@@ -108,7 +108,8 @@ def consensus(books: Books, answers: pd.DataFrame) -> Array:
     total = counts.groupby("pair").sum()
     has_majority = (n_people >= FEWEST_FOR_A_MAJORITY) & (2 * top["n"] > total)
     said = np.full(books.shape, UNANSWERED)
-    said.flat[top.index] = top["label"].where((top["n"] == total) | has_majority, SPLIT)
+    label = top["label"].where((top["n"] == total) | has_majority, SPLIT)
+    said.flat[top.index.to_numpy(int)] = label
     return said
 
 
