@@ -40,7 +40,7 @@ def find_conflicts(
     can_pass_on[:, :-1] |= can_pass_on[:, -1:]  # a reader takes the whole item
     is_maybe = unanswered_maybes(books) & ~can_pass_on & is_idle
 
-    crowd = books.by_people.drop(books.by_team.index).query("gold == 0")
+    crowd = books.by_crowd
     n_labels = books.count(crowd.drop_duplicates(["item", "predicate", "label"]))
     is_unclear = (n_labels > 1) | (books.count(crowd[crowd["label"] == MAYBE]) > 0)
     is_unclear &= (

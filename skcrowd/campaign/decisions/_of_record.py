@@ -204,7 +204,7 @@ def _screen(
     believed = np.where(is_begun, _chance(books, holds) >= cut, model.transduction_ == 1)
     included = np.where(verdict == UNANSWERED, believed, verdict != 0)
 
-    crowd = books.human.drop(books.by_team.index, errors="ignore").query("gold == 0")
+    crowd = books.by_crowd[books.by_crowd["label"] != MAYBE]
     worst = np.where(said >= 0, said, _least_favourable(books, crowd))
     is_failed = (worst[:, -1] == 0) | (_by_predicates(books, worst) == 0)
     is_backed = books.count(crowd[books.is_favourable(crowd)]).any(axis=1)

@@ -14,7 +14,7 @@ def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, statu
     """Fill in the template. The counts of reading are of all items, however they were found."""
     books = snapshot.books
     team = books.by_team.drop_duplicates(["item", "worker"])
-    crowd = books.by_people.drop(books.by_team.index).query("gold == 0")
+    crowd = books.by_crowd
     labels = books.team_votes.groupby(["item", "predicate"])["label"]
     disagreed = labels.nunique().loc[lambda n: n > 1].index.get_level_values("item")
 

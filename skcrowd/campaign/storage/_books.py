@@ -140,8 +140,13 @@ class Books:
         return said[is_team]
 
     @cached_property
+    def by_crowd(self) -> pd.DataFrame:
+        """What people other than the team and the lead have said, "maybe" too."""
+        return self.by_people.drop(self.by_team.index).query("gold == 0")
+
+    @cached_property
     def team_votes(self) -> pd.DataFrame:
-        """The same without "maybe"."""
+        """What the team has said, without "maybe"."""
         return self.by_team[self.by_team["label"] != MAYBE]
 
     @cached_property
