@@ -79,10 +79,14 @@ class Assessment:
         methods = write_methods(self.snapshot, self.decisions, flow, self.status)
         return replace(flow, methods=methods)
 
+    @property
+    def expected_precision(self) -> float:
+        """The share of the included items that the model expects to be relevant."""
+        return self.decisions.loc[self.included, "probability"].sum() / max(self.included.sum(), 1)
+
     def audit_size(self, target_recall: float, n_misses: int, confidence: float) -> AuditSize:
         """Plan an audit."""
-        included = self.included
-        precision = self.decisions.loc[included, "probability"].sum() / max(included.sum(), 1)
+        included, precision = self.included, self.expected_precision
         return audit_size(
             included, target_recall, precision=precision, n_misses=n_misses, confidence=confidence
         )

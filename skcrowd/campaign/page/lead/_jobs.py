@@ -179,8 +179,7 @@ def audits(version: Version) -> dict[str, Any]:
         "latest": assessment.audits.latest and assessment.audits.latest.number,
         "n_left": status.audit.n_unanswered if status.audit else 0,
         "sizes": {"excluded": size.excluded, "included": size.included},
-        "precision": assessment.decisions.loc[included, "probability"].sum()
-        / max(included.sum(), 1),
+        "precision": assessment.expected_precision,
         "most": {"excluded": int((~included).sum()), "included": int(included.sum())},
         "recall": recall,
         "confidence": AUDIT_CONFIDENCE,
