@@ -63,7 +63,7 @@ class Pool:
 
     @cached_property
     def works(self) -> pd.DataFrame:
-        """For each record, the `first` of its work, the `root` of its merges, and its `depth`.
+        """For each record, the `first` of its work, and its `depth` in the tree of merges.
 
         Each merge points from one record to another, so that it can be undone on its own.
         """
@@ -75,7 +75,7 @@ class Pool:
             if depth.max() > len(parent):
                 raise ValueError("records are merged in a circle")
         first = pd.Series(np.arange(len(parent))).groupby(root).transform("min")
-        return pd.DataFrame({"first": first, "root": root, "depth": depth})
+        return pd.DataFrame({"first": first, "depth": depth})
 
     @cached_property
     def standing(self) -> Array:
