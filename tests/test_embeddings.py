@@ -27,12 +27,13 @@ def encoders(monkeypatch, tmp_path):
     return loaded
 
 
-def test_a_campaign_learns_from_embeddings(encoders):
+@pytest.mark.parametrize("again", [[], ["--embeddings", "mine"]])
+def test_a_campaign_learns_from_embeddings(encoders, again):
     ITEMS[:60].to_csv("first.csv", index=False)
     ITEMS[60:].to_csv("second.csv", index=False)
     assert not main(["start", "c.db", "first.csv", "--budget", "99", "--embeddings", "mine"])
     assert main(["add", "c.db", "second.csv", "--embeddings", "another"]) == 1
-    assert not main(["add", "c.db", "second.csv"])
+    assert not main(["add", "c.db", "second.csv", *again])
     Campaign("c.db").tell(pd.DataFrame({"item": range(30), "label": [0, 1] * 15}))
     assert (Campaign("c.db").results()["probability"] > 0.5).tolist() == [False, True] * 40
     assert encoders == ["mine", "mine"]

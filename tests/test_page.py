@@ -103,7 +103,7 @@ def test_undo_takes_the_answer_and_its_cost_back(site, ann, choice):
     assert site.campaign.votes().empty
     assert site.campaign.pending().equals(before)
     ann.look()
-    assert ann.fields["request"] == first["request"]
+    assert ann.fields == first | {"ticket": ann.fields["ticket"]}
     ann.post("answer", choice="0")
     assert (site.campaign.votes()["label"].tolist(), site.campaign.status().spent) == ([0], 1)
 
