@@ -118,6 +118,15 @@ def test_a_decision_is_overturned_reviewed_and_restored(campaign, lead):
         assert reasons(campaign)[0] == expected
 
 
+def test_her_answer_is_not_shown_as_set_aside_with_the_votes_of_its_sheet(campaign, lead):
+    say(campaign, "ann", [0])
+    settled = pd.DataFrame({"item": ["3000"], "worker": "ann", "label": 1})
+    campaign.tell(settled, gold=True, again=True)
+    campaign.retract("ann")
+    assert reasons(campaign)[0] == "included, by the adjudicator"
+    assert re.findall(r'"gone">(\w+)</span> set aside', lead.get("records/0").text) == ["exclude"]
+
+
 def test_conflicts_get_her_reason_and_a_stale_tab_does_not_win(campaign, lead):
     say(campaign, "ann", [1] * 12)
     say(campaign, "bo", [0, 0] + [1] * 10)

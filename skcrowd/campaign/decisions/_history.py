@@ -68,7 +68,7 @@ def history(db: Database, settings: Settings, records: list[int]) -> list[Event]
         elif latest[first] != vote:
             fate = "replaced"
         else:
-            fate = "set aside" if is_retracted else ""
+            fate = "set aside" if is_retracted and not gold else ""
         when = time[:16].replace("T", " ")
         events.append(Event(vote, record, when, who, _in_words(settings, *said), fate))
     whole = len(settings.questions) - 1
