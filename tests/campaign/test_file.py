@@ -18,7 +18,7 @@ from skcrowd import ActiveHybridClassifier, Campaign
 from skcrowd.campaign.storage import _database
 from skcrowd.cli import main
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 # What the release that wrote the file said of it.
 RELEASED = json.loads((FIXTURES / "campaign_v1_busy.json").read_text())
 ITEMS = pd.DataFrame({"item": range(20), "text": ["a trial", "a letter"] * 10})

@@ -414,7 +414,7 @@ def test_files_that_are_not_this_campaigns_to_touch(start, tmp_path):
 
 
 def test_a_version_1_file_opens_and_carries_on(tmp_path):
-    fixture = Path(__file__).parent / "fixtures" / "campaign_v1.db"
+    fixture = Path(__file__).parents[1] / "fixtures" / "campaign_v1.db"
     campaign = Campaign(shutil.copy(fixture, tmp_path))
     assert campaign.items()["year"].tolist() == list(range(2020, 2026))
     assert campaign.votes().astype(object).fillna("").to_numpy().tolist() == [

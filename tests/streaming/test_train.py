@@ -14,7 +14,7 @@ from skcrowd._streaming._model_file import read_model
 from skcrowd.cli import main
 from skcrowd.workers import WorkerModel
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 # Simulated examples, the model that format version 1 stored for them, and its predictions.
 # Later releases must open this model, so it is never regenerated.
 EXAMPLES, MODEL, PREDICTIONS = (FIXTURES / f"model_v1.{kind}" for kind in ("txt", "npz", "csv"))

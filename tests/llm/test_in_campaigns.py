@@ -244,7 +244,9 @@ def test_the_command_asks_what_the_campaign_asks(start, chat, capsys, terms, ask
 
 
 def test_a_version_4_file_opens_with_its_replies(tmp_path):
-    campaign = Campaign(shutil.copy(Path(__file__).parent / "fixtures/campaign_v4.db", tmp_path))
+    campaign = Campaign(
+        shutil.copy(Path(__file__).parents[1] / "fixtures/campaign_v4.db", tmp_path)
+    )
     assert campaign.status().usage.loc["llm", ["n_answers", "n_abstentions"]].tolist() == [4, 0]
     assert campaign.status().spent == 1 + campaign.status().usage.at["llm", "cost"] > 1
     assert "Question: Is it a trial?" in campaign.prisma().methods

@@ -1,7 +1,7 @@
 """A round trip through a real Label Studio server, which has to be installed apart.
 
 python -m venv studio && studio/bin/pip install label-studio
-SKCROWD_LABEL_STUDIO=studio/bin/label-studio pytest tests/test_label_studio.py
+SKCROWD_LABEL_STUDIO=studio/bin/label-studio pytest tests/io/platforms/test_label_studio.py
 """
 
 import json

@@ -68,7 +68,7 @@ def test_in_a_campaign_by_command():
 def test_the_gallerys_example(monkeypatch):
     reviews = Bunch(data=TEXTS * 1250, target=pd.DataFrame({"is_book": [1, 0] * 2500}))
     monkeypatch.setattr("skcrowd.datasets.fetch_screening", lambda _: reviews)
-    code = (Path(__file__).parents[1] / "examples/language_model_and_expert.py").read_text()
+    code = (Path(__file__).parents[2] / "examples/language_model_and_expert.py").read_text()
     code = code.replace("llama3.2", MODEL).replace("http://localhost:11434/v1", ENDPOINT)
     exec(code, names := {})
     model = names["model"]

@@ -502,7 +502,7 @@ def test_a_second_job_at_the_same_time_is_refused(llm, chat):
 
 
 def test_a_file_of_version_1_still_answers(tmp_path):
-    path = shutil.copy(Path(__file__).parent / "fixtures/replies_v1.db", tmp_path)
+    path = shutil.copy(Path(__file__).parents[1] / "fixtures/replies_v1.db", tmp_path)
     llm = LanguageModel("smollm2", "http://127.0.0.1:11511/v1", "Is it a trial?", replies=path)
     assert llm.estimate(TEXTS[:2])[:2] == (0, 2)
     assert llm.answer(TEXTS[:2])["confidence_from"].tolist() == ["logprobs"] * 2
@@ -510,7 +510,7 @@ def test_a_file_of_version_1_still_answers(tmp_path):
 
 def test_another_kind_of_file_is_left_alone(llm, chat, tmp_path):
     (tmp_path / "notes.txt").write_text("Dear diary" * 20)
-    other = shutil.copy(Path(__file__).parent / "fixtures/campaign_v3.db", tmp_path)
+    other = shutil.copy(Path(__file__).parents[1] / "fixtures/campaign_v3.db", tmp_path)
     for path in (tmp_path / "notes.txt", Path(other)):
         before = path.read_bytes()
         with pytest.raises((OSError, ValueError), match=path.name):
