@@ -56,8 +56,6 @@ Y = TRUTH[:, 0]
 VOTES = SimulatedCrowd(0.85, n_workers=6).sample(Y, n_votes=3, random_state=0)
 TEXTS = [" ".join(f"word{j}_{round(value)}" for j, value in enumerate(row)) for row in X]
 FOLDS = list(KFold(3).split(X))
-# With routing on, scikit-learn 1.6.0 fails on params=None, whatever the estimator.
-NO_PARAMS = {"params": {}}
 
 LEARNERS = [
     CrowdLogisticRegression(),
@@ -183,7 +181,7 @@ def test_cross_validate_fits_each_learner_to_its_folds_votes(estimator, routing)
 
 
 def test_cross_validate_on_votes_alone(fits, routing):
-    scores = cross_validate(Witness(), X, VOTES, cv=3, **NO_PARAMS)["test_score"]
+    scores = cross_validate(Witness(), X, VOTES, cv=3)["test_score"]
     assert fits == training_rows(FOLDS)
     train, test = FOLDS[0]
     direct = CrowdLogisticRegression().fit(X[train], VOTES[train])
@@ -202,7 +200,7 @@ def test_cross_validate_with_votes_beside_labels(fits, routing):
 
 
 def test_cross_val_predict_labels(fits, routing):
-    assert (cross_val_predict(Witness(), X, VOTES, cv=3, **NO_PARAMS) == Y).mean() > 0.85
+    assert (cross_val_predict(Witness(), X, VOTES, cv=3) == Y).mean() > 0.85
     assert fits == training_rows(FOLDS)
 
 
@@ -297,9 +295,7 @@ def test_aggregators_are_compared_on_held_out_votes():
 def test_search_replays_the_votes_of_each_shuffled_row(estimator, scoring, routing):
     pipe = Pipeline([("words", TfidfVectorizer()), ("model", estimator)])
     cv = PoolRepeats(1, random_state=0)
-    result = cross_validate(
-        pipe, TEXTS, VOTES, cv=cv, scoring=scoring, return_estimator=True, **NO_PARAMS
-    )
+    result = cross_validate(pipe, TEXTS, VOTES, cv=cv, scoring=scoring, return_estimator=True)
     order, _ = next(cv.split(TEXTS))
     bought = result["estimator"][0][-1].votes_.to_long().assign(item=lambda t: order[t["item"]])
     assert len(bought.merge(VOTES.to_long())) == len(bought) > N / 2
@@ -344,8 +340,8 @@ def test_f1_scores_a_hybrid_of_several_predicates_against_the_overall_label():
 
 def test_scorers_look_inside_a_fitted_search(routing):
     search = GridSearchCV(make_pipeline(StandardScaler(), CrowdLogisticRegression()), {}, cv=2)
-    nested = cross_validate(search, X, VOTES, cv=2, scoring=vote_log_likelihood, **NO_PARAMS)
-    by_default = cross_validate(search, X, VOTES, cv=2, **NO_PARAMS)
+    nested = cross_validate(search, X, VOTES, cv=2, scoring=vote_log_likelihood)
+    by_default = cross_validate(search, X, VOTES, cv=2)
     assert_allclose(nested["test_score"], by_default["test_score"])
     assert np.isfinite(nested["test_score"]).all()
 

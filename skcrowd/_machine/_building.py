@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-import sklearn
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import validate_data
@@ -73,8 +72,7 @@ def _is_classifier(estimator: Any) -> bool:
 
 def _takes_sparse(estimator: Any) -> bool:
     return (
-        sklearn.__version__ == "1.6.0"  # which says of all estimators that they do not
-        or not _is_classifier(estimator)
+        not _is_classifier(estimator)
         or _has_steps(estimator)
         or get_tags(estimator).input_tags.sparse
     )
