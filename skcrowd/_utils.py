@@ -33,16 +33,6 @@ def last_sum(a: Array) -> Array:
     return np.einsum("...k->...", a)[..., None]
 
 
-def class_major(a: Array) -> Array:
-    """Store a matrix by column if it has few, since NumPy is slow along short contiguous rows."""
-    return np.asfortranarray(a) if a.shape[-1] <= _SHORT else a
-
-
-def product_like(a: Array, b: Array) -> Array:
-    """Return ``a @ b``, stored by column if `a` is."""
-    return (b.T @ a.T).T if a.flags.f_contiguous else a @ b
-
-
 def normalize(a: Array) -> Array:
     """Scale the last axis to sum to one."""
     return a / last_sum(a)
