@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._model import ItemPrior, LatentClassModel, item_table
 from skcrowd._targets import find_votes, with_classes, with_predicates
-from skcrowd._utils import Array, check_costs
+from skcrowd._utils import Array, check_costs, preview
 from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel, describe_workers, fitted_worker_model
 
@@ -27,7 +27,10 @@ class WorkerReportMixin:
     def worker_model_(self) -> WorkerModel:
         """The fitted worker model, when there is one predicate."""
         if len(self.worker_models_) > 1:
-            raise AttributeError("There are several predicates; use worker_models_[predicate].")
+            raise AttributeError(
+                f"There is a worker model for each of {preview(self.worker_models_)}; "
+                "use worker_models_[predicate]."
+            )
         return next(iter(self.worker_models_.values()))
 
     def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
@@ -84,7 +87,10 @@ class ConsensusMixin(WorkerReportMixin):
     def _vote_log_likelihood(self, votes: Votes, priors: list[ItemPrior], weight: Array) -> float:
         n_labels = weight @ votes.n_labels
         if not n_labels:
-            raise ValueError("There are no votes to score.")
+            raise ValueError(
+                f"There are no votes to score in these {len(votes)} rows. Give rows that have a "
+                "vote or a gold label, and a weight above 0."
+            )
         parts = self._parts(votes, priors)
         by_item = sum(model.posterior(part, prior)[1] for model, part, prior in parts)
         return float(weight @ by_item / n_labels)

@@ -54,6 +54,15 @@ def check_votes(votes: Any, n_rows: int | None = None) -> Votes:
     return found
 
 
+def check_labelled(votes: Votes, purpose: str) -> None:
+    """Insist on at least one vote or gold label."""
+    if not votes.labelled.any():
+        raise ValueError(
+            f"There are no votes to {purpose}: none of the {len(votes)} items has a vote or a gold "
+            "label. Check that the labels are not all blank."
+        )
+
+
 def check_row_order(X: Any, *targets: Any) -> None:
     """Refuse a table whose index has the items of some votes, but not in their rows."""
     if not isinstance(X, pd.DataFrame | pd.Series):
@@ -124,7 +133,10 @@ def binary_target(y: Any, votes: Any, n_rows: int, classes: Any = None) -> tuple
     if len(classes) == 2:
         return replace(with_classes(target, classes), classes=NO_YES.copy()), classes
     if answer_codes(classes)[0] == MISSING:
-        raise ValueError(f"y has one class, {preview(classes)}, which is neither yes nor no.")
+        raise ValueError(
+            f"y has one class, {preview(classes)}, which is neither yes nor no. "
+            "Give labels of both classes, or write them as 1/0 or 'yes'/'no'."
+        )
     return yes_no(target), NO_YES
 
 
@@ -199,7 +211,8 @@ def with_predicates(votes: Votes, predicates: Any) -> Votes:
             return replace(votes, predicates=predicates, gold_codes=gold)
         if not set(names) < set(predicates.tolist()):
             raise ValueError(
-                f"Got labels for {len(names)} predicates, but expected {preview(predicates, 20)}."
+                f"Got labels for {len(names)} predicates, {preview(names, 20)}, but expected "
+                f"{preview(predicates, 20)}. Name the predicates alike in both."
             )
     position, _ = encode(votes.predicates, "predicate", predicates)
     gold = np.full((len(votes), len(predicates)), MISSING, dtype=votes.gold_codes.dtype)

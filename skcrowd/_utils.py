@@ -76,7 +76,10 @@ def per_predicate(setting: Any, predicates: Array, name: str) -> list[Any]:
     if not isinstance(setting, list | tuple | np.ndarray):
         return [setting] * len(names)
     if len(setting) != len(names):
-        raise ValueError(f"{name} has {len(setting)} entries for {len(names)} predicates.")
+        raise ValueError(
+            f"{name} has {len(setting)} entries for {len(names)} predicates. Give one value for "
+            f"all, or one for each of {preview(names, 20)}."
+        )
     return list(setting)
 
 
@@ -99,4 +102,4 @@ def check_whole(value: Any, name: str, least: int, most: float = np.inf) -> None
         raise TypeError(f"{name} must be a whole number; got {value!r}.")
     if not least <= int(value) <= most:
         limit = "" if most == np.inf else f" and <= {most}"
-        raise ValueError(f"{name} == {value}, must be >= {least}{limit}.")
+        raise ValueError(f"{name} must be >= {least}{limit}; got {value}.")

@@ -25,8 +25,8 @@ from skcrowd._model import (
     Window,
     label_shares,
 )
-from skcrowd._targets import as_grades, check_votes, with_classes, with_predicates
-from skcrowd._utils import Array, last_sum, normalize
+from skcrowd._targets import as_grades, check_labelled, check_votes, with_classes, with_predicates
+from skcrowd._utils import Array, last_sum, normalize, preview
 from skcrowd.votes import Votes, distinct, lookup
 from skcrowd.workers import WorkerModel, build_model, check_worker_model
 
@@ -113,12 +113,14 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         self
         """
         votes, settings = check_votes(votes), self._check_parameters()
-        if not votes.labelled.any():
-            raise ValueError("There are no votes to learn from.")
+        check_labelled(votes, "learn from")
         if settings.kind == "ordinal":
             listed, votes = votes.classes.tolist(), as_grades(votes)
             if prior is not None and listed != votes.classes.tolist():
-                raise ValueError("With prior=, give the grades' order as classes= of the Votes.")
+                raise ValueError(
+                    f"The columns of prior= could follow {listed} or {votes.classes.tolist()}. "
+                    "Give the grades' order as classes= of the Votes."
+                )
         windows = _windows(votes, prior)
         models = {name: self._fit_afresh(settings, window) for name, window in windows.items()}
         self.classes_, self.predicates_ = votes.classes, votes.predicates
@@ -159,7 +161,10 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         settings = self._check_parameters()
         self._check_prior(prior)
         if classes is not None and set(classes.tolist()) != set(self.classes_.tolist()):
-            raise ValueError(f"classes={classes!r} differs from the earlier {self.classes_!r}.")
+            raise ValueError(
+                f"classes={classes!r} differs from the earlier {self.classes_!r}. "
+                "Leave it out after the first call, or start afresh with fit."
+            )
         try:
             votes = with_classes(votes, self.classes_)
         except ValueError as error:
@@ -261,7 +266,11 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
 
     def _check_prior(self, prior: Any) -> None:
         if (prior is not None) != self._has_prior:
-            raise ValueError("Give prior= exactly when it was given to fit, which calibrated it.")
+            here, in_fit = ("no", "one") if self._has_prior else ("a", "none")
+            raise ValueError(
+                f"Got {here} prior=, but fit had {in_fit}. Give prior= exactly when it was given "
+                "to fit, which calibrated it."
+            )
 
     def _fit_afresh(self, settings: WorkerModel, window: Window) -> LatentClassModel:
         """Learn how far workers differ in a pass over a sample, and then the workers from all."""
@@ -366,6 +375,10 @@ def _scores(prior: Any, votes: Votes) -> list[Array | None]:
             f"{n_classes} classes, in a list if there are several predicates; "
             f"got {np.shape(prior)}."
         )
-    if not (proba >= 0).all() or not np.allclose(last_sum(proba), 1, atol=0.02):
-        raise ValueError("Each row of prior must hold probabilities that add up to 1.")
+    is_valid = (proba >= 0).all(axis=-1) & np.isclose(proba.sum(axis=-1), 1, atol=0.02)
+    if not is_valid.all():
+        raise ValueError(
+            "Each row of prior must hold probabilities that add up to 1; got "
+            f"{preview(proba[~is_valid].tolist(), 1)}. Pass the result of predict_proba."
+        )
     return list(np.log(proba + LEAST_PROBABILITY / n_classes))

@@ -182,7 +182,10 @@ def _encoded(column: pd.Series, votes: Votes, settings: WorkerModel) -> tuple[Ar
         classes = encode([*votes.classes.tolist(), *found.tolist()], "label")[1]
         votes = with_classes(votes, classes)
     if len(votes.classes) < 2:
-        raise ValueError(f"Need at least two classes, but got one class: {preview(found)}.")
+        raise ValueError(
+            f"Need at least two classes, but got one class: {preview(found)}. "
+            "Labels that are all alike cannot be checked; include items of another class."
+        )
     if settings.kind == "ordinal":
         votes = as_grades(votes)
     return encode(column, "label", votes.classes)[0], votes

@@ -137,7 +137,10 @@ class Simulation(Voters):
     def __init__(self, crowd: SimulatedCrowd, key: Votes, rng: np.random.RandomState) -> None:
         super().__init__(key)
         if (key.gold_codes == MISSING).any():
-            raise ValueError("A simulated crowd needs a true label for every pair to answer from.")
+            raise ValueError(
+                "A simulated crowd needs a true label for every pair of item and predicate; "
+                f"{np.sum(key.gold_codes == MISSING)} have none. Give it the truth, not votes."
+            )
         for name in ("spammer_share", "hard_share", "hard_accuracy"):
             if not 0 <= (share := getattr(crowd, name)) <= 1:
                 raise ValueError(f"{name} must be between 0 and 1; got {share}.")
@@ -204,7 +207,10 @@ class SimulatedTeam(Voters):
         super().__init__(key)
         given = crowd if isinstance(crowd, Mapping) else {}
         if unknown := set(given) - set(team.accuracy):
-            raise ValueError(f"crowd names {preview(unknown)}; expected some of the workers.")
+            raise ValueError(
+                f"crowd names {preview(unknown)}; expected some of the workers, "
+                f"[{preview(team.accuracy, 20)}]."
+            )
         self.team, self.rule, self.simulations = team, rule, list[Simulation]()
         hardness = rng.random_sample(self.n_asked.shape)  # the same items are hard for everybody
         for name, accuracy in team.accuracy.items():

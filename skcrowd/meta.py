@@ -13,7 +13,14 @@ from skcrowd._consensus import VoteClassifierMixin, one_or_list
 from skcrowd._estimators import seeded
 from skcrowd._machine import PlainMachine, Pool, allows_nan, check_classifier, check_features
 from skcrowd._model import ItemPrior, label_shares
-from skcrowd._targets import as_grades, check_row_order, check_votes, check_weights, training_votes
+from skcrowd._targets import (
+    as_grades,
+    check_labelled,
+    check_row_order,
+    check_votes,
+    check_weights,
+    training_votes,
+)
 from skcrowd._utils import Seed
 from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel, build_model, check_worker_model
@@ -104,10 +111,12 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         votes = training_votes(y, votes, X.shape[0])
         if settings.kind == "ordinal":
             votes = as_grades(votes, y)
-        if not votes.labelled.any():
-            raise ValueError("There are no votes to learn from.")
+        check_labelled(votes, "learn from")
         if len(votes.classes) < 2:
-            raise ValueError(f"Need at least two classes, but got one class: {votes.classes}.")
+            raise ValueError(
+                f"Need at least two classes, but got one class: {votes.classes}. "
+                "Add items of another class, or name them all with classes= of the Votes."
+            )
 
         pool, models, estimators = Pool.of(X, votes.items), {}, []
         for predicate in votes.predicates.tolist():

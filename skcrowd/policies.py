@@ -180,7 +180,9 @@ class FixedSwitch(Policy):
     def __call__(self, context: Context) -> float:
         """Return one before the switch point and zero from it on."""
         if not 0 <= self.switch_point <= 1:
-            raise ValueError(f"switch_point must be between 0 and 1; got {self.switch_point}.")
+            raise ValueError(
+                f"switch_point must be between 0 and 1; got {self.switch_point}. For 20%, give 0.2."
+            )
         shares = {
             "budget": context.spent / context.budget,
             "items": context.n_learned / context.n_items,

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import validate_data
 
-from skcrowd._targets import check_votes, find_votes
+from skcrowd._targets import check_labelled, check_votes, find_votes
 from skcrowd._utils import Array, preview, take_rows
 from skcrowd.votes import MISSING, Votes
 
@@ -83,9 +83,8 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
                 f"Cannot balance {preview(votes.predicates)} at once. Use votes.select(predicate), "
                 "or put a plain sampler inside the estimator of a hybrid classifier."
             )
+        check_labelled(votes, "resample by")
         labelled = np.flatnonzero(votes.labelled)
-        if not len(labelled):
-            raise ValueError("There are no votes to resample by.")
 
         sampler = clone(self.sampler)
         sampler.fit_resample(take_rows(X, labelled), _leading_labels(votes[labelled]))

@@ -181,7 +181,10 @@ def build_model(
     stated = stated or {}
     for accuracy in (settings.accuracy, *stated.values()):
         if accuracy is not None and not 1 / len(guess) < accuracy <= 1:
-            raise ValueError(f"accuracy must be above chance and at most 1; got {accuracy}.")
+            raise ValueError(
+                f"accuracy must be above chance and at most 1; got {accuracy}. "
+                "Leave it out to have it learned from the votes."
+            )
     if source is None:
         source = NO_MACHINE if machine is None else {}
     is_latent = settings.kind in ("nominal", "ordinal") and settings.accuracy is None

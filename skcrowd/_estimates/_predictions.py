@@ -28,7 +28,10 @@ def prediction_codes(y_pred: Any, votes: Votes) -> Array:
         )
     codes, found = encode(labels.ravel(), "prediction")
     if (is_blank := (codes == MISSING).reshape(shape).any(axis=1)).any():
-        raise ValueError(f"There is no prediction for item {preview(votes.items[is_blank])}.")
+        raise ValueError(
+            f"There is no prediction for item {preview(votes.items[is_blank])}. "
+            "Give y_pred a label for every item."
+        )
     position = lookup(found, votes.classes)
     if (position == MISSING).any():
         raise ValueError(
@@ -67,7 +70,9 @@ def _aligned(table: pd.DataFrame, votes: Votes) -> pd.DataFrame:
         return table
     if not table.index.is_unique:
         repeated = table.index[table.index.duplicated()].unique()
-        raise ValueError(f"There are several predictions for item {preview(repeated)}.")
+        raise ValueError(
+            f"There are several predictions for item {preview(repeated)}; keep one per item."
+        )
     if len(absent := items[~items.isin(table.index)]):
         raise ValueError(
             f"y_pred is matched to the votes by its index, which lacks item {preview(absent)}. "

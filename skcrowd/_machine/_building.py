@@ -27,7 +27,9 @@ def make_machine(
 def check_classifier(estimator: Any) -> Any:
     """Insist on a scikit-learn classifier."""
     if not _is_classifier(estimator):
-        raise ValueError(f"estimator must be a classifier; got {estimator!r}.")
+        raise ValueError(
+            f"estimator must be a classifier, such as LogisticRegression(); got {estimator!r}."
+        )
     return estimator
 
 

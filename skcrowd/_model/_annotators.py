@@ -133,7 +133,8 @@ class Annotators:
         """Return the annotators with everybody among them who gave one of these votes."""
         if votes.scores is not None and len(self.label_shares) != 2:
             raise ValueError(
-                f"A score is a probability of yes, and needs two classes; got {votes.classes}."
+                f"A score is a probability of yes, and needs two classes; got {votes.classes}. "
+                "Build these votes without score=."
             )
         n_votes = np.bincount(votes.worker_codes + np.intp(1), minlength=len(votes.workers) + 1)
         is_active, groups = n_votes[1:] > 0, votes.worker_groups.copy()

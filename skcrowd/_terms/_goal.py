@@ -30,7 +30,10 @@ class Goal:
         if self.confidence is not None:
             check_confidence(self.confidence)
             if self.target_recall is None:
-                raise ValueError("confidence says how sure to be of target_recall; give that too.")
+                raise ValueError(
+                    f"Got confidence={self.confidence} without a target_recall. It says how sure "
+                    "to be of that recall, so give that too."
+                )
 
     def included(self, proba: Array, rejected: Array, cut: float | None = None) -> Array:
         """Return which items to include: those from a `cut` on, by default the goal's own.
@@ -91,7 +94,9 @@ class Goal:
 def check_confidence(confidence: float) -> None:
     """Insist on a probability that is not a certainty."""
     if not 0 < confidence < 1:
-        raise ValueError(f"confidence must be between 0 and 1; got {confidence}.")
+        raise ValueError(
+            f"confidence must be between 0 and 1; got {confidence}. For 90%, give 0.9."
+        )
 
 
 def interval_table(names: list[str], draws: Array, confidence: float) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from skcrowd._utils import Array, check_whole
+from skcrowd._utils import Array, check_whole, preview
 
 # Prices are whole multiples of this, so that money adds up exactly.
 SMALLEST_COIN, MAX_PRICE = 1e-6, 1e6
@@ -100,7 +100,8 @@ class Team:
                 raise TypeError(f"workers must be a dict of Worker by name; got {workers!r}.")
             if not 1 <= len(workers) <= MAX_WORKERS or {None, ""} & set(workers):
                 raise ValueError(
-                    f"workers must have 1 to {MAX_WORKERS:,} entries, each with a name."
+                    f"workers must have 1 to {MAX_WORKERS:,} entries, each with a name; "
+                    f"got {len(workers)}: [{preview(workers)}]."
                 )
         terms = workers or {None: Worker(many=True)}
         return cls(

@@ -355,7 +355,10 @@ class ActiveHybridClassifier(BaseActive):
             return distinct([name for name in names if name != READING] or [UNNAMED], "predicate")
         predicates = distinct(self.predicates, "predicate")
         if READING in predicates.tolist():
-            raise ValueError(f"{READING!r} stands for the whole rule; give the predicate a name.")
+            raise ValueError(
+                f"predicates includes {READING!r}, which stands for the whole rule; "
+                "give that predicate another name."
+            )
         return predicates
 
 

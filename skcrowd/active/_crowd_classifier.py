@@ -235,7 +235,10 @@ class ActiveCrowdClassifier(BaseActive):
         X = check_features(self, X, self.estimator, reset=True)
         n_items, team = X.shape[0], Team.of(self.workers)
         if team.reads.any():
-            raise ValueError("There is no rule to read here; leave reads=True out of the workers.")
+            raise ValueError(
+                f"Got reads=True for {preview(team.names[team.reads])}, but a labelling has no "
+                "rule to read. Leave reads=True out of the workers."
+            )
         key = None if y is None else training_votes(y, None, n_items)
         votes = None if votes is None else check_votes(votes, n_items)
         if self.classes is None and check_worker_model(self.worker_model).kind == "ordinal":
@@ -282,5 +285,8 @@ def true_classes(model: ActiveCrowdClassifier, y: Any) -> Array:
 
 def _with_labels(votes: Votes, classes: Array) -> Votes:
     if len(votes.predicates) > 1:
-        raise ValueError(f"Expected one question, got {preview(votes.predicates)}; select one.")
+        raise ValueError(
+            f"Expected votes on one question; got {preview(votes.predicates)}. "
+            "Pass votes.select(predicate), or use ActiveHybridClassifier."
+        )
     return with_classes(with_predicates(votes, [UNNAMED]), classes)

@@ -33,7 +33,10 @@ class LanguageModels:
         """Return these models with the texts of more `rows`, which are `X` once validated."""
         if not self.by_name:
             if texts is not None:
-                raise ValueError("texts are for a LanguageModel among the workers of a live run.")
+                raise ValueError(
+                    "Got texts=, but texts are for a LanguageModel among the workers of a live "
+                    "run, and there is none. Add one to workers, or leave texts out."
+                )
             return self
         self._refuse_other_names([] if votes is None else check_votes(votes).workers.tolist())
         if texts is None and rows.ndim != 1:
@@ -48,7 +51,9 @@ class LanguageModels:
             texts = texts.reset_index(drop=True)
         texts = check_texts(texts)
         if len(texts) != rows.shape[0]:
-            raise ValueError(f"X has {rows.shape[0]} rows, but there are {len(texts)} texts.")
+            raise ValueError(
+                f"X has {rows.shape[0]} rows, but there are {len(texts)} texts; give one per row."
+            )
         new = copy(self)
         new.texts = [*self.texts, *texts]
         return new

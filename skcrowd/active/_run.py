@@ -149,7 +149,9 @@ class Run(Generic[S]):
         context = Context(len(self.learned), *amounts, int(self.learned.sum()), tuple(history))
         chance = float(settings.policy(context))
         if not 0 <= chance <= 1:
-            raise ValueError(f"The policy must return a probability; got {chance}.")
+            raise ValueError(
+                f"The policy must return a probability of learning, from 0 to 1; got {chance}."
+            )
         learn = self.rng.random_sample() < chance
 
         arm, requests = "open", self._open(state, settings, allocation, fill=learn)

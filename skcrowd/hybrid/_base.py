@@ -19,6 +19,7 @@ from skcrowd._model import N_PASSES
 from skcrowd._targets import (
     NO_YES,
     binary_target,
+    check_labelled,
     check_row_order,
     check_votes,
     find_votes,
@@ -152,8 +153,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         check_row_order(X, y)
         scores = self._scores(X)
         votes, _ = binary_target(y, None, scores.shape[1], self.classes_)
-        if not votes.labelled.any():
-            raise ValueError("There are no votes to score.")
+        check_labelled(votes, "score")
         votes = with_questions(votes, self.predicates_, self._screener.rule)
         by_item = self._screener.beliefs(scores, votes).log_marginal
         return float(

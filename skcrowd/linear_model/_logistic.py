@@ -13,6 +13,7 @@ from skcrowd._consensus import VoteClassifierMixin, one_or_list
 from skcrowd._model import ItemPrior
 from skcrowd._targets import (
     as_grades,
+    check_labelled,
     check_row_order,
     check_votes,
     check_weights,
@@ -320,7 +321,10 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         if resume:
             validate_data(self, X, skip_check_array=True, reset=False)
             if classes is not None and set(classes) != set(self.classes_.tolist()):
-                raise ValueError(f"classes={classes!r} differs from the earlier {self.classes_!r}.")
+                raise ValueError(
+                    f"classes={classes!r} differs from the earlier {self.classes_!r}. "
+                    "Leave it out after the first call, or start afresh with fit."
+                )
             return (
                 features,
                 with_classes(with_predicates(votes, self.predicates_), self.classes_),
@@ -329,8 +333,8 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
 
         if classes is not None:
             votes = with_classes(votes, distinct(classes, "label"))
-        elif not votes.labelled.any():
-            raise ValueError("There are no votes to learn from.")
+        else:
+            check_labelled(votes, "learn from")
         if len(votes.classes) < 2:
             raise ValueError(
                 f"Need at least two classes, but the data has one class: {votes.classes.tolist()}. "

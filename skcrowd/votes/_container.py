@@ -192,7 +192,10 @@ class Votes:
             )
             gold_codes[pair] = trusted
             if (clash := gold_codes[pair] != trusted).any():
-                raise ValueError(f"Item {preview(gold['item'][clash], 1)} has two gold labels.")
+                raise ValueError(
+                    f"Item {preview(gold['item'][clash], 1)} has two gold labels that differ; "
+                    "keep the right one."
+                )
 
         warn_of_missing_as_text(workers, "worker")
         if not classes_given:
@@ -379,7 +382,10 @@ class Votes:
         Votes
         """
         if len(later) != len(self):
-            raise ValueError(f"Cannot add votes on {len(later)} items to {len(self)} items.")
+            raise ValueError(
+                f"Cannot add votes on {len(later)} items to {len(self)} items. Build both with the "
+                "same items=, or use Votes.concat to append other items."
+            )
         return _combine([self, later], np.tile(np.arange(len(self)), 2), self.items)
 
     def to_long(self, *, full: bool = False) -> pd.DataFrame:
@@ -589,7 +595,10 @@ def _trusted_answers(gold: Any, table: pd.DataFrame, item: str) -> pd.Series:
 def _complete(values: pd.Series, what: str, known: Any) -> tuple[Array, Array]:
     codes, vocabulary = encode(values, what, known)
     if (codes == MISSING).any():
-        raise ValueError(f"Row {preview(values.index[codes == MISSING], 1)} names no {what}.")
+        raise ValueError(
+            f"Row {preview(values.index[codes == MISSING], 1)} names no {what}; "
+            "fill it in, or drop the row."
+        )
     return codes, vocabulary
 
 

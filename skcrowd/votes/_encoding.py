@@ -137,7 +137,10 @@ def gold_table(gold: Any, items: Array, predicates: Array) -> pd.DataFrame:
     if not isinstance(gold, pd.Series | pd.DataFrame):
         gold = np.asarray(gold, dtype=object)
         if len(gold) != len(items):
-            raise ValueError(f"gold has {len(gold)} rows, but there are {len(items)} items.")
+            raise ValueError(
+                f"gold has {len(gold)} rows, but there are {len(items)} items. "
+                "For only some of the items, give a dict or a Series by item id."
+            )
         gold = pd.DataFrame(gold, index=as_index(items))
         if gold.shape[1] == len(predicates):
             gold.columns = as_index(predicates)
