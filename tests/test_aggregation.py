@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 
 from skcrowd import VoteAggregator, Votes
@@ -102,3 +105,27 @@ def test_misuse_is_explained(votes):
         VoteAggregator().fit(votes).predict(Votes.from_wide([["maybe"]]))
     with pytest.warns(ConvergenceWarning):
         VoteAggregator(max_iter=1).fit(votes)
+
+
+def test_the_aggregator_calibrates_probabilities_from_elsewhere():
+    X, y = make_blobs(600, n_features=4, centers=4, cluster_std=3.5, random_state=0)
+    timid = LogisticRegression(C=0.002).fit(X[:200], y[:200]).predict_proba(X[200:])
+    votes = SimulatedCrowd(0.7, n_workers=10).sample(y, 2, random_state=0)[200:]
+    model = VoteAggregator().fit(votes, prior=timid)
+    alone = VoteAggregator().fit(votes).predict_proba(votes)
+    assert (
+        log_loss(y[200:], model.predict_proba(votes, prior=timid)) < log_loss(y[200:], alone) - 0.2
+    )
+    with pytest.raises(ValueError, match="exactly when"):
+        model.predict(votes)
+    with pytest.raises(ValueError, match="each of 400 items"):
+        model.predict(votes, prior=timid[1:])
+
+
+def test_hundreds_of_classes_need_no_matrix_per_worker():
+    y = np.random.default_rng(0).integers(200, size=1000)
+    votes = SimulatedCrowd(0.8, n_workers=100, spammer_share=0.2).sample(y, 4, random_state=0)
+    model = VoteAggregator().fit(votes)
+    assert np.mean(model.predict(votes) == y) > 0.9
+    assert model.worker_report()["likely_spammer"].tolist() == [True] * 20 + [False] * 80
+    assert len(pickle.dumps(model)) < 100 * 200 * 200 * 8 / 4

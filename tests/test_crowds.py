@@ -83,3 +83,11 @@ def test_a_crowd_cannot_answer_from_votes_without_truth():
     votes = SimulatedCrowd().sample(TRUTH[:5], random_state=0)
     with pytest.raises(ValueError, match="true label for every pair"):
         SimulatedCrowd().sample(votes)
+
+
+def test_a_simulated_crowd_spreads_its_errors_over_the_classes():
+    y = np.array(list("abc"))[np.arange(3000) % 3]
+    table = SimulatedCrowd(0.7).sample(y, 1, random_state=0).to_long()
+    shares = pd.crosstab(y, table["label"], normalize="index")
+    assert_allclose(shares, 0.15 + 0.55 * np.eye(3), atol=0.04)
+    assert_array_equal(shares.columns, list("abc"))

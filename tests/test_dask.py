@@ -1,8 +1,6 @@
-"""Beyond one machine: joblib's Dask backend, and streams that are never held at once."""
+"""Beyond one machine: joblib's Dask backend."""
 
 import os
-import pickle
-import tracemalloc
 from functools import partial
 
 import joblib
@@ -18,7 +16,6 @@ from skcrowd import (
     ActiveHybridClassifier,
     CrowdClassifier,
     CrowdLogisticRegression,
-    Votes,
 )
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
@@ -112,32 +109,3 @@ def test_a_search_of_labelling_budgets_equals_the_serial_one(cluster):
     )
     assert_array_equal(distributed["mean_test_right"], serial["mean_test_right"])
     assert serial["mean_test_right"][1] > serial["mean_test_right"][0]
-
-
-def test_partial_fit_needs_memory_for_one_chunk_only():
-    rng = np.random.RandomState(0)
-    direction, accuracy = rng.normal(size=100), np.array([0.9, 0.85, 0.8, 0.5])
-
-    def chunk():
-        features = rng.normal(size=(1000, len(direction)))
-        truth = features @ direction > 0
-        right = rng.uniform(size=(len(truth), len(accuracy))) < accuracy
-        return features, Votes.from_wide((right == truth[:, None]).astype(int)), truth
-
-    model, sizes, streamed = CrowdLogisticRegression(), [], 0
-    tracemalloc.start()
-    try:
-        for _ in range(50):
-            features, votes, _ = chunk()
-            model.partial_fit(features, votes, classes=[0, 1])
-            streamed += features.nbytes
-            sizes.append(len(pickle.dumps(model)))
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-
-    assert peak < streamed / 5
-    assert sizes[-1] < 1.05 * sizes[0]
-    features, _, truth = chunk()
-    assert model.score(features, truth) > 0.93
-    assert model.worker_report()["accuracy"].to_numpy() == pytest.approx(accuracy, abs=0.03)

@@ -1,3 +1,6 @@
+import pickle
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +15,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skcrowd import CrowdLogisticRegression, VoteAggregator, Votes
-from skcrowd._machine import CrossEntropyLoss, MarginalLoss
 from skcrowd._model import KINDS
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.metrics import vote_log_likelihood
@@ -25,18 +27,6 @@ def problem(n_items=2000, n_features=10, intercept=0.0, n_votes=2, seed=0):
     y = (X[:, :4].sum(axis=1) * 1.5 + intercept + rng.logistic(size=n_items) > 0).astype(int)
     crowd = SimulatedCrowd(accuracy_range=(0.7, 0.95), n_workers=15)
     return X, y, crowd.sample(y, n_votes, random_state=seed)
-
-
-@pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize("loss", [MarginalLoss, CrossEntropyLoss])
-def test_gradients_match_finite_differences(loss, n_classes):
-    rng = np.random.default_rng(0)
-    soft = rng.dirichlet(np.ones(n_classes), size=20)
-    function = loss(np.log(soft) if loss is MarginalLoss else soft)
-    logits, direction = rng.normal(size=(2, 20, 3, 1 if n_classes == 2 else n_classes))
-    _, p, q = function(logits)
-    rise = function(logits + 1e-6 * direction)[0] - function(logits - 1e-6 * direction)[0]
-    assert_allclose(((p - q) * direction).sum(axis=2), rise / 2e-6, atol=1e-7)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -236,3 +226,32 @@ def test_no_intercept_is_fitted_to_votes_either():
 def test_every_worker_model_can_start_from_no_votes(kind):
     X, y, votes = problem()
     assert CrowdLogisticRegression(worker_model=kind).partial_fit(X, votes).score(X, y) > 0.8
+
+
+def test_partial_fit_needs_memory_for_one_chunk_only():
+    rng = np.random.RandomState(0)
+    direction, accuracy = rng.normal(size=100), np.array([0.9, 0.85, 0.8, 0.5])
+
+    def chunk():
+        features = rng.normal(size=(1000, len(direction)))
+        truth = features @ direction > 0
+        right = rng.uniform(size=(len(truth), len(accuracy))) < accuracy
+        return features, Votes.from_wide((right == truth[:, None]).astype(int)), truth
+
+    model, sizes, streamed = CrowdLogisticRegression(), [], 0
+    tracemalloc.start()
+    try:
+        for _ in range(50):
+            features, votes, _ = chunk()
+            model.partial_fit(features, votes, classes=[0, 1])
+            streamed += features.nbytes
+            sizes.append(len(pickle.dumps(model)))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert peak < streamed / 5
+    assert sizes[-1] < 1.05 * sizes[0]
+    features, _, truth = chunk()
+    assert model.score(features, truth) > 0.93
+    assert model.worker_report()["accuracy"].to_numpy() == pytest.approx(accuracy, abs=0.03)

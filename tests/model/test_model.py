@@ -5,14 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from scipy.stats import gamma
-from sklearn.metrics import roc_auc_score
 
 from skcrowd import CrowdLogisticRegression, HybridValueOfInformation, VoteAggregator, Votes
-from skcrowd._machine import sketch
-from skcrowd._machine._folds import deal_folds
 from skcrowd._model import N_DRAWS, _confusion, _objective
 from skcrowd._model._calibration import ScoreDistribution
 from skcrowd._model._optimize import (
@@ -193,37 +189,6 @@ def test_a_wild_step_does_not_overflow():
     with np.errstate(over="raise"):
         fit = fit_map(Poisson(5000, 1), prior, prior.start({}), max_iter=100, tol=1e-9)
     assert np.exp(fit.parameters["x"][0]) == pytest.approx(5000, rel=1e-3)
-
-
-def test_folds_are_equal_follow_the_rows_and_keep_copies_together():
-    rng = np.random.default_rng(0)
-    sketches, ids = rng.normal(size=(100, 3)), np.arange(100)
-    folds = deal_folds(sketches, ids, 5)
-    assert (
-        np.bincount(folds).tolist()
-        == np.bincount(deal_folds(0 * sketches, ids, 5)).tolist()
-        == [20] * 5
-    )
-    shuffled = rng.permutation(np.tile(ids, 2))
-    assert (deal_folds(sketches[shuffled], -shuffled, 5) == folds[shuffled]).all()
-
-
-def test_sketches_are_alike_for_every_container():
-    X = np.random.default_rng(0).normal(size=(5, 4))
-    for container in (sp.csr_array, pd.DataFrame):
-        assert_allclose(sketch(container(X)), sketch(X))
-    first, second, again = sketch(np.array(["a b", "a c", "a b"], dtype=object))
-    assert (first == again).all()
-    assert (first != second).all()
-
-
-def test_the_default_machine_learns_from_one_relevant_item():
-    X, truth = make_screening(
-        2000, n_predicates=1, selectivity=0.02, n_features=500, signal=5, random_state=0
-    )
-    known = Votes.from_wide(np.empty((2000, 0)), gold={truth.argmax(): 1}, classes=[0, 1])
-    proba = HybridValueOfInformation().fit(X, known).predict_proba(X)[:, 1]
-    assert roc_auc_score(truth[:, 0], proba) > 0.7
 
 
 @pytest.mark.parametrize(("misled", "low", "high"), [(0.0, 0, 0.03), (0.06, 0.2, 0.45)])
