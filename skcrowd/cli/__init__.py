@@ -17,12 +17,22 @@ __all__ = ["main"]
 # These add the commands. Each sets `run` to the name of its function, whose module is loaded late.
 _FAMILIES = (
     _arguments.add_simulate,
-    register,
-    add_vote,
     _arguments.add_aggregate,
     add_estimates,
     _arguments.add_train,
+    add_vote,
+    register,
 )
+
+_WHERE_TO_START = """\
+where to start:
+  skcrowd simulate            to see what it does; this needs no file
+  skcrowd aggregate --help    if you have a table of votes, and want labels
+  skcrowd vote --help         if you have texts and a language model
+  skcrowd start --help        if you lead a review, or want people to label items
+
+The commands from 'start' on work on a campaign: one file, such as review.db,
+that holds the items, the budget and every vote. Each command has a --help."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(
         prog="skcrowd",
         description="Classify with people and machines together.",
-        epilog="Start with 'skcrowd simulate'. Every command explains itself with --help.",
+        epilog=_WHERE_TO_START,
     )
     parser.add_argument("--version", action="version", version=f"skcrowd {__version__}")
     parser.set_defaults(run=None)

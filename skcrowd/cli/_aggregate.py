@@ -46,7 +46,10 @@ def aggregate(args: Namespace) -> None:
     if score:
         table = with_labels(table)
     if table["label"].isna().all():
-        raise ValueError("There are no votes to aggregate: every label is blank or left out.")
+        raise ValueError(
+            "There are no votes to aggregate: every label is blank or left out. If the votes are "
+            "in another column, name it with --label-column."
+        )
     note_replaced(table)
     existing = _existing(args, table) if args.check else None
     ids, X = None, None
@@ -84,7 +87,10 @@ def aggregate(args: Namespace) -> None:
                 part.insert(1, "predicate", name)
         reports.append(parts)
     if not reports:
-        raise ValueError("No question could be aggregated; choose one with --answer.")
+        raise ValueError(
+            "No question could be aggregated, for the reasons above. Name the column of votes with "
+            "--label-column, or the question with --answer."
+        )
     tables = [pd.concat(parts) for parts in zip(*reports, strict=True)]
     if existing is not None:
         tables[-1] = tables[-1].sort_values("error_probability", ascending=False, kind="stable")
@@ -100,7 +106,9 @@ def _outputs(args: Namespace) -> list[Path | None]:
 
 def _check_files(args: Namespace) -> None:
     if bool(args.check) != bool(args.error_report):
-        raise ValueError("--check reads existing labels and --error-report ranks them; give both.")
+        raise ValueError(
+            "--check names your labels, and --error-report the file to rank them in; give both."
+        )
     if (args.id or args.text) and not args.items:
         raise ValueError("--id and --text describe --items; for the votes, use --item-column.")
     check_outputs(_outputs(args), [*args.votes, args.items, args.check])
@@ -153,7 +161,12 @@ def _existing(args: Namespace, table: pd.DataFrame) -> pd.DataFrame:
         args.check, ("label",), table.assign(predicate=table.get("predicate", "")), args
     )
     existing["label"] = spelled_as(existing["label"], table["label"].dropna().unique())
-    refuse(existing, existing.duplicated(["item", "predicate"]), "item", "has a label already")
+    refuse(
+        existing,
+        existing.duplicated(["item", "predicate"]),
+        "item",
+        "has a label already; keep one row for each item",
+    )
     if not existing["item"].isin(table["item"]).any():
         raise ValueError(
             f"The ids in {args.check} are like {preview(existing['item'][:3])}, but those of the "

@@ -12,7 +12,7 @@ from skcrowd.cli._formats import (
     add_item_options,
     add_vote_options,
 )
-from skcrowd.cli._parsing import Commands, positive, probability
+from skcrowd.cli._parsing import Commands, number, positive, probability
 
 SIMULATE = """\
 Rehearse a screening on items whose answers you know. An item is relevant if
@@ -36,9 +36,10 @@ examples:
           These boots leak,1,0"""
 
 AGGREGATE = """\
-Infer each item's label from its votes, trusting each worker as far as the
-others bear them out. With --items the texts count as evidence too, and items
-without a vote get a label."""
+Infer each item's label from its votes. Each worker's accuracy is estimated from
+how they agree with the others, and the votes of accurate workers count for more.
+The output has a row per item, with its label and the probability of that label.
+With --items the texts count as evidence too, and items without a vote get a label."""
 
 AGGREGATE_EXAMPLES = """\
 examples:
@@ -48,10 +49,10 @@ examples:
           007,ann,spam
 
   skcrowd aggregate screening.xlsx --voter Ann --voter Bo -o labels.xlsx
-      One column per worker.
+      One row per item, with Ann's votes in the column Ann and Bo's in Bo.
 
   skcrowd aggregate batch.csv --format mturk --item-column id --items pool.csv -o labels.csv
-      A platform's export, and the texts under the same ids.
+      Mechanical Turk's export. Its column id holds the ids of the texts in pool.csv.
 
   skcrowd aggregate votes.csv -o labels.csv --check old.csv --error-report errors.csv
       Also rank the labels that you had by how likely they are to be wrong."""
@@ -62,8 +63,9 @@ trusted, in constant memory. Each line is one example:
 
   ann:spam,bo:spam,cy:ham mail-17|subject cheap pills |size words:0.3
 
-First come any worker:label votes and a true label, if known, joined by commas.
-Then an optional tag, touching the bar. Then features, by |namespace."""
+First come the votes, as worker:label, and the true label if it is known, joined
+by commas. Then comes an optional name for the example, with no space before the
+bar. Each bar opens a named group of features. A feature is a word or name:value."""
 
 TRAIN_EXAMPLES = """\
 examples:
@@ -86,18 +88,18 @@ def add_simulate(commands: Commands) -> None:
     """Add ``skcrowd simulate``."""
     parser = commands.add_parser(
         "simulate",
-        help="compare hybrid, crowd-only and machine-only screening",
+        help="rehearse a screening with simulated voters, and compare three methods",
         description=SIMULATE,
         epilog=SIMULATE_EXAMPLES,
     )
     add = parser.add_argument
     add("file", nargs="?", type=Path, help="a CSV, TSV or .xlsx file with one row per item")
-    add("--text", metavar="COLUMN", help="the column that the machines read")
+    add("--text", metavar="COLUMN", help="the column that holds each item's text")
     add(
         "--predicate",
         action="append",
         metavar="COLUMN",
-        help="a column of true yes/no answers; repeat for each question",
+        help="a column with the true answers to a yes/no question; repeat for each",
     )
     add(
         "--budget-per-item",
@@ -116,7 +118,7 @@ def add_simulate(commands: Commands) -> None:
         "--beta",
         type=positive,
         default=3.0,
-        help="aim for this F-beta: a miss costs beta^2 false inclusions (default: %(default)s)",
+        help="a missed item is as bad as BETA^2 wrongly included ones (default: %(default)s)",
     )
     add("--seed", type=int, default=0, help="change it for another run (default: %(default)s)")
     add_embeddings_option(parser)
@@ -133,10 +135,27 @@ def add_aggregate(commands: Commands) -> None:
         epilog=AGGREGATE_EXAMPLES,
     )
     add = parser.add_argument
-    add("-o", "--output", type=Path, required=True, help="the labels: .csv, .tsv or .xlsx")
-    add("--worker-report", type=Path, metavar="FILE", help="write every worker's figures here")
-    add("--check", type=Path, metavar="FILE", help="existing labels, in the columns item and label")
-    add("--error-report", type=Path, metavar="FILE", help="write those here, most suspect first")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        required=True,
+        help="write the labels to this .csv, .tsv or .xlsx file",
+    )
+    add("--worker-report", type=Path, metavar="FILE", help="write each worker's accuracy here")
+    add(
+        "--check",
+        type=Path,
+        metavar="FILE",
+        help="labels that you already have, in the columns item and label; needs --error-report",
+    )
+    add(
+        "--error-report",
+        type=Path,
+        metavar="FILE",
+        help="write the labels of --check here, those most likely to be wrong first",
+    )
     add_vote_options(parser)
     add_item_options(parser, optional=True)
     parser.set_defaults(run="skcrowd.cli._aggregate:aggregate")
@@ -152,8 +171,13 @@ def add_train(commands: Commands) -> None:
     )
     add = parser.add_argument
     add("file", nargs="?", default="-", help="the examples (default: standard input)")
-    add("--encoding", default="utf-8-sig", help="of the examples (default: UTF-8)")
-    add("--predictions", type=Path, metavar="FILE", help="write a CSV row for each example")
+    add("--encoding", default="utf-8-sig", help="the encoding of the examples (default: UTF-8)")
+    add(
+        "--predictions",
+        type=Path,
+        metavar="FILE",
+        help="write each example's predicted label and probabilities to this CSV file",
+    )
     mode = parser.add_mutually_exclusive_group(required=True).add_argument
     mode("--classes", metavar="A,B,...", help="train a model for these labels")
     mode("--test-only", type=Path, metavar="MODEL", help="apply a saved model, and learn nothing")
@@ -187,6 +211,6 @@ def _bits(text: str) -> int:
 
 
 def _exponent(text: str) -> float:
-    if not 0 <= float(text) < math.inf:
+    if not 0 <= number(text) < math.inf:
         raise ArgumentTypeError(f"expected a number from 0, got {text}")
     return float(text)

@@ -21,6 +21,8 @@ from skcrowd.io import write_table
 from skcrowd.metrics import class_shares, evaluate, gold_size
 from skcrowd.votes import MISSING, Votes, answer_codes
 
+_RESPELL = "Correct it, or say what each label means with --map LABEL=NEW"
+
 
 def estimate(args: Namespace) -> None:
     """Print the figures of each question, which has its own labels."""
@@ -58,7 +60,10 @@ def estimate(args: Namespace) -> None:
             figures.insert(0, "predicate", name)
         reports.append(figures)
     if not reports:
-        raise ValueError("No question has votes that can be used; choose one with --answer.")
+        raise ValueError(
+            "No question has votes that can be used, for the reasons above. Name the column of "
+            "votes with --label-column, or the question with --answer."
+        )
     if args.output:
         write_table(pd.concat(reports).round(6), args.output)
         print(f"Wrote {args.output}")
@@ -70,7 +75,7 @@ def _with_gold(rows: pd.DataFrame, pool: pd.Series, gold: pd.DataFrame, args: Na
     is_new = ~gold["label"].isin(voted)
     # Voters may all have missed a class, but not beside yes and no, and not every class.
     if len(voted) > 1 and (is_new.all() or set(answer_codes(voted)) == {0, 1}):
-        refuse(gold, is_new, "label", f"is none of the votes' {preview(voted)}. See --map")
+        refuse(gold, is_new, "label", f"is none of the votes' {preview(voted)}. {_RESPELL}")
     if is_new.any():
         note(
             f"Only gold labels say {preview(gold['label'][is_new].unique())}; it counts as a class."
@@ -83,12 +88,15 @@ def _with_gold(rows: pd.DataFrame, pool: pd.Series, gold: pd.DataFrame, args: Na
 def _predicted(rows: pd.DataFrame, votes: Votes, args: Namespace) -> pd.Series:
     rows = rows.assign(label=spelled_as(rows["label"], votes.classes))
     rows = rows.drop_duplicates(["item", "label"])
-    refuse(rows, rows["item"].duplicated(), "item", "has another prediction already")
-    problem = f"is in no vote or gold label, which say {preview(votes.classes)}. See --map"
+    refuse(rows, rows["item"].duplicated(), "item", "has another prediction; keep one")
+    problem = f"is in no vote or gold label, which say {preview(votes.classes)}. {_RESPELL}"
     refuse(rows, ~rows["label"].isin(votes.classes), "label", problem)
     y_pred = rows.set_index("item")["label"]
     if len(lacking := pd.Index(votes.items).difference(y_pred.index)):
-        raise ValueError(f"{args.predictions} has no prediction for item {preview(lacking)}.")
+        raise ValueError(
+            f"{args.predictions} has no prediction for item {preview(lacking)}. "
+            "Give one for every item, under the same ids as the votes."
+        )
     if n_others := len(y_pred) - len(votes):
         note(f"Left out {n_others} predictions for items outside the pool; --items names the pool.")
     return y_pred

@@ -8,9 +8,10 @@ from skcrowd.cli._parsing import Commands, probability
 
 GOLD = """
 
-Gold labels, in a column 'gold' or in a second file, must be a random sample
-of the items. With them the intervals hold however the voters err. Without
-them the intervals are wide. The pool is the items in the votes, or --items."""
+Gold labels are labels that you trust, such as an expert's. Give them for a
+random sample of the items, in a column 'gold' or with --gold. The intervals
+then hold however the voters err. Without gold labels the intervals are wide.
+The figures are for the items in the file of votes, or for those of --items."""
 
 SHARES_EXAMPLES = """\
 examples:
@@ -18,7 +19,7 @@ examples:
       The votes have the columns item,worker,label and the gold item,label.
 
   skcrowd shares votes.csv --gold gold.csv --width 0.04
-      Also say how many gold labels would give two points either way."""
+      Also say how many gold labels would narrow the intervals to +/- 0.02."""
 
 EVALUATE_EXAMPLES = """\
 examples:
@@ -46,16 +47,39 @@ def add_estimates(commands: Commands) -> None:
     _add_common(evaluate)
     add = evaluate.add_argument
     add("predictions", type=Path, metavar="PREDICTIONS", help="a table with a label for each item")
-    add("--prediction-column", metavar="COLUMN", help="if not 'prediction' or 'label'")
-    add("--positive", metavar="LABEL", help="the class to find (default: the one that says yes)")
+    add(
+        "--prediction-column",
+        metavar="COLUMN",
+        help="the column of PREDICTIONS to read (default: 'prediction' or 'label')",
+    )
+    add(
+        "--positive",
+        metavar="LABEL",
+        help="the class that precision and recall are for (default: the one that says yes)",
+    )
 
 
 def _add_common(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--gold", type=Path, metavar="FILE", help="a table of true labels for a random sample")
-    add("--confidence", type=probability, default=0.9, help="of the intervals (default: 0.9)")
-    add("--width", type=probability, help="also say how many gold labels this width needs")
-    add("-o", "--output", type=Path, help="also write the figures: .csv, .tsv or .xlsx")
+    add(
+        "--confidence",
+        type=probability,
+        default=0.9,
+        help="the level of the intervals (default: %(default)s)",
+    )
+    add(
+        "--width",
+        type=probability,
+        help="also say how many gold labels it takes for intervals this wide, from end to end",
+    )
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="also write the figures to this .csv, .tsv or .xlsx file",
+    )
     add_vote_options(parser)
     add_item_options(parser, optional=True)
     parser.set_defaults(run="skcrowd.cli._estimate:estimate")

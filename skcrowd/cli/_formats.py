@@ -15,13 +15,13 @@ from skcrowd._utils import preview
 from skcrowd.io import READERS, read_items, read_votes
 
 _COLUMNS = {
-    "item": "your own ids, if not 'item' or the platform's task",
-    "predicate": "in a table, the question, if not 'predicate'",
-    "worker": "in a table, who voted, if not 'worker'",
-    "label": "in a table, the vote, if not 'label'",
-    "gold": "in a table, trusted labels, if not 'gold'",
-    "score": "in a table, the voter's own probability of yes",
-    "reason": "in a table, why an item is excluded, if not 'reason'",
+    "item": "the column of item ids (default: 'item', or a platform's task id)",
+    "predicate": "the column that says which question a vote answers (default: 'predicate')",
+    "worker": "the column that says who voted (default: 'worker')",
+    "label": "the column of votes (default: 'label')",
+    "gold": "the column of trusted labels (default: 'gold')",
+    "score": "a column with the voter's own probability of yes, such as a model's",
+    "reason": "the column that says why an item is excluded (default: 'reason')",
 }
 
 
@@ -29,8 +29,16 @@ def add_file_options(parser: ArgumentParser) -> None:
     """Add ``--encoding`` and ``--sheet``, unless the parser has them."""
     if parser.get_default("encoding") is None:
         add = parser.add_argument
-        add("--encoding", default="utf-8", help="such as cp1252 (default: %(default)s)")
-        add("--sheet", metavar="NAME", help="the worksheet of an .xlsx file, if several would do")
+        add(
+            "--encoding",
+            default="utf-8",
+            help="the encoding of the text files, such as cp1252 (default: %(default)s)",
+        )
+        add(
+            "--sheet",
+            metavar="NAME",
+            help="the worksheet to read, if an .xlsx file has several tables",
+        )
 
 
 def add_embeddings_option(parser: ArgumentParser) -> None:
@@ -40,35 +48,40 @@ def add_embeddings_option(parser: ArgumentParser) -> None:
         nargs="?",
         const=ENCODER,
         metavar="MODEL",
-        help=f"also use this sentence encoder, by name or folder (default: {ENCODER})",
+        help="learn from sentence embeddings as well as from words. MODEL is an encoder's name "
+        f"or folder; without it, {ENCODER} is downloaded",
     )
 
 
 def add_vote_options(parser: ArgumentParser) -> None:
     """Add the files of votes, as the next positional argument, and how to read them."""
-    parser.add_argument("votes", nargs="+", type=Path, metavar="FILE", help="the votes")
-    add = parser.add_argument_group("reading the votes").add_argument
+    parser.add_argument("votes", nargs="+", type=Path, metavar="FILE", help="the files of votes")
+    add = parser.add_argument_group(
+        "reading the votes",
+        "A platform's export needs none of the column options but --item-column.",
+    ).add_argument
     add(
         "--format",
         choices=READERS,
         default="table",
         metavar="FORMAT",
-        help="one of %(choices)s (default: a CSV, TSV or .xlsx table, or the platform whose "
-        "export the file is)",
+        help="one of %(choices)s (default: table, which is a CSV, TSV or .xlsx file; a "
+        "platform's export is recognised)",
     )
     add(
         "--answer",
         action="append",
         metavar="NAME[=NEW]",
-        help="read only this question, and optionally rename it; repeat for each. "
-        "NAME.CHOICE is one of its tick boxes, and 'NAME.*' each of them",
+        help="read only this question, and call it NEW; repeat for each. For a question with "
+        "tick boxes, NAME.CHOICE reads one box as a yes/no question, and 'NAME.*' reads each box",
     )
     add(
         "--map",
         action="append",
         type=_meaning,
         metavar="LABEL=NEW",
-        help="what a label means, as in Ja=yes; Maybe= abstains; repeat for every label",
+        help="read LABEL as NEW, as in Ja=yes, or as no vote, as in Unsure=. Once you map one "
+        "label, map every label in the file",
     )
     add(
         "--reason",
@@ -76,7 +89,8 @@ def add_vote_options(parser: ArgumentParser) -> None:
         type=_meaning,
         dest="reasons",
         metavar="TEXT=PREDICATE",
-        help="the predicate that a reason names; TEXT= names none; repeat for every reason",
+        help="read the reason TEXT as a no to that question, as in 'wrong design=trial', or as "
+        "no reason, as in other=. Once you map one reason, map every reason in the file",
     )
     for role, meaning in _COLUMNS.items():
         add(f"--{role}-column", metavar="COLUMN", help=meaning)
@@ -84,12 +98,13 @@ def add_vote_options(parser: ArgumentParser) -> None:
         "--voter",
         action="append",
         metavar="COLUMN",
-        help="in a table with a column per worker, one of those; repeat for each",
+        help="a column that holds one worker's votes, if each has their own; repeat for each",
     )
     add(
         "--worker-per-file",
         action=BooleanOptionalAction,
-        help="whether each file is one worker (default: if several files name none)",
+        help="take each file for one worker's votes (default: yes, if there are several files "
+        "and they name no workers)",
     )
     add_file_options(parser)
 
@@ -127,7 +142,8 @@ def add_item_options(parser: ArgumentParser, *, optional: bool = False) -> None:
         nargs=None if optional else "+",
         type=Path,
         metavar="ITEMS",
-        help="the items and their texts: a table, RIS, BibTeX, or from PubMed or Web of Science",
+        help="the items and their texts: a CSV, TSV, .xlsx, RIS or BibTeX file, or an export of "
+        "PubMed or Web of Science",
     )
     add_text_options(parser)
 
@@ -135,12 +151,17 @@ def add_item_options(parser: ArgumentParser, *, optional: bool = False) -> None:
 def add_text_options(parser: ArgumentParser) -> None:
     """Add how to read a file of items."""
     add = parser.add_argument_group("reading the items").add_argument
-    add("--id", metavar="COLUMN", help="default: a column such as 'id', or else the row number")
+    add(
+        "--id",
+        metavar="COLUMN",
+        help="the column of ids (default: one such as 'id', or else the row number)",
+    )
     add(
         "--text",
         action="append",
         metavar="COLUMN",
-        help="repeat to join several (default: 'text', or the title and the abstract)",
+        help="the column of texts; repeat to join several (default: 'text', or the title and "
+        "the abstract)",
     )
     add_file_options(parser)
 

@@ -30,15 +30,27 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"skcrowd: error: {message} (see '{self.prog} --help')\n")
 
 
+def number(text: str) -> float:
+    """Parse a number, and say how one is written if it has a comma, a unit or a per cent sign."""
+    try:
+        return float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"expected a plain number such as 2000 or 0.95, got {text!r}"
+        ) from None
+
+
 def positive(text: str) -> float:
     """Parse a finite number above zero."""
-    if not 0 < float(text) < math.inf:
+    if not 0 < number(text) < math.inf:
         raise argparse.ArgumentTypeError(f"expected a number above 0, got {text}")
     return float(text)
 
 
 def probability(text: str) -> float:
     """Parse a number from zero to one."""
-    if not 0 <= float(text) <= 1:
-        raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, got {text}")
+    if not 0 <= number(text) <= 1:
+        raise argparse.ArgumentTypeError(
+            f"expected a number from 0 to 1, as 0.9 for 90%, got {text}"
+        )
     return float(text)

@@ -22,7 +22,9 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     for path in filter(None, outputs):
         check_suffix(path, *TABLE_SUFFIXES)
         if path.resolve() in taken:
-            raise ValueError(f"Writing {path} would overwrite another of the files; rename it.")
+            raise ValueError(
+                f"Writing {path} would overwrite another file of this command; choose another name."
+            )
         taken.add(path.resolve())
 
 
@@ -80,11 +82,15 @@ def read_labels(
         raise ValueError(f"{path} has no labels: each is blank or left out.")
     questions = votes["predicate"].unique()
     if "predicate" not in table and len(questions) > 1:
-        raise ValueError(f"{path} needs a column 'predicate', for {preview(questions)}.")
+        raise ValueError(
+            f"The votes answer several questions, {preview(questions)}. Add a column 'predicate' "
+            f"to {path} that says which each row is for, or choose one question with --answer."
+        )
     if "predicate" not in table:
         return table.assign(predicate=questions[0])
     table["predicate"] = spelled_as(table["predicate"], questions)
-    refuse(table, ~table["predicate"].isin(questions), "predicate", "has no votes")
+    problem = "has no votes; spell it as the votes do, or delete the row"
+    refuse(table, ~table["predicate"].isin(questions), "predicate", problem)
     return table
 
 

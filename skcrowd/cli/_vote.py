@@ -6,22 +6,28 @@ from typing import Any
 
 from skcrowd.campaign import Campaign, Poll, is_campaign, read_terms
 from skcrowd.cli._formats import add_text_options, items_from, warnings_as_notes
-from skcrowd.cli._parsing import Commands, positive
+from skcrowd.cli._parsing import Commands, number, positive
 from skcrowd.cli._tables import check_outputs
 from skcrowd.io import read_sheet, write_table
 from skcrowd.llm import ANSWERED, Job, LanguageModel, job_for
 
 DESCRIPTION = """\
 Have a language model vote on every item, through a server that speaks OpenAI's
-chat protocol. Each reply is stored as it comes, so after Ctrl-C, a crash or an
-error the same command goes on, and buys nothing twice. The key is read from
+chat protocol, such as Ollama or llama.cpp. Each reply is stored as it comes. After
+Ctrl-C, a crash or an error, run the same command again: it goes on, and buys no
+stored reply twice. The API key is read from the environment variable
 OPENAI_API_KEY for OpenAI's endpoint, and from SKCROWD_API_KEY for any other."""
 
 EXAMPLES = """\
 examples:
+  skcrowd vote papers.csv --model llama3.2 --endpoint http://localhost:11434/v1 \\
+      --question 'Is this a randomised trial?' -o votes.csv
+      A model on this machine answers yes or no for each row of a file such as
+          id,text
+          007,We randomised 120 adults to ...
   skcrowd vote tickets.csv --model llama3.2 --endpoint http://localhost:11434/v1 \\
       --class bug --class 'billing=about an invoice' --class other -o votes.csv
-      A model on this machine gives each ticket one of three labels.
+      It gives each ticket one of three labels.
 
   skcrowd vote review.db --model gpt-4o-mini --endpoint https://api.openai.com/v1 \\
       --token-prices 0.15 0.6 --estimate
@@ -32,32 +38,66 @@ def add_vote(commands: Commands) -> None:
     """Add ``skcrowd vote``."""
     parser = commands.add_parser(
         "vote",
-        help="have a language model vote on a pool or in a campaign",
+        help="have a language model vote on a file of texts, or in a campaign",
         description=DESCRIPTION,
         epilog=EXAMPLES,
     )
     add = parser.add_argument
     add("pool", type=Path, metavar="POOL", help="a campaign, or a file of items and their texts")
-    add("-o", "--output", type=Path, help="the votes and reasons: .csv, .tsv or .xlsx")
-    add("--estimate", action="store_true", help="only say what it would cost")
-    add("--budget", type=positive, help="the most that these replies may cost")
-    add("--pending", action="store_true", help="in a campaign, answer only its open requests")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write the votes and reasons to this .csv, .tsv or .xlsx file",
+    )
+    add("--estimate", action="store_true", help="say what it would cost, and send nothing")
+    add(
+        "--budget",
+        type=positive,
+        help="the most to spend, in the currency of --token-prices, earlier runs included",
+    )
+    add(
+        "--pending",
+        action="store_true",
+        help="in a campaign, answer only the open requests that are assigned to this model",
+    )
 
     add = parser.add_argument_group("the model").add_argument
-    add("--model", required=True, help="the name that the server knows it by")
-    add("--endpoint", required=True, metavar="URL", help="such as http://localhost:11434/v1")
+    add("--model", required=True, help="the model's name on the server")
+    add(
+        "--endpoint",
+        required=True,
+        metavar="URL",
+        help="the server's address, such as http://localhost:11434/v1",
+    )
     add(
         "--token-prices",
-        type=float,
+        type=number,
         nargs=2,
         metavar=("INPUT", "OUTPUT"),
-        help="per million tokens; needed unless the server is on this machine",
+        help="the prices of a million tokens; needed unless the server is on this machine",
     )
     add("--key-variable", metavar="NAME", help="another environment variable that holds the key")
-    add("--name", help="the worker's name (default: the model's)")
-    add("--max-tokens", type=int, metavar="N", help="the longest reply (default: 1000)")
-    add("--concurrency", type=int, metavar="N", help="the most requests in flight (default: 20)")
-    add("--requests-per-minute", type=positive, metavar="N", help="default: as the server allows")
+    add("--name", help="the name to put on its votes (default: that of --model)")
+    add(
+        "--max-tokens",
+        type=int,
+        metavar="N",
+        help="the longest reply, in tokens; a model that thinks first needs more (default: 1000)",
+    )
+    add(
+        "--concurrency",
+        type=int,
+        metavar="N",
+        help="the most requests to send at once (default: 20)",
+    )
+    add(
+        "--requests-per-minute",
+        type=positive,
+        metavar="N",
+        help="the most requests to send in a minute (default: as many as the server takes)",
+    )
     add(
         "--replies",
         type=Path,
@@ -65,16 +105,25 @@ def add_vote(commands: Commands) -> None:
         help="where replies are kept (default: the campaign, or ~/.skcrowd/replies.db)",
     )
 
-    add = parser.add_argument_group("what to ask (default: as the campaign does)").add_argument
-    one_of = parser.add_mutually_exclusive_group().add_argument
-    one_of("--question", metavar="TEXT", help="the one question: yes or no, or with --class")
+    asking = parser.add_argument_group("what to ask (in a campaign, by default its own questions)")
+    add = asking.add_argument
+    one_of = asking.add_mutually_exclusive_group().add_argument
+    one_of(
+        "--question",
+        metavar="TEXT",
+        help="the question; its answer is yes or no, or one of the --class labels",
+    )
     one_of(
         "--predicate",
         action="append",
         metavar="NAME=QUESTION",
-        help="instead, one of several yes/no questions; repeat for each",
+        help="in place of --question, one of several yes/no questions; repeat for each",
     )
-    add("--criteria", metavar="TEXT", help="further instructions, or what a yes must meet")
+    add(
+        "--criteria",
+        metavar="TEXT",
+        help="further instructions; without a question, what a text must meet to get a yes",
+    )
     add(
         "--class",
         dest="classes",
@@ -113,7 +162,9 @@ def vote(args: Namespace) -> None:
 
 def _job(args: Namespace) -> Job:
     if args.pending:
-        raise ValueError(f"--pending is for a campaign, and {args.pool} is none.")
+        raise ValueError(
+            f"{args.pool} is not a campaign, so it has no open requests; leave --pending out."
+        )
     if not args.output and not args.estimate:
         raise ValueError("Name a file for the votes, as in -o votes.csv.")
     llm = _model(args)

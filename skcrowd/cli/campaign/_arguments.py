@@ -12,6 +12,12 @@ from skcrowd.cli.campaign._help import HELP
 from skcrowd.io import WRITERS
 
 HOST, PORT = "127.0.0.1", 8000
+_FORMATS = {
+    "table": "one file to fill in",
+    "sheets": "one for each screener",
+    "label_studio": "tasks to import there",
+    "mturk": "an input file for Mechanical Turk",
+}
 # Each command is the function of its name, in one of these modules.
 _VOTING = "skcrowd.cli.campaign._voting"
 _MODULES = {
@@ -29,7 +35,9 @@ def register(commands: Commands) -> None:
     for name, text in HELP.items():
         summary, description, examples = text.split("\n\n", 2)
         parser = commands.add_parser(name, help=summary, description=description, epilog=examples)
-        parser.add_argument("campaign", type=Path, metavar="CAMPAIGN", help="such as review.db")
+        parser.add_argument(
+            "campaign", type=Path, metavar="CAMPAIGN", help="the campaign's file, such as review.db"
+        )
         parser.set_defaults(
             run="skcrowd.cli.campaign._running:run", action=f"{_MODULES.get(name, _VOTING)}:{name}"
         )
@@ -43,40 +51,47 @@ def register(commands: Commands) -> None:
     _items(parsers["add"])
     _duplicates(parsers["duplicates"])
     _searches(parsers["searches"])
-    parsers["backup"].add_argument("copy", type=Path, metavar="COPY", help="a name that is free")
+    parsers["backup"].add_argument("copy", type=Path, metavar="COPY", help="the new file to write")
     _serve(parsers["serve"])
     _invite(parsers["invite"])
     parsers["ask"].add_argument(
         "-n",
         type=int,
-        help="the most votes to ask for (default: a fiftieth of the budget; sheets, a tenth)",
+        help="the most votes to ask for (default: a fiftieth of the budget, or a tenth with "
+        "--format sheets)",
     )
     parsers["ask"].add_argument(
         "--at-least",
         type=int,
         metavar="N",
-        help="ask nothing if fewer are worth asking (default: 1; sheets, 2%% of the votes so far)",
+        help="ask nothing if fewer than N votes are worth asking for (default: 1, or up to 2%% "
+        "of the votes so far with --format sheets)",
     )
     for name in ("pending", "cancel"):
         add = parsers[name].add_argument
         add("--batch", type=int, metavar="N", help="only this batch: 1 is the first, -1 the latest")
         add("--worker", metavar="NAME", help="only the requests assigned to this person")
     for name in ("ask", "pending", "conflicts", "audit"):
-        _output(parsers[name], "the questions, as .csv, .tsv or .xlsx", required=name == "ask")
-        formats = [form for form in WRITERS if form != "sheets" or name in ("ask", "pending")]
-        parsers[name].add_argument(
-            "--format", choices=formats, default="table", help="default: one table"
+        _output(
+            parsers[name],
+            "write the questions to this .csv, .tsv or .xlsx file, or .json for Label Studio",
+            required=name == "ask",
         )
-    _output(parsers["results"], "a .csv, .tsv, .xlsx or .ris file")
+        formats = [form for form in WRITERS if form != "sheets" or name in ("ask", "pending")]
+        meanings = "; ".join(f"{form} is {_FORMATS[form]}" for form in formats)
+        parsers[name].add_argument(
+            "--format", choices=formats, default="table", help=f"{meanings} (default: table)"
+        )
+    _output(parsers["results"], "write the decisions to this .csv, .tsv, .xlsx or .ris file")
     parsers["results"].add_argument(
         "--included", action="store_true", help="only the included records, with their citations"
     )
     _output(
         parsers["prisma"],
-        "the diagram as .svg, or the counts as .csv, .tsv or .xlsx",
+        "write the diagram to this .svg file, or the counts to a .csv, .tsv or .xlsx file",
         required=False,
     )
-    _output(parsers["report"], "an .html file")
+    _output(parsers["report"], "write the report to this .html file")
 
 
 def _output(parser: Parser, what: str, required: bool = True) -> None:
@@ -92,28 +107,46 @@ def _items(parser: Parser) -> None:
         "--source",
         action="append",
         metavar="NAME",
-        help="such as PubMed; repeat for each file, in order (default: its name)",
+        help="what to call the search in reports, such as PubMed; repeat for each file, in "
+        "order (default: the file's name)",
     )
     add(
         "--kind",
         action="append",
         choices=KINDS,
-        help="where PRISMA counts it; repeat for each file, in order (default: database)",
+        help="the box of the PRISMA diagram that counts the search; repeat for each file, in "
+        "order (default: database)",
     )
 
 
 def _searches(parser: Parser) -> None:
-    parser.add_argument("source", nargs="?", metavar="SOURCE", help="the search to change")
-    parser.add_argument("--kind", choices=KINDS, help="where PRISMA counts it")
+    parser.add_argument(
+        "source", nargs="?", metavar="SOURCE", help="the search to change, by its name in the list"
+    )
+    parser.add_argument(
+        "--kind", choices=KINDS, help="the box of the PRISMA diagram that counts it"
+    )
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--remove", dest="removed", action="store_const", const=True, help="take it out")
+    add(
+        "--remove",
+        dest="removed",
+        action="store_const",
+        const=True,
+        help="take it out of the review",
+    )
     add("--restore", dest="removed", action="store_const", const=False, help="put it back")
 
 
 def _duplicates(parser: Parser) -> None:
-    _output(parser, "the pairs, as .csv, .tsv or .xlsx", required=False)
+    _output(parser, "write the pairs to this .csv, .tsv or .xlsx file", required=False)
     add = parser.add_argument
-    add("--unmerge", action="extend", nargs="+", metavar="ID", help="screen these on their own")
+    add(
+        "--unmerge",
+        action="extend",
+        nargs="+",
+        metavar="ID",
+        help="undo the merges of these records, so that each is screened on its own",
+    )
     add(
         "--merge",
         action="append",
@@ -127,25 +160,34 @@ def _duplicates(parser: Parser) -> None:
 def _serve(parser: Parser) -> None:
     add = parser.add_argument
     add("--host", default=HOST, help="the address to listen on (default: only this computer)")
-    add("--port", type=int, default=PORT, help="default: %(default)s")
+    add("--port", type=int, default=PORT, help="the port to listen on (default: %(default)s)")
     add(
         "--patience",
         type=positive,
         default=15,
         metavar="MINUTES",
-        help="until the records of somebody who has left go to others (default: %(default)s)",
+        help="how long a screener may be away before others get her records (default: %(default)s)",
     )
 
 
 def _invite(parser: Parser) -> None:
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="replace the links of these screeners")
-    add("--lead", action="store_true", help="replace the lead's link")
-    add("--revoke", action="store_true", help="end those links, and give their work to others")
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="make new links for these screeners, in place of their old ones",
+    )
+    add("--lead", action="store_true", help="make a new link for the lead")
+    add(
+        "--revoke",
+        action="store_true",
+        help="end the named links and make no new ones; others get the work",
+    )
     add(
         "--url",
         default=f"http://{HOST}:{PORT}",
-        help="where people reach the page (default: %(default)s)",
+        help="the address at which people reach the page (default: %(default)s)",
     )
 
 
@@ -156,9 +198,14 @@ def _start(parser: Parser) -> None:
         "--predicate",
         action="append",
         metavar="NAME",
-        help="a yes/no question; repeat for each (default: one, named 'include')",
+        help="a criterion that is answered yes or no, such as 'older adults'; repeat for each "
+        "(default: the one question whether to include)",
     )
-    add("--rule", help="when an item is relevant, as in 'a and (b or not c)' (default: all hold)")
+    add(
+        "--rule",
+        help="how the predicates make an item relevant, as in 'trial and (older or not animal)' "
+        "(default: all must be yes)",
+    )
     add(
         "--class",
         dest="classes",
@@ -171,11 +218,12 @@ def _start(parser: Parser) -> None:
         action="append",
         default=[],
         metavar="ITEM",
-        help="a relevant item's id, DOI, PubMed id or title, or a file of records; repeat",
+        help="a record that you know to be relevant, by its id, DOI, PubMed id or title, or a "
+        "file of such records; repeat for each",
     )
     _settings(parser, needs_budget=True)
     add("--price", type=positive, help="what one vote costs; the budget is then money")
-    add("--seed", type=int, default=0, help="for the random choices (default: %(default)s)")
+    add("--seed", type=int, default=0, help="the seed of the random choices (default: %(default)s)")
 
 
 def _settings(parser: Parser, needs_budget: bool) -> None:
@@ -184,23 +232,33 @@ def _settings(parser: Parser, needs_budget: bool) -> None:
         "--budget",
         type=positive,
         required=needs_budget,
-        help="the total, in votes or, with a price or workers, in money",
+        help="the most answers to ask for in all; it is money if you give prices. Two people "
+        "who read 1,000 whole records each give 2000 answers",
     )
-    add("--beta", type=positive, help="a miss costs beta^2 false inclusions (at first: 3)")
+    add(
+        "--beta",
+        type=positive,
+        help="a missed record is as bad as BETA^2 wrongly included ones (a campaign starts with 3)",
+    )
     add(
         "--target-recall",
         type=probability,
         metavar="RECALL",
-        help="instead, include every likely item, and as many more as this recall takes",
+        help="in place of --beta, the share of the relevant records to find, such as 0.95",
     )
     add(
         "--confidence",
         type=probability,
-        help="stop by itself, once this sure of the target recall among the items that were read",
+        help="with --target-recall, stop once the model is this sure, such as 0.9, that the "
+        "target is met among the items that were read",
     )
     for flag, name, meaning in (
-        ("--screener", "screeners", "someone to share the work among"),
-        ("--model-voter", "model_voters", "a worker that is not human"),
+        ("--screener", "screeners", "a person in the team, who answers one predicate at a time"),
+        (
+            "--model-voter",
+            "model_voters",
+            "a name in the votes that is a model's, and not a person's",
+        ),
     ):
         add(flag, dest=name, action="append", metavar="NAME", help=f"{meaning}; repeat for each")
     add(
@@ -209,8 +267,10 @@ def _settings(parser: Parser, needs_budget: bool) -> None:
         action="append",
         type=_worker,
         metavar="NAME[:TERMS]",
-        help="in place of screeners, someone to ask by value for money; repeat for each. TERMS "
-        "are any of price=P,accuracy=A,capacity=N,many,reads",
+        help="in place of --screener, someone who is asked when their answer is worth its price; "
+        "repeat for each. Join TERMS with commas: price=P for an answer; accuracy=A, where 1 is "
+        "an expert; capacity=N answers at most; many, for a crowd under one name; reads, to judge "
+        "whole records",
     )
     add(
         "--reader",
@@ -218,7 +278,8 @@ def _settings(parser: Parser, needs_budget: bool) -> None:
         action="append",
         type=lambda name: (name, Worker(reads=True)),
         metavar="NAME",
-        help="someone who judges whole records and gives reasons, as --worker NAME:reads; repeat",
+        help="in place of --screener, a person who includes or excludes whole records and gives "
+        "reasons; repeat for each",
     )
     add("--criteria", metavar="TEXT", help="instructions, which the page shows beside every record")
     add(
@@ -226,7 +287,8 @@ def _settings(parser: Parser, needs_budget: bool) -> None:
         dest="keywords",
         action="append",
         metavar="WORD",
-        help="for the page to highlight, as in 'random*' or, against a record, --keyword=-mice",
+        help="a word for the page to highlight; repeat for each. 'random*' matches any ending, "
+        "and --keyword=-mice marks a word that speaks against a record",
     )
     add(
         "--require-human",
@@ -238,48 +300,66 @@ def _settings(parser: Parser, needs_budget: bool) -> None:
 def _tell(parser: Parser) -> None:
     add_vote_options(parser)
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--gold", action="store_true", help="these are an adjudicator's answers: final, and free")
+    add(
+        "--gold",
+        action="store_true",
+        help="these are the lead's answers, which are final and take nothing from the budget",
+    )
     add("--audit", action="store_true", help="these are an expert's answers to the audit")
     add = parser.add_mutually_exclusive_group().add_argument
     add(
         "--again",
         action="store_true",
-        help="these are new answers, although they look just like some told before",
+        help="count these as new answers, although they look like some that were handed in before",
     )
     add(
         "--update",
         action="store_true",
-        help="where these overlap earlier answers, they are the same ones, perhaps corrected",
+        help="these are answers that were handed in before, now corrected or with more added",
     )
     parser.add_argument(
-        "--ignore-text", action="store_true", help="trust the ids, although the texts disagree"
+        "--ignore-text",
+        action="store_true",
+        help="go by the ids, even if the file's texts differ from the campaign's",
     )
 
 
 def _audit(parser: Parser) -> None:
     add = parser.add_argument
-    add("--recall", type=probability, default=0.9, help="to be shown (default: %(default)s)")
-    add("--confidence", type=probability, default=0.95, help="default: %(default)s")
+    add(
+        "--recall",
+        type=probability,
+        default=0.9,
+        help="the share of the relevant records that the audit should show were found "
+        "(default: %(default)s)",
+    )
+    add(
+        "--confidence",
+        type=probability,
+        default=0.95,
+        help="how sure that should be (default: %(default)s)",
+    )
     add(
         "--misses",
         type=int,
         default=0,
         metavar="N",
-        help="read enough to show it even if N wrong exclusions turn up (default: %(default)s)",
+        help="draw enough to show that recall even if N wrong exclusions turn up (default: "
+        "%(default)s)",
     )
     add(
         "--size",
         type=int,
         nargs=2,
         metavar=("EXCLUDED", "INCLUDED"),
-        help="instead, read this many of each",
+        help="in place of --recall, draw this many excluded and this many included records",
     )
     add("--new", action="store_true", help="plan or draw another audit, although there is one")
     add("--cancel", action="store_true", help="give up the latest audit, which is unfinished")
 
 
 def _retract(parser: Parser) -> None:
-    parser.add_argument("worker", metavar="WORKER")
+    parser.add_argument("worker", metavar="WORKER", help="the name on the votes")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--refund", action="store_true", help="the votes were not paid for: free their budget")
     add("--undo", action="store_true", help="count the votes again")

@@ -3,17 +3,22 @@
 HELP = {
     "start": """start a screening or labelling campaign in a new file
 
-Put the items, the questions and the budget in one file, which will also hold
-every request and vote. An item is relevant if every predicate (a yes/no
-question) holds, or else by --rule. Of several searches, duplicates are merged.
-An existing file is never overwritten.
+Create a campaign: one file with the items, the questions and the budget, which
+will also hold every vote. Give the files that your searches exported as ITEMS;
+duplicates among them are merged. An item is relevant if the answer to every
+predicate (a yes/no question) is yes, unless --rule says otherwise. An existing
+file is never overwritten.
+
+the shortest way to a review; invite the team from the link that 'serve' prints:
+  skcrowd start review.db pubmed.nbib --budget 2000
+  skcrowd serve review.db
 
 two searches, and two people who read in a browser and give reasons:
   skcrowd start review.db pubmed.nbib scopus.ris --budget 2000 --reader ann --reader bo \\
       --predicate 'older adults' --predicate trial --known 10.1000/a-known-paper
   skcrowd serve review.db
 
-a whole review, in files:
+a whole review with spreadsheets, and no browser:
   skcrowd start review.db items.csv --predicate older --predicate trial --budget 9000
   skcrowd ask review.db -n 300 -o batch.csv    # have the labels filled in,
   skcrowd tell review.db batch.csv             # and repeat these two
@@ -33,12 +38,14 @@ an open crowd, and an expert who reads whole items:
 
 one of several labels for each item:
   skcrowd start tickets.db items.csv --budget 900 --class bug --class billing --class other""",
-    "serve": """serve a page to vote in
+    "serve": """run the review in a browser
 
-Screeners see one record at a time. The first run prints the lead's link, from
-which she invites them and runs the whole review. Every answer is stored at once,
-and the other commands keep working. The page is not encrypted: to reach it from
-elsewhere, put it behind HTTPS or a private network.
+Start the web page on which screeners answer, one record at a time. The first run
+prints the lead's private link. Open it in a browser to invite the screeners and
+to run the whole review. Leave this command running while people work; Ctrl-C
+stops it. Every answer is stored at once, and the other commands keep working.
+Only this computer can reach the page, unless you give --host. The page is not
+encrypted, so share it only through HTTPS or a private network.
 
 example:
   skcrowd serve review.db""",
@@ -54,10 +61,11 @@ examples:
   skcrowd invite review.db bo --revoke""",
     "ask": """write the next batch of questions
 
-Choose the votes that are most worth buying, and hold budget for them. Each row
-is one vote, so a question that appears twice is for two different people. Fill
-in 'label' with yes, no or maybe, and keep the 'request' column. When there is
-nothing to ask, the batch has no rows. 'skcrowd pending' writes it out again.
+Choose the most useful questions, set budget aside for them, and write them to a
+file. Each row is one vote, so a question that appears twice is for two different
+people. Fill in 'label' with yes, no or maybe, keep the 'request' column, and hand
+the file in with 'skcrowd tell'. When there is nothing to ask, the file has no
+rows. If you lose the file, 'skcrowd pending' writes it again.
 
 examples:
   skcrowd ask review.db -n 300 -o batch.csv
@@ -65,13 +73,14 @@ examples:
   skcrowd ask review.db -o tasks.json --format label_studio""",
     "tell": """hand in answers
 
-Store answers: any part of any batch, in any order, asked for or not. A table
-has the columns item, predicate, worker and label. A label is yes, no or maybe;
-maybe passes the question to someone else, and a blank is not yet answered.
-One bad row refuses everything. Telling a file twice changes nothing, and a
-worker's later answer replaces the earlier one. Answers that name nobody and may
-have been told before are refused, until --again or --update says which they are.
-The predicate * marks an answer to the whole rule, which may give a reason.
+Store the answers in a file from 'skcrowd ask', even a half-filled one, or in a
+table of your own with the columns item, predicate, worker and label. A label is
+yes, no or maybe. Maybe passes the question to someone else, and a blank is not
+yet answered. The predicate * marks an answer on the whole record, which may
+have a reason. If one row is wrong, the error names it and nothing is stored.
+Handing a file in twice changes nothing, and a worker's later answer replaces
+the earlier one. If answers name no worker and may have been handed in before,
+you are asked to say which they are, with --again or --update.
 
 examples:
   skcrowd tell review.db batch.csv
@@ -79,7 +88,7 @@ examples:
   skcrowd tell review.db verdicts.csv --score-column p_include
   skcrowd tell review.db conflicts.csv --gold
   skcrowd tell review.db sample.csv --audit""",
-    "status": """show the cost, the counts and the expected quality
+    "status": """show where the campaign stands, and what to do next
 
 Say whether the campaign is screening, has conflicts to settle or is finished,
 and name the next step. Show what is spent and pending, the decisions and who
@@ -90,9 +99,9 @@ example:
     "results": """write the decision on every item
 
 Write each item's decision as of now, with the reason and who made it. The lead's
-latest answer decides, or else what the screeners agree on, or their majority. A
-conflict is included until it is settled. The model decides the rest, and weighs
-the votes of crowds and of language models.
+latest answer decides. Without one, what the screeners agree on decides, or the
+majority of three or more. A conflict is included until it is settled. The model
+decides the rest, from the texts and the votes of crowds and of language models.
 
 examples:
   skcrowd results review.db -o results.csv
@@ -100,7 +109,8 @@ examples:
     "prisma": """count the records for PRISMA 2020, and draft the methods
 
 Print the flow of records through title and abstract screening, and a paragraph
-for the methods. What only a model or the machine judged counts as automation.
+for the methods section. A record that only a language model or the classifier
+judged is counted under automation tools.
 
 examples:
   skcrowd prisma review.db
@@ -111,12 +121,13 @@ Write the status, the PRISMA flow, plots and the workers to one self-contained p
 
 example:
   skcrowd report review.db -o report.html""",
-    "audit": """verify the recall with an expert
+    "audit": """check how many relevant records were missed, with a random sample
 
-The model cannot see mistakes that all voters share. An expert who reads a
-random sample can, and the answers give an exact lower bound on recall. The
-sample mixes exclusions and inclusions, and does not say which is which. Label
-an item yes if it meets every predicate. Audit when the screening is over.
+Recall is the share of the relevant records that were included. The model cannot
+see mistakes that all voters share, but an expert who reads a random sample can,
+and her answers give an exact lower bound on recall. The sample mixes exclusions
+and inclusions, and does not say which is which. She labels a record yes if it
+should be included. Audit when the screening is over.
 
 the steps:
   skcrowd audit review.db --recall 0.9                  # how many must be read?
@@ -124,7 +135,8 @@ the steps:
   skcrowd tell review.db sample.csv --audit             # get the bound""",
     "pending": """count the open requests, or write them out again
 
-List the requests that are neither answered nor cancelled. Nothing new is asked.
+A request is a question that was asked. It is open until it is answered or
+cancelled. Count the open requests, or write them to a file. Nothing new is asked.
 
 examples:
   skcrowd pending review.db
@@ -140,22 +152,24 @@ examples:
     "conflicts": """list what the lead has to settle
 
 List the questions on which the screeners disagree, and those that have only had
-a maybe when nobody is left to ask. The lead's labels are final.
+a maybe when nobody is left to ask. The lead fills in the column 'label' with yes
+or no, and hands the file in with --gold. Her answers are final.
 
 the steps:
   skcrowd conflicts review.db -o conflicts.csv
   skcrowd tell review.db conflicts.csv --gold""",
     "retract": """stop counting a worker's votes
 
-Set a worker's votes aside, now and in future, so that the items which rested on
-them reopen. They stay in the file. 'skcrowd report' shows how good each worker is.
+Set a worker's votes aside, those so far and any that come later. Items that were
+decided by them may be asked about again. The votes stay in the file, and --undo
+counts them again. 'skcrowd report' shows how accurate each worker is.
 
 example:
   skcrowd retract review.db A2XK9 --refund""",
-    "add": """add new items to the pool
+    "add": """add new items, such as those of another search
 
-Add items, such as those of further searches. A record that the pool has already
-is not screened again. The budget stays as it is; 'skcrowd configure' raises it.
+Add the items of more files. A record that the campaign already has is not
+screened again. The budget stays as it is; 'skcrowd configure' raises it.
 
 example:
   skcrowd add review.db embase.ris wos.txt --source Embase --source 'Web of Science'""",
@@ -170,8 +184,8 @@ examples:
   skcrowd searches review.db ClinicalTrials.gov --kind register""",
     "backup": """write a safe copy of the campaign
 
-Copy the campaign through SQLite, also while it is in use. A plain copy of the
-file can be damaged. An existing file is never overwritten.
+Copy the campaign safely, even while people are answering. A copy that is made in
+a file manager at such a time can be damaged. An existing file is never overwritten.
 
 example:
   skcrowd backup review.db review-monday.db""",
@@ -188,7 +202,8 @@ examples:
     "configure": """change the budget, the goal or the team
 
 Change the settings that are given, and keep the others. A list of screeners,
-workers, model voters or keywords replaces the earlier list.
+readers, workers, model voters or keywords replaces the earlier list, so name
+again everybody who should stay. --budget is the new total, not an amount to add.
 
 examples:
   skcrowd configure review.db --budget 12000

@@ -37,7 +37,8 @@ def protect_answers(campaign: Path, output: Path, format: str = "table") -> None
                 ) from error
         if has_stray_answers(answers) or not are_stored(campaign, answers):
             raise FileExistsError(
-                f"{file} has answers that are not told yet; tell them first, or use another name."
+                f"{file} has answers that are not told yet, and writing it would erase them. Hand "
+                f"them in with 'skcrowd tell {campaign} {file}', or write to another name."
             )
 
 

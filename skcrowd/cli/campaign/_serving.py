@@ -17,13 +17,15 @@ def serve(args: Namespace) -> None:
     settings = campaign.read_terms(path)
     if settings.custom_model is not None:
         raise ValueError(
-            f"The page cannot run model={settings.custom_model}, as the file holds no code."
+            f"{args.campaign} was created with model={settings.custom_model}, which the page "
+            "cannot run. Go on from Python, with Campaign(path, model=...)."
         )
     with page.listen(args.host, args.port) as listener:
         host, port = listener.getsockname()[:2]
         if not ip_address(host).is_loopback:
             note(
-                "Others can reach this page, and it is not encrypted. See the manual on sharing it."
+                "Others can reach this page, and it is not encrypted. Share it only through HTTPS "
+                "or a private network."
             )
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         print(f"Serving {args.campaign} at {url}. Ctrl-C stops.")

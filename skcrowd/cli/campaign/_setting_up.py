@@ -93,7 +93,9 @@ def _settings(args: Namespace) -> dict[str, Any]:
     if given := settings.get("workers"):
         settings["workers"] = dict(given)
         if len(settings["workers"]) < len(given):
-            raise ValueError("A --worker is named twice; give all its terms at once.")
+            raise ValueError(
+                "A --worker or --reader is named twice; name each once, with all its terms."
+            )
     return settings
 
 
