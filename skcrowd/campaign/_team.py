@@ -42,8 +42,8 @@ def reconfigure(db: Database, changes: dict[str, Any]) -> None:
     if len(orphans := waiting[replace(books, settings=new).members(waiting) == MISSING]):
         names = preview(orphans["worker"].replace("", "anybody").unique())
         raise ValueError(
-            f"Requests to {names} are open, and would have no price among these workers; "
-            "have them answered or cancelled first."
+            f"Requests to {names} are open, and would have no price among these workers. "
+            "Have them answered first, or withdraw them with 'skcrowd cancel'."
         )
     set_state(db, books.pending.loc[is_left, "request"], "cancelled")
     joined = [(name,) for name in after - before]

@@ -103,7 +103,10 @@ def _table(batch: pd.DataFrame, path: Path) -> Files:
 def _sheets(batch: pd.DataFrame, path: Path) -> Files:
     check_suffix(path, *TABLE_SUFFIXES)
     if "worker" not in batch or not all(batch["worker"]):
-        raise ValueError("Sheets need a worker for every row; name the screeners, or use a table.")
+        raise ValueError(
+            "Sheets need a worker for every row; name the screeners (--screener), or write one "
+            "table (--format table)."
+        )
     files: Files = {}
     for worker, rows in batch.groupby("worker"):
         stem = path.stem + "-" + re.sub(r"[^\w.@-]+", "_", worker)[:60]

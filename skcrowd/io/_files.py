@@ -48,7 +48,9 @@ def read_text(path: Path, encoding: str) -> str:
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is not a whole gzip file ({error}); copy it again.") from None
     check_size(path, len(data))  # a pipe or a packed file has no size until it is read
-    advice = "Save it as UTF-8 or .xlsx, or give its encoding, such as cp1252 or utf-16."
+    advice = (
+        "Save it as UTF-8 or .xlsx, or give its encoding (--encoding), such as cp1252 or utf-16."
+    )
     try:
         text = data.decode(encoding)
     except LookupError:

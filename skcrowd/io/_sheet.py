@@ -208,7 +208,9 @@ def _worksheet_rows(
     best = max(names, key=lambda title: headers[title].n_wanted)
     n_found = headers[best].n_wanted
     if n_found and len(tied := [t for t in names if headers[t].n_wanted == n_found]) > 1:
-        raise ValueError(f"{path} has such a table in {preview(tied)}; choose the sheet to read.")
+        raise ValueError(
+            f"{path} has such a table in {preview(tied)}; choose the sheet to read (--sheet)."
+        )
     return headers[best], (row for row in sheets[best] if row[0] >= headers[best].line)
 
 
@@ -219,7 +221,10 @@ def _text_rows(path: Path, text: str, wanted: set[str]) -> tuple[_Header, Iterat
     lines = io.StringIO(text).readlines()
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
-            raise ValueError(f"{path}, line {number}: over the limit of {MAX_LINE:,} characters.")
+            raise ValueError(
+                f"{path}, line {number}: over the limit of {MAX_LINE:,} characters; expected one "
+                "row on each line."
+            )
     if re.match(r"PT(\t[A-Z]\w)+\s*\n", text):  # Web of Science quotes nothing
         return _Header(0, 1, 1, 0), enumerate((line.split("\t") for line in lines), 1)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))

@@ -57,7 +57,10 @@ class Client:
         if not self.key and (key_variable or is_openai):
             raise PermissionError(f"Set the environment variable {self.key_variable} to your key.")
         if not re.fullmatch(r"[!-~]*", self.key):
-            raise PermissionError(f"{self.key_variable} has a space or a character of no key.")
+            raise PermissionError(
+                f"The variable {self.key_variable} holds a space or another character that no key "
+                "has. Copy the key into it again."
+            )
         self.client = self.openai.OpenAI(
             base_url=endpoint,
             api_key=self.key or "none",
@@ -113,7 +116,10 @@ class Client:
         except self.openai.APIConnectionError as error:
             cause = type(error.__cause__).__name__
             kind = UNREACHABLE if cause.startswith(("Connect", "Proxy")) else DROPPED
-            message = f"No reply from {self.endpoint} ({cause}: {error.__cause__})."
+            message = (
+                f"No reply from {self.endpoint} ({cause}: {error.__cause__}). "
+                "Check the address, and that the server is running."
+            )
             raise RetryError(kind, self._without_key(message)) from None
         else:
             return self._read(prompt, response.text)
@@ -179,9 +185,8 @@ class Client:
         # A key of a few letters is a placeholder, and would also match ordinary words.
         if len(self.key) < 12:
             return text
-        return re.sub(
-            r"\\?".join(map(re.escape, self.key)), "(the key)", text
-        )  # JSON may escape it
+        pattern = r"\\?".join(map(re.escape, self.key))  # JSON may escape any character
+        return re.sub(pattern, "(the key)", text)
 
 
 def _is_a_context_size(n_tokens: int) -> bool:

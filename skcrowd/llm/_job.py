@@ -24,6 +24,11 @@ NO_TEXT, UNASKED = "no text", "not asked"
 # A token is at least a byte, and about four. A chat template adds tokens of its own.
 BYTES_PER_TOKEN, TEMPLATE_TOKENS, USUAL_OUTPUT_TOKENS = 4, 100, 60
 
+_OVER_BUDGET = (
+    " Those not asked might have cost more than is left of the budget. To go on, raise it or "
+    "lower max_tokens (--max-tokens)."
+)
+
 
 class Estimate(NamedTuple):
     """What the requests that have no stored reply would take."""
@@ -145,7 +150,7 @@ class Job:
         counts = answers["outcome"].value_counts()
         if counts.get(ANSWERED, 0) < len(answers):
             listed = ", ".join(f"{n:,} {outcome}" for outcome, n in counts.items())
-            why = " The budget cannot hold the highest cost of those." * (UNASKED in counts)
+            why = _OVER_BUDGET if UNASKED in counts else ""
             warnings.warn(f"Requests to {self.name}: {listed}.{why}", stacklevel=3)
         is_unnamed = answers["predicate"].eq(UNNAMED).all()
         return answers.drop(columns="predicate") if is_unnamed else answers

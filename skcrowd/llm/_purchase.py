@@ -202,7 +202,9 @@ class Purchase:
         is_new = request.digest not in self.tried
         self.n_abstentions = 0 if reply.outcome == ANSWERED else self.n_abstentions + is_new
         if self.n_abstentions >= MOST_ABSTENTIONS:
-            advice = "Raise max_tokens." if reply.outcome == CUT_OFF else "Check the model."
+            advice = "Check the question, or try another model."
+            if reply.outcome == CUT_OFF:
+                advice = "Raise max_tokens (--max-tokens)."
             self.error = self.error or ValueError(
                 f"{MOST_ABSTENTIONS} requests in a row brought no answer. The last was "
                 f"{reply.outcome}: {(reply.explanation or '')[:200]!r}. {advice} {_RESUME}"

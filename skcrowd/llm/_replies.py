@@ -86,8 +86,8 @@ class Replies:
                 db.execute("BEGIN EXCLUSIVE")
             except sqlite3.OperationalError:
                 raise OSError(
-                    f"Another process is asking this model the same, for {self.path}. Let it "
-                    "finish, and run this again; its replies are not bought twice."
+                    f"Another process is asking this model the same question, for {self.path}. "
+                    "Let it finish, and run this again; its replies are not bought twice."
                 ) from None
             yield
 

@@ -102,7 +102,7 @@ class LanguageModel(Worker):
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, str) or not self.model.strip():
-            raise ValueError(f"model must be the name of one; got {self.model!r}.")
+            raise ValueError(f"model must be a name such as 'llama3.2'; got {self.model!r}.")
         self._check_endpoint()
         self._check_words()
         check_whole(self.max_tokens, "max_tokens", 1, MAX_TOKENS)
@@ -225,7 +225,8 @@ class LanguageModel(Worker):
         if "@" in address.netloc or address.query or address.fragment:  # so it is not repeated here
             raise ValueError(
                 "The endpoint is stored and reported, so it may hold no password and no query. "
-                "Put the key in an environment variable, and name that as key_variable."
+                "Put the key in an environment variable, and name that as key_variable "
+                "(--key-variable)."
             )
         if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
             raise ValueError(
@@ -253,7 +254,10 @@ class LanguageModel(Worker):
 
     def _check_words(self) -> None:
         if not (self.question or self.criteria or self.classes is not None):
-            raise ValueError("Say what to ask, with a question, criteria or classes.")
+            raise ValueError(
+                "Say what to ask, with a question, criteria or classes "
+                "(--question, --criteria or --class)."
+            )
         questions = self.question.values() if isinstance(self.question, Mapping) else None
         for words in [*(questions or [self.question or ""]), self.criteria]:
             if not isinstance(words, str):

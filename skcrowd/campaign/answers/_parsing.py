@@ -147,7 +147,10 @@ def _scores(table: pd.DataFrame, books: Books, name: str | None) -> Array:
     if name is None:
         return np.full(len(table), np.nan)
     if books.settings.classes:
-        raise ValueError("A score is a probability of yes, so a campaign of classes takes none.")
+        raise ValueError(
+            "A score is a probability of yes, so a campaign of classes takes none. "
+            "Leave --score-column or score= out."
+        )
     typed = column(table, name, required=True)
     scores, is_bad = read_scores(typed)
     refuse(

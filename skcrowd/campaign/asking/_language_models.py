@@ -118,9 +118,15 @@ def _name(books: Books, llm: LanguageModel) -> str:
     name = llm.name or next((n for n in enrolled if enrolled[n] == llm.description), llm.model)
     name = spellings([name.strip()], books.names).get(name.strip(), name.strip())
     if name in books.names and name not in books.settings.model_voters:
-        raise ValueError(f"{name!r} is not a model here; choose another with name= or --name.")
+        raise ValueError(
+            f"{name!r} is not a model in this campaign, but a person or a crowd. "
+            "Choose another name with name= or --name."
+        )
     if name in books.retracted:
-        raise ValueError(f"The votes of {name!r} are retracted; undo that, or give another name.")
+        raise ValueError(
+            f"The votes of {name!r} are retracted. Count them again with 'skcrowd retract --undo', "
+            "or choose another name with name= or --name."
+        )
     return name
 
 

@@ -75,7 +75,10 @@ class Audits:
     def current(self) -> Audit:
         """The latest, which must exist."""
         if self.latest is None:
-            raise ValueError("No audit has been drawn; plan its size and draw its sample first.")
+            raise ValueError(
+                "No audit has been drawn. Draw its sample first: on the lead's page, with "
+                "'skcrowd audit' and -o sample.csv, or with ask_audit(size)."
+            )
         return self.latest
 
     @property
@@ -119,7 +122,9 @@ def cancel_audit(db: Database) -> None:
     """Give the latest audit up. It stays on record, and so do its answers."""
     audit = Audits(db, Pool.read(db)).current
     if audit.sample["label"].notna().all():
-        raise ValueError(f"Audit {audit.number} is complete, so its result stands.")
+        raise ValueError(
+            f"Audit {audit.number} is complete, so it cannot be cancelled. You can draw another."
+        )
     db.execute("UPDATE audits SET cancelled = 1 WHERE audit = ?", [audit.number])
 
 
@@ -152,7 +157,10 @@ def read_verdicts(db: Database, table: pd.DataFrame) -> dict[int, int | None]:
     refuse(
         table,
         records == MISSING,
-        lambda _: "has an item outside the audit's sample; only random items can bound recall.",
+        lambda _: (
+            "has an item outside the audit's sample, and only random items can bound recall. "
+            "Delete the row, or hand it in as the lead's answer, with --gold."
+        ),
     )
     refuse(
         table,

@@ -37,7 +37,10 @@ def start(
     """Create the file."""
     known = [known] if isinstance(known, str | pd.DataFrame) else list(known)
     if known and settings.classes:
-        raise ValueError("No item is relevant in a campaign of classes; tell known labels as gold.")
+        raise ValueError(
+            "Got known relevant items, but a campaign of classes has none. Leave them out, and "
+            "hand known labels in later, with 'skcrowd tell --gold' or tell(gold=True)."
+        )
     further = [_as_known(each) for each in known if isinstance(each, pd.DataFrame)]
     from_text = reads_texts(features)
     tables = [*tables_of(items), *further]
@@ -88,13 +91,18 @@ def _features_for(settings: Settings, features: Any) -> Any:
     if settings.encoder is not None:
         if isinstance(features, str | None) and features not in (None, settings.encoder):
             raise ValueError(
-                f"The campaign's encoder is {settings.encoder!r}, not {features!r}; name none."
+                f"The campaign's encoder is {settings.encoder!r}, not {features!r}. It is "
+                "remembered, so leave --embeddings or features= out."
             )
         return settings.encoder if features is None else features
-    if settings.custom_features != (features is not None):
+    if settings.custom_features and features is None:
         raise ValueError(
-            "New items need features=, or --embeddings, exactly when the campaign "
-            "was created with it."
+            "The campaign was created with features of your own, so new items need them too. "
+            "Add them from Python, with features=."
+        )
+    if not settings.custom_features and features is not None:
+        raise ValueError(
+            "The campaign was created without --embeddings or features=, so leave that out."
         )
     return features
 

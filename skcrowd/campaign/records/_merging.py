@@ -18,6 +18,7 @@ from skcrowd.io import find_duplicates, find_records
 from skcrowd.votes import MISSING
 
 PAIR_COLUMNS = ["item", "other", "merged", "doubt", "source", "other_source", "text", "other_text"]
+_NOT_FOUND = "Check its spelling. If the searches did not find it, give a file with its record."
 # Two records, whether the first is merged into the second, and if not what the doubt is.
 Pair: TypeAlias = tuple[int, int, bool, str]
 
@@ -144,9 +145,10 @@ def records_named(pool: Pool, names: Sequence[Any]) -> list[int]:
     for name, rows in zip(texts, find_records(as_given(records), texts), strict=True):
         works = records.iloc[pool.standing[pd.unique(pool.item_of[rows])]]
         if len(works) != 1:
+            advice = "Name it by one of those ids." if len(works) else _NOT_FOUND
             raise ValueError(
                 f"The known item {name!r} is the id, DOI, PubMed id or title of "
-                f"{preview(works['id']) or 'no record'}; expected exactly one."
+                f"{preview(works['id']) or 'no record'}; expected exactly one. {advice}"
             )
         named += rows
     return named

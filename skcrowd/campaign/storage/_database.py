@@ -67,7 +67,9 @@ def back_up(path: Path, target: Path) -> None:
 def transaction(path: Path, write: bool = False) -> Iterator[Database]:
     """Open a campaign. Writers take turns, and what they write is kept whole or not at all."""
     if not path.is_file():
-        raise FileNotFoundError(f"There is no campaign at {path}; check the name, or start one.")
+        raise FileNotFoundError(
+            f"There is no campaign at {path}; check the name, or create one with 'skcrowd start'."
+        )
     with _connect(path, write) as db, ExitStack() as stack:
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise _not_a_campaign(path)
@@ -215,4 +217,7 @@ def _in_turn(db: Database, statement: str, path: Path) -> None:
 
 
 def _not_a_campaign(path: Path) -> ValueError:
-    return ValueError(f"{path} is not a campaign; expected the file that starting one created.")
+    return ValueError(
+        f"{path} is not a campaign; expected a file such as review.db, which 'skcrowd start' or "
+        "Campaign.create has written. In a command, it comes before the other files."
+    )

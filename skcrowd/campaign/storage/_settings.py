@@ -77,7 +77,9 @@ class Settings:
         self.model_voters = dict.fromkeys(names) | dict(zip(names, groups, strict=False))
         self._enrol_language_models()
         if both := sorted(set(self.screeners) & set(self.model_voters)):
-            raise ValueError(f"{preview(both)} cannot be both a screener and a model voter.")
+            raise ValueError(
+                f"{preview(both)} cannot be both a screener and a model voter; choose one."
+            )
 
         self.budget, self.beta = float(self.budget), float(self.beta)
         if self.price is not None:
@@ -231,13 +233,20 @@ class Settings:
         }
         if self.screeners or self.price is not None:
             raise ValueError(
-                "Workers take the place of screeners and of one price; give either, not both."
+                "Got workers (--worker, --reader) together with screeners or a price (--screener, "
+                "--price). Name everybody as a worker, each with their own price, or nobody."
             )
         for name, worker in self.workers.items():
             if worker.accuracy is not None and worker.accuracy <= 1 / len(self.labels):
-                raise ValueError(f"{name!r} needs an accuracy above chance; got {worker.accuracy}.")
+                raise ValueError(
+                    f"{name!r} needs an accuracy above chance, {1 / len(self.labels):.2g}; "
+                    f"got {worker.accuracy}."
+                )
             if worker.reads and self.classes:
-                raise ValueError(f"A campaign of classes has no rule for {name!r} to read.")
+                raise ValueError(
+                    f"{name!r} is to include or exclude whole records, but a campaign of classes "
+                    "excludes nothing. Name them with --screener, or as a worker without 'reads'."
+                )
 
     def _check_budget(self) -> None:
         n_predicates = len(self.predicates)

@@ -85,7 +85,8 @@ def read_items(
         source.cells = source.cells.assign(**{fields["abstract"]: abstract.mask(absent, "")})
     if not texts and not source.find("text"):
         texts = [fields[name] for name in ("title", "abstract") if name in fields]
-    parts = [source.column(name, advice="Name the text column.") for name in texts or ["text"]]
+    advice = "Name the text column (--text)."
+    parts = [source.column(name, advice=advice) for name in texts or ["text"]]
     joined = ["\n".join(filter(None, row)) for row in zip(*parts, strict=True)]
     ids = _ids(source, id)
     items = pd.DataFrame({"item": ids, "text": joined}, source.cells.index, dtype=object)
@@ -123,7 +124,7 @@ def _ids(source: Sheet, name: str | None) -> pd.Series:
         name = source.find("item", "id")
     if name is not None:
         ids = source.column(name)
-        advice = "Give each item an id of its own, or name another id column."
+        advice = "Give each item an id of its own, or name another id column (--id)."
         source.refuse(ids == "", f"{ids.name!r} is blank. {advice}")
         source.refuse(ids.str.fullmatch(ROUNDED), WAS_ROUNDED, ids)
         source.refuse(ids.duplicated(), f"the id {{}} is repeated. {advice}", ids)

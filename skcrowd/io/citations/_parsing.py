@@ -116,7 +116,10 @@ def parse_medline(path: Path, lines: Iterable[str]) -> dict[int, Record]:
             record = records[number] = {}
         field = _MEDLINE_FIELD.match(line)
         if field and not records:
-            raise ValueError(f"{path}, line {number}: this record does not start with 'PMID-'.")
+            raise ValueError(
+                f"{path}, line {number}: this record does not start with 'PMID-'. "
+                "Export the records again."
+            )
         if not line.strip() or not records:
             continue
         if field:
@@ -145,7 +148,10 @@ def _parse_ris(path: Path, lines: list[str]) -> dict[int, Record]:
     lines = _mended(lines, RIS)
     for number, (line, following) in enumerate(pairwise(lines), 2):
         if line.startswith("TY  -") and following.strip() and following[2:5] != "  -":
-            raise ValueError(f"{path}, line {number}: got {following[:40]!r}; expected a RIS tag.")
+            raise ValueError(
+                f"{path}, line {number}: got {following[:40]!r}; expected a RIS tag such as "
+                "'TI  - '. Mend it, or export the records again."
+            )
     return _parse_tagged(path, lines, "RisParser", "TY  -", "ER  -", ("TI  -", "T1  -", "PMID-"))
 
 
@@ -172,7 +178,10 @@ def _parse_tagged(
             starts.append(number)
             is_open = True
         elif not is_open and line.startswith((last, *inner)):
-            raise ValueError(f"{path}, line {number}: this record does not start with {first!r}.")
+            raise ValueError(
+                f"{path}, line {number}: this record does not start with {first!r}. "
+                "Add that line, or export the records again."
+            )
         elif line.startswith(last):
             is_open = False
         elif not is_open:

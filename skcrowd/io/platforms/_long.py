@@ -118,7 +118,7 @@ class Export:
             ids = inputs.column("item", "item_id") if ours else self.task
             if not any(ids):
                 raise ValueError(
-                    f"{self.sheet.path} has no task ids; name the item column, "
+                    f"{self.sheet.path} has no task ids; name the item column (--item-column), "
                     f"among {preview(self.inputs.columns, 40)}."
                 )
         else:
@@ -144,7 +144,7 @@ class Export:
             if not parts and not self.left_out and self.asked is None:
                 raise ValueError(
                     f"{self.sheet.path}: found no answers. If there are some, name their columns "
-                    f"as the answers; it has {preview(self.sheet.cells.columns, 40)}."
+                    f"as the answers (--answer); it has {preview(self.sheet.cells.columns, 40)}."
                 )
             table = pd.concat(parts or [base.assign(label="", gold="")[:0]])
             n_others = self._n_answers_beside(pick.question for pick in wanted)
@@ -356,6 +356,7 @@ def _mapped(table: pd.DataFrame, found: pd.Index, labels: Mapping[Any, Any]) -> 
         row = table[table[["label", "gold"]].isin(unknown).any(axis=1)].iloc[0]
         raise ValueError(
             f"{where(row['file'], row['line'])}: the label mapping has no entry for "
-            f"{preview(unknown, 20)}. Found {preview(found, 20)}; map each of them."
+            f"{preview(unknown, 20)}. Found {preview(found, 20)}; map each of them "
+            "(--map LABEL=NEW)."
         )
     return {label: exact.get(str(label), loose[_choices(label)]) for label in found}

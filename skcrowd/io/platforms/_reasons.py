@@ -29,7 +29,8 @@ def map_reasons(table: pd.DataFrame, reasons: Reasons) -> pd.DataFrame:
         row = table[table["reason"] == next(iter(unknown.values()))].iloc[0]
         raise ValueError(
             f"{where(row['file'], row['line'])}: the mapping of reasons has no entry for "
-            f"{preview(unknown, 40)}. Map each to a predicate, or to nothing."
+            f"{preview(unknown, 40)}. Map each to a predicate, or to nothing "
+            "(--reason TEXT=PREDICATE, or --reason TEXT=)."
         )
     predicates = {}
     for cell, some in parts.items():

@@ -137,7 +137,10 @@ def _read_plain(
     headings = {role: (name,) if name else HEADINGS[role] for role, name in given.items()}
     if voters:
         if given["worker"] or given["label"]:
-            raise ValueError("The voters' columns hold the workers and labels; name neither too.")
+            raise ValueError(
+                "The voters' columns (--voter) hold the workers and the labels, so name no worker "
+                "or label column beside them."
+            )
         headings |= {
             "item": (item,) if item else (*HEADINGS["item"], "id"),
             "worker": (),
@@ -148,8 +151,8 @@ def _read_plain(
     source = read_sheet(path, expected, encoding=encoding, sheet=sheet)
     if not source.path.is_file() and (format := by_headings(source.cells)):
         raise ValueError(
-            f"{path} is {PLATFORMS[format].name}'s export, which is not recognised in time in a "
-            f"pipe; give its format, {format!r}, or save it as a file."
+            f"{path} is {PLATFORMS[format].name}'s export, but a pipe cannot be read twice; "
+            f"give its format, {format!r}, or save it as a file."
         )
     columns = {
         role: source.column(*names)
@@ -175,7 +178,10 @@ def _read_plain(
 
     if voters or (len(named(answers)) > 1 and "predicate" not in table):
         if score or reason:
-            raise ValueError(f"{path}: one column of scores or reasons cannot serve several votes.")
+            raise ValueError(
+                f"{path}: one column of scores or reasons cannot serve several votes in a row. "
+                "Read one voter or question at a time, or give each vote a row of its own."
+            )
         table = table.drop(columns="reason", errors="ignore")
     if voters:
         table = _filled(table.assign(label=source.column(name), worker=name) for name in voters)
@@ -192,7 +198,10 @@ def _read_plain(
         if "text" in rest and any(rest["text"]):
             del rest["text"]
     if answers and "predicate" not in table:
-        raise ValueError(f"{path}: give voters or answers; both need a predicate column.")
+        raise ValueError(
+            f"{path}: give voters or answers (--voter or --answer), but not both, unless the "
+            "table has a column 'predicate'."
+        )
     spans = table["label"].astype(object).str.match(r'\[(\[\d+, ?\d+,|\{")')
     source.refuse(spans, "the label {} marks parts of a text; expected a class.", table["label"])
     table, n_others = pick_predicates(source, table, answers)
@@ -217,7 +226,10 @@ def _stack_questions(
             questions.column(name)
     wanted = picks(questions, answers)
     if has_gold and len({pick.question for pick in wanted}) > 1:
-        raise ValueError(f"{source.path}: one gold column cannot serve several answers; read each.")
+        raise ValueError(
+            f"{source.path}: one gold column cannot serve several answers. Read one question at "
+            "a time (--answer)."
+        )
     return _filled(
         picked(table.assign(label=questions.column(pick.question)), pick) for pick in wanted
     )
@@ -234,4 +246,7 @@ def _advice(source: Sheet, role: str) -> str:
     for heading, platform in _HINTS.items():
         if heading in source.cells:
             return f"If it is a platform's export, give its format, {platform!r}."
-    return f"Name the {role} column or, if each worker has a column, name the voters."
+    return (
+        f"Name the {role} column (--{role}-column) or, if each worker has a column, name the "
+        "voters (--voter)."
+    )

@@ -96,7 +96,9 @@ def read_votes(
         raise ValueError(f"Unknown format {format!r}; expected one of {preview(READERS, 20)}.")
     reader = READERS[format]
     if unknown := options.keys() - inspect.signature(reader).parameters.keys():
-        raise ValueError(f"The {format} format has no option {preview(sorted(unknown))}.")
+        raise ValueError(
+            f"The {format} format has no option {preview(sorted(unknown))}; leave it out."
+        )
     files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not files or len({file.resolve() for file in files}) < len(files):
         raise ValueError(f"Expected one or more different files, got {[*map(str, files)]}.")
@@ -154,5 +156,6 @@ def _check_installations(
         )
     if worker_per_file and item is None and tables[0].attrs["item_column"] == "id":
         raise ValueError(
-            "Task ids differ between installations of Label Studio; name the item column."
+            "Task ids differ between installations of Label Studio; name the item column "
+            "(--item-column)."
         )
