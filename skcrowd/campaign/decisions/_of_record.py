@@ -101,15 +101,23 @@ def consensus(books: Books, answers: pd.DataFrame) -> Array:
     The others are `SPLIT` or `UNANSWERED`. One person who has answered on two records of an item
     counts once, unless she contradicts herself.
     """
-    answers = answers.assign(pair=books.pairs(answers))
-    n_people = answers.groupby("pair")["worker"].nunique()
-    counts = answers.drop_duplicates(["pair", "worker", "label"]).value_counts(["pair", "label"])
-    top = counts.reset_index(name="n").drop_duplicates("pair").set_index("pair").sort_index()
-    total = counts.groupby("pair").sum()
-    has_majority = (n_people >= FEWEST_FOR_A_MAJORITY) & (2 * top["n"] > total)
     said = np.full(books.shape, UNANSWERED)
-    label = top["label"].where((top["n"] == total) | has_majority, SPLIT)
-    said.flat[top.index.to_numpy(int)] = label
+    if answers.empty:
+        return said
+    worker, _ = pd.factorize(answers["worker"])
+    (pair, worker, label), _ = _distinct(
+        books.pairs(answers), worker, answers["label"].to_numpy(int)
+    )
+    n_answers = np.bincount(pair)
+    (answered, _), _ = _distinct(pair, worker)
+    n_people = np.bincount(answered)
+
+    (pair, label), n_agreeing = _distinct(pair, label)
+    is_unanimous = n_agreeing == n_answers[pair]
+    is_majority = (2 * n_agreeing > n_answers[pair]) & (n_people[pair] >= FEWEST_FOR_A_MAJORITY)
+    stands = is_unanimous | is_majority
+    said.flat[pair] = SPLIT
+    said.flat[pair[stands]] = label[stands]
     return said
 
 
@@ -128,6 +136,13 @@ def unanswered_maybes(books: Books) -> Array:
     return (books.count(maybes) > 0) & (
         books.count(books.team_votes) + books.count(books.gold) == 0
     )
+
+
+def _distinct(*columns: Array) -> tuple[tuple[Array, ...], Array]:
+    """Return the different rows of some columns of codes, and how often each row occurs."""
+    shape = [column.max() + 1 for column in columns]
+    rows, counts = np.unique(np.ravel_multi_index(columns, shape), return_counts=True)
+    return np.unravel_index(rows, shape), counts
 
 
 def _trusted(books: Books, team: pd.DataFrame) -> pd.DataFrame:
