@@ -13,6 +13,7 @@ from glob import escape
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from skcrowd._version import __version__
@@ -124,8 +125,12 @@ def select(db: Database, query: str, **dtypes: Any) -> pd.DataFrame:
     """Run a query. Columns are integers unless `dtypes` says otherwise, even with no rows."""
     cursor = db.execute(query)
     names = [column[0] for column in cursor.description]
-    table = pd.DataFrame(cursor.fetchall(), columns=names, dtype=object)
-    return table.astype(dict.fromkeys(names, "int64") | dtypes)
+    cells = np.array(cursor.fetchall(), dtype=object).reshape(-1, len(names))
+    index, columns = pd.RangeIndex(len(cells)), {}
+    for name, column in zip(names, cells.T, strict=True):
+        dtype = dtypes.get(name, np.int64)
+        columns[name] = pd.Series(column.astype(dtype), index, dtype, copy=False)
+    return pd.DataFrame(columns, index)
 
 
 def insert(db: Database, table: str, rows: pd.DataFrame) -> None:
