@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array, preview
-from skcrowd.active import warnings_of
+from skcrowd.active import possible_quality, warnings_of
 from skcrowd.campaign.asking._assignment import exhausted
 from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.asking._planning import plan_batch
@@ -22,12 +22,15 @@ PHASES |= dict.fromkeys(["target", "budget", "team", "done"], "finished")
 SMALL_TEAM = 10
 
 
-def is_reached(model: Any, included: Array, recall: Array) -> bool:
+def is_reached(model: Any, included: Array) -> bool:
     """Return whether the recall target is assured, also where people have overruled the model."""
     if not model.target_reached_:
         return False
     is_overruled = (model.transduction_ == 1) & ~included
-    return not is_overruled.any() or np.mean(recall >= model.target_recall) >= model.confidence
+    if not is_overruled.any():
+        return True
+    _, recall, _ = possible_quality(model, included)
+    return np.mean(recall >= model.target_recall) >= model.confidence
 
 
 def find_stage(

@@ -1,6 +1,8 @@
 """Where a campaign stands."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from textwrap import fill
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._terms import interval_table, money
+from skcrowd._utils import Array
 from skcrowd.active import possible_quality
 from skcrowd.audit import RecallBound
 from skcrowd.campaign.asking._model import Snapshot
@@ -43,7 +46,6 @@ class Status:
     n_audited: int
     n_conflicts: int
     reasons: pd.DataFrame
-    expected_quality: pd.DataFrame
     workers: pd.DataFrame
     spending: pd.DataFrame
     usage: pd.DataFrame
@@ -57,6 +59,12 @@ class Status:
     stage: str
     advice: str
     warnings: list[str]
+    _estimate_quality: Callable[[], pd.DataFrame] = field(repr=False)
+
+    @cached_property
+    def expected_quality(self) -> pd.DataFrame:
+        """The model's estimate, whose intervals take many fits and so wait until they are read."""
+        return self._estimate_quality()
 
     @property
     def phase(self) -> str:
@@ -94,14 +102,12 @@ def take_stock(
         names=["predicate"],
     )
     if settings.classes:
-        measures, chosen = (
-            ["accuracy", "cost"],
-            pd.Index(model.classes_).get_indexer(results["label"]),
-        )
+        measures = ["accuracy", "cost"]
+        chosen = pd.Index(model.classes_).get_indexer(results["label"])
     else:
-        measures, chosen = ["precision", "recall", "f_beta"], decisions["included"].to_numpy()
-    draws = possible_quality(model, chosen)
-    reached = not settings.classes and is_reached(model, chosen, draws[1])
+        measures = ["precision", "recall", "f_beta"]
+        chosen = decisions["included"].to_numpy()
+    reached = not settings.classes and is_reached(model, chosen)
     stage = find_stage(model, snapshot, decisions, n_conflicts, reached)
     n_known, spent = int((books.gold["source"] == KNOWN).sum()), books.accounts().spent
     n_changed = audits.n_changed(chosen, (decisions["basis"] == "audit").to_numpy())
@@ -120,7 +126,6 @@ def take_stock(
         n_audited=int(audits.samples["label"].count()),
         n_conflicts=n_conflicts,
         reasons=count_reasons(books, results),
-        expected_quality=interval_table(measures, draws, CONFIDENCE),
         workers=workers[workers["n_votes"] > 0],
         spending=spending(books),
         usage=usage(books),
@@ -134,7 +139,12 @@ def take_stock(
         stage=stage,
         advice=advise(books, audits, decisions, stage, reached, n_conflicts),
         warnings=list_warnings(model, books, decisions, stage),
+        _estimate_quality=partial(_quality, model, chosen, measures),
     )
+
+
+def _quality(model: Any, chosen: Array, measures: list[str]) -> pd.DataFrame:
+    return interval_table(measures, possible_quality(model, chosen), CONFIDENCE)
 
 
 def spending(books: Books) -> pd.DataFrame:
