@@ -115,7 +115,9 @@ class Desk:
             if row is None or not self._is_in_team(db, settings):
                 raise PermissionError("That request is not yours. Nothing was stored.")
             asked = Asked(*row)
-            said = _checked(settings, asked.question, label, reason)
+            if not settings.offers(asked.question, label, reason):
+                raise ValueError("That is no answer to this question. Nothing was stored.")
+            said = Said(label, None if reason is None else settings.predicates[reason])
             versions = self._versions(db, settings, asked)
             earlier = Said(versions[-1].label, versions[-1].reason) if versions else None
             last = self._last(db)
@@ -222,15 +224,6 @@ class Desk:
 
 def _pair(settings: Settings, asked: Asked) -> int:
     return asked.item * len(settings.questions) + asked.question
-
-
-def _checked(settings: Settings, question: int, label: int, reason: int | None) -> Said:
-    """Return what an answer says, if the question offers it."""
-    reasons = settings.predicates if question == len(settings.predicates) else []
-    is_label = MAYBE <= label < len(settings.labels)
-    if not is_label or not (reason is None or (label == 0 and 0 <= reason < len(reasons))):
-        raise ValueError("That is no answer to this question. Nothing was stored.")
-    return Said(label, None if reason is None else reasons[reason])
 
 
 def read_terms(path: Path) -> Settings:

@@ -95,14 +95,10 @@ def rule(path: Path, rulings: list[Ruling]) -> list[int]:
         settings, pool = Settings.read(db), Pool.read(db)
         whole = len(settings.questions) - 1
         for record, label, number, seen in rulings:
-            reasons = settings.predicates if whole and label == 0 else []
-            is_offered = 0 <= label < len(settings.labels) and number in (
-                None,
-                *range(len(reasons)),
-            )
+            is_offered = label != MAYBE and settings.offers(whole, label, number)
             if not is_offered or not 0 <= record < len(pool.records):
                 raise ValueError("That is no answer to this record. Nothing was stored.")
-            reason = None if number is None else reasons[number]
+            reason = None if number is None else settings.predicates[number]
             earlier = db.execute(_LEADS.format(_listed(records_of(pool, record)))).fetchall()
             if (earlier[0][0] if earlier else 0) != seen:
                 if not earlier or earlier[0][2:5] != (whole, label, reason):  # or it was sent twice
@@ -128,10 +124,9 @@ def take_back(path: Path, record: int, vote: int) -> bool:
 
 
 def _in_words(settings: Settings, question: int, label: int, reason: str | None) -> str:
-    is_predicate = question < len(settings.predicates) and settings.questions != ["include"]
     if settings.classes:
         return "maybe" if label == MAYBE else str(settings.classes[label])
-    if is_predicate:
+    if not settings.is_whole_rule(question):
         return f"{['no', 'yes', 'maybe'][label]} to '{settings.predicates[question]}'"
     why = dict(zip(settings.predicates, settings.reasons, strict=True)).get(reason or "")
     return ["exclude", "include", "maybe"][label] + (f" ({why})" if why else "")

@@ -17,18 +17,13 @@ class Choice(NamedTuple):
     reason: int | None = None
 
 
-def is_whole_rule(settings: Settings, question: int) -> bool:
-    """Return whether a question asks to include or exclude, and not for a yes or a no."""
-    return question == len(settings.predicates) or settings.questions == ["include"]
-
-
 def choices(settings: Settings, question: int) -> list[Choice]:
     """List the answers to a question, with "maybe" last."""
     if settings.classes:
         names = list(map(str, settings.classes))
         keys = _class_keys(names) or [""] * len(names)
         offered = [Choice(name, keys[i], i) for i, name in enumerate(names)]
-    elif not is_whole_rule(settings, question):
+    elif not settings.is_whole_rule(question):
         offered = [Choice("Yes", "y", 1), Choice("No", "n", 0)]
     else:
         reasons = settings.reasons if question else []

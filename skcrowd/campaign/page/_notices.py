@@ -5,7 +5,7 @@ from pathlib import Path
 from skcrowd.campaign import Settings, read_terms
 from skcrowd.campaign.answers._desk import Entry, Said
 from skcrowd.campaign.page._cards import card_of
-from skcrowd.campaign.page._choices import choices, is_whole_rule
+from skcrowd.campaign.page._choices import choices
 
 NOTHING_TO_UNDO = "You have no answer to take back."
 UNDONE_ALREADY = "That undo was done already, and nothing more was taken back."
@@ -35,7 +35,7 @@ def after_undo(path: Path, entry: Entry, is_open: bool) -> str:
 
 def _about(path: Path, settings: Settings, entry: Entry) -> str:
     name = f"“{card_of(path, entry.asked.item).name}”"
-    if settings.classes or is_whole_rule(settings, entry.asked.question):
+    if settings.classes or settings.is_whole_rule(entry.asked.question):
         return name
     return f"{name} ({settings.predicates[entry.asked.question]})"
 

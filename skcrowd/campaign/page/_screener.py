@@ -10,7 +10,7 @@ from skcrowd.campaign.answers._desk import Desk, NoBudgetError
 from skcrowd.campaign.page import _notices
 from skcrowd.campaign.page._access import admit
 from skcrowd.campaign.page._cards import card_of
-from skcrowd.campaign.page._choices import choices, is_searched, is_whole_rule
+from skcrowd.campaign.page._choices import choices, is_searched
 
 pages = Blueprint("screener", __name__)
 pages.before_request(lambda: admit(lead=False))
@@ -90,7 +90,7 @@ def _show(outcome: Outcome) -> str:
         "record.html",
         card=card_of(g.path, turn.asked.item),
         choices=choices(settings, turn.asked.question),
-        is_whole_rule=is_whole_rule(settings, turn.asked.question),
+        is_whole_rule=settings.is_whole_rule(turn.asked.question),
         **shown,
     )
 

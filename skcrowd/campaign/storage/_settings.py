@@ -11,6 +11,7 @@ import numpy as np
 
 from skcrowd._terms import MAX_PREDICATES, Goal, Rule, Team, Worker, coins
 from skcrowd._utils import MAX_CLASSES, Array, check_whole, preview
+from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.storage._database import Database, decoding, read_settings, write_settings
 from skcrowd.llm import LanguageModel, posed
 from skcrowd.votes import READING
@@ -126,6 +127,17 @@ class Settings:
         if worker in self.workers and self.workers[worker].reads:
             return [len(self.questions) - 1]
         return list(range(len(self.predicates)))
+
+    def is_whole_rule(self, question: int) -> bool:
+        """Return whether a question asks to include or exclude, and not for a yes or a no."""
+        return question == len(self.predicates) or self.questions == ["include"]
+
+    def offers(self, question: int, label: int, reason: int | None) -> bool:
+        """Return whether a question can have this answer. Only a reading of no has a reason."""
+        if reason is None:
+            return MAYBE <= label < len(self.labels)
+        is_reading = question == len(self.predicates)
+        return is_reading and label == 0 and 0 <= reason < len(self.predicates)
 
     @property
     def reasons(self) -> list[str]:
