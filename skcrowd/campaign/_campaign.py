@@ -17,7 +17,7 @@ from skcrowd.campaign._team import reconfigure
 from skcrowd.campaign.answers._cells import as_text
 from skcrowd.campaign.answers._delivery import Delivery, Receipt
 from skcrowd.campaign.asking._language_models import Poll
-from skcrowd.campaign.asking._requests import find_pending, withdraw_batch, worksheet
+from skcrowd.campaign.asking._requests import find_pending, still_pending, withdraw_batch, worksheet
 from skcrowd.campaign.decisions import _auditing
 from skcrowd.campaign.records import _merging
 from skcrowd.campaign.records._searches import change_search, list_searches
@@ -470,14 +470,11 @@ class Campaign:
         int
             How many were still pending.
         """
-        if requests is not None and "request" not in requests:
-            raise ValueError("Expected rows with a 'request' column, as ask() gives them.")
         with transaction(self.path, write=True) as db:
-            numbers = Books.read(db).pending["request"]
-            if requests is not None:
-                numbers = numbers[as_text(numbers).isin(as_text(requests["request"])).to_numpy()]
-            _database.set_state(db, numbers, "cancelled" if retry else "closed")
-        return len(numbers)
+            books = Books.read(db)
+            pending = books.pending if requests is None else still_pending(books, requests)
+            _database.set_state(db, pending["request"], "cancelled" if retry else "closed")
+        return len(pending)
 
     def retract(self, worker: str, *, refund: bool = False, undo: bool = False) -> int:
         """Stop counting a worker's votes, so that the items that rested on them reopen.

@@ -84,7 +84,7 @@ def welcome(path: Path, name: str, is_new: bool) -> dict[str, str]:
         settings, name = books.settings, spellings([name], books.names).get(name, name)
         if not name or name in settings.model_voters or name in books.retracted:
             raise ValueError(f"Expected the name of a person who may screen; got {name!r}.")
-        if is_new and name in _invited(db):
+        if is_new and name in invited(db):
             raise ValueError(
                 f"{name} has been invited before. For another person, use another name; for the "
                 "same one, use the button beside that name."
@@ -111,8 +111,8 @@ def invite(path: Path, names: Sequence[str] = ()) -> dict[str, str]:
     Return the end of each address. Its secret is the fragment, which browsers send to no server.
     """
     with transaction(path, write=True) as db:
-        everybody, invited = [LEAD, *Settings.read(db).people], _invited(db)
-        chosen = _among(names, everybody) or [name for name in everybody if name not in invited]
+        everybody, had_one = [LEAD, *Settings.read(db).people], invited(db)
+        chosen = _among(names, everybody) or [name for name in everybody if name not in had_one]
         if LEAD in names:
             db.execute("DELETE FROM links WHERE worker = ?", [_LEAD_AT_SERVER])
         return {name: _new_link(db, name) for name in chosen}
@@ -121,7 +121,7 @@ def invite(path: Path, names: Sequence[str] = ()) -> dict[str, str]:
 def first_link(path: Path) -> str | None:
     """Make a link for a lead who has never had one."""
     with transaction(path, write=True) as db:
-        if {LEAD, _LEAD_AT_SERVER}.isdisjoint(_invited(db)):
+        if {LEAD, _LEAD_AT_SERVER}.isdisjoint(invited(db)):
             return _new_link(db, _LEAD_AT_SERVER)
     return None
 
@@ -130,7 +130,7 @@ def revoke(path: Path, names: Sequence[str]) -> None:
     """End these people's links. They get no more work, and what they hold goes to others."""
     with transaction(path, write=True) as db:
         books = Books.read(db)
-        names = _among(names, [LEAD, *books.settings.people, *_invited(db)])
+        names = _among(names, [LEAD, *books.settings.people, *invited(db)])
         if LEAD in names:
             db.execute("DELETE FROM links WHERE worker = ?", [_LEAD_AT_SERVER])
         rows = [(name, secrets.token_hex(4)) for name in names]
@@ -152,7 +152,8 @@ def _new_link(db: Database, name: str) -> str:
     return f"/{link}/#{secret}"
 
 
-def _invited(db: Database) -> list[str]:
+def invited(db: Database) -> list[str]:
+    """Return everybody who has ever had a link."""
     return [name for (name,) in db.execute("SELECT worker FROM links")]
 
 

@@ -12,9 +12,9 @@ from skcrowd._accounting import spellings
 from skcrowd._terms import coins
 from skcrowd._utils import Array, preview
 from skcrowd.campaign._team import reconfigure
-from skcrowd.campaign.answers._cells import as_text, word_for_maybe
+from skcrowd.campaign.answers._cells import word_for_maybe
 from skcrowd.campaign.answers._delivery import Delivery
-from skcrowd.campaign.asking._requests import worksheet
+from skcrowd.campaign.asking._requests import still_pending, worksheet
 from skcrowd.campaign.storage._books import PAIR, Books, pairs_where
 from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._settings import Settings
@@ -145,14 +145,11 @@ def _whole_pool(books: Books, name: str, llm: LanguageModel) -> pd.DataFrame:
 
 def _own_requests(books: Books, name: str, requests: pd.DataFrame) -> pd.DataFrame:
     """Select a model's open requests among some."""
-    if "request" not in requests:
-        raise ValueError("Expected rows with a 'request' column, as ask() gives them.")
+    pending = still_pending(books, requests)
     if name not in books.settings.workers:
         models = preview(set(books.settings.workers) & set(books.settings.model_voters))
         raise ValueError(
             f"No requests go to {name!r}. The models among the workers are {models or 'none'}; "
             "say which this is, with name= or --name."
         )
-    own = books.pending[books.pending["worker"] == name]
-    is_meant = as_text(own["request"]).isin(as_text(requests["request"])).to_numpy()
-    return own[is_meant].assign(vote=None)
+    return pending[pending["worker"] == name].assign(vote=None)

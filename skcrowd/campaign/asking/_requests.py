@@ -4,6 +4,7 @@ import pandas as pd
 
 from skcrowd._accounting import spellings
 from skcrowd._utils import preview
+from skcrowd.campaign.answers._cells import as_text
 from skcrowd.campaign.storage._books import PAIR, Books
 from skcrowd.campaign.storage._database import Database, read_texts
 from skcrowd.votes import READING
@@ -32,6 +33,14 @@ def withdraw_batch(db: Database, number: int) -> None:
         "DELETE FROM batches WHERE batch = ? AND batch NOT IN (SELECT batch FROM requests)",
         [number],
     )
+
+
+def still_pending(books: Books, requests: pd.DataFrame) -> pd.DataFrame:
+    """Select the open requests among the rows of a user's table."""
+    if "request" not in requests:
+        raise ValueError("Expected rows with a 'request' column, as ask() gives them.")
+    is_meant = as_text(books.pending["request"]).isin(as_text(requests["request"]))
+    return books.pending[is_meant.to_numpy()]
 
 
 def find_pending(books: Books, batch: int | None, worker: str | None) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from skcrowd._text import words
 from skcrowd._utils import Array, preview
 from skcrowd.campaign.answers._cells import as_text, column
 from skcrowd.campaign.storage._database import Database
-from skcrowd.campaign.storage._pool import KINDS, Pool, as_given
+from skcrowd.campaign.storage._pool import KINDS, Pool, as_given, check_kind
 from skcrowd.io import find_duplicates, find_records
 from skcrowd.votes import MISSING
 
@@ -40,8 +40,7 @@ def with_searches(
         known = as_text(records["id"])
         rows = _laid_out(_with_free_ids(table, notes, known), known.to_numpy(), needs_text)
         rows = rows.assign(source=notes.get("source"), kind=notes.get("kind", KINDS[0]))
-        if rows["kind"][0] not in KINDS:
-            raise ValueError(f"A search's kind is one of {preview(KINDS)}; got {notes['kind']!r}.")
+        check_kind(rows["kind"][0])
         if len(records) and "title" in table:
             _refuse_a_repeat(rows, records)
         records = pd.concat([records, rows], ignore_index=True) if len(records) else rows

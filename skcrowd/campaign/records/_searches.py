@@ -4,7 +4,7 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.campaign.storage._database import Database
-from skcrowd.campaign.storage._pool import KINDS, Pool
+from skcrowd.campaign.storage._pool import Pool, check_kind
 
 
 def list_searches(pool: Pool) -> pd.DataFrame:
@@ -20,8 +20,8 @@ def change_search(db: Database, source: str, kind: str | None, removed: bool | N
     known = [name for (name,) in db.execute("SELECT source FROM searches")]
     if source not in known:
         raise ValueError(f"No search {source!r}; the campaign has {preview(known, 20) or 'none'}.")
-    if kind not in (None, *KINDS):
-        raise ValueError(f"A search's kind is one of {preview(KINDS)}; got {kind!r}.")
+    if kind is not None:
+        check_kind(kind)
     db.execute(
         "UPDATE searches SET kind = IFNULL(?, kind), removed = IFNULL(?, removed) WHERE source = ?",
         [kind, removed, source],

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import Array
+from skcrowd._utils import Array, preview
 from skcrowd.campaign.storage._database import Database, decoding, insert, select
 from skcrowd.votes import MISSING
 
@@ -106,6 +106,12 @@ class Pool:
             item=self.item_of, is_duplicate=~self.records.index.isin(self.standing)
         )
         return records[~records["removed"]].sort_values("position")
+
+
+def check_kind(kind: str) -> None:
+    """Insist on one of the `KINDS` of search."""
+    if kind not in KINDS:
+        raise ValueError(f"A search's kind is one of {preview(KINDS)}; got {kind!r}.")
 
 
 def as_given(records: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from typing import Any
 from flask import abort, g, request
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign import MAYBE, Campaign, revoke, welcome
+from skcrowd.campaign import MAYBE, Campaign, invited, revoke, welcome
 from skcrowd.campaign.page.lead._frame import done, notify, pages, show
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
@@ -16,10 +16,10 @@ def people() -> ResponseReturnValue:
     """List the team, past and present."""
     with transaction(g.path) as db:
         books = Books.read(db)
-        invited = {name for (name,) in db.execute("SELECT worker FROM links")}
+        linked = invited(db)
     answered = books.log.loc[books.log["worker"].isin(list(books.retracted)), "worker"]
     names = dict.fromkeys([*books.settings.people, *books.by_team["worker"], *answered])
-    return show("people.html", people=[_described(books, name, invited) for name in names])
+    return show("people.html", people=[_described(books, name, linked) for name in names])
 
 
 @pages.post("/people")
@@ -49,14 +49,14 @@ def change_person() -> ResponseReturnValue:
     return done(".people")
 
 
-def _described(books: Books, name: str, invited: set[str]) -> dict[str, Any]:
+def _described(books: Books, name: str, linked: list[str]) -> dict[str, Any]:
     said = books.log[books.log["worker"] == name].drop_duplicates("first", keep="last")
     labels = said.loc[said["label"] != MAYBE, "label"]
     return {
         "name": name,
         "is_active": name in books.team,
         "is_retracted": name in books.retracted,
-        "has_link": name in invited,
+        "has_link": name in linked,
         "n_answers": len(said),
         "share_of_yes": (labels == 1).mean() if len(labels) else None,
         "n_open": int((books.pending["worker"] == name).sum()),
