@@ -8,6 +8,7 @@ from skcrowd.io.citations._duplicates import find_duplicates, find_records
 from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields
 from skcrowd.io.citations._items import read_items
 from skcrowd.io.citations._markup import plain_text
+from skcrowd.io.citations._titles import without_accents
 from skcrowd.io.platforms._appen import read_appen
 from skcrowd.io.platforms._choices import combined_choices
 from skcrowd.io.platforms._label_studio import read_label_studio

@@ -1,14 +1,13 @@
 """Find records by their words, their id, their DOI or their PubMed id."""
 
 import re
-import unicodedata
 
 import numpy as np
 
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import as_text
 from skcrowd.campaign.storage._pool import Pool, as_given
-from skcrowd.io import bare_doi, bare_pmid, citation_fields, plain_text
+from skcrowd.io import bare_doi, bare_pmid, citation_fields, plain_text, without_accents
 
 LONGEST_TITLE = 200  # characters of a text that stands in for one
 
@@ -22,7 +21,9 @@ class Catalogue:
         self.citations = cited.drop(columns="abstract").assign(title=titles.map(plain_text))
         self._ids = as_text(pool.records["id"])
         fields = texts, cited["title"], cited["authors"], cited["journal"], cited["year"]
-        self._texts = [_folded(plain_text(" ".join(row))) for row in zip(*fields, strict=True)]
+        self._texts = [
+            without_accents(plain_text(" ".join(row))) for row in zip(*fields, strict=True)
+        ]
 
     def find(self, query: str) -> Array:
         """Return the records that a query names or, if it names none, that have all its words."""
@@ -33,10 +34,5 @@ class Catalogue:
         is_named |= (cited["pmid"] == pmid) & bool(pmid)
         if is_named.any() or doi:
             return np.flatnonzero(is_named)
-        wanted = re.findall(r"\w+", _folded(query)) or [query]
+        wanted = re.findall(r"\w+", without_accents(query)) or [query]
         return np.flatnonzero([all(word in text for word in wanted) for text in self._texts])
-
-
-def _folded(text: str) -> str:
-    """Drop the case and the accents, which people type in many ways."""
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))

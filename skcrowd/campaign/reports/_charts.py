@@ -83,17 +83,18 @@ def _chart(
     parts = [
         f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{x_label}">',
         *(f'<path d="M{LEFT} {_y(at):.1f}H{RIGHT}" stroke="#e4e8ec"/>' for at in (0, *y_ticks)),
-        *(_text(LEFT - 6, _y(at) + 4, label, "end") for at, label in y_ticks.items()),
-        *(_text(_x(at), BOTTOM + 17, label, "middle") for at, label in x_ticks.items()),
-        _text(_x(0.5), HEIGHT - 8, x_label, "middle"),
-        _text(LEFT - 8, 14, keys, "start"),
+        *(svg_text(LEFT - 6, _y(at) + 4, label, "end") for at, label in y_ticks.items()),
+        *(svg_text(_x(at), BOTTOM + 17, label, "middle") for at, label in x_ticks.items()),
+        svg_text(_x(0.5), HEIGHT - 8, x_label, "middle"),
+        svg_text(LEFT - 8, 14, keys, "start"),
         *marks,
         "</svg>",
     ]
     return "".join(parts)
 
 
-def _text(x: float, y: float, markup: str, anchor: str) -> str:
+def svg_text(x: float, y: float, markup: str, anchor: str = "middle") -> str:
+    """Place a line of text, which must be escaped already."""
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{markup}</text>'
 
 

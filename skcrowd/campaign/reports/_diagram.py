@@ -5,6 +5,8 @@ from itertools import pairwise
 from textwrap import wrap
 from typing import NamedTuple
 
+from skcrowd.campaign.reports._charts import svg_text
+
 # In pixels: where the first column starts, a box's width, the space between boxes, and a line.
 LEFT, WIDTH, GAP, LINE = 44, 310, 32, 18
 CHARACTERS = 44  # in a line of a box
@@ -45,14 +47,16 @@ def flow_diagram(branches: dict[str, list[Step]], note: str) -> str:
         height = tops[last] + heights[last] - tops[first]
         middle = tops[first] + height / 2
         parts.append(_rectangle(2, tops[first], 30, height, 'rx="6" fill="#d6e6f2"'))
-        parts.append(f'<g transform="translate(22 {middle}) rotate(-90)">{_text(0, 0, name)}</g>')
+        parts.append(
+            f'<g transform="translate(22 {middle}) rotate(-90)">{svg_text(0, 0, name)}</g>'
+        )
     for left, column in zip(lefts, columns, strict=True):
         for top, height, lines in zip(tops, heights, column, strict=True):
             parts += _box(left, top, height, lines)
     for branch, heading in enumerate(branches):
         left, main, side = lefts[2 * branch], columns[2 * branch], columns[2 * branch + 1]
         parts.append(_rectangle(left, 2, 2 * WIDTH + GAP, HEADING, 'rx="8" fill="#fbe7b2"'))
-        parts.append(_text(left + WIDTH + GAP / 2, 22, heading))
+        parts.append(svg_text(left + WIDTH + GAP / 2, 22, escape(heading)))
         rows, centre = [row for row, lines in enumerate(main) if lines], left + WIDTH / 2
         for above, below in pairwise(rows):
             parts.append(_arrow(f"M{centre} {tops[above] + heights[above]}V{tops[below]}", "down"))
@@ -65,7 +69,7 @@ def flow_diagram(branches: dict[str, list[Step]], note: str) -> str:
     width, bottom = lefts[-1] + WIDTH + 2, tops[-1] + heights[-1] + 4
     for line in wrap(note, 2 * CHARACTERS + 10):
         bottom += LINE
-        parts.append(_text(LEFT, bottom, line, "start"))
+        parts.append(svg_text(LEFT, bottom, escape(line), "start"))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 6}" '
         f'width="{width}" height="{bottom + 6}" role="img" aria-label="PRISMA 2020 flow diagram">'
@@ -96,7 +100,7 @@ def _box(left: int, top: int, height: int, lines: list[tuple[int, str]]) -> list
     return [
         _rectangle(left, top, WIDTH, height, 'fill="white" stroke="black"'),
         *(
-            _text(left + 10 + indent, first + LINE * number, line, "start")
+            svg_text(left + 10 + indent, first + LINE * number, escape(line), "start")
             for number, (indent, line) in enumerate(lines)
         ),
     ]
@@ -109,7 +113,3 @@ def _rectangle(left: float, top: float, width: float, height: float, style: str)
 def _arrow(path: str, direction: str) -> str:
     head = {"down": "l-4 -8m8 0l-4 8", "right": "l-8 -4m0 8l8 -4", "left": "l8 -4m0 8l-8 -4"}
     return f'<path d="{path}{head[direction]}" stroke="black" fill="none"/>'
-
-
-def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
-    return f'<text x="{x:g}" y="{y:g}" text-anchor="{anchor}">{escape(text)}</text>'

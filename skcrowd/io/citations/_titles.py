@@ -75,11 +75,15 @@ class Title(NamedTuple):
         return len(self.words) <= SHORT_TITLE
 
 
+def without_accents(text: str) -> str:
+    """Drop the case and the accents, which databases and people write in many ways."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
+
+
 def plain_words(text: str) -> list[str]:
     """Split a text into words, without the accents and Greek letters that only some files keep."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKD", text).casefold().translate(_GREEK)
-        text = re.sub("[\u0300-\u036f]", "", text)
+        text = without_accents(text).translate(_GREEK)
     return words(text)
 
 
