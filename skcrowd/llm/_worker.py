@@ -293,7 +293,6 @@ def job_for(
     texts: pd.Series,
     pairs: pd.DataFrame | None = None,
     name: str | None = None,
-    replies: Replies | None = None,
 ) -> Job:
     """Return the job of answering on some pairs, or else every question on every text."""
     if pairs is None:
@@ -302,7 +301,7 @@ def job_for(
             pd.DataFrame({"item": texts.index}), pd.DataFrame({"predicate": predicates}), "cross"
         )
     table = pairs.assign(text=texts.loc[pairs["item"]].to_numpy())
-    replies = replies or Replies(Path(llm.replies).expanduser().absolute())
+    replies = Replies(Path(llm.replies).expanduser().absolute())
     return Job(llm, name or llm.name or llm.model, table, replies)
 
 

@@ -46,8 +46,10 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     is_leads = _whole(books, consensus(books, lead)) >= 0
     is_leads |= (verdict >= 0) & (verdict != before_lead)
 
-    choose = _label if books.settings.classes else _screen
-    decisions, is_borne_out = choose(model, books, verdict, team, lead)
+    if books.settings.classes:
+        decisions, is_borne_out = _label(model, books, verdict, team)
+    else:
+        decisions, is_borne_out = _screen(model, books, verdict, team, lead)
     is_waiting = unanswered_maybes(books).any(axis=1)
     if books.settings.require_human:
         is_waiting |= ~decisions["included"] & ~books.against(books.human).any(axis=1)
@@ -188,7 +190,7 @@ def _chance(books: Books, holds: Array) -> Array:
 
 
 def _label(
-    model: Any, books: Books, verdict: Array, team: pd.DataFrame, lead: pd.DataFrame
+    model: Any, books: Books, verdict: Array, team: pd.DataFrame
 ) -> tuple[pd.DataFrame, Array]:
     """Label each item. In a conflict, the model picks among the classes that people gave."""
     proba, columns = model.label_distributions_, pd.Index(model.classes_)
