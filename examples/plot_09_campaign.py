@@ -4,8 +4,8 @@ A live campaign with an audit
 
 A ``Campaign`` keeps a screening in one file, and hands out batches for people to answer. Here the
 abstracts are generated, and the three screeners and the expert are simulated. The screeners all
-overlook the same few trials, which the model's own estimate of recall cannot know. The audit's
-bound allows for them.
+overlook the same few trials, so the model overestimates recall, the share of trials that were
+included. In the audit an expert reads a random sample, and its lower bound allows for those trials.
 """
 
 import tempfile
@@ -18,6 +18,7 @@ import pandas as pd
 from skcrowd import Campaign
 
 rng = np.random.RandomState(0)
+# A quarter of the papers are trials, and 12% of those do not look like one.
 ids = [f"paper-{i}" for i in range(1000)]
 is_trial = pd.Series(rng.rand(len(ids)) < 0.25, index=ids)
 looks_like_one = is_trial & (rng.rand(len(ids)) > 0.12)
@@ -41,13 +42,14 @@ campaign = Campaign.create(
 # Days may pass between ``ask`` and ``tell``: ``Campaign(path)`` opens the file again.
 while len(batch := campaign.ask(150)):
     slips = rng.rand(len(batch)) < 0.05
-    campaign.tell(batch.assign(label=looks_like_one[batch["item"]].to_numpy() ^ slips))
+    seen = looks_like_one[batch["item"]].to_numpy()
+    campaign.tell(batch.assign(label=np.where(slips, ~seen, seen)))
 
 included = campaign.results().set_index("item")["included"]
 expected = campaign.status().expected_quality.loc["recall", "estimate"]
 
 # %%
-# The expert reads a random sample of the exclusions and of the inclusions.
+# The expert reads 300 random exclusions and 80 random inclusions.
 sample = campaign.ask_audit((300, 80))
 bound = campaign.tell_audit(sample.assign(label=is_trial[sample["item"]].to_numpy()))
 print(f"The expert read {bound.n_sampled} abstracts and found {bound.n_misses} wrongly excluded.")

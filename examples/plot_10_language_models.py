@@ -2,10 +2,10 @@
 Language models as grouped voters
 =================================
 
-Five runs of one language model are not five opinions: they mostly repeat the same mistakes. Taken
-for independent voters, they outvote the people and look far better. ``groups=`` says that they may
-copy one another, and the model learns how much. No language model is called here: the runs and the
-people are simulated.
+Five runs of one language model mostly repeat the same mistakes. If they are taken for independent
+voters, they outvote three people and seem more accurate than they are. ``groups=`` says that their
+votes may be copies of one another, and ``VoteAggregator`` learns how often. No language model is
+called here: the runs and the people are simulated.
 """
 
 import matplotlib.pyplot as plt
@@ -23,6 +23,7 @@ def noisy(labels, accuracy):
     return np.where(rng.rand(len(labels)) < accuracy, labels, 1 - labels)
 
 
+# Each run repeats one opinion, which is right less often than a person.
 opinion = noisy(truth, 0.75)
 runs = {f"run {i}": noisy(opinion, 0.97) for i in range(5)}
 people = {name: noisy(truth, 0.85) for name in ["ann", "bo", "cy"]}
@@ -39,5 +40,6 @@ plt.show()
 
 # %%
 # With the group, the people rank above the runs, as their true accuracies do.
+print("True accuracies:")
 print(table.eq(truth, axis=0).mean().round(2).to_string())
-print("Correlation:", model.worker_model_.group_correlation_)
+print("Learned correlation of the runs:", model.worker_model_.group_correlation_)

@@ -2,9 +2,10 @@
 A language model's scores and a person
 ======================================
 
-A language model has scored every abstract, and a person has time to read one in five. No language
-model is called here: the scores are made up, coarse and too sure of themselves, and the person is
-simulated. The run learns what a score is worth, and sends the person where doubt is left.
+A language model has given every abstract a score, its probability of being relevant, and a person
+has time to read one in five. ``ActiveHybridClassifier`` learns how far to believe the scores, and
+asks her about the abstracts that are most in doubt. No language model is called here: the scores
+are made up, coarse and overconfident, and the person is simulated.
 """
 
 import matplotlib.pyplot as plt
@@ -29,7 +30,8 @@ verdicts = pd.DataFrame({"item": range(len(X)), "worker": "model", "p_include": 
 votes = Votes.from_long(verdicts, score="p_include")
 
 # %%
-# The scores are in hand, so they cost nothing. The budget is all for the person.
+# Votes that are given to ``fit`` cost nothing, so the budget is all for the person. The result is
+# measured by F3, an F-score that weighs recall more than precision.
 model = ActiveHybridClassifier(
     workers={"ann": Worker(accuracy=1.0)}, budget_per_item=0.2, max_rounds=10, random_state=0
 ).fit(X, votes=votes)
@@ -40,7 +42,8 @@ print(f"Scores of at least one half: F3 {fbeta_score(relevant, scores >= 0.5, be
 print(f"With {model.n_votes_} read: F3 {fbeta_score(relevant, model.transduction_, beta=3):.2f}")
 
 # %%
-# At face value the scores overstate the chance that an abstract is relevant.
+# On the left, the scores overstate the chance that an abstract is relevant. The right shows which
+# scores the person was asked to check.
 _, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
 ReliabilityDisplay.from_predictions(relevant, scores, n_bins=5, name="The scores", ax=left)
 ReliabilityDisplay.from_pool(model, relevant, n_bins=5, name="After the run", ax=left)
