@@ -2,8 +2,10 @@
 Sentence embeddings as features
 ===============================
 
-Do a pretrained encoder's features save votes? This screens 5,000 real product reviews for negative
-reviews of books, with a simulated crowd, on TF-IDF, on embeddings, and on both side by side.
+A pretrained encoder's features help on some pools and hurt on others, as :doc:`the benchmarks
+<../benchmarks_screening>` show, so try them on texts like yours. This screens 5,000 real product
+reviews for negative reviews of books, with a simulated crowd, on TF-IDF, on embeddings, and on both
+side by side.
 
 The script needs ``pip install '.[plot,embeddings]'``, downloads the reviews and the encoder, and
 takes several minutes, so it is not run when this manual is built.
@@ -22,11 +24,12 @@ from skcrowd.datasets import fetch_screening
 from skcrowd.metrics import pool_fbeta, pool_votes_per_item
 from skcrowd.plotting import CostQualityDisplay
 
-pool = fetch_screening("amazon")
+pool = fetch_screening("amazon")  # texts in pool.data, and a 0/1 column per question in pool.target
 
 
 # %%
-# Encoding is the slow part, and reads no labels, so it is done once and kept.
+# Encoding is the slow part, and reads no labels, so it is done once and kept. Delete the file when
+# you change the texts or the encoder.
 cache = Path("amazon_vectors.npy")
 if not cache.exists():
     from sentence_transformers import SentenceTransformer
