@@ -1,6 +1,7 @@
 """Run the snippets of the README and the manual, as a reader who follows a page would."""
 
 import importlib
+import math
 import os
 import pkgutil
 import re
@@ -11,8 +12,10 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from scipy.special import logit
 
 import skcrowd
+from skcrowd._model import PRIORS, SCREENING
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -100,3 +103,16 @@ def test_the_reference_covers_every_public_name():
             elsewhere |= set(getattr(importlib.import_module(name), "__all__", []))
     assert "skcrowd" in listed
     assert elsewhere <= set(skcrowd.__all__)
+
+
+def number(cell):
+    """Read a cell such as "0.5", "log 0.5" or "logit 0.5"."""
+    function, _, value = cell.replace("\N{MINUS SIGN}", "-").rpartition(" ")
+    return {"": float, "log": math.log, "logit": logit}[function](float(value))
+
+
+def test_the_table_of_priors_is_the_models():
+    text = (ROOT / "docs/models.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)`\S* \| ([^|]+) \| ([\d.]+) \|", text, re.MULTILINE)
+    stated = {name: pytest.approx((number(mean), number(std))) for name, mean, std in rows}
+    assert stated == PRIORS | SCREENING
