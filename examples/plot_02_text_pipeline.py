@@ -37,7 +37,9 @@ texts, new_texts, truth, new_truth = train_test_split(
     [message(topic) for topic in is_billing], is_billing, train_size=600, random_state=0
 )
 crowd = SimulatedCrowd(0.9, n_workers=10, spammer_share=0.5)
+# With a table of your own, this is Votes.from_long(table, items=ids_of_the_texts).
 votes = crowd.sample(truth, n_votes=3, random_state=0)
+majority = votes.counts()[:, 0].argmax(axis=1)  # counts are by item, question and class
 
 # %%
 # Both models choose their penalty without true labels: one by the likelihood of held-out votes,
@@ -54,7 +56,7 @@ from_majority = GridSearchCV(
     {"logisticregression__C": penalties},
     scoring="neg_log_loss",
     cv=3,
-).fit(texts, votes.counts()[:, 0].argmax(axis=1))
+).fit(texts, majority)
 
 # %%
 # The majority model takes the voters' noise for doubt about the messages, so its probabilities are

@@ -2,9 +2,10 @@
 Searching for the switch point
 ==============================
 
-A budget can teach the machines or decide items. ``FixedSwitch`` does the first until a share of the
-budget is gone, and then the second. Rehearsals with a simulated crowd show that, on this pool, an
-early switch does far better than a late one, at both budgets.
+Votes can be bought to train the classifiers, or to decide items. The *switch point* is the share of
+the budget that goes to the first, before the rest goes to the second. Rehearsals with a simulated
+crowd show that, on these items, an early switch does far better than a late one, at both budgets.
+:doc:`The paper's page <../paper>` has the same search with the published settings.
 """
 
 import matplotlib.pyplot as plt

@@ -2,9 +2,10 @@
 Comparing policies, and writing your own
 ========================================
 
-A policy says how likely the next round is to teach the machines. Here three stock policies meet a
-new one, with a simulated crowd. Never leaving the learning arm is clearly worst. Never entering it
-does well, because the votes that decide items teach the machines too.
+Each round buys votes either to train the classifiers (*learn*) or to decide items (*exploit*). A
+policy returns the probability that the next round learns. Here three of skcrowd's policies meet a
+new one, with a simulated crowd. Always learning is clearly worst. Always exploiting does well,
+because the votes that decide items train the classifiers too.
 """
 
 import matplotlib.pyplot as plt
@@ -18,13 +19,15 @@ from skcrowd.policies import AlwaysExploit, AlwaysLearn, Policy, Stochastic
 
 
 class UntilGoodEnough(Policy):
-    """Learn until the machines are expected to reach an F-beta on their own."""
+    """Learn until the classifiers are expected to reach an F-beta on their own."""
 
     def __init__(self, f_beta=0.6):
         self.f_beta = f_beta  # a parameter, which a search can set as policy__f_beta
 
     def __call__(self, context):
-        return float(not context.history or context.history[-1].machine_f_beta < self.f_beta)
+        if not context.history:  # the first round
+            return 1.0
+        return 1.0 if context.history[-1].machine_f_beta < self.f_beta else 0.0
 
 
 X, truth = make_screening(800, n_features=20, random_state=0)

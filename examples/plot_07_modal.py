@@ -48,4 +48,4 @@ plt.show()
 
 # %%
 # It works the other way round too: ``ActiveHybridClassifier(query_strategy=uncertainty_sampling)``
-# lets modAL drive the learning arm of a screening.
+# lets modAL choose the items that a screening trains its classifiers on.

@@ -4,7 +4,8 @@ Is the expert worth ten times the price?
 
 A crowd's vote costs 1 and an expert's costs 10. Both are simulated: the expert is never wrong, and
 the crowd is right nine times in ten, except on the hard items, where it tosses a coin. Rehearsals
-show what each buys for the same money, alone and together.
+show what each buys for the same money, alone and together. More money does not help the crowd
+alone, since no number of its votes settles a hard item.
 """
 
 import matplotlib.pyplot as plt

@@ -3,8 +3,8 @@ Labelling several classes with a non-linear model
 =================================================
 
 Three interlocked spirals need labels, and the budget is one vote for every two points. The voters
-are simulated, and right 85 times in 100. Any classifier can be the machine that labels the rest:
-here a support vector machine follows the arms, which the default linear model cannot.
+are simulated, and right 85 times in 100. Any classifier can learn from their votes and label the
+rest: here a support vector machine follows the spirals, which the default linear model cannot.
 """
 
 import matplotlib.pyplot as plt
@@ -25,7 +25,7 @@ model = ActiveCrowdClassifier(
 
 # %%
 # Large points got a vote. The expected accuracy needs no true labels, so a live run has it too.
-# It trusts the model, though: a machine that cannot fit the classes makes it too hopeful.
+# It trusts the model, though: a classifier that cannot fit the classes makes it too hopeful.
 _, axes = plt.subplots(1, 2, figsize=(9, 5.2), layout="constrained")
 machines = {"Linear": "auto", "Support vector machine": SVC(gamma=5)}
 for ax, (name, machine) in zip(axes, machines.items(), strict=True):

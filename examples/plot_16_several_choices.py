@@ -16,17 +16,18 @@ from skcrowd import VoteAggregator, Votes
 rng = np.random.RandomState(0)
 topics = np.array(["billing", "bug", "login", "praise"])
 truth = rng.rand(1000, 4) < [0.3, 0.4, 0.2, 0.15]
-care = rng.uniform(0.4, 0.9, 12)
+sensitivity = rng.uniform(0.4, 0.9, 12)  # how often each worker ticks a topic that applies
 
-table = pd.DataFrame(
-    (item, worker, topics[rng.rand(4) < np.where(truth[item], care[worker], 0.02)].tolist())
-    for item in range(len(truth))
-    for worker in rng.choice(12, 5, replace=False)
-).set_axis(["item", "worker", "label"], axis=1)
+answers = []
+for item in range(len(truth)):
+    for worker in rng.choice(12, 5, replace=False):
+        is_ticked = rng.rand(4) < np.where(truth[item], sensitivity[worker], 0.02)
+        answers.append((item, worker, topics[is_ticked].tolist()))
+table = pd.DataFrame(answers, columns=["item", "worker", "label"])
 print(table.head())
 
 # %%
-# Each topic becomes a yes/no predicate, and an empty list says no to all four.
+# Each topic becomes a yes/no question of its own, and an empty list says no to all four.
 votes = Votes.from_multilabel(table, choices=topics)
 labels = {
     "majority": VoteAggregator("majority").fit(votes).predict(votes),
