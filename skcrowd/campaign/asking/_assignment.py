@@ -123,6 +123,8 @@ def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
 
 def _unalterable(books: Books, names: Array, takes: Array) -> Array:
     """Return the pairs whose majority would stand, whatever those people said who have not yet."""
+    if books.team_votes.empty or not len(names):
+        return np.zeros(0, dtype=int)
     said = books.team_votes.drop_duplicates([*PAIR, "worker", "label"])
     counts = said.assign(pair=books.pairs(said)).value_counts(["pair", "label"]).groupby("pair")
     margin = 2 * counts.max() - counts.sum()

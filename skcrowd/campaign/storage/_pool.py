@@ -74,14 +74,17 @@ class Pool:
             depth[climbing] += 1
             if depth.max() > len(parent):
                 raise ValueError("records are merged in a circle")
-        first = pd.Series(np.arange(len(parent))).groupby(root).transform("min")
-        return pd.DataFrame({"first": first, "depth": depth})
+        _, firsts, work = np.unique(root, return_index=True, return_inverse=True)
+        return pd.DataFrame({"first": firsts[work], "depth": depth})
 
     @cached_property
     def standing(self) -> Array:
         """The record that stands for each item: the one that the others were merged into."""
-        present = self.works[~self.records["removed"]].sort_values(["first", "depth"])
-        return present.drop_duplicates("first").index.to_numpy()
+        first, depth = self.works.to_numpy().T
+        order = np.lexsort([depth, first])
+        present = order[~self.records["removed"].to_numpy()[order]]
+        _, shallowest = np.unique(first[present], return_index=True)
+        return present[shallowest]
 
     @cached_property
     def item_of(self) -> Array:

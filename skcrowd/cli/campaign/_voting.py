@@ -8,6 +8,7 @@ import pandas as pd
 
 from skcrowd.campaign import (
     Campaign,
+    assess,
     bound_text,
     fingerprint,
     note_told,
@@ -138,7 +139,8 @@ def audit(args: Namespace) -> None:
         campaign.cancel_audit()
         return print("The audit is cancelled. It is still reported, and its answers stand.")
     announce()
-    state = campaign.status()
+    assessment = assess(campaign)
+    state = assessment.status
     if state.classes:
         raise ValueError("An audit bounds recall, which a campaign of classes does not have.")
     if state.audit is not None and not args.new:
@@ -148,9 +150,7 @@ def audit(args: Namespace) -> None:
             _write(campaign.ask_audit(), args)
         return
 
-    size = args.size or campaign.audit_size(
-        args.recall, n_misses=args.misses, confidence=args.confidence
-    )
+    size = args.size or assessment.audit_size(args.recall, args.misses, args.confidence)
     print(f"Items to read: {sum(size):,}, of which {size[0]:,} excluded and {size[1]:,} included.")
     if not args.size:
         print(
