@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import ssl
 import time
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
@@ -61,13 +62,17 @@ class Client:
                 f"The variable {self.key_variable} holds a space or another character that no key "
                 "has. Copy the key into it again."
             )
+        is_encrypted = address.scheme == "https"
         self.client = self.openai.OpenAI(
             base_url=endpoint,
             api_key=self.key or "none",
             max_retries=0,
-            # A proxy from the environment could read what is not encrypted.
             http_client=self.openai.DefaultHttpxClient(
-                follow_redirects=False, trust_env=address.scheme == "https"
+                follow_redirects=False,
+                # A proxy from the environment could read what is not encrypted.
+                trust_env=is_encrypted,
+                # Certificates are slow to load, so plain HTTP gets a context that trusts none.
+                verify=True if is_encrypted else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             ),
         )
         self.headers: dict[str, Any] = {}
