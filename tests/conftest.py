@@ -1,19 +1,13 @@
 import json
 import math
-import os
 import re
-import shutil
-import subprocess
-import sys
+import sqlite3
 import threading
 from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from threadpoolctl import threadpool_limits
-
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-PATIENCE = 120_000  # milliseconds, since a busy machine is no fault
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -23,56 +17,27 @@ def one_blas_thread():
         yield
 
 
-@pytest.fixture
-def program():
-    """Find a program by one of its names. Without it a test is skipped, but in CI it fails."""
+@pytest.fixture(autouse=True, scope="session")
+def no_waiting_for_the_disk():
+    """SQLite waits for the disk at every commit. That guards against a power cut, not a kill."""
+    connect = sqlite3.connect
 
-    def find(*names):
-        for path in filter(None, map(shutil.which, names)):
-            return path
-        give_up = pytest.fail if os.environ.get("SKCROWD_NEEDS_BROWSER") else pytest.skip
-        give_up(f"needs {names[0]}")
+    def without_waiting(*args, **kwargs):
+        db = connect(*args, **kwargs)
+        with suppress(sqlite3.DatabaseError):  # a locked or damaged file is the product's to report
+            db.execute("PRAGMA synchronous = OFF")
+        return db
 
-    return find
-
-
-@pytest.fixture
-def chromium(program):
-    """Launch Chromium: a browser, or with a folder for its profile, a context that outlives it."""
-    from playwright.sync_api import expect, sync_playwright
-
-    options = {"executable_path": program("chromium", "chromium-browser"), "args": OFFLINE}
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-
-        def launch(profile=None, **more):
-            if profile is None:
-                return playwright.chromium.launch(**options)
-            return playwright.chromium.launch_persistent_context(profile, **options, **more)
-
-        yield launch
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sqlite3, "connect", without_waiting)
+        yield
 
 
 @pytest.fixture
-def browser(chromium):
-    return chromium()
-
-
-@pytest.fixture
-def serve(tmp_path, monkeypatch):
-    """Start servers of r.db, which write what they log to one file."""
-    monkeypatch.chdir(tmp_path)
-    with ExitStack() as stack:
-        log = stack.enter_context((tmp_path / "log").open("w"))
-
-        def start(port="0", prefix=()):
-            command = [*prefix, sys.executable, "-m", "skcrowd", "serve", "r.db", "--port", port]
-            server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
-            stack.enter_context(server)
-            stack.callback(server.kill)
-            return server, re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
-
-        yield start
+def few_draws(monkeypatch):
+    """Refit 4 times for a run's intervals, in tests that show them and check none of their ends."""
+    for module in ("hybrid._screener", "active._screening", "active._labelling"):
+        monkeypatch.setattr(f"skcrowd.{module}.N_DRAWS", 4)
 
 
 class ChatServer(ThreadingHTTPServer):

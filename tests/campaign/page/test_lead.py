@@ -3,7 +3,6 @@
 import html
 import io
 import re
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -17,7 +16,6 @@ from skcrowd.workers import Worker
 
 EVIL = "<script>alert(1)</script>"
 KINDS = ["Trial in elders", "Trial in pupils", "Letter on élders"]
-HERE = SimpleNamespace(call=lambda function, *args: function(*args))
 
 
 def nbib(numbers):
@@ -60,8 +58,8 @@ def campaign(tmp_path):
 
 
 @pytest.fixture
-def app(campaign):
-    return create_app(campaign.path, Queues(campaign.path, HERE, patience=600), HERE)
+def app(campaign, here):
+    return create_app(campaign.path, Queues(campaign.path, here, patience=600), here)
 
 
 @pytest.fixture

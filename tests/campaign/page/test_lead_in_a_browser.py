@@ -3,28 +3,23 @@
 import re
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from skcrowd import Campaign
+from skcrowd.campaign import first_link
 from skcrowd.cli import main
 from skcrowd.io import read_items
 
-PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
-PATIENCE = 120_000  # milliseconds, since a busy machine is no fault
 MARKUP = "<img src=x onerror=\"document.title='run'\"> {{ 7 * 7 }}"
 KINDS = ["Trial in elders", "Trial in pupils", "Letter on elders"]
+
+pytestmark = pytest.mark.usefixtures("few_draws")
 
 
 def write_search(path, numbers):
     lines = "TY  - JOUR\nTI  - {} {}\nAB  - {}\nAU  - Ames, A.\nDO  - 10.1/{}\nER  - \n\n"
     path.write_text("".join(lines.format(KINDS[n % 3], n, MARKUP, n) for n in numbers))
-
-
-def visit(browser, link, **device):
-    page = browser.new_context(**device).new_page()
-    page.set_default_timeout(PATIENCE)
-    page.goto(link)
-    return page
 
 
 def read(page):
@@ -34,7 +29,7 @@ def read(page):
     )
     title = heading.inner_text()
     page.wait_for_load_state()
-    page.wait_for_timeout(550)  # a quicker answer is taken for a slip, or for a double tap
+    page.evaluate("window.clock += 1000")  # a quicker answer is taken for a slip
     return None if title.startswith(("The", "Please")) else title
 
 
@@ -48,6 +43,12 @@ def tap(page, name):
         page.get_by_role("button", name=name, exact=True).tap()
 
 
+def click(page, name):
+    """Answer a record. Taps in such quick succession would be one double tap."""
+    with page.expect_navigation():
+        page.get_by_role("button", name=name, exact=True).click()
+
+
 def go(page, name):
     with page.expect_navigation():
         page.get_by_role("link", name=name, exact=True).tap()
@@ -58,18 +59,19 @@ def fits(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
-def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_path, capsys):
+def test_two_screeners_and_a_lead_from_import_to_downloads(serve, visit, tmp_path, capsys):
     write_search(tmp_path / "a.ris", range(12))
     write_search(tmp_path / "b.ris", range(9, 18))
     team = "--reader ann --reader bo --predicate trial --predicate elders --criteria Be_strict"
     assert main(f"start r.db a.ris b.ris --budget 24 --known 10.1/0 {team}".split()) == 0
     campaign, (server, url) = Campaign("r.db"), serve()
+    leads_link = server.stdout.readline().split()[-1]
     capsys.readouterr()
     main(["invite", "r.db", "--url", url])
     links = dict(line.split(": ") for line in capsys.readouterr().out.splitlines())
 
     # Ann uses only the keyboard. The record is text, and an answer can be undone.
-    ann = visit(browser, links["ann"])
+    ann = visit(links["ann"])
     first = read(ann)
     assert "#" not in ann.url
     expect(ann.get_by_text(MARKUP)).to_be_visible()
@@ -81,8 +83,7 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_p
     assert campaign.votes().dropna(subset="worker").empty
 
     # A double click, a second tab and the back button make one vote.
-    tab = ann.context.new_page()
-    tab.goto(links["ann"])
+    tab = visit(links["ann"], ann.context)
     assert read(tab) == first
     with ann.expect_navigation():
         ann.get_by_role("button", name="Include").dblclick(delay=30)
@@ -94,7 +95,7 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_p
     given = {("ann", first): 1}
 
     # Bo has a phone. Their open pages outlive the server.
-    bo = visit(browser, links["bo"], **PHONE)
+    bo = visit(links["bo"], phone=True)
     titles = {"ann": read(ann), "bo": read(bo)}
     assert fits(bo)
     server.kill()
@@ -109,7 +110,7 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_p
                 if name == "ann":
                     press(ann, ["i", "2", "1"][kind])
                 else:
-                    tap(bo, ["Include", "Fails: elders", "Fails: trial"][kind])
+                    click(bo, ["Include", "Fails: elders", "Fails: trial"][kind])
                 titles[name] = read(ann if name == "ann" else bo)
     title_of = campaign.items().set_index("item")["title"]
     votes = campaign.votes().dropna(subset="worker")
@@ -119,7 +120,7 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_p
     # Answers from a sheet make a conflict, which the lead settles. Then she audits.
     campaign.cancel()
     campaign.tell(pd.DataFrame({"item": "4", "worker": ["ann", "bo"], "label": [1, 0]}))
-    lead = visit(browser, links["The lead"], **PHONE)
+    lead = visit(leads_link, phone=True)
     go(lead, "Conflicts")
     conflict = lead.get_by_role("group", name="Record 4", exact=True)
     expect(conflict).to_contain_text("ann: include")
@@ -133,11 +134,11 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_p
         lead.get_by_label(name).fill("2")
     tap(lead, "Draw the sample")
     for _ in range(4):
-        tap(lead, "Include" if read(lead).startswith(KINDS[0]) else "Exclude")
+        click(lead, "Include" if read(lead).startswith(KINDS[0]) else "Exclude")
     go(lead, "See what the audit shows")
     expect(lead.get_by_text("Items sampled: 4.")).to_be_visible()
 
-    go(lead, "Overview")
+    lead.goto(links["The lead"])
     for link in lead.locator("a[href*='/download/']").all():
         with lead.expect_download() as download:
             link.click()
@@ -158,15 +159,14 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(browser, serve, tmp_p
     expect(bo.get_by_role("alert")).to_contain_text("no longer valid")
     log = (tmp_path / "log").read_text()
     assert "Traceback" not in log
-    assert not any(link.partition("#")[2] in log for link in links.values())
+    assert not any(link.partition("#")[2] in log for link in [leads_link, *links.values()])
 
 
-def test_the_lead_needs_no_terminal_once_the_page_is_served(browser, serve, tmp_path):
+def test_the_lead_needs_no_terminal_once_the_page_is_served(serve_here, visit, tmp_path, caplog):
     write_search(tmp_path / "a.ris", range(6))
     write_search(tmp_path / "b.ris", range(4, 9))
     assert main(["start", "r.db", "a.ris", "--budget", "24"]) == 0
-    server, _ = serve()
-    lead = visit(browser, server.stdout.readline().split()[-1], **PHONE)
+    lead = visit(serve_here() + first_link(tmp_path / "r.db"), phone=True)
     go(lead, "Searches")
     lead.get_by_label("The export").set_input_files(tmp_path / "b.ris")
     lead.get_by_label("Its name").fill("Scopus")
@@ -179,7 +179,7 @@ def test_the_lead_needs_no_terminal_once_the_page_is_served(browser, serve, tmp_
     lead.get_by_label("Name").fill("Dee")
     tap(lead, "Invite")
 
-    dee = visit(browser, lead.locator(".secret").inner_text())
+    dee = visit(lead.locator(".secret").inner_text())
     while title := read(dee):
         assert dee.locator("article mark").count() == 1
         press(dee, "i" if title.startswith(KINDS[0]) and not title.endswith("3") else "e")
@@ -195,4 +195,4 @@ def test_the_lead_needs_no_terminal_once_the_page_is_served(browser, serve, tmp_
     expect(lead.locator("#decision")).to_have_text("Included, by the lead")
     for section in ("Duplicates", "Report"):
         go(lead, section)
-    assert "Traceback" not in (tmp_path / "log").read_text()
+    assert "Traceback" not in caplog.text

@@ -12,8 +12,7 @@ from skcrowd import Campaign
 from skcrowd.campaign import invite
 from skcrowd.workers import Worker
 
-PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
-PATIENCE = 120_000  # milliseconds, since a busy machine is no fault
+PATIENCE = 120  # seconds, since a busy machine is no fault
 TITLES = [f"Walking trial {i}" for i in range(30)]
 ITEMS = pd.DataFrame(
     {
@@ -26,8 +25,6 @@ ITEMS = pd.DataFrame(
         "label": "HIDDEN",
     }
 )
-# The page's clock moves only when a test says that she has read, however busy the machine is.
-CLOCK = "{ window.clock = 0; performance.now = () => window.clock }"
 NGINX = """
 daemon off; master_process off; pid {folder}/nginx.pid;
 events {{}}
@@ -45,27 +42,17 @@ http {{
 
 
 class Review:
-    """A served campaign. Ann's requests are open from the start, so that no test awaits a fit."""
+    """A campaign. Ann's requests are open from the start, so that no test awaits a fit."""
 
-    def __init__(self, serve, predicates=("trial", "older"), **options):
+    def __init__(self, predicates=("trial", "older"), **options):
         options = options or {"workers": {"ann": Worker(reads=True)}}
         self.campaign = Campaign.create("r.db", ITEMS, predicates, budget=12, **options)
         while len(self.campaign.ask(12)):
             pass
         self.path = invite(self.campaign.path)["ann"]
-        self.server, self.url = serve()
-        self.link = self.url + self.path
 
     def votes(self):
         return {TITLES[vote.item]: vote.label for vote in self.campaign.votes().itertuples()}
-
-
-def visit(context, link):
-    page = context.new_page()
-    page.set_default_timeout(PATIENCE)
-    page.add_init_script(CLOCK)
-    page.goto(link)
-    return page
 
 
 def read(page):
@@ -90,7 +77,7 @@ def hold(page, where):
     page.route(f"**/{where}", lambda route: held.append(route), times=1)
 
     def wait():
-        deadline = time.monotonic() + PATIENCE / 1000
+        deadline = time.monotonic() + PATIENCE
         while not held and time.monotonic() < deadline:
             page.wait_for_timeout(10)
         return held[0]
@@ -102,9 +89,9 @@ def places(page):
     return [button.bounding_box() for button in page.locator("footer button").all()]
 
 
-def test_on_a_slow_line_every_key_is_used_rightly_or_refused_aloud(browser, serve):
-    review = Review(serve)
-    page = visit(browser.new_context(), review.link)
+def test_on_a_slow_line_every_key_is_used_rightly_or_refused_aloud(serve_here, visit):
+    review = Review()
+    page = visit(serve_here() + review.path)
     conditions = {
         "offline": False,
         "latency": 150,
@@ -145,10 +132,10 @@ def test_on_a_slow_line_every_key_is_used_rightly_or_refused_aloud(browser, serv
     expect(notice).to_have_count(0)
 
 
-def test_two_tabs_and_other_keyboards(browser, serve):
-    review = Review(serve, workers={"ann": Worker(reads=True)}, keywords=["random*", "-rats"])
-    context = browser.new_context()
-    page = visit(context, review.link)
+def test_two_tabs_and_other_keyboards(serve_here, visit):
+    review = Review(workers={"ann": Worker(reads=True)}, keywords=["random*", "-rats"])
+    address = serve_here() + review.path
+    page = visit(address)
     x = read(page)
     expect(page.locator("article")).to_contain_text("We randomised rats. <script>x</script>")
     expect(page.locator(".source")).to_contain_text("2019 Gait Notes")
@@ -159,7 +146,7 @@ def test_two_tabs_and_other_keyboards(browser, serve):
     assert (link.get_attribute("target"), link.get_attribute("rel")) == ("_blank", "noreferrer")
     assert "HIDDEN" not in page.content()
 
-    tab = visit(context, review.link)
+    tab = visit(address, page.context)
     assert read(tab) == x
     given = {give(page, "i"): 1 for _ in range(3)}
     give(tab, "e")
@@ -168,7 +155,7 @@ def test_two_tabs_and_other_keyboards(browser, serve):
     expect(tab.locator(".notice")).to_contain_text(f"“{x}” is taken back. Your earlier answer")
     assert review.votes() == given
 
-    devtools = context.new_cdp_session(page)
+    devtools = page.context.new_cdp_session(page)
     layouts = [
         ("ш", "KeyI", 1),  # Russian
         ("c", "KeyI", None),  # Dvorak
@@ -184,9 +171,9 @@ def test_two_tabs_and_other_keyboards(browser, serve):
         assert review.votes().get(title) == label, key
 
 
-def test_an_answer_outlasts_a_lost_network_and_a_lost_reply(browser, serve):
-    review = Review(serve)
-    page = visit(browser.new_context(), review.link)
+def test_an_answer_outlasts_a_lost_network_and_a_lost_reply(serve_here, visit):
+    review = Review()
+    page = visit(serve_here() + review.path)
     problem = page.locator("#connection")
     a = read(page)
     page.context.set_offline(True)
@@ -216,10 +203,11 @@ def test_an_answer_outlasts_a_lost_network_and_a_lost_reply(browser, serve):
     assert review.votes() == {a: 1}
 
 
-def test_a_thousand_classes_by_keyboard_on_a_phone_and_without_a_script(browser, serve):
+def test_a_thousand_classes_by_keyboard_on_a_phone_and_without_a_script(serve_here, visit):
     classes = [*(f"kind {i}" for i in range(997)), "Éclair", "plum tart", "plum"]
-    review = Review(serve, ["kind"], classes=classes, screeners=["ann"])
-    page, given = visit(browser.new_context(), review.link), {}
+    review = Review(["kind"], classes=classes, screeners=["ann"])
+    link = serve_here() + review.path
+    page, given = visit(link), {}
     typing = [("12", [], "kind 12"), ("ecl", [], "Éclair"), ("plum", ["ArrowDown"], "plum tart")]
     for typed, keys, name in [*typing, ("plum", [], "plum")]:
         given[read(page)] = name
@@ -233,7 +221,7 @@ def test_a_thousand_classes_by_keyboard_on_a_phone_and_without_a_script(browser,
     assert read(page) == given.popitem()[0]
     assert review.votes() == given
 
-    phone = visit(browser.new_context(**PHONE), review.link)
+    phone = visit(link, phone=True)
     given[read(phone)] = "plum"
     assert phone.evaluate("document.documentElement.scrollWidth") <= 360
     expect(phone.get_by_role("searchbox")).not_to_be_focused()
@@ -247,8 +235,8 @@ def test_a_thousand_classes_by_keyboard_on_a_phone_and_without_a_script(browser,
         phone.locator("#classes button").tap()
     assert review.votes() == given
 
-    plain = visit(browser.new_context(java_script_enabled=False), review.link)
-    plain.get_by_label("Or paste it here").fill(review.link)
+    plain = visit(link, java_script_enabled=False)
+    plain.get_by_label("Or paste it here").fill(link)
     plain.get_by_role("button", name="Enter").click()
     title = plain.locator("article h1").inner_text()
     plain.get_by_role("button", name="Éclair").click()
@@ -285,27 +273,31 @@ def proxy(program, tmp_path):
         process.wait()
 
 
-def test_behind_https_she_outlasts_restarts_of_browser_and_server(chromium, serve, proxy, tmp_path):
-    review = Review(serve)
-    link = proxy(review.url) + review.path
+def test_behind_https_she_outlasts_restarts_of_browser_and_server(
+    chromium, serve, visit, proxy, tmp_path
+):
+    review = Review()
+    server, url = serve()
+    link = proxy(url) + review.path
     context = chromium(tmp_path / "profile", ignore_https_errors=True)
-    page = visit(context, link)
+    page = visit(link, context)
     a, b = give(page, "i"), read(page)
     address = page.url
     assert [(each["secure"], each["httpOnly"]) for each in context.cookies()] == [(True, True)]
     context.close()
 
     # She clicks the address, which has no secret, on a page of another site.
-    page = visit(chromium(tmp_path / "profile", ignore_https_errors=True), "about:blank")
-    page.goto(f"data:text/html,<a href='{address}'>The review</a>")
+    context = chromium(tmp_path / "profile", ignore_https_errors=True)
+    page = visit(f"data:text/html,<a href='{address}'>The review</a>", context)
     page.get_by_role("link").click()
     assert read(page) == b
 
-    review.server.kill()
-    review.server.wait()
+    server.kill()
+    server.wait()
     page.keyboard.press("e")
     expect(page.locator("#connection")).to_contain_text("Not saved yet")
-    serve(review.url.rpartition(":")[2])
+    serve(url.rpartition(":")[2])
     assert read(page) != b
     assert review.votes() == {a: 1, b: 0}
     assert link.partition("#")[2] not in (tmp_path / "nginx/access.log").read_text()
+    context.close()

@@ -1,0 +1,139 @@
+"""Servers of the page, and a browser to visit them with."""
+
+import os
+import pickle
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from flask import Flask
+from jinja2 import FileSystemBytecodeCache
+from werkzeug.serving import make_server
+
+from skcrowd.campaign.page._queues import Queues
+from skcrowd.campaign.page._server import create_app
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+PATIENCE = 120_000  # milliseconds, since a busy machine is no fault
+PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
+# The page's clock moves only when a test says that she has read, however busy the machine is.
+# Its pauses before it asks the server again are shortened.
+CLOCK = """{
+  window.clock = 0;
+  performance.now = () => window.clock;
+  const wait = window.setTimeout;
+  window.setTimeout = (action, delay) => wait(action, delay / 5);
+}"""
+
+
+@pytest.fixture(autouse=True)
+def templates_are_compiled_once(monkeypatch, tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp() / "templates"
+    folder.mkdir(exist_ok=True)
+    monkeypatch.setattr(Flask, "jinja_options", {"bytecode_cache": FileSystemBytecodeCache(folder)})
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find a program by one of its names. Without it a test is skipped, but in CI it fails."""
+
+    def find(*names):
+        for path in filter(None, map(shutil.which, names)):
+            return path
+        give_up = pytest.fail if os.environ.get("SKCROWD_NEEDS_BROWSER") else pytest.skip
+        give_up(f"needs {names[0]}")
+
+    return find
+
+
+@pytest.fixture(scope="module")
+def chromium(program):
+    """Launch Chromium: a browser, or with a folder for its profile, a context that outlives it."""
+    from playwright.sync_api import expect, sync_playwright
+
+    options = {"executable_path": program("chromium", "chromium-browser"), "args": OFFLINE}
+    expect.set_options(timeout=PATIENCE)
+    # Playwright keeps an event loop running, so it must end before other modules' tests begin.
+    with sync_playwright() as playwright:
+
+        def launch(profile=None, **more):
+            if profile is None:
+                return playwright.chromium.launch(**options)
+            return playwright.chromium.launch_persistent_context(profile, **options, **more)
+
+        yield launch
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    return chromium()
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a link in a new tab: of a context that is given, or else on a new device."""
+
+    def open_tab(link, context=None, phone=False, **device):
+        context = context or browser.new_context(**(PHONE if phone else device))
+        page = context.new_page()
+        page.set_default_timeout(PATIENCE)
+        page.add_init_script(CLOCK)
+        page.goto(link)
+        return page
+
+    yield open_tab
+    for context in browser.contexts:
+        context.close()
+
+
+class Here:
+    """Does a helper's jobs in this process. They and their results must still survive a pipe."""
+
+    def call(self, function, *args):
+        function, args = pickle.loads(pickle.dumps((function, args)))
+        return pickle.loads(pickle.dumps(function(*args)))
+
+
+@pytest.fixture
+def here():
+    return Here()
+
+
+@pytest.fixture
+def serve_here(tmp_path, monkeypatch):
+    """Serve r.db from this process, which saves three others importing it all. Return the URL."""
+    monkeypatch.chdir(tmp_path)
+    with ExitStack() as stack:
+
+        def start():
+            path = Path("r.db").absolute()
+            queues = Queues(path, Here(), patience=600)
+            server = make_server("127.0.0.1", 0, create_app(path, queues, Here()), threaded=True)
+            stack.enter_context(queues.running())
+            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+            stack.callback(server.shutdown)
+            return f"http://127.0.0.1:{server.port}"
+
+        yield start
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Run ``skcrowd serve r.db`` in processes, which write what they log to one file."""
+    monkeypatch.chdir(tmp_path)
+    with ExitStack() as stack:
+        log = stack.enter_context((tmp_path / "log").open("w"))
+
+        def start(port="0", prefix=()):
+            command = [*prefix, sys.executable, "-m", "skcrowd", "serve", "r.db", "--port", port]
+            server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
+            stack.enter_context(server)
+            stack.callback(server.kill)
+            return server, re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
+
+        yield start
