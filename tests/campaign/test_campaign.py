@@ -159,6 +159,7 @@ def test_the_request_restores_zeros_that_a_spreadsheet_dropped(start):
     assert campaign.votes()["item"].tolist() == answers["item"].tolist()
 
 
+@pytest.mark.usefixtures("few_draws")
 def test_a_vote_after_cancelling_is_kept_and_the_overspend_reported(start):
     campaign = start(budget=1.2, price=0.1)
     late = campaign.ask(100)
@@ -260,8 +261,9 @@ def test_a_gold_column_holds_trusted_labels(start):
     campaign.tell(
         table(("007", "older", "ann", 1), ("008", "older", "ann", 1)).assign(gold=[0, None])
     )
-    assert campaign.results()["n_votes"][7:9].tolist() == [1, 1]
-    assert campaign.results()["reason"][7] == "fails older, by the adjudicator"
+    results = campaign.results()
+    assert results["n_votes"][7:9].tolist() == [1, 1]
+    assert results["reason"][7] == "fails older, by the adjudicator"
 
 
 def test_a_crowd_that_only_says_maybe_is_not_asked_for_ever(start):
@@ -359,6 +361,7 @@ def test_the_audit_sees_what_all_voters_missed(start):
     assert "have changed since" in str(campaign.status())
 
 
+@pytest.mark.usefixtures("few_draws")
 def test_users_text_stays_text_in_the_report(start):
     evil = "<script>alert(1)</script>"
     campaign = start(ITEMS.assign(item=evil + ITEMS["item"], text=evil), [evil], screeners=[evil])
@@ -448,7 +451,8 @@ def test_workers_are_asked_within_their_terms_and_votes_keep_their_cost(start):
     assert read["item"].is_unique
     assert set(read["predicate"]) == {"*"}
     assert status.spent == round(0.1 * n_crowd + 0.3 * len(read), 6) <= 7
-    campaign.configure(workers={"ANN": Worker(5, reads=True)})
+    with pytest.warns(UserWarning, match="No longer in the team: 'crowd'"):
+        campaign.configure(workers={"ANN": Worker(5, reads=True)})
     assert campaign.status().spent == status.spent
 
 

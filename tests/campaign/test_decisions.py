@@ -59,24 +59,27 @@ def test_one_persons_word_stands_against_the_model_and_language_models(start):
     assert "automation excluded none" in flow.methods
 
 
-@pytest.mark.parametrize(
-    ("labels", "expected"),
-    [
+def test_agreement_majority_and_conflict(start):
+    cases = [
         ([0, 0], [False, "votes", "ann, bo"]),
         ([0, "maybe"], [False, "votes", "ann"]),
         ([1, 0], [True, "conflict", "ann, bo"]),
         ([1, 0, 0], [False, "votes", "bo, cy"]),
         ([1, 0, 1], [True, "votes", "ann, cy"]),
         (["maybe"], [True, "open", "ann"]),
-    ],
-)
-def test_agreement_majority_and_conflict(start, labels, expected):
+    ]
     campaign = start()
-    teach(campaign, "ann", "bo")
-    for name, label in zip(["ann", "bo", "cy"], labels, strict=False):
-        say(campaign, name, [0, 1], label)
-    assert decision(campaign, 0) == decision(campaign, 1) == expected
-    assert len(campaign.conflicts()) == 2 * (expected[1] == "conflict")
+    for name in ("ann", "bo"):
+        say(campaign, name, range(18, 60), TRUTH[18:])
+    # Each case has a record that the model would include, and one that it would exclude.
+    records = [[3 * number, 3 * number + 1] for number in range(len(cases))]
+    for items, (labels, _) in zip(records, cases, strict=True):
+        for name, label in zip(["ann", "bo", "cy"], labels, strict=False):
+            say(campaign, name, items, label)
+    decisions = campaign.results()[["included", "decided_by", "who"]].to_numpy()
+    for items, (labels, expected) in zip(records, cases, strict=True):
+        assert decisions[items].tolist() == [expected, expected], labels
+    assert campaign.conflicts()["item"].tolist() == records[2]
 
 
 def test_a_trusted_worker_goes_before_the_others(start):
@@ -141,7 +144,7 @@ def test_an_answer_that_the_lead_gives_anew_goes_before_the_audit(start, second)
 
 
 def test_a_recall_target_adds_nothing_that_people_rejected_and_the_review_ends(start):
-    campaign = start(team=["ann", "bo"], target_recall=0.95, confidence=0.9)
+    campaign = start(["include"], team=["ann", "bo"], target_recall=0.95, confidence=0.9)
     said = np.arange(60) == 0
     say(campaign, "ann", range(60), said)
     say(campaign, "bo", range(60), said | (np.arange(60) == 3))
@@ -155,14 +158,15 @@ def test_a_recall_target_adds_nothing_that_people_rejected_and_the_review_ends(s
     assert np.flatnonzero(campaign.results()["included"]).tolist() == [0, 3]
     assert status.advice == "Finished. People have decided every record. Next, report the results."
     assert (status.warnings, set(status.reasons)) == ([], {"adjudicator", "votes", "total"})
-    assert "Each was read by at least two of them" in campaign.prisma().methods
-    assert "95% recall did not end the screening" in campaign.prisma().methods
+    methods = campaign.prisma().methods
+    assert "Each was read by at least two of them" in methods
+    assert "95% recall did not end the screening" in methods
     revoke(campaign.path, ["ann", "bo"])
     assert campaign.status().advice == status.advice
 
 
 def test_a_target_that_was_not_reached_is_reported_with_a_next_step(start):
-    campaign = start(budget=9, target_recall=0.95, confidence=0.9)
+    campaign = start(["include"], budget=9, target_recall=0.95, confidence=0.9)
     say(campaign, "ann", range(9), TRUTH[:9])
     assert "could not assure the target of 95% recall" in campaign.prisma().methods
     assert campaign.status().advice.startswith("Finished. The budget is spent; raise it")
@@ -174,7 +178,8 @@ def test_a_spent_budget_does_not_hide_conflicts(start):
     say(campaign, "bo", [0, 2], 0)
     assert (campaign.status().phase, campaign.conflicts()["item"].tolist()) == ("conflicts", [0, 1])
     campaign.tell(campaign.conflicts().assign(label=1), gold=True)
-    assert (campaign.status().stage, campaign.status().phase) == ("budget", "finished")
+    status = campaign.status()
+    assert (status.stage, status.phase) == ("budget", "finished")
     assert "stopped when the budget of 3 answers was spent" in campaign.prisma().methods
 
 
@@ -256,7 +261,7 @@ def test_peoples_classes_stand(start):
 
 
 def test_every_audit_is_reported_and_an_unfinished_one_can_be_cancelled(start):
-    campaign = start()
+    campaign = start(["include"])
     say(campaign, "ann", range(60), TRUTH)
     with pytest.raises(ValueError, match="no items"):
         campaign.ask_audit((0, 0))
@@ -315,8 +320,9 @@ def test_the_leads_answer_is_hers_whoever_its_sheet_was_for(start):
     say(campaign, "ann", [1], 1, gold=True)
     say(campaign, "llm", [0], 0, gold=True)
     campaign.retract("ann")
-    assert campaign.results()["who"][:2].tolist() == ["the lead"] * 2
-    assert campaign.prisma().included == campaign.results()["included"].sum()
+    results = campaign.results()
+    assert results["who"][:2].tolist() == ["the lead"] * 2
+    assert campaign.prisma().included == results["included"].sum()
 
 
 def test_a_screeners_maybe_goes_to_a_person_and_then_to_the_lead(start):
@@ -358,7 +364,7 @@ def test_the_later_of_two_audit_answers_stands_and_a_known_paper_stays_known(sta
 
 
 def test_wrong_inclusions_are_named_since_they_lower_the_bound(start):
-    campaign = start()
+    campaign = start(["include"])
     say(campaign, "ann", range(60), TRUTH)
     campaign.tell_audit(campaign.ask_audit((30, 4)).assign(label=0))
     assert "lowers the bound too: 4." in campaign.status().audit_texts[0]

@@ -36,30 +36,27 @@ def test_it_beats_the_majority_and_finds_the_spammers(capsys):
     assert "1000 votes by 5 workers on 200 items" in capsys.readouterr().out
 
 
-def test_texts_correct_votes_and_label_the_rest():
-    truth, wide = simulate({"ann": 0.8})
+def aggregate_with_texts(truth, wide):
+    """Give the votes on 150 items and the texts of all; return whether each label is right."""
     wide[:150].to_csv("votes.csv")
     texts = truth.map({True: "cheap pills", False: "lunch today"})
     texts.rename("body").rename_axis("id").to_csv("pool.csv")
-    mapping = ["--map", "true=spam", "--map", "false=ham"]
-    labels = aggregate("votes.csv", "--voter", "ann", *mapping, "--items=pool.csv", "--text=body")
-    right = (labels["label"] == "spam") == truth.to_numpy()
-    assert labels["n_votes"].tolist() == [1] * 150 + [0] * 50
+    options = [f"--voter={name}" for name in wide] + ["--map", "true=spam", "--map", "false=ham"]
+    labels = aggregate("votes.csv", *options, "--items=pool.csv", "--text=body")
+    assert labels["n_votes"].tolist() == [wide.shape[1]] * 150 + [0] * 50
+    return (labels["label"] == "spam") == truth.to_numpy()
+
+
+def test_texts_correct_votes_and_label_the_rest():
+    truth, wide = simulate({"ann": 0.8})
+    right = aggregate_with_texts(truth, wide)
     assert right[150:].all()
     assert right[:150].mean() > (wide["ann"] == truth)[:150].mean()
 
 
 def test_texts_settle_split_votes():
     truth, wide = simulate({"ann": 0.8, "bo": 0.8})
-    wide[:150].to_csv("votes.csv")
-    texts = truth.map({True: "cheap pills", False: "lunch today"})
-    texts.rename("body").rename_axis("id").to_csv("pool.csv")
-    mapping = ["--map", "true=spam", "--map", "false=ham"]
-    labels = aggregate(
-        "votes.csv", "--voter=ann", "--voter=bo", *mapping, "--items=pool.csv", "--text=body"
-    )
-    right = (labels["label"] == "spam") == truth.to_numpy()
-    assert labels["n_votes"].tolist() == [2] * 150 + [0] * 50
+    right = aggregate_with_texts(truth, wide)
     assert right[150:].all()
     assert right[:150][(wide["ann"] != wide["bo"]).to_numpy()[:150]].all()
 

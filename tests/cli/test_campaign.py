@@ -1,9 +1,11 @@
 import json
 import multiprocessing
 import os
+import shutil
 import signal
 import sqlite3
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
@@ -18,10 +20,22 @@ IDS = ["007", "-5", "=1+1", "NA", *map(str, range(100, 156))]
 TEXTS = ["=SUM(A1) trial", "<script> letter", *["a trial", "a letter"] * 29]
 
 forks = pytest.mark.skipif(sys.platform != "linux", reason="forks the test process")
+pytestmark = pytest.mark.usefixtures("few_draws")
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    """Return a folder with a file of items, and a campaign on them."""
+    folder = tmp_path_factory.mktemp("started")
+    with chdir(folder):
+        write_table(pd.DataFrame({"id": IDS, "text": TEXTS, "year": 2020}), "items.csv")
+        team = ["--screener", "ann", "--screener", "bo"]
+        assert main(["start", "r.db", "items.csv", "--budget", "150", *team]) == 0
+    return folder
 
 
 @pytest.fixture
-def skcrowd(tmp_path, monkeypatch, capsys):
+def skcrowd(started, tmp_path, monkeypatch, capsys):
     """Run commands in a folder that has a campaign, and return what they print."""
 
     def run(line, status=0):
@@ -30,8 +44,7 @@ def skcrowd(tmp_path, monkeypatch, capsys):
         return printed.err if status else printed.out
 
     monkeypatch.chdir(tmp_path)
-    write_table(pd.DataFrame({"id": IDS, "text": TEXTS, "year": 2020}), "items.csv")
-    run("start r.db items.csv --budget 150 --screener ann --screener bo")
+    shutil.copytree(started, tmp_path, dirs_exist_ok=True)
     return run
 
 
@@ -159,13 +172,11 @@ def test_label_studio_tasks_come_back_as_votes(skcrowd):
 )
 def test_mistakes_get_one_line_and_change_nothing(skcrowd, line, message):
     Path("bad.csv").write_text("item,worker,label\n007,ann,yes\n-5,ann,yse\n")
-    before = {file: file.read_bytes() for file in Path().iterdir() if file.suffix != ".db"}
+    before = {file: file.read_bytes() for file in Path().iterdir()}
     error = skcrowd(line, status=1)
     assert message in error
     assert error.count("\n") == 1
-    assert before == {file: file.read_bytes() for file in Path().iterdir() if file.suffix != ".db"}
-    status = Campaign("r.db").status()
-    assert (status.spent, status.pending, status.budget, status.n_audits) == (0, 0, 150, 0)
+    assert before == {file: file.read_bytes() for file in Path().iterdir()}
 
 
 @pytest.mark.parametrize("command", HELP)
@@ -304,8 +315,9 @@ def test_workers_readings_and_scores(skcrowd):
     assert status.spent == pytest.approx(2.1 + 2 * asked.get("eve", 0) + asked.get("crowd", 0) / 10)
     assert status.spending["cost"].sum() == pytest.approx(status.spent)
     assert status.agreement["n_items"]["*"] >= 1
-    assert "Krippendorff" in campaign.report()
-    assert "Who was asked" in campaign.report()
+    report = campaign.report()
+    assert "Krippendorff" in report
+    assert "Who was asked" in report
 
 
 def test_a_campaign_of_classes(skcrowd):

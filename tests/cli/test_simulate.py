@@ -68,6 +68,13 @@ def test_bad_arguments_get_one_line(capsys, argument):
     assert argument.split("=")[0] in line
 
 
+@pytest.mark.parametrize("typed", ["95%", "2,000"])
+def test_a_number_that_is_not_plain_gets_an_example(capsys, typed):
+    with pytest.raises(SystemExit, match="2"):
+        main(["simulate", "--budget-per-item", typed])
+    assert f"a plain number such as 2000 or 0.95, got '{typed}'" in capsys.readouterr().err
+
+
 def test_help_has_examples(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["simulate", "--help"])
@@ -75,7 +82,7 @@ def test_help_has_examples(capsys):
 
 
 def test_running_the_module_passes_on_the_exit_status():
-    command = [sys.executable, "-m", "skcrowd", "simulate", "--text", "body"]
+    command = [sys.executable, "-m", "skcrowd", "status", "absent.db"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.startswith("skcrowd: error:")

@@ -13,7 +13,6 @@ from skcrowd import Campaign
 from skcrowd.campaign.decisions._history import history
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.cli import main
-from skcrowd.llm import LanguageModel
 from skcrowd.workers import Worker
 
 TEXTS = [f"a {kind}, number {n}" for n in range(10) for kind in ("trial", "letter")]
@@ -21,11 +20,7 @@ ITEMS = pd.DataFrame({"item": [f"r{n}" for n in range(20)], "text": TEXTS})
 COST = 0.012  # of the mock's 100 and 10 tokens
 
 
-@pytest.fixture
-def llm(chat):
-    return LanguageModel(
-        "tiny", chat.endpoint, "Is it a trial?", token_prices=(100, 200), max_tokens=20
-    )
+pytestmark = pytest.mark.usefixtures("few_draws")
 
 
 @pytest.fixture
@@ -127,7 +122,9 @@ def test_asking_ends_when_the_budget_cannot_hold_the_models_highest_cost(start, 
     llm = replace(llm, max_tokens=1000)
     campaign = start(budget=0.4, workers={"ai": llm, "ann": Worker(1, accuracy=1)})
     for _ in range(12):
-        campaign.vote(llm, campaign.ask())
+        if (batch := campaign.ask()).empty:
+            break
+        campaign.vote(llm, batch)
     assert (len(campaign.ask()), campaign.status().stage) == (0, "budget")
     campaign.configure(budget=0.9)
     assert set(campaign.ask()["worker"]) == {"ai"}
@@ -247,6 +244,7 @@ def test_a_version_4_file_opens_with_its_replies(tmp_path):
     campaign = Campaign(
         shutil.copy(Path(__file__).parents[1] / "fixtures/campaign_v4.db", tmp_path)
     )
-    assert campaign.status().usage.loc["llm", ["n_answers", "n_abstentions"]].tolist() == [4, 0]
-    assert campaign.status().spent == 1 + campaign.status().usage.at["llm", "cost"] > 1
+    status = campaign.status()
+    assert status.usage.loc["llm", ["n_answers", "n_abstentions"]].tolist() == [4, 0]
+    assert status.spent == 1 + status.usage.at["llm", "cost"] > 1
     assert "Question: Is it a trial?" in campaign.prisma().methods

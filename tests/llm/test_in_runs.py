@@ -11,19 +11,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from skcrowd import ActiveCrowdClassifier, ActiveHybridClassifier
-from skcrowd.llm import LanguageModel
 from skcrowd.workers import Worker
 
 TEXTS = [f"a {kind} number n{n}" for n in range(20) for kind in ("trial", "letter")]
 X, TRUTH = TfidfVectorizer().fit_transform(TEXTS), np.tile([1, 0], 20)
 COST = 0.012  # of the mock's 100 and 10 tokens
-
-
-@pytest.fixture
-def llm(chat):
-    return LanguageModel(
-        "tiny", chat.endpoint, "Is it a trial?", token_prices=(100, 200), max_tokens=20
-    )
 
 
 def screener(llm, **terms):
