@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -96,9 +97,14 @@ def part_of(path):
     return path.parts[0].removesuffix(".py")
 
 
+@cache
+def nodes_of(source):
+    return list(ast.walk(ast.parse(source)))
+
+
 def imported_names(source):
     """Yield the dotted name of everything imported, inside functions too."""
-    for node in ast.walk(ast.parse(source)):
+    for node in nodes_of(source):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -147,7 +153,7 @@ def private_uses(part, source):
     foreign = [name for name in names if name[0] == "skcrowd" and name[1:2] != [part]]
     found = {".".join(name) for name in foreign if any(n.startswith("_") for n in name[2:])}
     own = "".join(text for path, text in SOURCES.items() if part_of(path) == part)
-    for node in ast.walk(ast.parse(source)):
+    for node in nodes_of(source):
         if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
             of_self = isinstance(node.value, ast.Name) and node.value.id == "self"
             if not of_self and not re.search(rf"(def |self\.|    ){node.attr}\b", own):
@@ -203,6 +209,7 @@ def test_a_missing_extra_names_the_install_command(tmp_path):
             "llm",
         ),
         "skcrowd.io.read_items('items.ris')": ("rispy", "formats"),
+        "skcrowd.plotting.CostQualityDisplay([[1]], [[1]]).plot()": ("matplotlib", "plot"),
         "skcrowd.plotting.WorkerQualityDisplay.from_estimator(model)": ("matplotlib", "plot"),
     }
     code = f"""
@@ -222,7 +229,7 @@ for use in {list(uses)}:
     assert len(messages) == len(uses), result.stderr
     for message, (distribution, extra) in zip(messages, uses.values(), strict=True):
         assert f"pip install {distribution}" in message
-        assert f"[{extra}]" in message
+        assert f"pip install '.[{extra}]'" in message
 
 
 def test_the_oldest_versions_tested_are_those_declared():

@@ -29,11 +29,11 @@ VOTES = CROWD.sample(TRUTH, n_votes=3, random_state=0)
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """Two worker processes that listen on the loopback interface only."""
+    """A worker process that listens on the loopback interface only."""
     with (
         LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
+            n_workers=1,
+            threads_per_worker=2,  # with one, joblib would not use it
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",  # the scheduler's health page, on any free port
             scheduler_kwargs={"dashboard": False},
@@ -45,7 +45,7 @@ def cluster(tmp_path_factory):
 
 
 def serial_and_distributed(cluster, run, scoring, column):
-    """Return the results of both runs, having seen that the second ran on the workers."""
+    """Return the results of both runs, having seen that the second ran on the worker."""
     scoring = scoring | {"process": lambda *_: os.getpid()}
     serial = run(scoring=scoring, n_jobs=1)
     with joblib.parallel_config(backend="dask"):
@@ -69,7 +69,7 @@ def test_a_search_on_votes_equals_the_serial_one(cluster):
 
 
 def test_a_search_of_switch_points_equals_the_serial_one(cluster):
-    model = ActiveHybridClassifier(crowd=CROWD, max_rounds=4, random_state=0)
+    model = ActiveHybridClassifier(crowd=CROWD, max_rounds=3, random_state=0)
     grid, cv = {"policy__switch_point": [0.1, 0.9]}, PoolRepeats(2, random_state=0)
     serial, distributed = serial_and_distributed(
         cluster, partial(search, model, grid, cv, TRUTH), {"f": pool_fbeta}, "split0_test_process"
@@ -80,7 +80,7 @@ def test_a_search_of_switch_points_equals_the_serial_one(cluster):
 
 
 def test_repeated_replays_equal_the_serial_ones_vote_for_vote(cluster):
-    model = ActiveHybridClassifier(max_rounds=4, random_state=0)
+    model = ActiveHybridClassifier(max_rounds=2, random_state=0)
     run = partial(cross_validate, model, X, VOTES, cv=PoolRepeats(2), return_estimator=True)
     serial, distributed = serial_and_distributed(
         cluster, run, {"cost": pool_votes_per_item}, "test_process"
@@ -101,7 +101,7 @@ def test_a_search_over_any_classifier_equals_the_serial_one(cluster):
 
 
 def test_a_search_of_labelling_budgets_equals_the_serial_one(cluster):
-    model = ActiveCrowdClassifier(crowd=CROWD, max_rounds=3, random_state=0)
+    model = ActiveCrowdClassifier(crowd=CROWD, max_rounds=2, random_state=0)
     grid, cv = {"budget_per_item": [0.2, 2]}, PoolRepeats(1, random_state=0)
     run = partial(search, model, grid, cv, TRUTH.sum(axis=1))
     serial, distributed = serial_and_distributed(

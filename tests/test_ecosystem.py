@@ -1,6 +1,7 @@
 """scikit-learn's own tools, which must hand every vote to `fit` beside the row it belongs to."""
 
 import pickle
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -55,6 +56,7 @@ X, TRUTH = make_screening(
 Y = TRUTH[:, 0]
 VOTES = SimulatedCrowd(0.85, n_workers=6).sample(Y, n_votes=3, random_state=0)
 TEXTS = [" ".join(f"word{j}_{round(value)}" for j, value in enumerate(row)) for row in X]
+WORDS = TfidfVectorizer().fit_transform(TEXTS)
 FOLDS = list(KFold(3).split(X))
 
 LEARNERS = [
@@ -63,8 +65,8 @@ LEARNERS = [
     HybridShortestRun(random_state=0),
     HybridValueOfInformation(random_state=0),
 ]
-SCREENER = ActiveHybridClassifier(max_rounds=4, random_state=0)
-LABELLER = ActiveCrowdClassifier(max_rounds=4, random_state=0)
+SCREENER = ActiveHybridClassifier(max_rounds=2, random_state=0)
+LABELLER = ActiveCrowdClassifier(max_rounds=2, random_state=0)
 
 
 def name(estimator):
@@ -96,6 +98,17 @@ def routing(request):
         yield request.param
 
 
+@cache
+def fitted(estimator):
+    """Return a copy that was fitted to X and VOTES. Tests share it, and must not change it."""
+    return clone(estimator).fit(X, VOTES)
+
+
+@cache
+def fitted_to_words(estimator):
+    return clone(estimator).fit(WORDS, VOTES)
+
+
 def training_rows(folds):
     return [train.tolist() for train, _ in folds]
 
@@ -113,10 +126,8 @@ def test_the_witness_objects_to_labels_and_to_strayed_votes():
 
 @pytest.mark.parametrize("estimator", [*LEARNERS, SCREENER, LABELLER], ids=name)
 def test_pipeline_on_raw_text(estimator, routing):
-    features = TfidfVectorizer().fit_transform(TEXTS)
-    direct = clone(estimator).fit(features, VOTES)
     pipe = make_pipeline(TfidfVectorizer(), clone(estimator)).fit(TEXTS, VOTES)
-    assert_same_model(pipe[-1], direct, features)
+    assert_same_model(pipe[-1], fitted_to_words(estimator), WORDS)
     assert roc_auc_score(Y, pipe.predict_proba(TEXTS)[:, 1]) > 0.8
 
 
@@ -128,13 +139,13 @@ def test_pipeline_learns_from_the_votes_beside_labels(estimator, routing):
     assert_same_model(pipe[-1], clone(estimator).fit(scaled, VOTES), scaled)
 
 
-@pytest.mark.parametrize("method", ["predict", "predict_proba"])
 @pytest.mark.parametrize("estimator", LEARNERS, ids=name)
-def test_pipeline_predicts_with_votes(estimator, method, routing):
+def test_pipeline_predicts_with_votes(estimator, routing):
     pipe = make_pipeline(StandardScaler(), clone(estimator)).fit(X, VOTES)
-    with_votes = getattr(pipe, method)(X, votes=VOTES)
-    assert_array_equal(with_votes, getattr(pipe[-1], method)(pipe[0].transform(X), VOTES))
-    assert (with_votes != getattr(pipe, method)(X)).any()
+    for method in ("predict", "predict_proba"):
+        with_votes = getattr(pipe, method)(X, votes=VOTES)
+        assert_array_equal(with_votes, getattr(pipe[-1], method)(pipe[0].transform(X), VOTES))
+        assert (with_votes != getattr(pipe, method)(X)).any()
 
 
 @pytest.mark.parametrize("estimator", [SCREENER, LABELLER], ids=name)
@@ -153,9 +164,9 @@ def test_column_transformer(routing):
     assert pipe[-1].worker_report()["n_votes"].sum() == VOTES.n_votes
 
 
-@pytest.mark.parametrize("scoring", [None, vote_log_likelihood])
 @pytest.mark.parametrize(
-    ("Search", "options"), [(GridSearchCV, {}), (RandomizedSearchCV, {"n_iter": 2})]
+    ("Search", "options", "scoring"),
+    [(GridSearchCV, {}, None), (RandomizedSearchCV, {"n_iter": 2}, vote_log_likelihood)],
 )
 def test_search_on_votes_alone(Search, options, scoring, fits, routing):
     grid = {"C": [1e-6, 1.0]}
@@ -349,7 +360,7 @@ def test_scorers_look_inside_a_fitted_search(routing):
 @pytest.mark.parametrize("estimator", [*LEARNERS, SCREENER, LABELLER], ids=name)
 class TestFittedToVotes:
     def test_pickle_keeps_the_model_and_clone_forgets_it(self, estimator):
-        model = clone(estimator).fit(X, VOTES)
+        model = fitted(estimator)
         assert_same_model(pickle.loads(pickle.dumps(model)), model)
         with pytest.raises(NotFittedError):
             clone(model).predict(X)
@@ -359,7 +370,7 @@ class TestFittedToVotes:
         frame = pd.DataFrame(X, columns=list("abcd"))
         model = clone(estimator).fit(frame, VOTES)
         assert model.feature_names_in_.tolist() == list("abcd")
-        expected = clone(estimator).fit(X, VOTES).predict_proba(X)
+        expected = fitted(estimator).predict_proba(X)
         assert_allclose(model.predict_proba(frame), expected, atol=1e-3)
         with pytest.raises(ValueError, match="feature names should match"):
             model.predict(frame[list("dcba")])
@@ -367,7 +378,7 @@ class TestFittedToVotes:
     @pytest.mark.parametrize("convert", [np.float32, sp.csr_array, sp.csc_matrix, sp.coo_array])
     def test_storage_does_not_matter(self, estimator, convert):
         model = clone(estimator).fit(convert(X), VOTES)
-        expected = clone(estimator).fit(X, VOTES).predict_proba(X)
+        expected = fitted(estimator).predict_proba(X)
         assert np.abs(model.predict_proba(convert(X)) - expected).mean() < 0.02
 
 

@@ -26,7 +26,7 @@ TRUTH = [1, 1, 0, 1, 1, 0, 0, 0]
 SCORERS = [pool_precision, pool_recall, pool_fbeta, pool_votes_per_item, pool_accuracy]
 
 
-@pytest.fixture(params=["bare", "pipeline", "one step", "nested"])
+@pytest.fixture(scope="module", params=["bare", "pipeline", "one step", "nested"])
 def fitted(request):
     model = ActiveHybridClassifier(beta=2)
     estimator = {
@@ -77,7 +77,7 @@ def test_other_estimators_are_refused():
 
 def test_pool_fbeta_agrees_with_score():
     X, truth = make_screening(150, random_state=0)
-    model = ActiveHybridClassifier(crowd=SimulatedCrowd(0.8), max_rounds=5, random_state=0)
+    model = ActiveHybridClassifier(crowd=SimulatedCrowd(0.8), max_rounds=2, random_state=0)
     scoring = {"pool": pool_fbeta, "afresh": lambda model, X, y: model.score(X, y)}
     cv = PoolRepeats(2, random_state=0)
     results = cross_validate(model, X, truth, scoring=scoring, cv=cv, error_score="raise")

@@ -73,16 +73,19 @@ def test_stock_strategies_drive_the_learning_arm(strategy, container):
 COMBINED = make_query_strategy(classifier_uncertainty, multi_argmax)
 
 
-@pytest.mark.parametrize("container", [np.asarray, sp.csr_array, sp.coo_matrix, pd.DataFrame])
 @pytest.mark.parametrize(
-    "strategy",
+    ("strategy", "container"),
     [
-        uncertainty_sampling,
-        margin_sampling,
-        entropy_sampling,
-        consensus_entropy_sampling,
-        uncertainty_batch_sampling,
-        COMBINED,
+        (uncertainty_sampling, np.asarray),
+        (margin_sampling, sp.csr_array),
+        (entropy_sampling, sp.coo_matrix),
+        (consensus_entropy_sampling, pd.DataFrame),
+        (COMBINED, sp.csr_array),
+        # Only this one reads the rows itself. The others pass them to predict_proba.
+        (uncertainty_batch_sampling, np.asarray),
+        (uncertainty_batch_sampling, sp.csr_array),
+        (uncertainty_batch_sampling, sp.coo_matrix),
+        (uncertainty_batch_sampling, pd.DataFrame),
     ],
 )
 def test_stock_strategies_start_from_no_votes_and_go_on(strategy, container):

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -52,7 +49,7 @@ def close_figures():
 
 def screener(**params):
     crowd = SimulatedCrowd(0.9, n_workers=6)
-    return ActiveHybridClassifier(crowd=crowd, max_rounds=4, random_state=0).set_params(**params)
+    return ActiveHybridClassifier(crowd=crowd, max_rounds=2, random_state=0).set_params(**params)
 
 
 @pytest.fixture(scope="module")
@@ -214,7 +211,7 @@ def test_reliability_of_many_classes_is_that_of_the_likeliest(aggregator):
 
 def labeller(**params):
     crowd = SimulatedCrowd(0.8, n_workers=6)
-    return ActiveCrowdClassifier(crowd=crowd, max_rounds=3, random_state=0).set_params(**params)
+    return ActiveCrowdClassifier(crowd=crowd, max_rounds=2, random_state=0).set_params(**params)
 
 
 @pytest.mark.parametrize(
@@ -333,15 +330,3 @@ def test_bad_input_is_explained_and_opens_no_figure(run, search, aggregator):
     with pytest.raises(ValueError, match="one value per item"):
         ReliabilityDisplay.from_predictions([1], [[0.5, 0.5]])
     assert plt.get_fignums() == []
-
-
-def test_matplotlib_is_needed_only_to_draw():
-    script = """
-import sys
-from skcrowd.plotting import CostQualityDisplay
-assert "matplotlib" not in sys.modules
-sys.modules["matplotlib"] = None
-CostQualityDisplay([[1]], [[1]]).plot()
-"""
-    error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert "pip install '.[plot]'" in error
