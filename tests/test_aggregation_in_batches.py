@@ -45,7 +45,7 @@ def test_the_first_call_is_a_fit(votes):
 @pytest.mark.parametrize("kind", ["nominal", "ordinal", "majority", "one_coin", "dawid_skene"])
 def test_new_items_in_batches(votes, kind, window_size):
     model = VoteAggregator(kind, window_size=window_size)
-    for rows in batches(len(votes)):
+    for rows in batches(len(votes), 5):
         model.partial_fit(votes[rows])
     assert_close_to_one_fit(model, votes)
 

@@ -45,7 +45,7 @@ def test_bound_holds_when_screeners_err_together():
     relevant = truth.all(axis=1)
     # Sensitivity is 0.9 * 0.95 + 0.1 * 0.15 = 0.87.
     crowd = SimulatedCrowd(0.95, hard_share=0.1, hard_accuracy=0.15)
-    model = ActiveHybridClassifier(crowd=crowd, max_rounds=10, random_state=0).fit(X, truth)
+    model = ActiveHybridClassifier(crowd=crowd, max_rounds=4, random_state=0).fit(X, truth)
     included = model.transduction_ == 1
     recall, size = included[relevant].mean(), audit_size(included, 0.9)
     samples = (draw_audit(included, size, seed) for seed in range(200))

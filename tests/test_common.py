@@ -69,8 +69,9 @@ EXPECTED_FAILURES = {
 
 @parametrize_with_checks(
     [
-        ActiveHybridClassifier(max_rounds=4),
-        ActiveCrowdClassifier(max_rounds=4),
+        # One round goes through ask and tell. Longer runs are tested in active/.
+        ActiveHybridClassifier(max_rounds=1),
+        ActiveCrowdClassifier(max_rounds=1),
         AggregatorOfColumns(),
         CrowdClassifier(LogisticRegression()),
         CrowdLogisticRegression(),

@@ -56,7 +56,7 @@ def test_recorded_votes_are_replayed_without_replacement(n_workers):
     X, truth = make_screening(40, random_state=0)
     recorded = SimulatedCrowd(0.7, n_workers=n_workers).sample(truth, n_votes=2, random_state=0)
     model = ActiveHybridClassifier(
-        policy=AlwaysLearn(), learning_votes=3, budget_per_item=10, random_state=0
+        policy=AlwaysLearn(), learning_votes=3, budget_per_item=10, max_rounds=10, random_state=0
     )
     assert_array_equal(model.fit(X, recorded).votes_.counts(), recorded.counts())
     assert model.n_votes_ == recorded.n_votes

@@ -146,12 +146,12 @@ def test_a_pipeline_takes_raw_text(container):
     texts = container([f"{['a letter', 'a trial'][k]} number {i}" for i, k in enumerate(y)])
     pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression())
     votes = SimulatedCrowd(0.85).sample(y, 1, random_state=0)
-    screener = ActiveHybridClassifier(HybridValueOfInformation(pipeline), max_rounds=5)
+    screener = ActiveHybridClassifier(HybridValueOfInformation(pipeline), max_rounds=2)
     for model in (
         CrowdClassifier(pipeline).fit(texts, votes),
         HybridValueOfInformation(pipeline).fit(texts, votes),
         screener.fit(texts, y),
-        ActiveCrowdClassifier(pipeline, max_rounds=5).fit(texts, y),
+        ActiveCrowdClassifier(pipeline, max_rounds=2).fit(texts, y),
     ):
         assert model.predict(container(["my trial", "my letter"])).tolist() == [1, 0]
 

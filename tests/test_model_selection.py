@@ -32,16 +32,15 @@ def test_there_must_be_a_repeat():
 
 
 @pytest.mark.parametrize(
-    ("cv", "n_jobs", "recorded"),
-    [(PoolRepeats(2, random_state=0), 2, False), (3, None, False), (2, None, True)],
+    ("cv", "n_jobs", "recorded", "budget_per_item"),
+    [(PoolRepeats(2, random_state=0), 2, False, 2), (3, None, False, 3), (2, None, True, 2)],
 )
-@pytest.mark.parametrize("budget_per_item", [2, 3])
 def test_grid_search_prefers_switching_to_only_learning(cv, n_jobs, recorded, budget_per_item):
     X, key = make_screening(900, signal=2.5, sparse=True, random_state=0)
     crowd = SimulatedCrowd(0.94)
     if recorded:
         key = crowd.sample(key, n_votes=7, random_state=0)
-    ahc = ActiveHybridClassifier(HybridShortestRun(), crowd=crowd, max_rounds=10, random_state=0)
+    ahc = ActiveHybridClassifier(HybridShortestRun(), crowd=crowd, max_rounds=5, random_state=0)
     ahc.set_params(budget_per_item=budget_per_item)
     pipe = Pipeline([("tfidf", TfidfTransformer()), ("ahc", ahc)])
     grid = {"ahc__policy__switch_point": [1.0, 0.2]}

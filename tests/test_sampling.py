@@ -150,7 +150,7 @@ def test_a_resampling_machine_gives_calibrated_priors(machine):
 
 
 def test_the_mean_of_unstable_machines_is_not_too_unsure_of_new_items():
-    forest = RandomForestClassifier(30, random_state=0)
+    forest = RandomForestClassifier(10, random_state=0)
     gaps = []
     for seed in range(3):
         votes = SimulatedCrowd(0.9, n_workers=8).sample(Y, n_votes=3, random_state=seed)

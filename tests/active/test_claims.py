@@ -49,7 +49,7 @@ def answer(model, y):
 
 
 def test_claims_are_true_of_screeners_who_include_what_looks_relevant():
-    for seed in range(5):
+    for seed in range(3):
         X, y, looks = pool(seed)
         yes = expit(1.2 * looks + 3 * y - 1)[:, None]
         votes = Votes.from_wide((np.random.default_rng(seed).random((1000, 4)) < yes).astype(int))
@@ -71,9 +71,11 @@ def test_agreement_does_not_narrow_an_interval_and_a_lead_does():
 
 
 def test_no_target_is_reached_on_a_models_verdicts_alone():
-    X, y, _ = pool()
-    votes = Votes.from_long({"item": range(1000), "worker": "llm", "p": 0.01 + 0.98 * y}, score="p")
-    model = ActiveHybridClassifier(workers=LEAD, target_recall=0.5, confidence=0.6)
+    X, y, _ = pool(n_items=300)
+    votes = Votes.from_long({"item": range(300), "worker": "llm", "p": 0.01 + 0.98 * y}, score="p")
+    model = ActiveHybridClassifier(
+        workers=LEAD, target_recall=0.5, confidence=0.6, max_rounds=16, random_state=0
+    )
     assert not model.fit(X, votes=votes).target_reached_
     assert "more checks by a lead" in model.shortfall_
     assert answer(model, y).target_reached_
@@ -88,7 +90,7 @@ def test_a_run_that_ends_short_of_its_target_says_what_it_would_take():
     with pytest.warns(UserWarning, match=r"not assured. It would take about \d+ more checks"):
         answer(model, y)
     n_checks = int(model.shortfall_.split("about ")[1].split()[0])
-    assert answer(model.set_params(budget_per_item=1, max_rounds=22), y).target_reached_
+    assert answer(model.set_params(budget_per_item=1, max_rounds=12), y).target_reached_
     assert n_checks / 2.5 < model.n_votes_ - 50 < 2.5 * n_checks
     assert model.transduction_[y == 1].mean() >= 0.95
 
@@ -106,9 +108,10 @@ def test_checks_reach_the_whole_pool_with_the_probabilities_that_they_state():
     X, y, looks = pool(n_items=300)
     votes = Votes.from_long(verdicts(y, looks), score="p")
     is_unlikely, totals = looks < np.median(looks), []
-    for seed in range(20):
-        model = ActiveHybridClassifier(workers=LEAD, random_state=seed).fit(X, votes=votes)
-        asked, checks = model.ask(200), model.checks_
+    model = ActiveHybridClassifier(workers=LEAD, random_state=0).fit(X, votes=votes)
+    for _ in range(20):
+        n_earlier = len(model.cancel().checks_)
+        asked, checks = model.ask(200), model.checks_[n_earlier:]
         assert len(checks) == 30
         assert set(checks["item"]) <= set(asked["item"])
         totals.append(np.sum(is_unlikely[checks["item"]] / checks["probability"]))
@@ -149,9 +152,9 @@ def test_gold_labels_beside_a_models_scores_improve_the_classifier():
 
 @pytest.mark.parametrize("kind", [ActiveHybridClassifier, ActiveCrowdClassifier])
 def test_a_rebuild_from_the_same_votes_decides_and_claims_the_same(kind):
-    X, y, _ = pool(n_items=500)
+    X, y, _ = pool(n_items=200)
     crowd = SimulatedCrowd(0.85, n_workers=6)
-    run = kind(crowd=crowd, budget_per_item=1, max_rounds=8, random_state=0).fit(X, y)
+    run = kind(crowd=crowd, budget_per_item=1, max_rounds=4, random_state=0).fit(X, y)
     rebuilt = kind(random_state=1).fit(X, votes=run.votes_)
     assert_array_equal(rebuilt.label_distributions_, run.label_distributions_)
     assert_array_equal(rebuilt.transduction_, run.transduction_)

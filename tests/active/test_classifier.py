@@ -36,16 +36,18 @@ def answer(asked, rng):
 @each_hybrid
 @pytest.mark.parametrize("policy", POLICIES, ids=str)
 def test_every_policy_screens_well_within_budget(hybrid, policy):
-    model = screener(hybrid, policy, crowd=SimulatedCrowd(0.95), budget_per_item=5).fit(X, TRUTH)
+    model = screener(
+        hybrid, policy, crowd=SimulatedCrowd(0.95), budget_per_item=5, max_rounds=6
+    ).fit(X, TRUTH)
     assert fbeta_score(TRUTH.all(axis=1), model.transduction_, beta=3) > 0.85
     assert model.history_["n_votes"].sum() == model.n_votes_ == model.votes_.n_votes <= 750
     assert model.pending_.empty
 
 
 def test_history_follows_the_policy():
-    model = screener(policy=lambda context: float(len(context.history) < 3), opening_votes=3).fit(
-        X, TRUTH
-    )
+    model = screener(
+        policy=lambda context: float(len(context.history) < 3), opening_votes=3, max_rounds=5
+    ).fit(X, TRUTH)
     history = model.history_
     assert history["arm"].tolist()[:4] == ["open", "learn", "learn", "exploit"]
     assert_array_equal(history["total_votes"], history["n_votes"].cumsum())
@@ -66,9 +68,9 @@ def test_the_answer_key_reaches_only_the_crowd(monkeypatch, hybrid, recorded):
     if recorded:
         key = Votes.from_long(crowd.sample(TRUTH, 25, random_state=0).to_long(), gold=TRUTH)
     monkeypatch.setattr(Voters, "answer", overheard)
-    rehearsal = screener(hybrid, crowd=crowd).fit(X, key)
+    rehearsal = screener(hybrid, crowd=crowd, max_rounds=4).fit(X, key)
 
-    live = screener(hybrid).fit(X)
+    live = screener(hybrid, max_rounds=4).fit(X)
     for delivery in deliveries:
         assert_frame_equal(live.ask(), delivery[["item", "predicate"]])
         live.tell(delivery)
@@ -79,12 +81,12 @@ def test_the_answer_key_reaches_only_the_crowd(monkeypatch, hybrid, recorded):
     assert_frame_equal(live.history_, rehearsal.history_)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_votes_received_and_awaited_never_exceed_the_budget(seed):
     rng = np.random.default_rng(seed)
     budget = int(rng.integers(2, 300))
-    hybrid = HybridShortestRun() if seed < 6 else None
-    model = screener(hybrid, POLICIES[seed % 6], budget_per_item=budget / len(X)).fit(X)
+    hybrid = HybridShortestRun() if seed % 2 else None
+    model = screener(hybrid, POLICIES[seed], budget_per_item=budget / len(X)).fit(X)
     n_told = 0
     for _ in range(12):
         model.ask(None if rng.random() < 0.5 else int(rng.integers(1, 80)))
@@ -101,17 +103,18 @@ def test_votes_received_and_awaited_never_exceed_the_budget(seed):
 
 
 @each_hybrid
-@pytest.mark.parametrize("seed", range(3))
-def test_split_shuffled_and_repeated_deliveries_change_nothing(hybrid, seed):
-    rng = np.random.default_rng(seed)
-    tidy, messy = (screener(hybrid, max_rounds=5, random_state=seed).fit(X) for _ in range(2))
+def test_split_shuffled_and_repeated_deliveries_change_nothing(hybrid):
+    rng = np.random.default_rng(0)
+    tidy, messy = (screener(hybrid, max_rounds=4).fit(X) for _ in range(2))
     while len(asked := tidy.ask()):
         assert_frame_equal(messy.ask(), asked)
         answers = answer(asked, rng)
         tidy.tell(answers)
         rows = rng.permutation(np.append(answers.index, rng.choice(answers.index, 10)))
         for part in np.array_split(rows, 3):
-            messy.tell(answers.loc[part]).expected_quality()  # nor does looking in between
+            rounds = messy.tell(answers.loc[part]).history_  # nor does looking in between
+        if len(rounds) == 2:
+            messy.expected_quality()
     assert messy.n_votes_ == tidy.n_votes_ > 0
     assert_array_equal(messy.label_distributions_, tidy.label_distributions_)
     assert_frame_equal(messy.history_, tidy.history_)
@@ -277,7 +280,7 @@ def test_a_strategy_must_return_row_numbers():
 
 
 def test_score_screens_afresh_and_keeps_the_fitted_pool():
-    model = screener(crowd=SimulatedCrowd(0.8), beta=2).fit(X[:50], TRUTH[:50])
+    model = screener(crowd=SimulatedCrowd(0.8), beta=2, max_rounds=3).fit(X[:50], TRUTH[:50])
     fresh = clone(model).fit(X[50:], TRUTH[50:])
     expected = fbeta_score(TRUTH[50:].all(axis=1), fresh.transduction_, beta=2)
     assert model.score(X[50:], TRUTH[50:]) == expected

@@ -71,7 +71,9 @@ def test_a_live_run_speaks_in_the_users_labels():
 def test_costs_protect_a_class():
     costs = 1 - np.eye(4)
     costs[0] *= 20
-    plain, careful = (rehearse(costs=c, budget_per_item=0.3).transduction_ for c in (None, costs))
+    plain, careful = (
+        rehearse(costs=c, budget_per_item=0.3, max_rounds=4).transduction_ for c in (None, costs)
+    )
     assert np.mean(careful[Y == 0] == 0) > np.mean(plain[Y == 0] == 0) + 0.05
 
 

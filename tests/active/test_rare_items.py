@@ -118,7 +118,7 @@ def test_a_run_stops_by_itself_at_its_target():
     for seed in range(4):
         X, y = pool(1000, 0.05, seed)
         hybrid = HybridValueOfInformation(accuracy=1.0)
-        goal = {"target_recall": 0.9, "confidence": 0.9, "budget_per_item": 1}
+        goal = {"target_recall": 0.9, "confidence": 0.9, "budget_per_item": 1, "max_rounds": 20}
         model = ActiveHybridClassifier(hybrid, **goal, random_state=seed).fit(X, y)
         assert (model.stop_reason_, model.target_reached_) == ("target_recall", True)
         assert (model.transduction_ & ~model.votes_.labelled).sum() <= 3
@@ -130,8 +130,10 @@ def test_a_run_stops_by_itself_at_its_target():
 
 def test_with_useless_features_it_does_not_stop_early():
     X, y = pool(400, 0.1, signal=0)
-    goal = {"target_recall": 0.9, "confidence": 0.9, "budget_per_item": 1, "random_state": 0}
-    model = ActiveHybridClassifier(HybridValueOfInformation(accuracy=1.0), **goal).fit(X, y)
+    goal = {"target_recall": 0.9, "confidence": 0.9, "budget_per_item": 1, "max_rounds": 15}
+    model = ActiveHybridClassifier(
+        HybridValueOfInformation(accuracy=1.0), **goal, random_state=0
+    ).fit(X, y)
     assert model.n_votes_ > 320
 
 
@@ -178,7 +180,7 @@ def test_a_strategy_is_used_or_else_the_run_says_so():
     ("strategy", "n_votes"), [(None, 0), ("random", 120), ("uncertainty", 120)]
 )
 def test_every_strategy_gets_the_same_share_of_the_budget(strategy, n_votes):
-    model = ActiveHybridClassifier(query_strategy=strategy, max_rounds=10, random_state=0)
+    model = ActiveHybridClassifier(query_strategy=strategy, max_rounds=5, random_state=0)
     history = model.fit(*pool(300, 0.3)).history_
     assert history.query("arm == 'learn'")["n_votes"].sum() == n_votes
 

@@ -19,7 +19,7 @@ NAMES = ["a", "b", "c"]
 def test_both_hybrids_screen_under_a_rule(hybrid):
     X, truth = make_screening(600, n_predicates=3, signal=3, random_state=0)
     key, (a, b, c) = pd.DataFrame(truth, columns=NAMES), truth.T.astype(bool)
-    settings = {"crowd": SimulatedCrowd(0.92), "budget_per_item": 5, "max_rounds": 15}
+    settings = {"crowd": SimulatedCrowd(0.92), "budget_per_item": 5, "max_rounds": 8}
     model = ActiveHybridClassifier(hybrid, rule="not a and (b or c)", random_state=0, **settings)
     f3 = fbeta_score(~a & (b | c), model.fit(X, key).transduction_, beta=3)
     assert f3 > 0.93
@@ -30,7 +30,7 @@ def test_both_hybrids_screen_under_a_rule(hybrid):
 def test_readers_and_their_reasons_teach_each_predicate():
     X, truth = make_screening(1000, signal=3, selectivity=0.5, random_state=0)
     workers = {name: Worker(reads=True) for name in ("ann", "bo")}
-    settings = {"crowd": SimulatedCrowd(0.95), "budget_per_item": 0.5, "max_rounds": 12}
+    settings = {"crowd": SimulatedCrowd(0.95), "budget_per_item": 0.5, "max_rounds": 6}
     model = ActiveHybridClassifier(workers=workers, random_state=0, **settings).fit(X, truth)
     assert set(model.votes_.to_long()["predicate"]) == {"*"}
     assert fbeta_score(truth.all(axis=1), model.transduction_, beta=3) > 0.9

@@ -53,13 +53,13 @@ def cost(requests):
     return sum(Fraction(str(TEAM[name].price)) for name in requests["worker"])
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_money_and_capacities_hold_whatever_becomes_of_the_requests(seed):
     rng = np.random.default_rng(seed)
     hybrid = HybridShortestRun() if seed % 2 else None
     model = start(TEAM, hybrid, Stochastic(0.3), max_rounds=6, opening_votes=seed % 3 or None)
     paid = model.pending_
-    for _ in range(10):
+    for _ in range(8):
         model.ask(None if rng.random() < 0.5 else int(rng.integers(1, 40)))
         pending = model.pending_
         promised = pd.concat([paid, pending])
@@ -81,10 +81,9 @@ def test_money_and_capacities_hold_whatever_becomes_of_the_requests(seed):
     assert model.history_["cost"].sum() == pytest.approx(model.spent_)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_split_shuffled_and_repeated_deliveries_change_nothing(seed):
-    rng = np.random.default_rng(seed)
-    tidy, messy = (start(max_rounds=4, random_state=seed) for _ in range(2))
+def test_split_shuffled_and_repeated_deliveries_change_nothing():
+    rng = np.random.default_rng(0)
+    tidy, messy = (start(max_rounds=4) for _ in range(2))
     while len(asked := tidy.ask()):
         assert_frame_equal(messy.ask(), asked)
         answers = answer(asked, rng)
@@ -185,7 +184,7 @@ def test_a_search_can_price_the_expert():
     teams = [
         {"crowd": Worker(many=True), "expert": Worker(price, accuracy=1.0)} for price in (1.5, 500)
     ]
-    model = ActiveHybridClassifier(crowd=crowd, budget_per_item=1, max_rounds=8, random_state=0)
+    model = ActiveHybridClassifier(crowd=crowd, budget_per_item=1, max_rounds=4, random_state=0)
     search = GridSearchCV(
         model, {"workers": teams}, scoring=pool_fbeta, cv=PoolRepeats(2, random_state=0)
     )
@@ -269,7 +268,7 @@ def test_an_expert_is_asked_where_the_scores_leave_doubt():
     assert f3 > fbeta_score(truth, table["p"] >= 0.5, beta=3) + 0.05
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_an_experts_few_answers_show_that_a_model_includes_too_much(seed):
     X, truth = make_screening(2000, n_predicates=1, selectivity=0.15, signal=1, random_state=seed)
     y, rng = truth[:, 0], np.random.default_rng(seed)

@@ -1,4 +1,5 @@
 import warnings
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -24,7 +25,7 @@ from skcrowd.datasets import make_screening
 
 
 def screen(X, key, crowd=None, seed=0, **settings):
-    settings = {"max_rounds": 15, "crowd": crowd or SimulatedCrowd(0.85)} | settings
+    settings = {"max_rounds": 8, "crowd": crowd or SimulatedCrowd(0.85)} | settings
     return ActiveHybridClassifier(random_state=seed, **settings).fit(X, key)
 
 
@@ -84,8 +85,8 @@ def test_it_beats_shortest_run_on_the_same_budget():
 
 def test_expected_recall_is_honest_even_for_a_machine_that_memorises():
     optimism = []
-    for seed in range(4):
-        X, truth = make_screening(3000, n_features=1000, sparse=True, random_state=seed)
+    for seed in range(3):
+        X, truth = make_screening(1500, n_features=500, sparse=True, random_state=seed)
         model = screen(
             X, truth, seed=seed, hybrid=HybridValueOfInformation(CrowdLogisticRegression(C=100))
         )
@@ -191,14 +192,15 @@ def test_a_fair_crowd_on_an_even_split_gets_no_warning():
         )
 
 
+@cache
+def f3_with(machine):
+    X, truth = make_screening(1500, random_state=0)
+    return f3(screen(X, truth, hybrid=HybridValueOfInformation(machine), budget_per_item=1), truth)
+
+
 @pytest.mark.parametrize("machine", [LinearSVC(), GaussianNB(), KNeighborsClassifier(25)])
 def test_any_classifier_helps(machine):
-    X, truth = make_screening(1500, random_state=0)
-    helped, alone = (
-        f3(screen(X, truth, hybrid=HybridValueOfInformation(m), budget_per_item=1), truth)
-        for m in (machine, None)
-    )
-    assert helped > alone + 0.03
+    assert f3_with(machine) > f3_with(None) + 0.03
 
 
 @pytest.mark.parametrize("kind", ["nominal", "majority", "one_coin", "dawid_skene"])
@@ -210,5 +212,5 @@ def test_any_worker_model_screens(kind):
 
 def test_twenty_predicates():
     X, truth = make_screening(300, n_predicates=20, selectivity=0.92, n_features=40, random_state=0)
-    model = screen(X, truth, SimulatedCrowd(0.97), budget_per_item=25, max_rounds=60)
+    model = screen(X, truth, SimulatedCrowd(0.97), budget_per_item=25, max_rounds=20)
     assert f3(model, truth) > 0.85

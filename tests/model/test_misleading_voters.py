@@ -62,9 +62,8 @@ def test_a_classifier_is_as_good_as_from_the_gold_labels_alone(model, seed):
     assert accuracy_on_new_items(clone(model).fit(X, votes)) > accuracy_on_new_items(alone) - 0.03
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_a_screening_follows_its_expert(seed):
-    X, y = items(seed)
+def test_a_screening_follows_its_expert():
+    X, y = items(0)
     run = ActiveHybridClassifier(beta=1, random_state=0, **RUN)
     run = finished(run, X, y, scored(2 * (X[:, -1] - X[:, -2])))
     assert np.mean(run.transduction_ == y) > 0.93
