@@ -15,6 +15,7 @@ from skcrowd.llm._prompt import Prompt
 from skcrowd.llm._replies import MALFORMED, REJECTED, Reply
 
 MOST_LOGPROBS, FEW_LOGPROBS = 20, 5  # the protocol's limit, and that of some hosts
+MOST_TOKENS = 10**9  # in one request, far beyond any model's context
 # Not every server takes these, so each is given up once an error names it. The likes of
 # OpenAI's reasoning models know `max_tokens` only as `max_completion_tokens`.
 _OPTIONS = {
@@ -143,11 +144,8 @@ class Client:
         try:
             completion = json.loads(body)
             choice, usage = completion["choices"][0], completion.get("usage") or {}
-            n_in, n_out, n_all = (
-                max(int(usage.get(f"{kind}_tokens") or 0), 0)
-                for kind in ("prompt", "completion", "total")
-            )
-        except (AttributeError, LookupError, TypeError, ValueError):
+            n_in, n_out, n_all = (_count(usage, kind) for kind in ("prompt", "completion", "total"))
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
             message = (
                 f"{self.endpoint} sent no chat completion, but {self._without_key(body)[:200]!r}."
             )
@@ -192,6 +190,12 @@ class Client:
             return text
         pattern = r"\\?".join(map(re.escape, self.key))  # JSON may escape any character
         return re.sub(pattern, "(the key)", text)
+
+
+def _count(usage: dict[str, Any], kind: str) -> int:
+    """Return a number of tokens, or 0 if the server gives none that can be true."""
+    n_tokens = float(str(usage.get(f"{kind}_tokens") or 0))
+    return int(n_tokens) if 0 <= n_tokens <= MOST_TOKENS else 0
 
 
 def _is_a_context_size(n_tokens: int) -> bool:

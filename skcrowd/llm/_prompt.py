@@ -149,7 +149,9 @@ def _agree(one: bytes, other: bytes) -> bool:
 
 def _bytes(token: dict[str, Any]) -> bytes:
     """Return a token's bytes, since it may be only a part of a character."""
-    return bytes(token.get("bytes") or _valid(token["token"]).encode())
+    if listed := token.get("bytes"):
+        return bytes(list(listed))  # of a lone number, bytes() would make that many zeros
+    return _valid(token["token"]).encode()
 
 
 def _stated_probability(value: Any) -> float | None:

@@ -192,10 +192,11 @@ def test_the_budget_is_hard_and_covers_earlier_runs(llm, chat, budget):
         assert budget - highest < table["cost"].sum() <= budget
 
 
-def test_a_server_that_counts_no_tokens_is_charged_the_most(llm, chat):
-    chat.respond = lambda request: chat.by_keyword(request) | {"usage": None}
-    at_most = llm.estimate(TEXTS).at_most
-    assert llm.answer(TEXTS)["cost"].sum() == pytest.approx(at_most)
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": math.inf}, {"prompt_tokens": 10**30}])
+def test_a_server_that_counts_no_tokens_or_absurdly_many_is_charged_the_most(llm, chat, usage):
+    chat.respond = lambda request: chat.by_keyword(request) | {"usage": usage}
+    at_most = llm.estimate(TEXTS[:3]).at_most
+    assert llm.answer(TEXTS[:3])["cost"].sum() == pytest.approx(at_most)
 
 
 def test_an_estimate_sends_nothing_and_learns_from_the_replies(llm, chat, tmp_path):
@@ -275,9 +276,10 @@ def test_a_server_of_one_model_must_have_the_one_named(llm, chat, served, is_rig
 
 @pytest.mark.usefixtures("pauses")
 def test_a_server_that_is_gone_or_is_no_model_stops_the_job(llm, chat):
-    chat.respond = lambda _: (200, "<html>Welcome</html>")
-    with pytest.raises(ConnectionError, match="no chat completion"):
-        llm.answer(TEXTS)
+    for body in ("<html>Welcome</html>", "[" * 100_000):
+        chat.respond = lambda _, body=body: (200, body)
+        with pytest.raises(ConnectionError, match="no chat completion"):
+            llm.answer(TEXTS)
     chat.shutdown()
     chat.server_close()
     with pytest.raises(ConnectionError, match="No reply from"):
@@ -352,10 +354,11 @@ def test_a_very_short_pause_ends_no_job(llm, chat):
     assert set(llm.answer(TEXTS)["outcome"]) == {"answered"}
 
 
-def test_odd_log_probabilities_lose_no_label(llm, chat):
+@pytest.mark.parametrize("odd", [{"logprob": None}, {"bytes": 10**15}])
+def test_odd_log_probabilities_lose_no_label(llm, chat, odd):
     def respond(request):
         reply = chat.by_keyword(request)
-        reply["choices"][0]["logprobs"]["content"][1]["top_logprobs"][1]["logprob"] = None
+        reply["choices"][0]["logprobs"]["content"][1]["top_logprobs"][1] |= odd
         return reply
 
     chat.respond = respond
