@@ -49,7 +49,7 @@ def reconfigure(db: Database, changes: dict[str, Any]) -> None:
     joined = [(name,) for name in after - before]
     db.executemany("DELETE FROM links WHERE worker = ? AND digest = ''", joined)
     # Whatever the team becomes, each vote so far stays a screener's or a crowd's.
-    voters = set(books.by_people.loc[books.by_people["gold"] == 0, "worker"]) - {""}
+    voters = set(books.by_voters["worker"]) - {""}
     team = {*books.by_team["worker"], *old.people}
     roles = [(name, name in team) for name in voters | team]
     db.executemany("REPLACE INTO roles VALUES (?, ?)", roles)

@@ -69,9 +69,10 @@ def parse(
 def as_answers(rows: pd.DataFrame) -> list[Answer]:
     """Turn a frame with the fields of `Answer` into a list, with None for what is blank."""
     names = "pair worker label score reason gold request answer time source delivery row".split()  # noqa: SIM905
-    cells = rows[names].astype(object)
-    cells = cells.where(cells.notna() & (cells != ""), None)
-    return [Answer(*row) for row in cells.to_numpy().tolist()]
+    cells = rows[names].to_numpy(dtype=object, copy=True)
+    cells[pd.isna(cells)] = None
+    cells[cells == ""] = None
+    return [Answer(*row) for row in cells.tolist()]
 
 
 def _items(table: pd.DataFrame, books: Books, requests: pd.DataFrame) -> Array:

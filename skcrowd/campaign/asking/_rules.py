@@ -36,8 +36,8 @@ def for_another_reader(
 
 def _crowds_maybes(books: Books, decisions: pd.DataFrame) -> Array:
     is_answered = books.count(books.human) > 0
-    others = books.standing.drop(books.by_team.index).query("gold == 0")
-    wanted = books.count(others[others["label"] == MAYBE]) > 0
+    others = books.standing.drop(books.by_team.index)
+    wanted = books.count(others[(others["label"] == MAYBE) & (others["gold"] == 0)]) > 0
     wanted &= ~is_answered & ~is_answered[:, -1:]
     wanted[decisions["basis"].isin(BY_PEOPLE)] = False
     if not books.settings.classes:

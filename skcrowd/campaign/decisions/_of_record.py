@@ -65,8 +65,7 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     latest = lead.drop_duplicates("item", keep="last").set_index("item")["basis"]
     basis[is_leads] = latest[np.flatnonzero(is_leads)]
 
-    readers = books.by_people.query("gold == 0")
-    is_read = books.count(pd.concat([readers[PAIR], lead[PAIR]])).any(axis=1)
+    is_read = (books.count(books.by_voters) + books.count(lead)).any(axis=1)
     decisions = decisions.assign(basis=basis, before_lead=before_lead, is_read=is_read)
     if books.settings.classes:
         return decisions.assign(is_doubted=False)

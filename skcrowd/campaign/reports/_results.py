@@ -89,8 +89,8 @@ def _who(books: Books, decisions: pd.DataFrame) -> Array:
 
 def _screened_by(books: Books, decisions: pd.DataFrame) -> Array:
     """Say who has answered about each item, whatever was decided. People come before models."""
-    votes = books.standing.query("gold == 0")
-    by_people = books.count(pd.concat([books.by_people.query("gold == 0"), books.gold])).any(axis=1)
+    votes = books.standing[books.standing["gold"] == 0]
+    by_people = (books.count(books.by_voters) + books.count(books.gold)).any(axis=1)
     conditions = [by_people, decisions["is_read"], books.count(votes).any(axis=1)]
     return np.select(conditions, ["people", "auditor", "model"], "machine")
 

@@ -131,6 +131,11 @@ class Books:
         return self.standing[(self.standing["gold"] == 1) | ~is_models]
 
     @cached_property
+    def by_voters(self) -> pd.DataFrame:
+        """What people other than the lead have said, "maybe" too."""
+        return self.by_people[self.by_people["gold"] == 0]
+
+    @cached_property
     def human(self) -> pd.DataFrame:
         """The votes and gold labels that people gave."""
         return self.by_people[self.by_people["label"] != MAYBE]
@@ -141,7 +146,7 @@ class Books:
 
         Where there is no crowd, that is any newcomer who signs an answer without giving a score.
         """
-        said, settings = self.by_people[self.by_people["gold"] == 0], self.settings
+        said, settings = self.by_voters, self.settings
         crowds = {name for name, worker in settings.workers.items() if worker.many}
         past = {name for name, in_team in self.roles.items() if in_team}
         is_team = said["worker"].isin({*settings.people, *past} - crowds)
@@ -152,7 +157,7 @@ class Books:
     @cached_property
     def by_crowd(self) -> pd.DataFrame:
         """What people other than the team and the lead have said, "maybe" too."""
-        return self.by_people.drop(self.by_team.index).query("gold == 0")
+        return self.by_voters.drop(self.by_team.index)
 
     @cached_property
     def team_votes(self) -> pd.DataFrame:
