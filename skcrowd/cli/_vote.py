@@ -28,7 +28,6 @@ examples:
   skcrowd vote tickets.csv --model llama3.2 --endpoint http://localhost:11434/v1 \\
       --class bug --class 'billing=about an invoice' --class other -o votes.csv
       It gives each ticket one of three labels.
-
   skcrowd vote review.db --model gpt-4o-mini --endpoint https://api.openai.com/v1 \\
       --token-prices 0.15 0.6 --estimate
       What it would cost to screen a campaign by its own rule and criteria."""

@@ -233,7 +233,7 @@ def _settings(parser: Parser, needs_budget: bool) -> None:
         type=positive,
         required=needs_budget,
         help="the most answers to ask for in all; it is money if you give prices. Two people "
-        "who read 1,000 whole records each give 2000 answers",
+        "who read 1000 whole records each give 2000 answers",
     )
     add(
         "--beta",
