@@ -1,3 +1,4 @@
+import gc
 import json
 import math
 import re
@@ -8,6 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from threadpoolctl import threadpool_limits
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector every later search through all the modules that are loaded."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

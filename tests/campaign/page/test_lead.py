@@ -86,19 +86,17 @@ def test_only_the_lead_gets_to_any_of_her_pages(campaign, app):
     assert len(rules) > 20
 
 
-@pytest.mark.parametrize(
-    ("query", "numbers"),
-    [
-        ("3005", [5]),
-        ("PMID: 3005", [5]),
-        ("https://doi.org/10.1000/x1", [1]),
-        ("ELDERS letter", [2, 5, 8, 11]),
-        ("10.1000/none", []),
-        ("'; % _", []),
-    ],
-)
-def test_records_are_found_by_words_and_ids(lead, query, numbers):
-    assert sorted(int(title.split()[-1]) for title in lead.found(q=query)) == numbers
+def test_records_are_found_by_words_and_ids(lead):
+    expected = {
+        "3005": [5],
+        "PMID: 3005": [5],
+        "https://doi.org/10.1000/x1": [1],
+        "ELDERS letter": [2, 5, 8, 11],
+        "10.1000/none": [],
+        "'; % _": [],
+    }
+    for query, numbers in expected.items():
+        assert sorted(int(title.split()[-1]) for title in lead.found(q=query)) == numbers, query
 
 
 def test_a_decision_is_overturned_reviewed_and_restored(campaign, lead):
@@ -143,9 +141,9 @@ def test_conflicts_get_her_reason_and_a_stale_tab_does_not_win(campaign, lead):
     assert "Fails: older,1" in lead.get("download/prisma.csv").text
 
 
-@pytest.mark.parametrize("value", ["0 0 2", "0 0 1 0", "0 0 0 2", "99 0 1", "yes"])
-def test_an_answer_that_is_not_on_offer_is_refused(campaign, lead, value):
-    assert "no answer to this record" in lead.post("decide", **{"verdict-0": value})
+def test_an_answer_that_is_not_on_offer_is_refused(campaign, lead):
+    for value in ("0 0 2", "0 0 1 0", "0 0 0 2", "99 0 1", "yes"):
+        assert "no answer to this record" in lead.post("decide", **{"verdict-0": value}), value
     assert campaign.votes().empty
 
 

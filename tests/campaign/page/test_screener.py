@@ -353,9 +353,9 @@ def test_the_secret_is_in_no_address_page_or_file(site, ann):
     assert {"HttpOnly", "SameSite=Lax"} <= set(ann.entry.headers["Set-Cookie"].split("; "))
 
 
-@pytest.mark.parametrize("choice", ["", "2", "-2", "1 0", "0 2", "yes", "9" * 30])
-def test_an_answer_that_is_not_on_offer_is_refused(site, ann, choice):
-    assert ann.post("answer", choice=choice).status_code == 400
+def test_an_answer_that_is_not_on_offer_is_refused(site, ann):
+    for choice in ("", "2", "-2", "1 0", "0 2", "yes", "9" * 30):
+        assert ann.post("answer", choice=choice).status_code == 400, choice
     assert site.campaign.votes().empty
 
 
