@@ -137,6 +137,14 @@ def test_with_useless_features_it_does_not_stop_early():
     assert model.n_votes_ > 320
 
 
+def test_more_confidence_in_a_target_takes_more_inclusions():
+    X, y = pool(400, 0.2, signal=2)
+    table = SimulatedCrowd(0.95).sample(y[:100], 2, random_state=0).to_long()
+    model = ActiveHybridClassifier(target_recall=0.9, confidence=0.6)
+    n_included = model.fit(X, votes=Votes.from_long(table, items=range(400))).transduction_.sum()
+    assert model.set_params(confidence=0.95).transduction_.sum() > n_included
+
+
 def test_a_run_that_found_nothing_warns():
     X, y = pool(300, 0.0)
     with pytest.warns(UserWarning, match="decisions are guesses"):
