@@ -238,7 +238,7 @@ def _screen(
 def _least_favourable(books: Books, votes: pd.DataFrame) -> Array:
     """Return the answer on each pair that speaks against its item, if any vote gives it."""
     n_no, n_yes = (books.count(votes[votes["label"] == label]) for label in (0, 1))
-    wanted = np.append(books.settings.logic.wanted, 1)[: books.shape[1]]
+    wanted = books.settings.wanted[: books.shape[1]]
     worst = np.where(wanted < 0, n_yes > n_no, 1 - wanted)
     return np.where(np.where(worst, n_yes, n_no) > 0, worst, UNANSWERED)
 

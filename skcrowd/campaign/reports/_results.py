@@ -77,7 +77,7 @@ def _who(books: Books, decisions: pd.DataFrame) -> Array:
         agrees = said["label"].to_numpy() == decisions["label"].to_numpy()[said["item"]]
     else:
         agrees = books.is_favourable(said) == decisions["included"].to_numpy()[said["item"]]
-        agrees |= np.append(books.settings.logic.wanted, 1)[said["predicate"]] < 0
+        agrees |= books.settings.wanted[said["predicate"]] < 0
     agrees &= said["label"].to_numpy() != MAYBE
     said = said[agrees | (basis[said["item"]] != "people")].drop_duplicates(["item", "worker"])
     names = (said["worker"] + ", ").groupby(said["item"]).sum().map(lambda text: text[:-2])

@@ -264,8 +264,7 @@ class Books:
 
     def is_favourable(self, votes: pd.DataFrame) -> Array:
         """Return whether each answer is the one that speaks for including its item."""
-        wanted = np.append(self.settings.logic.wanted, 1)
-        return votes["label"].to_numpy() == wanted[votes["predicate"].to_numpy()]
+        return votes["label"].to_numpy() == self.settings.wanted[votes["predicate"].to_numpy()]
 
 
 def pairs_where(mask: Array) -> pd.DataFrame:

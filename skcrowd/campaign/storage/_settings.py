@@ -112,6 +112,11 @@ class Settings:
         return Rule(self.rule, self.predicates)
 
     @property
+    def wanted(self) -> Array:
+        """The rule's `wanted` answer to each predicate, and last the yes that a reading wants."""
+        return np.append(self.logic.wanted, 1)
+
+    @property
     def rule_text(self) -> str:
         """The rule, to be read."""
         return self.rule or " AND ".join(self.predicates)
