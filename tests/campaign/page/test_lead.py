@@ -221,6 +221,12 @@ def test_the_settings_are_stored_as_the_form_shows_them(campaign, lead):
     assert (terms.target_recall, terms.require_human, terms.criteria) == (None, False, EVIL)
 
 
+def test_a_confidence_without_a_target_is_refused_in_the_words_of_the_form(campaign, lead):
+    page = lead.post("settings", budget=70, target_recall="", confidence="90")
+    assert "needs a recall target" in page
+    assert read_terms(campaign.path).confidence is None
+
+
 def test_only_an_upload_may_be_large(lead):
     assert "A form may have up to" in lead.post("settings", budget=9, criteria="x" * 2**20)
 

@@ -50,6 +50,8 @@ def configure() -> ResponseReturnValue:
     changes: dict[str, object] = {"budget": number("budget", float)}
     for name in form.keys() & {"target_recall", "confidence"}:
         changes[name] = number(name, float) / 100 if form[name].strip() else None
+    if changes.get("confidence") and not changes.get("target_recall"):
+        raise ValueError("To stop by itself, a review needs a recall target. Fill that in too.")
     if "target_recall" in form:  # a box that is not ticked is not sent
         changes["require_human"] = "require_human" in form
     if "criteria" in form:
