@@ -2,7 +2,7 @@
 
 The posterior alone is too narrow: a small error in calibration moves every item the same way, so
 it does not average out over a pool. That error is given a prior here, as a shift of the log-odds.
-docs/estimates.md has the formula, and how often the intervals held.
+docs/estimates.md has the formula, and docs/benchmarks_learning.md how often the intervals held.
 """
 
 import numpy as np
