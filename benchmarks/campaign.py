@@ -1,9 +1,5 @@
-"""Measure what keeping a screening in a file costs, in quality and in time.
+"""Measure the parts of a campaign: its audit, its merging of duplicates, and its commands."""
 
-python benchmarks/campaign.py [--data-home FOLDER] [--abstracts CSV]
-"""
-
-import argparse
 import subprocess
 import sys
 import time
@@ -12,9 +8,63 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from screening_pools import Sources, load, quality
 
+from benchmarks.harness import tally, timed
 from skcrowd import ActiveHybridClassifier, Campaign
+from skcrowd.audit import audit_size, draw_audit, recall_bound
+from skcrowd.crowds import SimulatedCrowd
+from skcrowd.datasets import make_screening
+from skcrowd.io import find_duplicates
+
+N_AUDITS = 10
+
+
+def audit_one_pool(seed):
+    """Screen a pool with voters who err together, and audit it several times."""
+    X, truth = make_screening(2000, random_state=seed)
+    relevant = truth.all(axis=1)
+    crowd = SimulatedCrowd(0.95, hard_share=0.1, hard_accuracy=0.15)
+    model = ActiveHybridClassifier(crowd=crowd, max_rounds=8, random_state=seed).fit(X, truth)
+    included = model.transduction_ == 1
+    expected = model.expected_quality().loc["recall", "estimate"]
+    audits = []
+    for draw in range(N_AUDITS):
+        rows = draw_audit(included, audit_size(included, 0.9), random_state=seed * N_AUDITS + draw)
+        bound = recall_bound(included, rows, relevant[rows]).lower
+        audits.append({"bound": bound, "items read": len(rows)})
+    return [{"recall": included[relevant].mean(), "expected recall": expected} | a for a in audits]
+
+
+def audit(bench):
+    """Count how often the audit's 95% bound on recall holds."""
+    runs = bench.run(audit_one_pool, seed=bench.seeds(100))
+    figures = {
+        "bound held": tally(runs["bound"] <= runs["recall"]),
+        "items read": round(runs["items read"].mean()),
+    }
+    table = pd.DataFrame([figures | runs[["bound", "recall", "expected recall"]].mean().to_dict()])
+    yield "Means over audits", table.set_index("bound held")
+
+
+def merge(pool):
+    """Count the works of which no record is left, and the duplicates that are left."""
+    works = pool.items["work"]
+    (firsts, doubts), seconds = timed(lambda: find_duplicates(pool.items.drop(columns="work")))
+    kept = works.iloc[sorted(set(firsts))]
+    return {
+        "records": len(works),
+        "duplicates": works.duplicated().sum(),
+        "works lost": works.nunique() - kept.nunique(),
+        "duplicates missed": kept.duplicated().sum(),
+        "doubtful pairs": len(doubts),
+        "seconds": f"{seconds:.1f}",
+    }
+
+
+def duplicates(bench):
+    """Merge the duplicates of searches whose distinct works are known."""
+    pools = bench.pools(["cytology_screening", "digital_work", "haematology"])
+    yield "By search", bench.run(merge, pool=pools).set_index("pool")
 
 
 def answered(asked, truth, rng):
@@ -24,52 +74,35 @@ def answered(asked, truth, rng):
     return asked.assign(label=(truth.to_numpy()[rows, columns] == right).astype(int))
 
 
-def reopening(folder, sources, seed):
-    """Return the F3 of a run in memory, and of a campaign that is reopened for every call."""
-    X, truth, relevant = load("amazon", sources)
-    names, rng = list(truth), np.random.default_rng(seed)
-    model = ActiveHybridClassifier(predicates=names, budget_per_item=1, random_state=seed).fit(X)
-    while len(asked := model.ask()):
-        model.tell(answered(asked, truth, rng))
-    path, items = folder / f"{seed}.db", pd.DataFrame({"item": range(len(truth))})
-    Campaign.create(path, items, names, budget=len(truth), features=X, random_state=seed)
-    while len(asked := Campaign(path).ask()):
-        Campaign(path).tell(answered(asked, truth, rng))
-    decisions = model.transduction_ == 1, Campaign(path).results()["included"].to_numpy()
-    return [quality(relevant, included, 0)["f3"] for included in decisions]
+def wall_seconds(command, folder):
+    """Time one of skcrowd's commands, from starting its process."""
+    start = time.perf_counter()
+    words = [sys.executable, "-m", "skcrowd", *command.split()]
+    subprocess.run(words, cwd=folder, check=True, capture_output=True)
+    return f"{time.perf_counter() - start:.1f}"
 
 
-def timings(folder, abstracts, n_items):
-    """Return the seconds that each command takes, with about one vote per item in hand."""
-    table = abstracts.iloc[np.arange(n_items) % len(abstracts)].reset_index(drop=True)
-    truth, rng = table[["C14", "C23"]], np.random.default_rng(0)
-    table[["text"]].to_csv(folder / "items.csv", index_label="id")
-
-    def run(command):
-        start = time.perf_counter()
-        words = [sys.executable, "-m", "skcrowd", *command.split()]
-        subprocess.run(words, cwd=folder, check=True, capture_output=True)
-        return round(time.perf_counter() - start, 1)
-
-    name = f"{n_items}.db"
-    questions = "--predicate C14 --predicate C23"
-    start = run(f"start {name} items.csv --id id --text text {questions} --budget {2 * n_items}")
-    pairs = pd.DataFrame({"item": truth.index, "predicate": rng.choice(list(truth), n_items)})
-    Campaign(folder / name).tell(answered(pairs, truth, rng))
-    ask = run(f"ask {name} -n 300 -o {name}.csv")
-    answered(pd.read_csv(folder / f"{name}.csv"), truth, rng).to_csv(folder / "a.csv", index=False)
-    return {"items": n_items, "start": start, "ask": ask, "tell": run(f"tell {name} a.csv")}
+def time_commands(pool, items):
+    """Time each command on so many items, with one vote per item in hand."""
+    rows, rng = np.arange(items) % len(pool.truth), np.random.default_rng(0)
+    truth = pool.truth.iloc[rows]
+    questions = " ".join(f"--predicate {name}" for name in truth)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        pool.items[["text"]].iloc[rows].set_axis(range(items)).to_csv(
+            folder / "items.csv", index_label="id"
+        )
+        options = f"--id id --text text --keep-duplicates {questions} --budget {2 * items}"
+        start = wall_seconds(f"start r.db items.csv {options}", folder)
+        pairs = pd.DataFrame({"item": range(items), "predicate": rng.choice(list(truth), items)})
+        Campaign(folder / "r.db").tell(answered(pairs, truth, rng))
+        ask = wall_seconds("ask r.db -n 300 -o asked.csv", folder)
+        answers = answered(pd.read_csv(folder / "asked.csv"), truth, rng)
+        answers.to_csv(folder / "answers.csv", index=False)
+        return {"start": start, "ask": ask, "tell": wall_seconds("tell r.db answers.csv", folder)}
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-home")
-    parser.add_argument("--abstracts", help="time the commands on a CSV with text, C14 and C23")
-    parser.add_argument("--seeds", type=int, default=3)
-    args = parser.parse_args()
-    with TemporaryDirectory() as scratch:
-        for size in (10_000, 100_000) if args.abstracts else ():
-            print(timings(Path(scratch), pd.read_csv(args.abstracts), size), flush=True)
-        for seed in range(args.seeds):
-            in_memory, reopened = reopening(Path(scratch), Sources(args.data_home), seed)
-            print(f"seed {seed}: F3 {in_memory:.3f} in memory, {reopened:.3f} reopened", flush=True)
+def commands(bench):
+    """Time a campaign's commands."""
+    runs = bench.run(time_commands, pool=bench.pools(["ohsumed"]), items=[10_000, 100_000])
+    yield "Seconds", runs.set_index(["pool", "items"])

@@ -1,29 +1,26 @@
 """Feed every parser damaged inputs, and list what gives neither a result nor a clear error.
 
-    python benchmarks/fuzz.py SECONDS [PARSER ...]
-
-A clear error is a ValueError from one of skcrowd's own ``raise`` statements. The parsers run at
-once, each in a process of its own, for that many seconds of processor time.
+A clear error is a ValueError from one of skcrowd's own ``raise`` statements. A language
+model's reply may also be refused with a RetryError, upon which it is asked for again.
 """
 
 import io
 import json
-import multiprocessing
 import random
 import re
-import sys
 import tempfile
 import time
 import traceback
 import warnings
-from collections import Counter
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import skcrowd
 from skcrowd._streaming import read_blocks
 from skcrowd._terms import Rule
 from skcrowd.io import read_items, read_votes, write_results
+from skcrowd.llm._client import Client, RetryError
+from skcrowd.llm._prompt import Prompt
 
 PACKAGE = str(Path(skcrowd.__file__).parent)
 PIECES = [*",;\t|\n\r\"'\\{}[]():#@%=-. \0\x1b\ufeffé中", "", "\n\n", "null", "[]", "{}", "true"]
@@ -43,6 +40,11 @@ ARGILLA = [
 ]
 DRAWN = {"task": "T2", "value": [{"x": 1}]}
 ZOONIVERSE = [{"task": "T0", "task_label": "Q", "value": "a"}, {"task": "T1", "value": [DRAWN]}]
+CONTENT = ['{"label": "', "yes", '", "confidence": 0.9, "reason": "So."}']
+RIVAL = {"token": "no", "logprob": -2, "bytes": [110, 111]}
+TOKENS = [{"token": t, "top_logprobs": [{"token": t, "logprob": -0.2}, RIVAL]} for t in CONTENT]
+CHOICE = {"message": {"content": "".join(CONTENT)}, "logprobs": {"content": TOKENS}}
+COMPLETION = {"model": "m", "choices": [CHOICE], "usage": {"prompt_tokens": 9, "total_tokens": 12}}
 
 
 def votes(format, **options):
@@ -63,6 +65,17 @@ def lines(path):
 def rule(path):
     """Parse a rule."""
     Rule(path.read_text("utf-8"), ["a", "b", "c d"])
+
+
+def reply(path):
+    """Read a language model's reply."""
+    client()._read(Prompt.of("Is it?", "", {"yes": "", "no": ""}), path.read_text("utf-8"))
+
+
+@cache
+def client():
+    """Return a client that is never asked to send."""
+    return Client("model", "http://127.0.0.1:1/v1", None, 100)
 
 
 # For each parser: a reader, a suffix and an input to start from.
@@ -186,6 +199,7 @@ SEEDS = {
         ),
     ],
     "lines": [(lines, ".txt", "ann:0,:1,1 tag|w a b:0.5 |n:2 c\n0 'x |w d\n")],
+    "reply": [(reply, ".json", json.dumps(COMPLETION))],
     "rule": [(rule, ".txt", 'a and (b or not "c d") or not a')],
 }
 
@@ -201,14 +215,14 @@ def damaged(text, rng):
     return "".join(tokens)
 
 
-def fuzz(seconds, name):
-    """Try inputs for so long, and print the shortest for each kind of failure."""
+def feed(parser, seconds):
+    """Try inputs for so long. Return the counts, and the shortest input of each kind of failure."""
     warnings.simplefilter("ignore")
-    rng, counts, failures = random.Random(), Counter(), {}
+    rng, counts, failures = random.Random(), dict.fromkeys(["read", "refused", "failed"], 0), {}
     end = time.process_time() + seconds
     with tempfile.TemporaryDirectory() as folder:
         while time.process_time() < end:
-            read, suffix, seed = rng.choice(SEEDS[name])
+            read, suffix, seed = rng.choice(SEEDS[parser])
             path, text = Path(folder, "input" + suffix), damaged(seed, rng)
             path.write_text(text, "utf-8")
             try:
@@ -217,19 +231,22 @@ def fuzz(seconds, name):
             except Exception as error:
                 *_, last = frames = traceback.extract_tb(error.__traceback__)
                 is_ours = last.filename.startswith(PACKAGE) and last.line.startswith("raise")
-                is_clear = isinstance(error, ValueError) and is_ours
+                is_clear = isinstance(error, ValueError | RetryError) and is_ours
                 counts["refused" if is_clear else "failed"] += 1
                 if not is_clear:
                     ours = [frame for frame in frames if frame.filename.startswith(PACKAGE)][-1]
                     kind = f"{type(error).__name__} in {Path(ours.filename).name}:{ours.lineno}"
                     found = (len(text), f"{str(error)[:100]}: {text[:500]!r}")
                     failures[kind] = min(found, failures.get(kind, found))
-    report = [f"  {kind}: {example}" for kind, (_, example) in failures.items()]
-    print(f"{name}: {counts.total()} inputs, {dict(counts)}", *report, sep="\n", flush=True)
-    return len(failures)
+    return counts | {"failures": [f"{kind}: {example}" for kind, (_, example) in failures.items()]}
 
 
-if __name__ == "__main__":
-    names = sys.argv[2:] or list(SEEDS)
-    with multiprocessing.Pool(len(names)) as pool:
-        sys.exit(any(pool.map(partial(fuzz, float(sys.argv[1])), names, chunksize=1)))
+def fuzz(bench):
+    """Feed damaged inputs to each parser, for --seconds of processor time."""
+    if unknown := set(bench.only or ()) - set(SEEDS):
+        raise SystemExit(f"No parser named {sorted(unknown)}; expected some of {list(SEEDS)}.")
+    runs = bench.run(feed, parser=bench.only or SEEDS, seconds=[bench.seconds]).set_index("parser")
+    yield "Inputs", runs[["read", "refused", "failed"]]
+    if runs["failed"].any():
+        yield "The shortest input of each failure", runs["failures"].explode().dropna().to_frame()
+        raise SystemExit(1)

@@ -1,7 +1,4 @@
-"""Time `skcrowd vote` against a mock on loopback, and count what kills cost.
-
-python benchmarks/language_model.py [speed] [kills]
-"""
+"""Time `skcrowd vote` against a mock on loopback, and count what kills cost."""
 
 import json
 import random
@@ -79,7 +76,7 @@ def speed(start, path, server):
     """Time the whole command."""
     began = time.perf_counter()
     assert start().wait() == 0
-    return {"seconds": round(time.perf_counter() - began, 1), "stored": len(answered(path))}
+    return {"seconds": f"{time.perf_counter() - began:.1f}", "stored": len(answered(path))}
 
 
 def kills(start, path, server):
@@ -108,13 +105,17 @@ def kills(start, path, server):
     }
 
 
-if __name__ == "__main__":
-    for name in sys.argv[1:] or ["speed", "kills"]:
-        rows = {}
-        for kind in ("file", "campaign"):
-            with Mock() as server, tempfile.TemporaryDirectory() as folder:
-                threading.Thread(target=server.serve_forever, daemon=True).start()
-                case = {"speed": speed, "kills": kills}[name]
-                rows[kind] = case(*prepare(kind, Path(folder), server), server)
-                server.shutdown()
-        print(pd.DataFrame(rows).T.to_string(), end="\n\n")
+def against_mock(kind, case):
+    """Run one case against a mock of its own."""
+    with Mock() as server, tempfile.TemporaryDirectory() as folder:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        figures = case(*prepare(kind, Path(folder), server), server)
+        server.shutdown()
+    return figures
+
+
+def language_model(bench):
+    """Time `skcrowd vote`, and count what is lost when it is killed."""
+    for title, case in {"One whole run": speed, "Killed 20 times": kills}.items():
+        runs = bench.run(against_mock, kind=["file", "campaign"], case=[case])
+        yield title, runs.drop(columns="case").set_index("kind")

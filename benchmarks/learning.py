@@ -1,34 +1,39 @@
-"""Compare VoteAggregator and CrowdLogisticRegression with their peers.
+"""Learn labels and classifiers from real votes, beside other libraries."""
 
-    python benchmarks/learning.py aggregation features ordinal online
-    python benchmarks/learning.py aggregation multilabel --data FOLDER
-    python benchmarks/learning.py speed memory
-
-The methods, the layout of FOLDER and the current figures are in docs/benchmarks_learning.md.
-"""
-
-import argparse
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-
-import learning_cost
 import numpy as np
 import pandas as pd
-from learning_data import VoteSet, read_sets, simulated_sets
-from learning_methods import Learned, aggregate, aggregators, joint, learners, online
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.metrics import average_precision_score, f1_score
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 
+from benchmarks.harness import means, paired, timed
+from benchmarks.methods import aggregators, latest, learners, logistic
 from skcrowd import VoteAggregator, Votes
 
-Scores = dict[tuple[str, ...], dict[str, float]]  # by case, then method
-SUITES = ("aggregation", "features", "ordinal", "online", "multilabel", "speed", "memory")
+WITH_VOTES = [
+    "adult",
+    "appendicitis",
+    "dog",
+    "duck",
+    "millionaire",
+    "music_genre",
+    "product",
+    "rte",
+    "sentiment_polarity",
+    "temporal",
+    "trec",
+    "tweet_sentiment",
+    "web",
+    "zencrowd",
+]
+WITH_FEATURES = ["appendicitis", "music_genre", "product", "rte", "sentiment_polarity"]
+TREES = {"Forest": RandomForestClassifier, "Boosting": HistGradientBoostingClassifier}
+N_BATCHES = 20
 # Keeps one confident mistake from making a method's log-loss infinite.
 LEAST_PROBABILITY = 1e-6
 
 
-def score(proba: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
+def score(proba, truth):
     """Score the items that have both. A tie goes to the first class, for every method."""
     truth = truth[truth.index.isin(proba.index)]
     proba = proba.loc[truth.index]
@@ -37,113 +42,131 @@ def score(proba: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
     labels_only = proba.to_numpy().dtype == bool
     return {
         "accuracy": (proba.idxmax(axis=1) == truth).mean(),
-        "log_loss": np.nan if labels_only else -np.log(of_truth).mean(),
+        "log-loss": np.nan if labels_only else -np.log(of_truth).mean(),
     }
 
 
-def compare_aggregators(sets: dict[str, VoteSet], methods: dict[str, Callable]) -> Scores:
-    """Give each method all the votes of each set."""
-    return {
-        (name, method): score(run(data.table), data.truth["label"])
-        for name, data in sets.items()
-        if not data.multilabel
-        for method, run in methods.items()
+def aggregate_all(pool, method):
+    """Give a method all of a pool's votes."""
+    return score(aggregators()[method](pool.votes), pool.truth["label"])
+
+
+def aggregation(bench):
+    """Label items from votes alone, beside crowd-kit and BWA."""
+    runs = bench.run(aggregate_all, pool=bench.pools(WITH_VOTES), method=aggregators())
+    tables = [means(runs, figure, "pool", "method") for figure in ("accuracy", "log-loss")]
+    yield "Accuracy / log-loss", paired(*tables)
+
+
+def streamed(table, **options):
+    """Feed the rows of a table in equal batches."""
+    model, classes = VoteAggregator(**options), np.unique(table["label"])
+    for rows in np.array_split(np.arange(len(table)), N_BATCHES):
+        model.partial_fit(Votes.from_long(table.iloc[rows]), classes=classes)
+    return model
+
+
+def aggregate_in_batches(pool):
+    """Learn the workers in each way, and then label every item from all its votes."""
+    table = latest(pool.votes)
+    shuffled = table.sample(frac=1, random_state=0)
+    by_item = shuffled.iloc[np.argsort(pd.factorize(shuffled["item"])[0], kind="stable")]
+    votes, window = Votes.from_long(table), len(table) // 10
+    at_once = VoteAggregator().fit(votes)
+    models = {
+        "All at once, to fit": at_once,
+        "Shuffled": streamed(shuffled),
+        "Item by item, small window": streamed(by_item, window_size=window),
+        "Shuffled, small window": streamed(shuffled, window_size=window),
     }
+    rows = []
+    for name, model in models.items():
+        proba = pd.DataFrame(model.predict_proba(votes), votes.items, votes.classes)
+        same = np.mean(model.predict(votes) == at_once.predict(votes))
+        rows.append({"votes arrive": name, "same": same} | score(proba, pool.truth["label"]))
+    return rows
 
 
-def compare_learners(
-    sets: dict[str, VoteSet],
-    methods: Callable[[int | None], dict[str, Callable[..., Learned]]],
-    penalties: dict[str, float],
-) -> Scores:
-    """Learn from 1, 2 and all votes per training item; score those items and the test items."""
-    scores: Scores = {}
-    for name, data in sets.items():
-        if data.features is None:
-            continue
-        train, test = (data.truth["label"][data.truth["split"] == s] for s in ("train", "test"))
-        scaler = StandardScaler().set_output(transform="pandas")
-        X = scaler.fit_transform(data.features.loc[train.index])
-        X_test = scaler.transform(data.features.loc[test.index]).to_numpy()
-        for n_votes in (1, 2, None):
-            for method, learn in methods(n_votes).items():
-                proba, predict = learn(X, data.thinned(n_votes).table, penalties.get(name, 1.0))
-                held_out = {"held_out": (predict(X_test) == test).mean()}
-                scores[name, str(n_votes or "all"), method] = score(proba, train) | held_out
-    return scores
+def batches(bench):
+    """Compare VoteAggregator.partial_fit with one fit to all the votes."""
+    runs = bench.run(aggregate_in_batches, pool=bench.pools(WITH_VOTES))
+    columns = {
+        "Accuracy": ("accuracy", "mean"),
+        "Log-loss": ("log-loss", "mean"),
+        "Same label as one fit": ("same", "mean"),
+        "On the worst pool": ("same", "min"),
+    }
+    yield "Means over pools", runs.groupby("votes arrive", sort=False).agg(**columns)
 
 
-def compare_multilabel(sets: dict[str, VoteSet]) -> Scores:
-    """Treat each tick box that has a truth as a yes/no predicate."""
-    scores: Scores = {}
-    for name, data in sets.items():
-        if not data.multilabel:
-            continue
-        ticked = data.table["label"].str.get_dummies("|")
-        boxes = {
-            box: data.table.assign(predicate=box, label=ticked[box])
-            for box in sorted(set(data.truth["relation"]))
-        }
-        votes = Votes.from_long(pd.concat(boxes.values()))
-        ours = np.reshape(VoteAggregator().fit(votes).predict_proba(votes), (len(boxes), -1, 2))
-        for (box, table), proba in zip(boxes.items(), ours, strict=True):
-            truth = data.truth["label"][data.truth["relation"] == box]
-            for method, run in aggregators().items():
-                found = pd.DataFrame(proba, votes.items) if run is aggregate else run(table)
-                scores[name, box, method] = score(found, truth)
-    return scores
+def aggregate_choices(pool):
+    """Score each tick box that has a truth."""
+    votes = Votes.from_multilabel(pool.votes)
+    counts, proba = votes.counts(), VoteAggregator().fit(votes).predict_proba(votes)
+    rows = []
+    for box, truth in pool.truth.groupby("relation")["label"]:
+        k = votes.predicates.tolist().index(box)
+        share = counts[:, k, 1] / counts[:, k].sum(axis=1)
+        for method, values in {"skcrowd": proba[k][:, 1], "Share of votes": share}.items():
+            found = pd.Series(values, votes.items)[truth.index]
+            figures = {
+                "accuracy": (truth == (found > 0.5)).mean(),
+                "F1": f1_score(truth, found > 0.5),
+                "average precision": average_precision_score(truth, found),
+            }
+            rows.append({"box": box, "method": method, "items": len(truth)} | figures)
+    return rows
 
 
-def show(scores: Scores) -> None:
-    """Print a table per measure, with a column per method and the mean over the cases."""
-    if not scores:
-        print("No set has what this suite needs.")
-    for measure, values in pd.DataFrame(scores).T.items():
-        table = values.unstack()[values.index.unique(-1)]
-        table.index = [" ".join(np.atleast_1d(case)) for case in table.index]
-        table.loc["mean"] = table.mean(skipna=False)
-        print(table.rename_axis(columns=measure).to_string(float_format="{:.4f}".format), "\n")
+def multilabel(bench):
+    """Aggregate answers with several ticked boxes."""
+    runs = bench.run(aggregate_choices, pool=bench.pools(["medrel_multilabel"]))
+    yield "By box", runs.set_index(["pool", "box", "method"])
 
 
-def main() -> None:
-    """Run the suites named on the command line."""
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+def standardised(pool):
+    """Return the features of the training items as a frame, and those of the test items."""
+    train, test = (pool.features.loc[pool.split(part).index] for part in ("train", "test"))
+    scaler = StandardScaler().set_output(transform="pandas").fit(train)
+    return scaler.transform(train), scaler.transform(test).to_numpy()
+
+
+def learn(pool, votes, method, classifier=None, seed=0):
+    """Learn from so many votes per training item, and score those items and the test items."""
+    if method == "CROWDLAB" and votes == "1":  # it needs items with several votes
+        return []
+    X, X_test = standardised(pool)
+    table = pool.training_votes(None if votes == "all" else int(votes))
+    estimator = TREES[classifier](random_state=seed) if classifier else logistic(pool.name)
+    (proba, predict), seconds = timed(lambda: learners()[method](X, table, estimator))
+    held_out = (predict(X_test) == pool.split("test")).mean()
+    return score(proba, pool.split("train")) | {"held out": held_out, "seconds": seconds}
+
+
+def both_accuracies(runs, rows):
+    """Return a table of the accuracy on the training items and on the test items."""
+    return paired(*(means(runs, figure, rows, "method") for figure in ("accuracy", "held out")))
+
+
+def features(bench):
+    """Compare CrowdLogisticRegression with crowd-kit, scikit-activeml and cleanlab."""
+    pools = bench.pools(WITH_FEATURES)
+    runs = bench.run(learn, pool=pools, votes=["1", "2", "all"], method=learners())
+    yield "Accuracy of the labels / on test items", both_accuracies(runs, ["pool", "votes"])
+    yield "Means over those cases", runs.groupby("method", sort=False)[["log-loss"]].mean().dropna()
+
+
+def any_classifier(bench):
+    """Compare CrowdClassifier around trees with the same trees on others' labels."""
+    runs = bench.run(
+        learn,
+        pool=bench.pools(["music_genre", "product"]),
+        classifier=TREES,
+        method=[name for name in learners() if name not in ("ALR", "Dawid-Skene")],
+        votes=["2"],
+        seed=bench.seeds(2),
     )
-    parser.add_argument("suites", nargs="+", choices=SUITES)
-    parser.add_argument("--data", type=Path, help="a folder of vote sets (default: simulated)")
-    parser.add_argument("--sets", nargs="+", metavar="SET", help="run only these sets")
-    parser.add_argument(
-        "--penalty", nargs="+", default=[], metavar="SET=C", help="every method's C (default: 1)"
-    )
-    args = parser.parse_args()
-    sets = read_sets(args.data) if args.data else simulated_sets()
-    penalties = {name: float(C) for name, C in (pair.split("=") for pair in args.penalty)}
-    if unknown := {*(args.sets or ()), *penalties} - set(sets):
-        parser.error(f"no set named {sorted(unknown)}; expected some of {list(sets)}")
-    sets = {name: sets[name] for name in args.sets or sets}
-
-    kinds = {kind: partial(aggregate, kind=kind) for kind in ("nominal", "ordinal")}
-    for suite in args.suites:
-        print(f"== {suite}", flush=True)
-        match suite:
-            case "aggregation":
-                show(compare_aggregators(sets, aggregators()))
-            case "ordinal":
-                show(compare_aggregators(sets, kinds))
-            case "features":
-                show(compare_learners(sets, learners, penalties))
-            case "online":
-                methods = {"fit": joint, "partial_fit": online}
-                show(compare_learners(sets, lambda _, methods=methods: methods, penalties))
-            case "multilabel":
-                show(compare_multilabel(sets))
-            case "speed":
-                print(learning_cost.speed().round(3).to_string())
-            case "memory":
-                print(learning_cost.memory().round(2).to_string())
-
-
-if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+    rows = ["pool", "classifier"]
+    yield "Accuracy of the labels / on test items", both_accuracies(runs, rows)
+    seconds = runs.pivot_table("seconds", "classifier", "method", sort=False)
+    yield "Processor seconds", seconds.map("{:.1f}".format)

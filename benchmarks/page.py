@@ -1,17 +1,6 @@
-"""Let simulated screeners work through the page of a real server on loopback.
+"""Let simulated screeners work through the page of a real server on loopback."""
 
-python benchmarks/page.py latency FILE    # a CSV with the columns text and label, or --label
-python benchmarks/page.py quality FILE
-
-latency  Ten screeners answer on 10,000 abstracts, with 5,000 votes in hand. Each takes --think
-         seconds on average. Timed from sending an answer until the next record is there.
-quality  F3 of three readers through the page, and of the same readers in memory. The PRISMA counts
-         are checked against the answers that were sent.
-"""
-
-import argparse
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -24,14 +13,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from reviews import SENSITIVITY, SPECIFICITY
 from sklearn.metrics import fbeta_score
 
+from benchmarks.reviews import SENSITIVITY, SPECIFICITY
 from skcrowd import ActiveHybridClassifier, Campaign
-from skcrowd._vectors import tfidf
 from skcrowd.campaign import invite
 from skcrowd.workers import Worker
 
+BUDGET = 0.3  # readings per record
 TEAM = {name: Worker(reads=True) for name in ("ann", "bo", "cy")}
 
 
@@ -42,10 +31,10 @@ def opinions(y, names, seed):
     return dict(zip(names, np.where(right, y, 1 - y), strict=True))
 
 
-def pool(texts):
+def marked(texts):
     """End each text with its number, as a word that no other has and so is no feature."""
-    marked = [f"{text} ref{row}ref" for row, text in enumerate(texts)]
-    return pd.DataFrame({"item": range(len(texts)), "text": marked})
+    texts = [f"{text} ref{row}ref" for row, text in enumerate(texts)]
+    return pd.DataFrame({"item": range(len(texts)), "text": texts})
 
 
 @contextmanager
@@ -56,7 +45,7 @@ def serving(path):
         try:
             yield re.search(r"http://[\d.]+:\d+", server.stdout.readline())[0]
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
 
 
 def screen(link, labels, think, most, seed):
@@ -96,68 +85,58 @@ def through_the_page(campaign, said, think, most=np.inf):
     return pd.DataFrame(rows, columns=["item", "worker", "label", "seconds"])
 
 
-def latency(folder, texts, y, args):
-    """Print how long the next record takes."""
-    rows = np.random.default_rng(0).choice(len(y), 10_000, replace=False)
-    said = opinions(y[rows], [f"s{i}" for i in range(10)], seed=0)
-    campaign = Campaign.create(folder / "r.db", pool(texts[rows]), budget=20_000, screeners=said)
-    for name in said:
-        batch = campaign.ask(500)
-        campaign.tell(batch.assign(label=said[name][batch["item"]]))
-    seconds = through_the_page(campaign, said, args.think or 1.0, most=100)["seconds"]
-    print(f"{len(seconds)} answers, all stored once. Milliseconds until the next record:")
-    print((1000 * seconds.quantile([0.5, 0.95, 0.99, 1])).round().to_string())
+def answer_at_once(pool):
+    """Time ten screeners' next records, on 10,000 abstracts with 5,000 votes in hand."""
+    rows = np.random.default_rng(0).choice(len(pool.truth), 10_000, replace=False)
+    y = pool.truth.iloc[rows, 0].to_numpy()
+    said = opinions(y, [f"s{i}" for i in range(10)], seed=0)
+    items = marked(pool.items["text"].iloc[rows])
+    with TemporaryDirectory() as folder:
+        campaign = Campaign.create(Path(folder, "r.db"), items, budget=20_000, screeners=said)
+        for name in said:
+            batch = campaign.ask(500)
+            campaign.tell(batch.assign(label=said[name][batch["item"]]))
+        waits = 1000 * through_the_page(campaign, said, think=1.0, most=100)["seconds"]
+    levels = {"median": 0.5, "95th percentile": 0.95, "worst": 1}
+    return {"answers": len(waits)} | {name: round(waits.quantile(q)) for name, q in levels.items()}
 
 
-def known_item(y, seed):
-    """Return a relevant record to start from."""
-    return np.random.default_rng(seed).choice(np.flatnonzero(y))
+def page_latency(bench):
+    """Time a screener's wait for her next record."""
+    runs = bench.run(answer_at_once, pool=bench.pools(["ohsumed"]))
+    yield "Milliseconds", runs.set_index("pool")
 
 
-def start(path, texts, y, args, seed):
-    """Start a campaign of three readers."""
-    options = {"workers": TEAM, "known": [known_item(y, seed)], "random_state": seed}
-    return Campaign.create(path, pool(texts), budget=int(args.budget * len(y)), **options)
+def check_prisma(campaign, sent, known):
+    """Check the PRISMA counts and the decisions against the answers that were sent."""
+    flow, kept = campaign.prisma(), set(np.flatnonzero(campaign.results()["included"]))
+    read, refused = {*sent["item"], known}, set(sent.loc[sent["label"] == 0, "item"])
+    assert (flow.read + flow.known, flow.excluded_by_people) == (len(read), len(refused - kept))
+    assert (flow.sought, flow.included_unread) == (len(kept), len(kept - read))
+    assert read - refused <= kept
 
 
-def quality(folder, texts, y, args):
-    """Print the F3 of each seed, through the page and in memory."""
-    X, runs = tfidf(texts), []
-    for seed in range(args.seeds):
-        said, known = opinions(y, TEAM, seed), known_item(y, seed)
-        model = ActiveHybridClassifier(workers=TEAM, budget_per_item=args.budget, random_state=seed)
-        gold = pd.DataFrame({"item": [known], "label": 1})
-        model.fit(X).tell(gold[:0], gold=gold)
-        while len(asked := model.ask()):
-            model.tell(asked.assign(label=[said[r.worker][r.item] for r in asked.itertuples()]))
+def screen_both_ways(pool, seed):
+    """Return the F3 of three readers in memory, and of the same readers through the page."""
+    y = pool.y
+    said, known = opinions(y, TEAM, seed), np.random.default_rng(seed).choice(np.flatnonzero(y))
+    model = ActiveHybridClassifier(workers=TEAM, budget_per_item=BUDGET, random_state=seed)
+    gold = pd.DataFrame({"item": [known], "label": 1})
+    model.fit(pool.words).tell(gold[:0], gold=gold)
+    while len(asked := model.ask()):
+        model.tell(asked.assign(label=[said[r.worker][r.item] for r in asked.itertuples()]))
 
-        campaign = start(folder / f"{seed}.db", texts, y, args, seed)
-        sent = through_the_page(campaign, said, args.think or 0.1)
-        included, flow = campaign.results()["included"].to_numpy(), campaign.prisma()
-        read, refused = {*sent["item"], known}, set(sent.loc[sent["label"] == 0, "item"])
-        kept = set(np.flatnonzero(included))
-        assert (flow.read + flow.known, flow.excluded_by_people) == (len(read), len(refused - kept))
-        assert (flow.sought, flow.included_unread) == (len(kept), len(kept - read))
-        assert set(sent.groupby("item")["label"].min().loc[lambda least: least == 1].index) <= kept
-        decisions = {"memory": model.transduction_, "page": included}
-        runs.append({name: fbeta_score(y, each, beta=3) for name, each in decisions.items()})
-    table = pd.DataFrame(runs)
-    print(pd.concat([table, table.agg(["mean"])]).round(3).to_string())
+    options = {"budget": int(BUDGET * len(y)), "workers": TEAM, "known": [known]}
+    with TemporaryDirectory() as folder:
+        path, items = Path(folder, "r.db"), marked(pool.texts)
+        campaign = Campaign.create(path, items, keep_duplicates=True, random_state=seed, **options)
+        check_prisma(campaign, through_the_page(campaign, said, think=0.1), known)
+        included = campaign.results()["included"].to_numpy()
+    decisions = {"In memory": model.transduction_, "Through the page": included}
+    return {name: fbeta_score(y, each, beta=3) for name, each in decisions.items()}
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    cases = {"latency": latency, "quality": quality}
-    parser.add_argument("case", choices=cases)
-    parser.add_argument("file")
-    parser.add_argument("--label", default="label")
-    parser.add_argument("--think", type=float, help="default: 1 for latency, 0.1 for quality")
-    parser.add_argument("--budget", type=float, default=0.3, help="votes per record")
-    parser.add_argument("--seeds", type=int, default=5)
-    args = parser.parse_args()
-    table = pd.read_csv(args.file)
-    with TemporaryDirectory() as scratch:
-        columns = table["text"].fillna("").to_numpy(), table[args.label].to_numpy(int)
-        cases[args.case](Path(scratch), *columns, args)
+def page_quality(bench):
+    """Compare a screening through the page with one in memory."""
+    runs = bench.run(screen_both_ways, pool=bench.pools(["nagtegaal"]), seed=bench.seeds(5))
+    yield "F3", runs.drop(columns="seed").groupby("pool").mean()

@@ -1,122 +1,181 @@
-"""Replay real screeners and language models, and see whether skcrowd's claims hold.
+"""Replay the votes of real screeners and language models, and see whether skcrowd's claims hold.
 
-python benchmarks/real_voters.py --teams FOLDER ... --models FOLDER ... [--without IDEA ...]
-
-Each FOLDER has items.csv.gz (item, text), truth.csv.gz (item, label) and votes.csv.gz (item,
-worker, label, and perhaps score). A model is FOLDER:WORKER, or FOLDER for each of its workers in
-turn. The lead answers with the truth, which nothing else reads but the scoring.
-
-alone   A team has one reading per record to spend, in 25 rounds, from a known record of each kind.
-lead    The same, and a lead at the same price can read a twentieth of the pool.
-model   A language model has voted on everything, and a lead reads a tenth, in 10 rounds.
+The lead answers with the review's final decision. Nothing else but the scoring reads the truth.
 """
 
-import argparse
+import warnings
 from contextlib import nullcontext
-from itertools import product
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from ablations import ABLATIONS, PRIORS
-from joblib import Parallel, delayed
 from sklearn.metrics import fbeta_score, precision_score, recall_score
 
+from benchmarks.ablations import PATCHES, PRIORS
+from benchmarks.figure import draw_real_voters
+from benchmarks.harness import has_held, tally
 from skcrowd import ActiveHybridClassifier, HybridValueOfInformation, Votes
-from skcrowd._vectors import tfidf
 from skcrowd.workers import Worker, WorkerModel
 
+TEAMS = [
+    "accident_locations",
+    "child_ratio",
+    "deployment",
+    "foster",
+    "friends",
+    "outreach",
+    "professional_development",
+    "appendicitis",
+    "protonbeam",
+]
+MODELS = [
+    "bicarbonate_models:gemini-3.1-flash-lite",
+    "depression_models:deepseek-v4-flash",
+    "depression_models:gpt-5.6-luna",
+    "depression_models:qwen3.8-27b",
+    "fisheries_models:gpt-3.5-turbo-0613",
+    "fisheries_models:gpt-4-1106-preview",
+    "friends_models:gpt-4.1-nano",
+    "friends_models:gpt-5-mini",
+    "neuropathy_models:gpt-3.5-turbo-0125",
+    "neuropathy_models:gpt-4o-2024-05-13",
+    "neuropathy_models:llama3.1_8b",
+]
+TARGET_RECALL = 0.95
+CONFIDENCE = 0.9
 
-def read(folder):
-    """Return the features, the truth, and the votes by row number."""
-    items, truth, votes = (
-        pd.read_csv(Path(folder, f"{name}.csv.gz"), index_col="item")
-        for name in ("items", "truth", "votes")
-    )
-    votes = votes.assign(item=items.index.get_indexer(votes.index)).reset_index(drop=True)
-    return tfidf(items["text"].fillna("").tolist()), truth["label"][items.index].to_numpy(), votes
 
-
-def screen_with_team(model, X, y, votes, lead_share):
+def with_team(model, pool, budget, lead_share):
     """Hand out each record's votes in a random order, until it has none left."""
-    rng = np.random.default_rng(model.random_state)
+    y, rng = pool.y, np.random.default_rng(model.random_state)
     workers = {"team": Worker(many=True)}
     if lead_share:
         workers["lead"] = Worker(accuracy=1.0, capacity=int(lead_share * len(y)))
     known = {rng.choice(np.flatnonzero(y == label)): label for label in (1, 0)}
-    nothing = Votes.from_long(votes[:0], items=range(len(y)), gold=known)
-    model.set_params(workers=workers, budget_per_item=1, max_rounds=25).fit(X, votes=nothing)
-    left = votes.sample(frac=1, random_state=rng)[["item", "worker", "label"]]
+    left = pool.votes_by_row.sample(frac=1, random_state=rng)[["item", "worker", "label"]]
+    model.set_params(workers=workers, budget_per_item=budget, max_rounds=round(25 * budget))
+    model.fit(pool.words, votes=Votes.from_long(left[:0], items=range(len(y)), gold=known))
+    n_read = 0
     while len(asked := model.ask()):
-        of_lead, of_team = asked[asked["worker"] == "lead"], asked[asked["worker"] == "team"]
-        n_wanted = left["item"].map(of_team["item"].value_counts())
-        is_given = left.groupby("item").cumcount() < n_wanted
-        of_lead = of_lead[["item", "worker"]].assign(label=y[of_lead["item"]])
-        model.tell(pd.concat([left[is_given], of_lead]))
+        of_lead = asked.loc[asked["worker"] == "lead", ["item", "worker"]]
+        n_wanted = asked.loc[asked["worker"] == "team", "item"].value_counts()
+        is_given = left.groupby("item").cumcount() < left["item"].map(n_wanted)
+        answers = pd.concat([left[is_given], of_lead.assign(label=y[of_lead["item"]])])
+        model.tell(answers)
         model.cancel(retry=False)
         left = left[~is_given]
+        n_read += len(answers)
+    return n_read
 
 
-def screen_with_model(model, X, y, votes):
-    """Start from the verdicts, and let the lead answer."""
+def with_model(model, pool, budget, rounds):
+    """Start from a language model's verdicts on every record, and let the lead answer."""
+    y, votes = pool.y, pool.votes_by_row
     score = "score" if "score" in votes and votes["score"].notna().all() else None
-    model.set_params(workers={"lead": Worker(accuracy=1.0)}, budget_per_item=0.1, max_rounds=10)
-    model.fit(X, votes=Votes.from_long(votes, items=range(len(y)), score=score))
+    lead = {"lead": Worker(accuracy=1.0)}
+    model.set_params(workers=lead, budget_per_item=budget, max_rounds=rounds)
+    model.fit(pool.words, votes=Votes.from_long(votes, items=range(len(y)), score=score))
+    n_read = 0
     while len(asked := model.ask()):
         model.tell(asked.assign(label=y[asked["item"]]))
+        n_read += len(asked)
+    return n_read
 
 
-def measure(without, case, name, pool, seed):
-    """Return the figures of one run."""
+ON_A_BUDGET = {
+    "Team": partial(with_team, budget=1, lead_share=0),
+    "Team and lead": partial(with_team, budget=1, lead_share=0.05),
+    "Model and lead": partial(with_model, budget=0.1, rounds=10),
+}
+TO_A_TARGET = {
+    "Team and lead": partial(with_team, budget=2.2, lead_share=0.2),
+    "Model and lead": partial(with_model, budget=1, rounds=50),
+}
+
+
+def one_voter(pool, seed):
+    """Return the decisions of one random vote on each record. A record without one is out."""
+    first = pool.votes_by_row.sample(frac=1, random_state=seed).groupby("item")["label"].first()
+    return first.reindex(range(len(pool.y)), fill_value=0)
+
+
+def spend_budget(pool, case, seed, without="nothing"):
+    """Return the quality of a run, and what became of its claims."""
     hybrid = HybridValueOfInformation(worker_model=WorkerModel(priors=PRIORS.get(without)))
-    model, y = ActiveHybridClassifier(hybrid, random_state=seed), pool[1]
-    with ABLATIONS.get(without, nullcontext)():
-        if case == "model":
-            screen_with_model(model, *pool)
-        else:
-            screen_with_team(model, *pool, lead_share=0.05 * (case == "lead"))
-        included, claims = model.transduction_, model.expected_quality(0.9).round(9)
-    figures = {"without": without, "case": case, "pool": name}
-    figures["f3"] = fbeta_score(y, included, beta=3)
-    for measured, score in (("recall", recall_score), ("precision", precision_score)):
-        lower, upper = claims.loc[measured, ["lower", "upper"]]
-        figures[f"{measured}_held"] = lower <= round(score(y, included), 9) <= upper
-        figures[f"{measured}_width"] = upper - lower
-    return figures
+    model = ActiveHybridClassifier(hybrid, random_state=seed)
+    with PATCHES.get(without, nullcontext)():
+        ON_A_BUDGET[case](model, pool)
+        included, claims = model.transduction_, model.expected_quality(CONFIDENCE)
+    figures = {
+        "f3": fbeta_score(pool.y, included, beta=3),
+        "one voter": fbeta_score(pool.y, one_voter(pool, seed), beta=3),
+    }
+    for name, score in {"recall": recall_score, "precision": precision_score}.items():
+        figures[name] = score(pool.y, included)
+        figures[f"{name} held"] = has_held(claims.loc[name], figures[name])
+        figures[f"{name} width"] = claims.loc[name, "upper"] - claims.loc[name, "lower"]
+    return figures | {"overclaimed": figures["recall"] < claims.loc["recall", "lower"] - 1e-9}
 
 
-def pools(args):
-    """Yield the case, the name and the data of each."""
-    for folder in args.teams:
-        pool = read(folder)
-        yield from ((case, Path(folder).name, pool) for case in ("alone", "lead"))
-    for given in args.models:
-        folder, _, chosen = given.partition(":")
-        X, y, votes = read(folder)
-        for worker in [chosen] if chosen else votes["worker"].unique():
-            yield "model", f"{Path(folder).name}:{worker}", (X, y, votes[votes["worker"] == worker])
+def reach_target(pool, case, seed):
+    """Return what a run that may stop by itself cost, and whether its claim was true."""
+    goal = {"target_recall": TARGET_RECALL, "confidence": CONFIDENCE}
+    model = ActiveHybridClassifier(random_state=seed, **goal)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The recall target is not assured")  # it is counted
+        n_read = TO_A_TARGET[case](model, pool)
+    recall = recall_score(pool.y, model.transduction_)
+    return {
+        "work": n_read / len(pool.y),
+        "recall": recall,
+        "claimed": model.target_reached_,
+        "wrongly": model.target_reached_ and recall < TARGET_RECALL,
+    }
 
 
-def main():
-    """Print the means over pools and seeds."""
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    add = parser.add_argument
-    add("--teams", nargs="+", default=[], metavar="FOLDER")
-    add("--models", nargs="+", default=[], metavar="FOLDER")
-    add("--without", nargs="+", default=["nothing"], choices=["nothing", *PRIORS, *ABLATIONS])
-    add("--seeds", type=int, default=2, help="how many runs to average")
-    add("--jobs", type=int, default=1, help="how many processes to use")
-    add("--by-pool", action="store_true", help="print a row for each pool")
-    args = parser.parse_args()
-    if not args.teams and not args.models:
-        parser.error("Give --teams or --models.")
-    runs = product(args.without, pools(args), range(args.seeds))
-    rows = Parallel(args.jobs)(delayed(measure)(idea, *pool, seed) for idea, pool, seed in runs)
-    keys = ["case", "without"] + ["pool"] * args.by_pool
-    print(pd.DataFrame(rows).groupby(keys).mean(numeric_only=True).round(3).to_string())
+def run_cases(bench, measure, cases, **grid):
+    """Run each case on the pools of its kind. A model's pool is named ``POOL:WORKER``."""
+    names, runs = bench.pools(TEAMS + MODELS), []
+    for case in cases:
+        pools = [name for name in names if (":" in name) == case.startswith("Model")]
+        runs.append(bench.run(measure, case=[case], pool=pools, **grid))
+    return pd.concat(runs)
 
 
-if __name__ == "__main__":
-    main()
+def real_voters(bench):
+    """Replay real teams and language models: the quality, and whether intervals hold."""
+    runs = run_cases(bench, spend_budget, ON_A_BUDGET, seed=bench.seeds(5))
+    columns = {
+        "F3": ("f3", "mean"),
+        "F3 of one voter": ("one voter", "mean"),
+        "Recall: interval held": ("recall held", tally),
+        "Recall: width": ("recall width", "mean"),
+        "Recall below its interval": ("overclaimed", tally),
+        "Precision: interval held": ("precision held", tally),
+        "Precision: width": ("precision width", "mean"),
+    }
+    yield "Over all pools", runs.groupby("case", sort=False).agg(**columns)
+    yield "By pool", runs.groupby(["case", "pool"], sort=False).agg(**columns)
+    draw_real_voters(runs, bench.figures / "real_voters.png")
+
+
+def stopping(bench):
+    """Let runs with real voters stop by themselves at 95% recall."""
+    runs = run_cases(bench, reach_target, TO_A_TARGET, seed=bench.seeds(2))
+    columns = {
+        "Readings per record": ("work", "mean"),
+        "Recall": ("recall", "mean"),
+        "Said that the target was reached": ("claimed", tally),
+        "Said so wrongly": ("wrongly", tally),
+    }
+    yield "Over all pools", runs.groupby("case", sort=False).agg(**columns)
+
+
+def ablations(bench):
+    """Take out each part of the model in turn, with real voters."""
+    ideas = ["nothing", *PRIORS, *PATCHES]
+    runs = run_cases(bench, spend_budget, ON_A_BUDGET, without=ideas, seed=bench.seeds(1))
+    groups = runs.groupby(["without", "case"], sort=False)
+    held = groups[["recall held", "precision held"]].mean().mean(axis=1)
+    cells = groups["f3"].mean().map("{:.3f}".format) + held.map(" / {:.0%}".format)
+    yield "F3 / intervals that held", cells.unstack(sort=False)

@@ -1,38 +1,35 @@
 """Screen real systematic reviews with skcrowd and with ASReview's default model.
 
-pip install 'asreview==2.2.*'
-python benchmarks/reviews.py
-
-The labels are those of each review's authors; the readers are simulated from them. Every case but
-the cold one starts from one relevant and one irrelevant record, the same for both methods.
-
-search     The share of the pool that a flawless reader, taking 1% at a time, must see for 95%
-           recall, judged in hindsight. Records that are included unread count as seen.
-team-B     F3 after B fallible votes per item, in 25 batches, and whether skcrowd's 90% interval
-           covers the true recall. ASReview takes one vote per record and includes those with a yes.
-cold-B     The same with no record known. ASReview reads at random until it has a yes and a no.
-stop       The share seen when skcrowd stops by itself, and whether 95% recall was reached.
+The labels are those of each review's authors, and the readers are simulated from them.
 """
 
-import argparse
-import hashlib
-import sys
-from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
-from ablations import ABLATIONS
+from scipy.stats import hypergeom
 from sklearn.metrics import fbeta_score
-from sklearn.preprocessing import normalize
 
+from benchmarks.harness import has_held, installed, means, paired, tally
 from skcrowd import ActiveHybridClassifier, HybridValueOfInformation
 from skcrowd._text import ENCODER
-from skcrowd._vectors import tfidf
-from skcrowd.datasets import fetch_review
+from skcrowd._vectors import with_embeddings
 
+REVIEWS = [
+    "appenzeller_herzog",
+    "bannach_brown",
+    "cohen_adhd",
+    "cohen_antihistamines",
+    "cohen_opiods",
+    "cohen_triptans",
+    "kitchenham",
+    "nagtegaal",
+    "oud",
+    "valk",
+]
+# Four of the above, and four on which embeddings had not been tried.
+REVIEWS_TO_EMBED = ["cohen_adhd", "kitchenham", "oud", "valk"]
+REVIEWS_TO_EMBED += ["accident_locations", "appendicitis", "fisheries_models", "neuropathy_models"]
 RECALL = 0.95
 CONFIDENCE = 0.9
 SENSITIVITY = 0.87
@@ -43,16 +40,18 @@ N_BATCHES = 25
 class Skcrowd:
     """A live run of `ActiveHybridClassifier`."""
 
-    def __init__(self, X, known, seed, budget, flawless=False, **goal):
+    def __init__(self, X, known, seed, budget, flawless=False, stops=False):
         self.flawless = flawless
         self.model = ActiveHybridClassifier(
-            predicates=["relevant"], budget_per_item=budget, max_rounds=N_BATCHES, random_state=seed
+            budget_per_item=budget, max_rounds=N_BATCHES, random_state=seed
         )
         if flawless:
             self.model.set_params(hybrid=HybridValueOfInformation(accuracy=1.0), opening_votes=1)
-        self.model.set_params(**goal).fit(X)
+        if stops:
+            self.model.set_params(target_recall=RECALL, confidence=CONFIDENCE)
+        self.model.fit(X)
         if len(known):
-            gold = self._table(known.index, label=known.to_numpy())
+            gold = pd.DataFrame({"item": known.index, "label": known.to_numpy()})
             self.model.tell(gold.head(0), gold=gold)
 
     def ask(self, n=None):
@@ -62,31 +61,30 @@ class Skcrowd:
 
     def tell(self, items, labels):
         """Take the votes. A flawless reader is never asked about a record again."""
+        votes = pd.DataFrame({"item": items, "label": labels})
         if self.flawless:
             requests = self.model.pending_
-            self.model.tell(self._table(items, label=labels, worker="reader"))
+            self.model.tell(votes.assign(worker="reader"))
             self.model.cancel(requests, retry=False)
         else:
-            self.model.tell(self._table(items, label=labels))
+            self.model.tell(votes)
 
     def included(self):
         """Return the decisions so far."""
         return self.model.transduction_ == 1
 
-    @staticmethod
-    def _table(items, **columns):
-        return pd.DataFrame({"item": items, "predicate": "relevant", **columns})
-
 
 class ASReview:
     """ASReview's own cycle of fitting and ranking, behind the same three methods."""
 
-    def __init__(self, X, known, seed, budget, flawless=False):
+    def __init__(self, X, known, seed, budget, flawless=False, stops=False):
         self.X = X
+        self.stops = stops
         self.cycle = default_cycle()
         self.cycle.classifier.set_params(random_state=seed)
         self.rng = np.random.default_rng([seed, 1])  # apart from the readers' stream
         self.labels = known.reindex(range(X.shape[0]), fill_value=-1).to_numpy(copy=True)
+        self.in_order = known.to_numpy()
         self.votes_left = int(budget * X.shape[0])
         self.batch_size = -(-self.votes_left // N_BATCHES)
 
@@ -94,6 +92,8 @@ class ASReview:
         """Return the unread records that rank highest."""
         read = self.labels >= 0
         unread = np.flatnonzero(~read)
+        if self.stops and stopping_p_value(self.in_order, len(read)) < 1 - CONFIDENCE:
+            return unread[:0]
         if len(unread) and len(set(self.labels[read])) == 2:
             order = self.cycle.fit(self.X[read], self.labels[read]).rank(self.X[unread])
         else:
@@ -103,6 +103,7 @@ class ASReview:
     def tell(self, items, labels):
         """Take the votes as the truth."""
         self.labels[items] = labels
+        self.in_order = np.append(self.in_order, labels)
         self.votes_left -= len(items)
 
     def included(self):
@@ -111,11 +112,26 @@ class ASReview:
 
 
 def default_cycle():
-    """Build ELAS u4, the default model of ASReview 2.2."""
+    """Build ASReview's default model."""
     from asreview import ActiveLearningCycle
     from asreview.models.models import get_ai_config
 
-    return ActiveLearningCycle.from_meta(get_ai_config("elas_u4")["value"])
+    return ActiveLearningCycle.from_meta(get_ai_config()["value"])
+
+
+def stopping_p_value(labels, n_records):
+    """Test whether recall is still below its target, as Callaghan and Müller-Hansen (2020) do.
+
+    Each tail of the labels, in the order read, is taken as a random sample of what was unread
+    before it. Returns the least chance of finding so few, if enough were left to miss the target.
+    """
+    n_drawn = np.arange(1, len(labels) + 1)
+    n_found = np.cumsum(labels[::-1])
+    n_unread = n_records - len(labels) + n_drawn
+    n_to_miss = int(labels.sum() / RECALL) + 1 - labels.sum()
+    if n_to_miss > n_records - len(labels):
+        return 0.0
+    return hypergeom.cdf(n_found, n_unread, n_found + n_to_miss, n_drawn).min()
 
 
 def draw_known(y, rng):
@@ -123,10 +139,10 @@ def draw_known(y, rng):
     return pd.Series({rng.choice(np.flatnonzero(y == label)): label for label in (1, 0)})
 
 
-def read_alone(method, X, y, seed, **goal):
+def read_alone(method, X, y, seed, stops):
     """Let a flawless reader screen, and return the share seen and its recall after each batch."""
     known = draw_known(y, np.random.default_rng(seed))
-    run = method(X, known, seed, budget=1.0, flawless=True, **goal)
+    run = method(X, known, seed, budget=1.0, flawless=True, stops=stops)
     read = np.zeros(len(y), dtype=bool)
     read[known.index] = True
     steps = []
@@ -134,7 +150,7 @@ def read_alone(method, X, y, seed, **goal):
         seen = read | run.included()
         steps.append({"seen": seen.mean(), "recall": seen[y == 1].mean()})
         # In hindsight, nothing is gained by reading on once the records read suffice.
-        if not goal and read[y == 1].mean() >= RECALL:
+        if not stops and read[y == 1].mean() >= RECALL:
             break
         items = run.ask(max(10, len(y) // 100))
         if not len(items):
@@ -146,14 +162,14 @@ def read_alone(method, X, y, seed, **goal):
 
 def search(method, X, y, seed):
     """Measure the smallest share seen that has the recall: the whole pool, if none has."""
-    steps = read_alone(method, X, y, seed)
-    return {"seen": min(steps["seen"][steps["recall"] >= RECALL], default=1.0)}
+    steps = read_alone(method, X, y, seed, stops=False)
+    return {"figure": min(steps["seen"][steps["recall"] >= RECALL], default=1.0)}
 
 
 def stop(method, X, y, seed):
     """Measure where a run that stops by itself ends."""
-    last = read_alone(method, X, y, seed, target_recall=RECALL, confidence=CONFIDENCE).iloc[-1]
-    return {"seen": last["seen"], "recall": last["recall"], "reached": last["recall"] >= RECALL}
+    last = read_alone(method, X, y, seed, stops=True).iloc[-1]
+    return {"figure": last["seen"], "reached": last["recall"] >= RECALL}
 
 
 def team(method, X, y, seed, budget, cold=False):
@@ -165,108 +181,63 @@ def team(method, X, y, seed, budget, cold=False):
         right = rng.random(len(items)) < accuracy[items]
         run.tell(items, np.where(right, y[items], 1 - y[items]))
     included = run.included()
-    recall = included[y == 1].mean()
-    figures = {"f3": fbeta_score(y, included, beta=3), "recall": recall}
+    figures = {"figure": fbeta_score(y, included, beta=3), "recall": included[y == 1].mean()}
     if method is Skcrowd:
-        interval = run.model.expected_quality(CONFIDENCE).loc["recall"].round(9)
-        figures["covered"] = interval["lower"] <= recall.round(9) <= interval["upper"]
+        interval = run.model.expected_quality(CONFIDENCE).loc["recall"]
+        figures["expected"] = interval["estimate"]
+        figures["held"] = has_held(interval, figures["recall"])
         figures["width"] = interval["upper"] - interval["lower"]
     return figures
 
 
-METHODS = {"skcrowd": Skcrowd, "asreview": ASReview}
 CASES = {
-    "search": search,
-    "team-0.3": partial(team, budget=0.3),
-    "team-1": partial(team, budget=1.0),
-    "cold-0.5": partial(team, budget=0.5, cold=True),
-    "stop": stop,
+    "Search": search,
+    "Stop": stop,
+    "Team, 0.3": partial(team, budget=0.3),
+    "Team, 1": partial(team, budget=1.0),
+    "Cold start": partial(team, budget=0.5, cold=True),
 }
 
 
-def load(args):
-    """Yield the name, the texts and the labels of each pool."""
-    if args.folder is None:
-        for name in args.pools or ["bannach_brown", "nagtegaal"]:
-            review = fetch_review(name, data_home=args.data_home)
-            yield name, review.data, review.target["label_included"].to_numpy()
-        return
-    files = {path.name.partition(".csv")[0]: path for path in sorted(args.folder.glob("*.csv*"))}
-    for name in args.pools or files:
-        if name not in files:
-            sys.exit(f"No pool {name!r} in {args.folder}; expected one of {list(files)}.")
-        table = pd.read_csv(files[name])
-        if {"text", "label"} <= set(table) and set(table["label"]) == {0, 1}:
-            yield name, table["text"].fillna("").tolist(), table["label"].to_numpy(dtype=int)
-        else:
-            print(f"Skipped {name}: expected columns text and label (0 and 1).", file=sys.stderr)
+def screen(pool, method, case, seed):
+    """Run one case, with each method on its own features."""
+    if method == "skcrowd":
+        return CASES[case](Skcrowd, pool.words, pool.y, seed)
+    X = default_cycle().transform(pd.DataFrame({"title": "", "abstract": pool.texts}))
+    return CASES[case](ASReview, X, pool.y, seed)
 
 
-def embed(texts, cache):
-    """Return sentence embeddings of unit length, kept under a digest of the encoder and texts."""
-    digest = hashlib.sha256("\0".join([ENCODER, *texts]).encode()).hexdigest()
-    path = cache / f"{digest[:16]}.npy"
-    if not path.exists():
-        from sentence_transformers import SentenceTransformer
-
-        cache.mkdir(parents=True, exist_ok=True)
-        np.save(path, SentenceTransformer(ENCODER).encode(texts, normalize_embeddings=True))
-    return np.load(path)
-
-
-def features(method, texts, args):
-    """Return ASReview's own features for it, and the chosen ones for skcrowd."""
-    if method is ASReview:
-        return default_cycle().transform(pd.DataFrame({"title": "", "abstract": texts}))
-    if args.features == "tfidf":
-        return tfidf(texts)
-    vectors = embed(texts, args.cache)
-    if args.features == "embeddings":
-        return vectors
-    return normalize(sp.hstack([tfidf(texts), vectors], format="csr"))
-
-
-def measure(args):
-    """Yield a row per run."""
-    for pool, texts, y in load(args):
-        for name in args.methods:
-            method = METHODS[name]
-            X = features(method, texts, args)
-            for case in args.cases:
-                if case == "stop" and method is ASReview:
-                    continue
-                print(pool, name, case, file=sys.stderr)
-                for seed in range(args.seeds):
-                    figures = CASES[case](method, X, y, seed)
-                    yield {"case": case, "method": name, "pool": pool, **figures}
-
-
-def main():
-    """Print a table per case, of means over the seeds."""
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+def reviews(bench):
+    """Screen real reviews with simulated readers, beside ASReview."""
+    methods = ["skcrowd", "asreview"] if installed("asreview") else ["skcrowd"]
+    runs = bench.run(
+        screen, pool=bench.pools(REVIEWS), method=methods, case=CASES, seed=bench.seeds(2)
     )
-    add = parser.add_argument
-    add("--folder", type=Path, help="CSV files with columns text and label, in place of downloads")
-    add("--pools", nargs="+", help="names of reviews, or of files without .csv; by default all")
-    add("--seeds", type=int, default=4, help="how many runs to average")
-    add("--cases", nargs="+", choices=CASES, default=list(CASES))
-    add("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    add("--features", choices=["tfidf", "embeddings", "both"], default="tfidf", help="skcrowd's")
-    add("--cache", type=Path, default=Path("build/embeddings"), help="where embeddings are kept")
-    add("--data-home", help="where downloads are kept")
-    add("--without", choices=ABLATIONS, help="take one idea out of skcrowd's model")
-    args = parser.parse_args()
-    with ABLATIONS.get(args.without, nullcontext)():
-        runs = pd.DataFrame(measure(args))
-    if runs.empty:
-        sys.exit("Nothing was run; check --folder, --cases and --methods.")
-    for case, rows in runs.groupby("case", sort=False):
-        figures = rows.drop(columns="case").set_index(["pool", "method"]).astype(float)
-        table = figures.groupby(["pool", "method"]).mean().unstack().dropna(axis=1, how="all")
-        table.loc["mean"] = table.mean()
-        print(f"\n{case}\n{table.round(3).to_string()}")
+    tables = [means(runs[runs["method"] == name], "figure", "pool", "case") for name in methods]
+    yield " / ".join(methods), paired(*tables) if len(tables) == 2 else tables[0]
+    stops = runs[runs["case"] == "Stop"].groupby("method", sort=False)
+    yield "Runs that stopped by themselves", stops.agg(**{"Had 95% recall": ("reached", tally)})
+    columns = {
+        "Recall": ("recall", "mean"),
+        "Expected recall": ("expected", "mean"),
+        "Interval held": ("held", tally),
+        "Width": ("width", "mean"),
+    }
+    yield "skcrowd's claims", runs.dropna(subset="held").groupby("case", sort=False).agg(**columns)
 
 
-if __name__ == "__main__":
-    main()
+def search_on_both(pool, n_seeds):
+    """Run the search on TF-IDF, and on that beside embeddings, which are computed only once."""
+    features = {"TF-IDF": pool.words, "With embeddings": with_embeddings(pool.texts, ENCODER)}
+    return [
+        {"features": name} | search(Skcrowd, X, pool.y, seed)
+        for name, X in features.items()
+        for seed in range(n_seeds)
+    ]
+
+
+def embeddings(bench):
+    """See whether sentence embeddings shorten one reader's search."""
+    pools = bench.pools(REVIEWS_TO_EMBED)
+    runs = bench.run(search_on_both, pool=pools, n_seeds=[len(bench.seeds(2))])
+    yield "The share of the pool to see", means(runs, "figure", "pool", "features")

@@ -1,0 +1,61 @@
+"""The benchmarks' own arithmetic, their loader, and their tie to the manual."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.__main__ import SUITES, main
+from benchmarks.data import load
+from benchmarks.methods import bwa
+from benchmarks.reviews import stopping_p_value
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Two workers who are always right, and one who says yes. Item 9 has no truth."""
+    (tmp_path / "votes" / "tiny").mkdir(parents=True)
+    truth = pd.DataFrame({"item": [7, 5, 3, 1], "label": [0, 1, 0, 1]})
+    yes = pd.DataFrame({"item": [1, 3, 5, 7, 9], "worker": "c", "label": 1})
+    votes = pd.concat([truth.assign(worker="a"), truth.assign(worker="b"), yes])
+    truth.to_csv(tmp_path / "votes/tiny/truth.csv.gz", index=False)
+    votes.to_csv(tmp_path / "votes/tiny/votes.csv.gz", index=False)
+    return tmp_path
+
+
+def test_the_manual_gives_every_suite_once_and_no_other():
+    text = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
+    assert sorted(re.findall(r"^python -m benchmarks ([a-z][\w-]*)", text, re.M)) == sorted(SUITES)
+
+
+def test_a_suite_runs_on_a_pool_of_ones_own(folder, capsys):
+    main(["aggregation", "--data", str(folder), "--only", "tiny"])
+    assert re.search(r"^\| tiny \| 1\.000 / 0\.\d{3} \|", capsys.readouterr().out, re.M)
+
+
+def test_a_missing_pool_is_named(folder):
+    with pytest.raises(SystemExit, match="no data for absent"):
+        main(["aggregation", "--data", str(folder), "--only", "tiny", "absent"])
+
+
+def test_rows_follow_the_truth_and_a_name_can_choose_a_worker(folder):
+    votes = load("tiny:c", folder).votes_by_row
+    assert votes["item"].tolist() == [3, 2, 1, 0]
+
+
+def test_bwa_weighs_a_careless_worker_less():
+    truth = np.arange(200) % 2
+    said = {"a": truth, "b": truth, "careless": np.arange(200) // 2 % 2}
+    table = pd.DataFrame(said).rename_axis("item").melt(var_name="worker", ignore_index=False)
+    table = table.reset_index().rename(columns={"value": "label"})
+    tie = pd.DataFrame({"item": 200, "worker": ["a", "careless"], "label": [1, 0]})
+    assert bwa(pd.concat([table, tie])).loc[200, 1] > 0.8
+
+
+def test_the_stopping_rule_matches_a_hand_worked_case():
+    # One more relevant record would miss the target. After the first, 90 of 99 were drawn.
+    assert stopping_p_value(np.array([1] + [0] * 90), 100) == pytest.approx(9 / 99)
