@@ -107,11 +107,19 @@ def _download(name):
     return Pool(name, truth, pd.DataFrame({"text": fetched.data}), votes)
 
 
+def _read(path, *columns):
+    table = pd.read_csv(path)
+    if not set(columns) <= set(table):
+        raise SystemExit(f"{path} has the columns {list(table)}; expected {list(columns)}.")
+    return table
+
+
 def _read_subfolder(folder):
-    truth = pd.read_csv(folder / "truth.csv.gz", index_col="item")
-    pool = Pool(folder.name, truth, votes=pd.read_csv(folder / "votes.csv.gz"))
+    truth = _read(folder / "truth.csv.gz", "item", "label").set_index("item")
+    votes = _read(folder / "votes.csv.gz", "item", "worker", "label")
+    pool = Pool(folder.name, truth, votes=votes)
     if (folder / "items.csv.gz").exists():
-        pool.items = pd.read_csv(folder / "items.csv.gz", index_col="item")
+        pool.items = _read(folder / "items.csv.gz", "item", "text").set_index("item")
     if (folder / "features.npz").exists():
         with np.load(folder / "features.npz") as arrays:
             pool.features = pd.DataFrame(arrays["X"], index=arrays["item"], dtype=float)

@@ -46,6 +46,13 @@ METHODS = {
 CURVE_EXAMPLE = Path(__file__).parents[1] / "examples" / "paper_switch_point.py"
 
 
+def papers_pools(bench, published):
+    """Return the pools to run, which must be the paper's, since only those have a known crowd."""
+    if others := set(bench.only or ()) - set(published):
+        raise SystemExit(f"This suite runs on {list(published)}, and not on {sorted(others)}.")
+    return bench.pools(published)
+
+
 def quality(truth, included):
     """Score decisions against the items of which every predicate holds."""
     scores = precision_recall_fscore_support(truth.all(axis=1), included, beta=3, average="binary")
@@ -77,7 +84,7 @@ def frontier(bench):
             budget=PUBLISHED[name],
             seed=bench.seeds(2 if name == "ohsumed" else 5),
         )
-        for name in bench.pools(PUBLISHED)
+        for name in papers_pools(bench, PUBLISHED)
     )
     runs["published"] = [PUBLISHED[run.pool][run.budget] for run in runs.itertuples()]
     runs["budget"] = runs["budget"].map("{:g}".format)
@@ -94,7 +101,7 @@ def frontier(bench):
 
 def policies(bench):
     """Compare the hybrids and the policies, at 1.5 votes per item."""
-    pools = bench.pools(["amazon_votes", "amazon", "slr"])
+    pools = papers_pools(bench, ["amazon_votes", "amazon", "slr"])
     runs = bench.run(rehearse, pool=pools, method=METHODS, budget=[1.5], seed=bench.seeds(3))
     yield "By method", runs.pivot_table("F3", "method", "pool", sort=False).add_prefix("F3 on ")
 
@@ -151,7 +158,7 @@ def crowd_alone(pool, run_probability, seed):
 
 def shortest_run(bench):
     """Run Shortest Run with the crowd alone."""
-    pools, variants = bench.pools(["ohsumed", "amazon"]), ["prior", "posterior"]
+    pools, variants = papers_pools(bench, ["ohsumed", "amazon"]), ["prior", "posterior"]
     runs = bench.run(crowd_alone, pool=pools, run_probability=variants, seed=bench.seeds(3))
     mean = runs.groupby(["pool", "run_probability"], sort=False).mean()
     mean = mean.rename_axis(["pool", "run probability"])

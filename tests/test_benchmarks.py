@@ -42,6 +42,12 @@ def test_a_missing_pool_is_named(folder):
         main(["aggregation", "--data", str(folder), "--only", "tiny", "absent"])
 
 
+def test_a_table_with_other_columns_is_refused(folder):
+    pd.DataFrame({"task": [1]}).to_csv(folder / "votes/tiny/votes.csv.gz", index=False)
+    with pytest.raises(SystemExit, match=r"has the columns \['task'\]; expected \['item', "):
+        load("tiny", folder)
+
+
 def test_rows_follow_the_truth_and_a_name_can_choose_a_worker(folder):
     votes = load("tiny:c", folder).votes_by_row
     assert votes["item"].tolist() == [3, 2, 1, 0]
