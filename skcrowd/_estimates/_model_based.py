@@ -18,6 +18,11 @@ LASTING_VARIANCE, HALVING_ANSWERS = 0.33**2, 10
 UNSEEN_AMONG = 20
 
 
+def shift_variance(n_answers: Array | int) -> Array | float:
+    """Return the variance of a model's error in log-odds, after so many trusted answers."""
+    return LASTING_VARIANCE + HALVING_ANSWERS / (HALVING_ANSWERS + n_answers)
+
+
 def count_variance(
     proba: Array, shares: Array, n_classes: int, n_answers: Array | int = 0
 ) -> Array:
@@ -29,7 +34,7 @@ def count_variance(
     n_answers = np.broadcast_to(n_answers, len(proba))
     blurred = (1 - CONTAMINATION) * proba + CONTAMINATION * shares
     slope = blurred * (1 - blurred)  # of a probability, by its log-odds
-    shift = np.sqrt(LASTING_VARIANCE + HALVING_ANSWERS / (HALVING_ANSWERS + n_answers))
+    shift = np.sqrt(shift_variance(n_answers))
     unseen = np.sum(1 / (UNSEEN_AMONG + n_answers)) * 2 / n_classes
     return slope.sum(axis=0) + (shift @ slope) ** 2 + unseen**2
 

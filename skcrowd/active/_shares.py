@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from skcrowd._decision import Requests
-from skcrowd._estimates import count_interval, count_variance
+from skcrowd._estimates import count_interval, count_variance, shift_variance
 from skcrowd._utils import Array, last_max, normalize
 from skcrowd.active._state import State
 from skcrowd.votes import MISSING, Votes, lookup
@@ -33,18 +33,24 @@ class Draws:
     proba: Array
     shares: Array  # of the whole pool
     peers: Array
+    precision: Array  # of those beliefs, which grows with the trusted answers before them
 
     @classmethod
     def none(cls, n_classes: int) -> Self:
         """Return no checks."""
         beliefs, peers = np.zeros((0, n_classes)), np.zeros((0, N_PEERS), int)
-        return cls(np.zeros(0, int), np.zeros((0, 1)), beliefs, beliefs, peers)
+        return cls(np.zeros(0, int), np.zeros((0, 1)), beliefs, beliefs, peers, np.zeros(0))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
 
     def __getitem__(self, rows: Array) -> Self:
         return type(self)(*(column[rows] for column in astuple(self)))
+
+    @property
+    def mix(self) -> Array:
+        """Each check's part in their mean. It was fixed before the check, so it adds no bias."""
+        return self.precision / self.precision.sum()
 
     def estimate(self, truth: Array) -> tuple[Array, Array]:
         """Return the shares by active inference, and their variance.
@@ -53,8 +59,9 @@ class Draws:
         residual (Zrnic and Candes, 2024). The variance counts one more error than the checks met.
         """
         estimates = self.shares + self.weight * (truth - self.proba)
-        one_error = np.mean(self.weight**2) / len(truth)
-        return estimates.mean(axis=0), (estimates.var(axis=0) + one_error) / len(truth)
+        mean = self.mix @ estimates
+        one_error = self.weight**2 / len(truth)
+        return mean, self.mix**2 @ ((estimates - mean) ** 2 + one_error)
 
     def surprise(self, truth: Array, is_known: Array) -> Array:
         """Return the part of that variance which the model did not foresee.
@@ -63,8 +70,8 @@ class Draws:
         """
         weight = self.weight * np.mean(~is_known[self.peers], axis=1, keepdims=True)
         excess = (truth - self.proba) ** 2 - TOLERANCE * self.proba * (1 - self.proba)
-        one_error = np.mean(weight**2) / len(truth)
-        return (np.mean(weight**2 * excess, axis=0) - one_error).clip(0) / len(truth)
+        one_error = 1 / len(truth)
+        return (self.mix**2 @ (weight**2 * (excess - one_error))).clip(0)
 
 
 @dataclass(frozen=True)
@@ -92,7 +99,9 @@ class Sampling:
         weight = n_expected / len(state.proba) / checks.score
         shares = np.tile(state.proba.mean(axis=0), (len(checks), 1))
         peers = _peers(checks.item, state)
-        drawn = Draws(checks.item, weight[:, None], state.proba[checks.item], shares, peers)
+        precision = np.full(len(checks), 1 / shift_variance(state.is_verified().sum()))
+        proba = state.proba[checks.item]
+        drawn = Draws(checks.item, weight[:, None], proba, shares, peers, precision)
         return replace(self, draws=self.draws + drawn)
 
     def enlarged(self, n_new: int) -> Self:

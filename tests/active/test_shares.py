@@ -137,3 +137,18 @@ def test_earlier_answers_do_not_vouch_for_added_items(kind):
     while len(asked := model.ask()):
         model.tell(asked.assign(label=y[asked["item"]]))
     assert width(model) < 1.3 * before
+
+
+def test_errors_from_before_the_model_had_learned_do_not_drag_its_shares():
+    """A voter is sure and wrong on a quarter of the pool, where this seed's first checks fall."""
+    kind = np.arange(1000) % 4
+    truth, score = 1 - kind % 2, np.array([0.936, 0.946, 0.477, 0.975])[kind]
+    table = pd.DataFrame({"item": range(1000), "worker": "model", "score": score})
+    votes = Votes.from_long(table.assign(label=(score > 0.5).astype(int)), score="score")
+    model = ActiveCrowdClassifier(
+        workers={"expert": Worker(accuracy=1.0)}, budget_per_item=0.2, price=0, random_state=0
+    ).fit(np.eye(4)[kind], votes=votes)
+    while len(asked := model.ask(25)):
+        model.tell(asked.assign(label=truth[asked["item"]]))
+    _, lower, upper = model.class_shares().loc[1]
+    assert 0.4 < lower <= 0.5 <= upper < 0.6
