@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score
 from sklearn.model_selection import cross_val_predict
 
-from benchmarks.harness import has_held
+from benchmarks.harness import has_held, paired
 from skcrowd import ActiveCrowdClassifier, Votes
 from skcrowd.metrics import class_shares, evaluate
 from skcrowd.workers import Worker
@@ -110,9 +110,8 @@ def intervals(bench):
     of_runs = bench.run(from_run, pool=pools, case=case, seed=bench.seeds(3))
     trials = pd.concat([bench.run(from_votes, pool=pools), of_runs])
     by_pool = trials.groupby(["case", "figure", "pool"], sort=False)[["held", "width"]].mean()
-    mean = by_pool.groupby(["case", "figure"], sort=False).mean()
-    cells = mean["held"].map("{:.0%}".format) + mean["width"].map(" / {:.3f}".format)
-    yield "Held / width", cells.unstack(sort=False)
+    held, width = (by_pool.pivot_table(each, "case", "figure", sort=False) for each in by_pool)
+    yield "Held / width", paired(held.map("{:.0%}".format, na_action="ignore"), width)
     runs = bench.run(with_hidden_positives, hidden=[0, 0.1, 0.25], seed=range(20))
     by_share = runs.groupby("hidden")
     yield "Simulated runs", by_share[["held", "width"]].mean().rename("{:.0%}".format)

@@ -13,7 +13,7 @@ from sklearn.metrics import fbeta_score, precision_score, recall_score
 
 from benchmarks.ablations import PATCHES, PRIORS
 from benchmarks.figure import draw_real_voters
-from benchmarks.harness import has_held, tally
+from benchmarks.harness import has_held, paired, tally
 from skcrowd import ActiveHybridClassifier, HybridValueOfInformation, Votes
 from skcrowd.workers import Worker, WorkerModel
 
@@ -175,7 +175,6 @@ def ablations(bench):
     """Take out each part of the model in turn, with real voters."""
     ideas = ["nothing", *PRIORS, *PATCHES]
     runs = run_cases(bench, spend_budget, ON_A_BUDGET, without=ideas, seed=bench.seeds(1))
-    groups = runs.groupby(["without", "case"], sort=False)
-    held = groups[["recall held", "precision held"]].mean().mean(axis=1)
-    cells = groups["f3"].mean().map("{:.3f}".format) + held.map(" / {:.0%}".format)
-    yield "F3 / intervals that held", cells.unstack(sort=False)
+    runs["held"] = runs[["recall held", "precision held"]].mean(axis=1)
+    f3, held = (runs.pivot_table(each, "without", "case", sort=False) for each in ("f3", "held"))
+    yield "F3 / intervals that held", paired(f3, held.map("{:.0%}".format))
