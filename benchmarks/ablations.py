@@ -4,23 +4,18 @@ from unittest.mock import patch
 
 import numpy as np
 
+from skcrowd._decision import _bands
 from skcrowd._machine import _default
-from skcrowd._model import NEVER, LatentClassModel
+from skcrowd._model import LatentClassModel
 from skcrowd.active import _checks
 from skcrowd.hybrid import _value
 
-# Parts of the worker model, as arguments to ``WorkerModel(priors=...)``.
-PRIORS = {
-    "pull": dict.fromkeys(["pull", "looks_slope", "score_pull"], (0, 0)),
-    "difficulty": {"difficulty": NEVER},
-    "shared": {"shared": NEVER},
-    "truth_slope": {"truth_slope": (0, 0)},
-    "group": {"group": NEVER},
-    "contamination": {"contamination": NEVER},
-}
-# Parts of the machine and of the run.
+# Parts of the worker model, as arguments to `WorkerModel`.
+SETTINGS = {"difficulty": {"difficulty": False}, "shared error": {"shared_error": 0}}
+# Parts of the fit, the machine and the run.
 PATCHES = {
-    "posterior draws": lambda: patch.object(LatentClassModel, "draw", lambda model, number: model),
+    "recalibration": lambda: patch.object(LatentClassModel, "recalibrate", lambda *_: None),
+    "hidden items": lambda: patch.object(_bands, "HIDDEN", 0.0),
     "random checks": lambda: patch.object(_checks, "CHECK_SHARE", 0.0),
     "exploration bonus": lambda: patch.object(_value, "EXPLORATION", 0.0),
     "pool's mean as an example": lambda: patch.multiple(

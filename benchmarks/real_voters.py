@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import fbeta_score, precision_score, recall_score
 
-from benchmarks.ablations import PATCHES, PRIORS
+from benchmarks.ablations import PATCHES, SETTINGS
 from benchmarks.figure import draw_real_voters
 from benchmarks.harness import has_held, paired, tally
 from skcrowd import ActiveHybridClassifier, HybridValueOfInformation, Votes
@@ -68,6 +68,33 @@ def with_team(model, pool, budget, lead_share):
     return n_read
 
 
+def with_two_screeners(model, pool):
+    """Let two of each record's votes be those of two screeners, whose conflicts a lead settles."""
+    y, seats = pool.y, two_votes(pool, model.random_state)
+    lead = Worker(accuracy=1.0, capacity=len(y) // 5)
+    workers = {"first": Worker(), "second": Worker(), "lead": lead}
+    rng = np.random.default_rng(model.random_state)
+    known = {rng.choice(np.flatnonzero(y == label)): label for label in (1, 0)}
+    of_lead = pd.DataFrame({"item": range(len(y)), "worker": "lead", "label": y})
+    answers = pd.concat([seats, of_lead])
+    model.set_params(workers=workers, budget_per_item=2.2, max_rounds=55)
+    model.fit(pool.words, votes=Votes.from_long(seats[:0], items=range(len(y)), gold=known))
+    n_read = 0
+    while len(asked := model.ask()):
+        given = asked[["item", "worker"]].merge(answers)
+        model.tell(given)
+        model.cancel(retry=False)
+        n_read += len(given)
+    return n_read
+
+
+def two_votes(pool, seed):
+    """Return two random votes on each record, as those of a first and a second screener."""
+    votes = pool.votes_by_row.sample(frac=1, random_state=seed)
+    seat = votes.groupby("item").cumcount().map({0: "first", 1: "second"})
+    return votes.assign(worker=seat).dropna(subset="worker")[["item", "worker", "label"]]
+
+
 def with_model(model, pool, budget, rounds):
     """Start from a language model's verdicts on every record, and let the lead answer."""
     y, votes = pool.y, pool.votes_by_row
@@ -88,7 +115,7 @@ ON_A_BUDGET = {
     "Model and lead": partial(with_model, budget=0.1, rounds=10),
 }
 TO_A_TARGET = {
-    "Team and lead": partial(with_team, budget=2.2, lead_share=0.2),
+    "Two screeners and lead": with_two_screeners,
     "Model and lead": partial(with_model, budget=1, rounds=50),
 }
 
@@ -101,7 +128,7 @@ def one_voter(pool, seed):
 
 def spend_budget(pool, case, seed, without="nothing"):
     """Return the quality of a run, and what became of its claims."""
-    hybrid = HybridValueOfInformation(worker_model=WorkerModel(priors=PRIORS.get(without)))
+    hybrid = HybridValueOfInformation(worker_model=WorkerModel(**SETTINGS.get(without, {})))
     model = ActiveHybridClassifier(hybrid, random_state=seed)
     with PATCHES.get(without, nullcontext)():
         ON_A_BUDGET[case](model, pool)
@@ -124,10 +151,15 @@ def reach_target(pool, case, seed):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The recall target is not assured")  # it is counted
         n_read = TO_A_TARGET[case](model, pool)
-    recall = recall_score(pool.y, model.transduction_)
+    reference = pool.y == 1
+    if model.reference_ == "two screeners":  # they would never find what both of them exclude
+        said_yes = two_votes(pool, seed).query("label == 1")["item"]
+        reference &= np.isin(np.arange(len(pool.y)), said_yes)
+    recall = recall_score(reference, model.transduction_)
     return {
         "work": n_read / len(pool.y),
         "recall": recall,
+        "true recall": recall_score(pool.y, model.transduction_),
         "claimed": model.target_reached_,
         "wrongly": model.target_reached_ and recall < TARGET_RECALL,
     }
@@ -164,7 +196,8 @@ def stopping(bench):
     runs = run_cases(bench, reach_target, TO_A_TARGET, seed=bench.seeds(2))
     columns = {
         "Readings per record": ("work", "mean"),
-        "Recall": ("recall", "mean"),
+        "Recall of the reference's": ("recall", "mean"),
+        "Recall of the review's": ("true recall", "mean"),
         "Said that the target was reached": ("claimed", tally),
         "Said so wrongly": ("wrongly", tally),
     }
@@ -173,7 +206,7 @@ def stopping(bench):
 
 def ablations(bench):
     """Take out each part of the model in turn, with real voters."""
-    ideas = ["nothing", *PRIORS, *PATCHES]
+    ideas = ["nothing", *SETTINGS, *PATCHES]
     runs = run_cases(bench, spend_budget, ON_A_BUDGET, without=ideas, seed=bench.seeds(1))
     runs["held"] = runs[["recall held", "precision held"]].mean(axis=1)
     f3, held = (runs.pivot_table(each, "without", "case", sort=False) for each in ("f3", "held"))

@@ -3,9 +3,9 @@ Language models as grouped voters
 =================================
 
 Five runs of one language model mostly repeat the same mistakes. If they are taken for independent
-voters, they outvote three people and seem more accurate than they are. ``groups=`` says that their
-votes may be copies of one another, and ``VoteAggregator`` learns how often. No language model is
-called here: the runs and the people are simulated.
+voters, they outvote three people and seem more accurate than they are. Near copies are found
+without help, but these differ too often for that. ``groups=`` says that they err together, and
+``VoteAggregator`` learns how far. The runs and the people are simulated.
 """
 
 import matplotlib.pyplot as plt
@@ -25,7 +25,7 @@ def noisy(labels, accuracy):
 
 # Each run repeats one opinion, which is right less often than a person.
 opinion = noisy(truth, 0.75)
-runs = {f"run {i}": noisy(opinion, 0.97) for i in range(5)}
+runs = {f"run {i}": noisy(opinion, 0.92) for i in range(5)}
 people = {name: noisy(truth, 0.85) for name in ["ann", "bo", "cy"]}
 table = pd.DataFrame(runs | people)
 

@@ -1,7 +1,7 @@
 """What estimators that infer true labels from votes have in common."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._model import ItemPrior, LatentClassModel, item_table
+from skcrowd._model import LatentClassModel, Posterior, item_table
 from skcrowd._targets import find_votes, with_classes, with_predicates
 from skcrowd._utils import Array, check_costs, preview
 from skcrowd.votes import Votes
@@ -36,8 +36,9 @@ class WorkerReportMixin:
     def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
         """Say how far each named worker can be trusted.
 
-        The rates count the errors that all voters are estimated to share. The upper ends of the
-        intervals do not, so they also cover voters who are in fact independent.
+        With gold labels of several classes, or a worker of accuracy 1, the rates are a worker's
+        agreement with the truth. Without, they are her agreement with the class that the voters
+        would settle on, and cannot show mistakes that all of them make.
 
         Parameters
         ----------
@@ -72,36 +73,31 @@ class ConsensusMixin(WorkerReportMixin):
             predicate: fitted_worker_model(settings, self.classes_, model)
             for predicate, model in self._models.items()
         }
+        self.converged_ = all(model.converged for model in self._models.values())
 
-    def _parts(
-        self, votes: Votes, priors: list[ItemPrior]
-    ) -> Iterator[tuple[LatentClassModel, Votes, ItemPrior]]:
-        """Return the model, the votes and the prior of each predicate."""
+    def _posteriors(self, votes: Votes, scores: list[Array]) -> list[Posterior]:
+        """Join the votes on each predicate with its scores."""
         votes = with_classes(with_predicates(votes, self.predicates_), self.classes_)
-        return zip(self._models.values(), map(votes.select, self._models), priors, strict=True)
+        pairs = zip(self._models.items(), scores, strict=True)
+        return [model.posterior(votes.select(name), each) for (name, model), each in pairs]
 
-    def _posteriors(self, votes: Votes, priors: list[ItemPrior]) -> list[Array]:
-        parts = self._parts(votes, priors)
-        return [model.posterior(part, prior)[0] for model, part, prior in parts]
+    def _proba(self, votes: Votes, scores: list[Array]) -> Any:
+        return one_or_list([each.proba for each in self._posteriors(votes, scores)])
 
-    def _vote_log_likelihood(self, votes: Votes, priors: list[ItemPrior], weight: Array) -> float:
+    def _vote_log_likelihood(self, votes: Votes, scores: list[Array], weight: Array) -> float:
         n_labels = weight @ votes.n_labels
         if not n_labels:
             raise ValueError(
                 f"There are no votes to score in these {len(votes)} rows. Give rows that have a "
                 "vote or a gold label, and a weight above 0."
             )
-        parts = self._parts(votes, priors)
-        by_item = sum(model.posterior(part, prior)[1] for model, part, prior in parts)
+        by_item = sum(each.log_marginal() for each in self._posteriors(votes, scores))
         return float(weight @ by_item / n_labels)
 
-    def _item_report(self, votes: Votes, priors: list[ItemPrior]) -> pd.DataFrame:
-        index, tables = pd.Index(votes.items, name="item", tupleize_cols=False), []
-        for model, part, prior in self._parts(votes, priors):
-            evidence = model.evidence(model.annotators.design(part), prior)
-            table = item_table(self.classes_, evidence, evidence.posterior()[0])
-            tables.append(table.set_axis(index))
-        return self._stack(tables)
+    def _item_report(self, votes: Votes, scores: list[Array]) -> pd.DataFrame:
+        index = pd.Index(votes.items, name="item", tupleize_cols=False)
+        tables = [item_table(self.classes_, each) for each in self._posteriors(votes, scores)]
+        return self._stack([table.set_axis(index) for table in tables])
 
     def _labels(self, proba: Array | list[Array], costs: Any) -> Array:
         """Return the likeliest class, or the one of least expected cost."""
@@ -110,9 +106,10 @@ class ConsensusMixin(WorkerReportMixin):
             return self.classes_[proba.argmax(axis=-1)]
         return self.classes_[(proba @ check_costs(costs, self.classes_)).argmin(axis=-1)]
 
-    def _warn_unconverged(self, max_iter: int) -> None:
-        message = f"{type(self).__name__} did not converge in {max_iter} steps; raise max_iter."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    def _warn_unless_converged(self, max_iter: int) -> None:
+        if not self.converged_:
+            message = f"{type(self).__name__} did not converge in {max_iter} steps; raise max_iter."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 class VoteClassifierMixin(ConsensusMixin, ClassifierMixin):

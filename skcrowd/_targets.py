@@ -200,8 +200,10 @@ def as_grades(votes: Votes, y: Any = None) -> Votes:
 
 def with_predicates(votes: Votes, predicates: Any) -> Votes:
     """Renumber the predicates to follow `predicates`; nameless ones are matched by position."""
-    predicates = distinct(predicates, "predicate")
     names = votes.predicates.tolist()
+    if getattr(predicates, "dtype", None) == votes.predicates.dtype and list(predicates) == names:
+        return votes
+    predicates = distinct(predicates, "predicate")
     nameless = names in ([UNNAMED], list(range(len(names)))) or predicates.tolist() == [UNNAMED]
     if nameless and set(names) != set(predicates.tolist()):
         if len(names) == len(predicates):
@@ -223,6 +225,8 @@ def with_predicates(votes: Votes, predicates: Any) -> Votes:
 
 def yes_no(votes: Votes) -> Votes:
     """Renumber the labels as 0 for no and 1 for yes."""
+    if votes.classes.dtype == NO_YES.dtype and np.array_equal(votes.classes, NO_YES):
+        return votes
     position = answer_codes(votes.classes)
     if (position == MISSING).any():
         raise ValueError(

@@ -13,27 +13,16 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._consensus import ConsensusMixin, one_or_list
+from skcrowd._consensus import ConsensusMixin
 from skcrowd._machine import LEAST_PROBABILITY
-from skcrowd._model import (
-    KNOWN_PRIOR,
-    MAX_CLASSES_IN_FULL,
-    PROBABILITIES,
-    VOTES_ALONE,
-    ItemPrior,
-    LatentClassModel,
-    Window,
-    label_shares,
-)
+from skcrowd._model import FURTHER, KNOWN_PRIOR, PROBABILITIES, LatentClassModel, Window
 from skcrowd._targets import as_grades, check_labelled, check_votes, with_classes, with_predicates
 from skcrowd._utils import Array, last_sum, normalize, preview
 from skcrowd.votes import Votes, distinct, lookup
-from skcrowd.workers import WorkerModel, build_model, check_worker_model
+from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 
 __all__ = ["VoteAggregator"]
 
-# The first pass takes items with about this many votes in all.
-SAMPLE_VOTES = 50_000
 # On this many items or more, two batches of votes should agree by so many standard errors.
 ENOUGH_ITEMS, LEAST_AGREEMENT = 20, 2.0
 
@@ -48,8 +37,8 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         ``"ordinal"``, ``"majority"``, ``"one_coin"`` or ``"dawid_skene"``.
     max_iter : int, default=300
     tol : float, default=1e-4
-        Stop when two steps raise the log-posterior per vote by less. That is for 50,000 votes. It
-        is tighter for fewer, and looser for more or beyond 30 classes.
+        Stop when the last step and the next raise the log-posterior per vote by less. That is for
+        50,000 votes. It is tighter for fewer, and looser for more.
     window_size : int or None, default=100_000
         For `partial_fit`: how many of the latest votes on each predicate are kept, so that later
         votes on their items can join them. Older ones count through a summary. None keeps all.
@@ -61,6 +50,8 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
     worker_models_ : dict of WorkerModel
         By predicate. With one predicate, also `worker_model_`.
     n_iter_ : int
+    converged_ : bool
+        Whether the fit levelled off within `max_iter` steps.
 
     Examples
     --------
@@ -126,8 +117,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         self.classes_, self.predicates_ = votes.classes, votes.predicates
         self._has_prior = prior is not None
         self._keep(settings, models, windows)
-        if not all(model.converged for model in models.values()):
-            self._warn_unconverged(self.max_iter)
+        self._warn_unless_converged(self.max_iter)
         return self
 
     def partial_fit(
@@ -177,8 +167,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
                 windows[name] = windows[name].joined(new.latest(np.inf))
                 models[name] = self._fit_further(settings, models[name], windows[name])
         self._keep(settings, models, windows)
-        if not all(model.converged for model in models.values()):
-            self._warn_unconverged(self.max_iter)
+        self._warn_unless_converged(self.max_iter)
         return self
 
     def predict_proba(self, votes: Votes, *, prior: Any = None) -> Array | list[Array]:
@@ -195,7 +184,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
         votes = check_votes(votes)
-        return one_or_list(self._posteriors(votes, self._item_priors(votes, prior)))
+        return self._proba(votes, self._scores(votes, prior))
 
     def predict(self, votes: Votes, *, costs: Any = None, prior: Any = None) -> Array:
         """Return the likeliest label. A tie goes to the first class; `item_report` marks it.
@@ -229,9 +218,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         float
         """
         votes = check_votes(votes)
-        return self._vote_log_likelihood(
-            votes, self._item_priors(votes, prior), np.ones(len(votes))
-        )
+        return self._vote_log_likelihood(votes, self._scores(votes, prior), np.ones(len(votes)))
 
     def item_report(self, votes: Votes, *, prior: Any = None) -> pd.DataFrame:
         """Say how sure each label is, and where another vote would help most.
@@ -246,11 +233,11 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         -------
         DataFrame
             By item, and by predicate if there are several: the `label`, its `probability`, whether
-            it is a `tie`, `n_votes`, `difficulty` (how often a voter goes by its looks) and
+            it is a `tie`, `n_votes`, `difficulty` (the share of skill that a voter loses on it) and
             `value_of_vote` (the bits that one more vote is expected to reveal).
         """
         votes = check_votes(votes)
-        return self._item_report(votes, self._item_priors(votes, prior))
+        return self._item_report(votes, self._scores(votes, prior))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -273,35 +260,26 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
             )
 
     def _fit_afresh(self, settings: WorkerModel, window: Window) -> LatentClassModel:
-        """Learn how far workers differ in a pass over a sample, and then the workers from all."""
-        votes, scores = window.votes, window.scores
-        if scores is not None:
-            source = PROBABILITIES
-        else:
-            source = KNOWN_PRIOR if settings.kind == "majority" else VOTES_ALONE
-        model = build_model(settings, label_shares(votes), source=source)
-        model.start_from_majority(votes)
-        # Among many classes the majority is seldom wrong, and one pass will do.
-        dearness = _dearness(votes)
-        if len(votes.classes) <= MAX_CLASSES_IN_FULL:
-            # Multiples of an irrational number fall evenly, and in step with no pattern of rows.
-            in_sample = np.modf(np.arange(len(votes)) * np.sqrt(2))[0] * dearness < 1
-            tol = self.tol * min(dearness, 1) ** 2  # few votes leave plateaus, and are cheap
-            model.fit(votes, scores, weight=1.0 * in_sample, max_iter=self.max_iter, tol=tol)
-        earlier = model.paths
-        model.fit(votes, scores, max_iter=self.max_iter, tol=self.tol * dearness)
-        model.paths = earlier + model.paths
+        source = KNOWN_PRIOR if settings.kind == "majority" else None
+        source = source if window.scores is None else PROBABILITIES
+        model = build_model(
+            settings,
+            label_shares(window.votes),
+            source=source,
+            is_guess_counted=window.scores is None,
+        )
+        model.fit(window.votes, window.scores, max_iter=self.max_iter, tol=self.tol)
         return model
 
     def _fit_further(
         self, settings: WorkerModel, model: LatentClassModel, window: Window
     ) -> LatentClassModel:
         """Go on from a model, or start afresh as the votes double: few can give a wrong mode."""
-        before = round(model.n_seen.sum())
+        before = round(model.tally.by_label.sum())
         if model.earlier is None and window.votes.n_votes.bit_length() > before.bit_length():
             return self._fit_afresh(settings, window)
-        model, tol = copy(model), self.tol * _dearness(window.votes)
-        model.fit(window.votes, window.scores, max_iter=self.max_iter, tol=tol)
+        model = copy(model)
+        model.fit(window.votes, window.scores, FURTHER, max_iter=self.max_iter, tol=self.tol)
         return model
 
     def _keep(
@@ -310,27 +288,18 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         """Store the models, with no more of their votes than `window_size`."""
         self._models, self._windows = models, {}
         for name, model in models.items():
-            model.objective = None  # it holds all the votes, and only posterior draws need it
             kept = self._windows[name] = windows[name].latest(self.window_size or np.inf)
             if kept.size < windows[name].size:
                 model.forget_all_but(kept.votes, kept.scores)
         self._publish_workers(settings)
         self.n_iter_ = max(model.n_iter for model in models.values())
 
-    def _item_priors(self, votes: Votes, prior: Any) -> list[ItemPrior]:
+    def _scores(self, votes: Votes, prior: Any) -> list[Array]:
         check_is_fitted(self, "worker_models_")
         self._check_prior(prior)
         known = replace(votes, classes=self.classes_, predicates=self.predicates_)
         none = np.zeros((1, len(self.classes_)))
-        pairs = zip(self._models.values(), _scores(prior, known), strict=True)
-        return [model.item_prior(none if scores is None else scores) for model, scores in pairs]
-
-
-def _dearness(votes: Votes) -> float:
-    """Return the factor on the tolerance, which grows with the cost of a step."""
-    if len(votes.classes) > MAX_CLASSES_IN_FULL:
-        return (len(votes.classes) / MAX_CLASSES_IN_FULL) ** 2
-    return votes.n_votes / SAMPLE_VOTES
+        return [none if scores is None else scores for scores in _scores(prior, known)]
 
 
 def _windows(votes: Votes, prior: Any) -> dict[Any, Window]:
@@ -381,4 +350,5 @@ def _scores(prior: Any, votes: Votes) -> list[Array | None]:
             "Each row of prior must hold probabilities that add up to 1; got "
             f"{preview(proba[~is_valid].tolist(), 1)}. Pass the result of predict_proba."
         )
-    return list(np.log(proba + LEAST_PROBABILITY / n_classes))
+    logits = np.log(proba + LEAST_PROBABILITY / n_classes)
+    return list(logits - logits.mean(axis=-1, keepdims=True))

@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
 
-from skcrowd._machine import Pool, check_classifier, check_features, make_machine
-from skcrowd._model import N_PASSES, are_copies, label_shares
+from skcrowd._machine import Pool, check_classifier, check_features, fold_seed, make_machine
+from skcrowd._model import are_copies
 from skcrowd._targets import (
     as_grades,
     check_row_order,
@@ -22,7 +22,7 @@ from skcrowd._targets import (
 from skcrowd._utils import MAX_CLASSES, Array, Seed, preview
 from skcrowd.aggregation import VoteAggregator
 from skcrowd.votes import MISSING, UNNAMED, Votes, by_item, distinct, encode, join_by_item, lookup
-from skcrowd.workers import WorkerModel, build_model, check_worker_model
+from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 
 __all__ = ["find_label_errors"]
 
@@ -59,7 +59,7 @@ def find_label_errors(
     worker_model : WorkerModel or str, optional
         As for :class:`~skcrowd.VoteAggregator`.
     random_state : int, RandomState or None, default=None
-        Seeds every ``random_state`` in the estimator that is None.
+        Deals the items into folds, and seeds every ``random_state`` in the estimator that is None.
 
     Returns
     -------
@@ -90,7 +90,7 @@ def find_label_errors(
         X = check_features(BaseEstimator(), X, estimator, reset=True)
         if X.shape[0] != len(table):
             raise ValueError(f"X has {X.shape[0]} rows and y {len(table)}; give one for each item.")
-        pool = Pool.of(X, votes.items)
+        pool = Pool.of(X, votes.items, fold_seed(random_state))
 
     reports, copied = {}, {}
     for name, column in table.items():
@@ -220,10 +220,9 @@ def _posterior(
     """Return the probability of each class, from the votes and any held-out scores."""
     if pool is None:
         return np.asarray(VoteAggregator(settings).fit(votes).predict_proba(votes))
-    machine = make_machine(estimator, pool.X, len(votes.classes), rng)
+    machine = make_machine(estimator, len(votes.classes), rng)
     model = build_model(settings, label_shares(votes), machine)
-    model.start_from_majority(votes)
-    scores = model.fit(votes, pool, n_passes=N_PASSES)
+    scores = model.fit(votes, pool)
     if not scores.any():
         warnings.warn("The estimator learned nothing, so X has no effect.", stacklevel=3)
-    return model.posterior(votes, model.item_prior(scores))[0]
+    return model.posterior(votes, scores).proba

@@ -27,7 +27,8 @@ class SimulatedCrowd(BaseEstimator):
     """Voters who answer from an answer key, with errors that are spread evenly over the classes.
 
     The crowd holds no data: the key is the ``y`` of ``ActiveHybridClassifier.fit``, so it follows
-    the rows wherever scikit-learn shuffles them.
+    the rows wherever scikit-learn shuffles them. For one seed, an answer depends on the item, the
+    predicate, the worker and how often they were asked that, and not on the order of the requests.
 
     Parameters
     ----------
@@ -158,7 +159,7 @@ class Simulation(Voters):
             raise ValueError(f"Accuracies must lie between 0 and 1; got {crowd!r}.")
         if len(key.classes) > 2 and not np.isnan(rates[:2]).all():
             raise ValueError("sensitivity and specificity are for two classes; give an accuracy.")
-        self.crowd, self.rng = crowd, rng
+        self.crowd, self.seed = crowd, rng.randint(2**31 - 1)
         self.by_truth, self.accuracy = rates[:2], rates[2]
         self.hard = rng.random_sample(self.n_asked.shape) < crowd.hard_share
         if crowd.n_workers is not None:
@@ -176,9 +177,9 @@ class Simulation(Voters):
         item, predicate, n_classes = requests.item, requests.question, len(self.key.classes)
         crowd, truth = self.crowd, self.key.gold_codes[item, predicate].astype(int)
         turn = self._turns(item, predicate)
+        talent, spam, luck, slip = _uniforms(self.seed, item, predicate, turn, n_draws=4)
         if crowd.n_workers is None:
             worker, available = np.full(len(item), None), np.ones(len(item), dtype=bool)
-            talent, spam = self.rng.random_sample((2, len(item)))
         else:
             worker = (
                 self.first[item, predicate] + turn * self.stride[item, predicate]
@@ -192,10 +193,18 @@ class Simulation(Voters):
         accuracy = np.where(np.isnan(by_truth), accuracy, by_truth)
         accuracy[self.hard[item, predicate]] = crowd.hard_accuracy
         accuracy[spam < crowd.spammer_share] = 1 / n_classes
-        right = self.rng.random_sample(len(item)) < accuracy
-        wrong = (truth + self.rng.randint(1, max(n_classes, 2), len(item))) % n_classes
-        label = np.where(right, truth, wrong)
+        wrong = (truth + 1 + (slip * (n_classes - 1)).astype(int)) % n_classes
+        label = np.where(luck < accuracy, truth, wrong)
         return {"worker": worker, "label": np.where(available, label, MISSING)}
+
+
+def _uniforms(seed: int, *keys: Array, n_draws: int) -> Array:
+    """Return rows of uniform numbers that depend on each request's keys, and on nothing else."""
+    state = np.full(len(keys[0]), seed, dtype=np.uint64)
+    for key in keys:
+        state = pd.util.hash_array(state) + key.astype(np.uint64)
+    state = pd.util.hash_array(state)
+    return np.array([pd.util.hash_array(state + np.uint64(k)) for k in range(n_draws)]) / 2.0**64
 
 
 class SimulatedTeam(Voters):

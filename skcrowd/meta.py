@@ -3,7 +3,6 @@
 import warnings
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
@@ -11,8 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import VoteClassifierMixin, one_or_list
 from skcrowd._estimators import seeded
-from skcrowd._machine import PlainMachine, Pool, allows_nan, check_classifier, check_features
-from skcrowd._model import ItemPrior, label_shares
+from skcrowd._machine import (
+    PlainMachine,
+    Pool,
+    allows_nan,
+    check_classifier,
+    check_features,
+    fold_seed,
+)
+from skcrowd._model import probabilities
 from skcrowd._targets import (
     as_grades,
     check_labelled,
@@ -21,15 +27,11 @@ from skcrowd._targets import (
     check_weights,
     training_votes,
 )
-from skcrowd._utils import Seed
+from skcrowd._utils import Array, Seed
 from skcrowd.votes import Votes
-from skcrowd.workers import WorkerModel, build_model, check_worker_model
+from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 
 __all__ = ["CrowdClassifier"]
-
-# The five copies train on labels from workers who were judged with the help of a first pass. That
-# one takes two copies, each on about half of the items, which together cost one plain fit.
-N_FIRST_COPIES = 2
 
 
 class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -47,7 +49,7 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     worker_model : WorkerModel or str, optional
         As for :class:`~skcrowd.VoteAggregator`.
     random_state : int, RandomState or None, default=None
-        Seeds every ``random_state`` in the estimator that is None.
+        Deals the items into folds, and seeds every ``random_state`` in the estimator that is None.
 
     Attributes
     ----------
@@ -57,6 +59,8 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The five copies, for one predicate after another. They predict positions in `classes_`.
     worker_models_ : dict of WorkerModel
         By predicate. With one predicate, also `worker_model_`.
+    converged_ : bool
+        Whether the fit of the workers levelled off.
     n_features_in_ : int
 
     Examples
@@ -118,17 +122,10 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "Add items of another class, or name them all with classes= of the Votes."
             )
 
-        pool, models, estimators = Pool.of(X, votes.items), {}, []
+        pool, models, estimators = Pool.of(X, votes.items, fold_seed(self.random_state)), {}, []
         for predicate in votes.predicates.tolist():
-            part, n_classes = votes.select(predicate), len(votes.classes)
-            rough = PlainMachine(estimator, n_classes, N_FIRST_COPIES)
-            model = build_model(settings, label_shares(part), rough)
-            model.start_from_majority(part)
-            if part.n_votes:
-                # A fit that starts out trusting a useless classifier can end up blaming the voters.
-                model = model.with_parameters({"slope": np.zeros(())})
-                model.fit(part, pool)
-            model.machine = machine = PlainMachine(estimator, n_classes)
+            part, machine = votes.select(predicate), PlainMachine(estimator, len(votes.classes))
+            model = build_model(settings, label_shares(part), machine)
             model.fit(part, pool)
             if not machine.models:
                 message = "There are too few labels to train the estimator, so X has no effect."
@@ -152,10 +149,11 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
-        priors = self._item_priors(X, votes)
-        if votes is None:
-            return one_or_list([prior.proba.T for prior in priors])
-        return one_or_list(self._posteriors(check_votes(votes, priors[0].proba.shape[1]), priors))
+        scores = self._scores(X, votes)
+        if votes is not None:
+            return self._proba(check_votes(votes, len(scores[0])), scores)
+        pairs = zip(self._models.values(), scores, strict=True)
+        return one_or_list([probabilities(model.prior_logits(each)) for model, each in pairs])
 
     def vote_log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return how well the model predicts votes, per vote. It needs no true labels.
@@ -169,9 +167,9 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         float
         """
-        priors = self._item_priors(X, y)
-        votes = training_votes(y, None, priors[0].proba.shape[1])
-        return self._vote_log_likelihood(votes, priors, check_weights(sample_weight, len(votes)))
+        scores = self._scores(X, y)
+        votes = training_votes(y, None, len(scores[0]))
+        return self._vote_log_likelihood(votes, scores, check_weights(sample_weight, len(votes)))
 
     def item_report(self, X: Any, votes: Votes) -> pd.DataFrame:
         """Say how sure each label is, and where another vote would help most.
@@ -186,8 +184,8 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         DataFrame
             As from :meth:`VoteAggregator.item_report`.
         """
-        priors = self._item_priors(X, votes)
-        return self._item_report(check_votes(votes, priors[0].proba.shape[1]), priors)
+        scores = self._scores(X, votes)
+        return self._item_report(check_votes(votes, len(scores[0])), scores)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -195,10 +193,10 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.allow_nan = allows_nan(self.estimator)
         return tags
 
-    def _item_priors(self, X: Any, votes: Any) -> list[ItemPrior]:
-        """Return the prior by predicate. Rows that come with `votes` get held-out scores."""
+    def _scores(self, X: Any, votes: Any) -> list[Array]:
+        """Return the scores by predicate. Rows that come with `votes` get held-out ones."""
         check_is_fitted(self, "_models")
         check_row_order(X, votes)
         held_out = votes is not None
         X = check_features(self, X, self.estimator, reset=False)
-        return [model.item_prior(model.score(X, held_out)) for model in self._models.values()]
+        return [model.score(X, held_out) for model in self._models.values()]

@@ -12,21 +12,22 @@ from sklearn.utils import check_scalar
 
 from skcrowd._machine import Machine
 from skcrowd._model import (
-    FIXED,
+    CLASSICS,
     KINDS,
-    NEVER,
     NO_MACHINE,
     PRIORS,
-    Annotators,
+    SHARED_ERROR,
     LatentClassModel,
     Priors,
+    Structure,
+    Voters,
     WorkerEncoder,
-    group_correlations,
-    shared_error,
+    confusion,
     worker_table,
 )
 from skcrowd._terms import Worker
-from skcrowd._utils import Array, preview
+from skcrowd._utils import Array, normalize, preview
+from skcrowd.votes import Votes
 
 __all__ = ["Worker", "WorkerModel"]
 
@@ -44,11 +45,12 @@ class WorkerModel(BaseEstimator):
         equally likely classes, one accuracy per worker, or a free matrix per worker; they ignore
         `difficulty` and `shared_error`.
     difficulty : bool, default=True
-        Whether items differ in how often a voter goes by their looks. Beyond 30 classes none does,
-        and a worker has a skill and a bias for each label in place of a whole matrix.
+        Whether some items are hard for everybody. Beyond 30 classes none is, and a worker has a
+        skill and a bias for each label in place of a whole matrix.
     shared_error : float, optional
-        How often the whole crowd is misled together, relative to how often one voter errs. By
-        default it is learned. State 0 if voters are independent.
+        The probability, up to 0.5, that an item's votes are worth only one of them, since all
+        voters err together. By default 0.15, or 0.05 in a screening, or 0 for Shortest Run. State 0
+        if voters are independent.
     accuracy : float, optional
         A known accuracy for every voter. Nothing is then learned about the workers.
     n_buckets : int, optional
@@ -68,11 +70,12 @@ class WorkerModel(BaseEstimator):
     crowd_confusion_ : ndarray of shape (n_classes, n_classes)
         The same for an unseen or anonymous worker.
     difficulty_prior_ : ndarray of shape (n_levels,)
-        The shares of items on which a voter goes by the looks 0%, 50% and 90% of the time.
+        The shares of easy, middling and hard items.
     shared_error_ : ndarray of shape (n_classes,)
-        The shared error, by true class.
+        The shared error, which is the same for every class.
     group_correlation_ : dict
-        The correlation of two votes by each group on one item, given its true class.
+        The correlation of the errors in each group. Workers who were found to copy one another
+        form a group too, whose name is the tuple of their ids.
 
     Examples
     --------
@@ -107,7 +110,7 @@ class WorkerModel(BaseEstimator):
     @property
     def workers_(self) -> Array:
         """The named workers."""
-        return self._model.annotators.encoder.ids
+        return self._model.voters.encoder.ids
 
     @property
     def class_prior_(self) -> Array:
@@ -117,27 +120,28 @@ class WorkerModel(BaseEstimator):
     @property
     def confusion_(self) -> Array:
         """Each named worker's ``P(label | true class)``."""
-        return self._model.confusion(1 + np.arange(len(self.workers_)))
+        return confusion(self._model, 1 + np.arange(len(self.workers_)))
 
     @property
     def crowd_confusion_(self) -> Array:
         """An unseen worker's ``P(label | true class)``."""
-        return self._model.crowd_confusion.copy()
+        return confusion(self._model, np.array([0]))[0]
 
     @property
     def difficulty_prior_(self) -> Array:
-        """The share of items at each level of difficulty."""
-        return self._model.emission.difficulty @ self.class_prior_
+        """The share of items at each level of difficulty, from the easiest."""
+        return self._model.typical.sum(axis=0)[::-1, 0]
 
     @property
     def shared_error_(self) -> Array:
-        """How often everybody is misled, relative to how often one voter errs."""
-        return shared_error(self._model)
+        """The probability that an item's votes are worth only one, by its class."""
+        return np.full(len(self.classes_), self._model.structure.shared_error)
 
     @property
     def group_correlation_(self) -> dict[Any, float]:
-        """The correlation of two votes by each group on one item, given its true class."""
-        return group_correlations(self._model)
+        """The correlation of the errors in each group."""
+        voters = self._model.voters
+        return dict(zip(voters.encoder.group_names, voters.group_correlation.tolist(), strict=True))
 
 
 def check_worker_model(setting: WorkerModel | str | None) -> WorkerModel:
@@ -152,14 +156,15 @@ def check_worker_model(setting: WorkerModel | str | None) -> WorkerModel:
         check_scalar(setting.n_buckets, "n_buckets", Integral, min_val=1)
     for name, prior in (setting.priors or {}).items():
         if name not in PRIORS:
-            raise ValueError(f"priors may name {preview(PRIORS, 30)}; got {name!r}.")
+            raise ValueError(
+                f"priors may name {preview(PRIORS, 30)}; got {name!r}. If that was a prior of an "
+                "earlier release, CHANGELOG.md says what has taken its place."
+            )
         if np.shape(prior) != (2,) or not np.isfinite(prior).all() or prior[1] < 0:
             raise ValueError(
                 f"The prior of {name!r} must be a finite mean and a standard deviation of at "
                 f"least 0; got {prior!r}."
             )
-        if name in FIXED and prior[1]:
-            raise ValueError(f"{name!r} is never learned, so give it a standard deviation of 0.")
     return setting
 
 
@@ -170,13 +175,14 @@ def build_model(
     *,
     source: Priors | None = None,
     stated: Mapping[Any, float | None] | None = None,
-    selectivity: float | None = None,
+    shared_error: float = SHARED_ERROR,
+    **structure: Any,
 ) -> LatentClassModel:
     """Return a model that has seen no votes. Every estimator builds its own here.
 
     `guess` has the frequencies of the classes. `source` has the priors that depend on where the
-    scores come from. `stated` enrols the workers who can be asked, each with an
-    accuracy or None.
+    scores come from. `stated` enrols the workers who can be asked, each with an accuracy or None.
+    `shared_error` applies unless the settings state one.
     """
     stated = stated or {}
     for accuracy in (settings.accuracy, *stated.values()):
@@ -187,25 +193,33 @@ def build_model(
             )
     if source is None:
         source = NO_MACHINE if machine is None else {}
-    is_latent = settings.kind in ("nominal", "ordinal") and settings.accuracy is None
-    priors = PRIORS | source | KINDS[settings.kind]
-    if not settings.difficulty:
-        priors["difficulty"] = NEVER
-    if not is_latent or settings.shared_error == 0:
-        priors["shared"] = NEVER
-    elif settings.shared_error is not None:
-        priors |= {"shared": (np.log(settings.shared_error), 0), "independent": (1, 0)}
-    priors |= {name: (mean, std) for name, (mean, std) in (settings.priors or {}).items()}
-    ids = np.fromiter(stated, dtype=object, count=len(stated))
-    annotators = Annotators(
-        priors,
+    is_latent = settings.kind not in CLASSICS and settings.accuracy is None
+    own = {name: (mean, std) for name, (mean, std) in (settings.priors or {}).items()}
+    if settings.shared_error is not None:
+        shared_error = settings.shared_error
+    assumed = Structure(
+        PRIORS | source | KINDS[settings.kind] | own,
+        guess,
+        is_ordinal=settings.kind == "ordinal",
+        has_difficulty=is_latent and settings.difficulty,
         is_hierarchical=is_latent,
-        label_shares=guess,
+        shared_error=shared_error * is_latent,
+        **structure,
+    )
+    ids = np.fromiter(stated, dtype=object, count=len(stated))
+    voters = Voters(
+        WorkerEncoder(settings.n_buckets).extended(ids, np.full(len(ids), None)),
         accuracy=np.nan if settings.accuracy is None else settings.accuracy,
         stated={name: accuracy for name, accuracy in stated.items() if accuracy is not None},
-        encoder=WorkerEncoder(settings.n_buckets).extended(ids, np.full(len(ids), None)),
     )
-    return LatentClassModel(annotators, guess, machine, selectivity)
+    return LatentClassModel(assumed, voters, machine)
+
+
+def label_shares(votes: Votes) -> Array:
+    """Return how often each label is given, as a first guess at the classes' frequencies."""
+    n_classes, gold = len(votes.classes), votes.gold_codes[votes.gold_codes >= 0]
+    counts = np.bincount(votes.label_codes, None, n_classes) + np.bincount(gold, None, n_classes)
+    return normalize(counts + 10 / n_classes)
 
 
 def fitted_worker_model(
@@ -213,7 +227,7 @@ def fitted_worker_model(
 ) -> WorkerModel:
     """Return a copy of the settings that describes the workers of a model as they are now."""
     fitted, snapshot = clone(settings), copy(model)
-    snapshot.machine = snapshot.objective = None
+    snapshot.machine = None
     fitted.classes_, fitted._model = classes, snapshot
     return fitted
 

@@ -39,13 +39,6 @@ def no_waiting_for_the_disk():
         yield
 
 
-@pytest.fixture
-def few_draws(monkeypatch):
-    """Refit 4 times for a run's intervals, in tests that show them and check none of their ends."""
-    for module in ("hybrid._screener", "active._screening", "active._labelling"):
-        monkeypatch.setattr(f"skcrowd.{module}.N_DRAWS", 4)
-
-
 class ChatServer(ThreadingHTTPServer):
     """A stand-in on loopback for a language model's server.
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from skcrowd import VoteAggregator, Votes
-from skcrowd._model._objective import Summary
+from skcrowd._model._consensus import Summary
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.workers import WorkerModel
 

@@ -15,7 +15,7 @@ import pytest
 from scipy.special import logit
 
 import skcrowd
-from skcrowd._model import PRIORS, SCREENING
+from skcrowd._model import PRIORS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -115,4 +115,4 @@ def test_the_table_of_priors_is_the_models():
     text = (ROOT / "docs/models.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\w+)`\S* \| ([^|]+) \| ([\d.]+) \|", text, re.MULTILINE)
     stated = {name: pytest.approx((number(mean), number(std))) for name, mean, std in rows}
-    assert stated == PRIORS | SCREENING
+    assert stated == PRIORS

@@ -164,6 +164,11 @@ def test_column_transformer(routing):
     assert pipe[-1].worker_report()["n_votes"].sum() == VOTES.n_votes
 
 
+def held_out_scores(**params):
+    model = CrowdLogisticRegression(**params)
+    return [model.fit(X[a], VOTES[a]).vote_log_likelihood(X[b], VOTES[b]) for a, b in FOLDS]
+
+
 @pytest.mark.parametrize(
     ("Search", "options", "scoring"),
     [(GridSearchCV, {}, None), (RandomizedSearchCV, {"n_iter": 2}, vote_log_likelihood)],
@@ -171,8 +176,10 @@ def test_column_transformer(routing):
 def test_search_on_votes_alone(Search, options, scoring, fits, routing):
     grid = {"C": [1e-6, 1.0]}
     search = Search(Witness(), grid, cv=3, scoring=scoring, error_score="raise", **options)
-    assert search.fit(X, VOTES).best_params_ == {"C": 1.0}
+    results = search.fit(X, VOTES).cv_results_
     assert fits == [*training_rows(FOLDS) * 2, list(range(N))]
+    for params, score in zip(results["params"], results["mean_test_score"], strict=True):
+        assert score == pytest.approx(np.mean(held_out_scores(**params)))
 
 
 def test_search_with_labels_stratifies_and_scores_by_them(fits, routing):
@@ -234,7 +241,7 @@ def test_learning_curve(beside_labels, fits, routing):
 def test_validation_curve(fits):
     _, scores = validation_curve(Witness(), X, VOTES, param_name="C", param_range=[1e-6, 1], cv=3)
     assert fits == [train for train in training_rows(FOLDS) for _ in range(2)]
-    assert (scores[1] > scores[0]).all()
+    assert_allclose(scores, [held_out_scores(C=1e-6), held_out_scores(C=1)])
 
 
 @pytest.mark.parametrize("ensemble", [True, False])
@@ -389,5 +396,6 @@ def test_text_labels_and_ids_survive_a_search():
     )
     votes = Votes.from_long(table, items=[f"id{row}" for row in range(N)])
     search = GridSearchCV(CrowdLogisticRegression(), {"C": [1.0]}, cv=2).fit(X, votes)
-    assert_same_model(search, CrowdLogisticRegression().fit(X, VOTES))
+    in_numbers = Votes.from_long(table.assign(label=1 * (table.label == "dog")), items=votes.items)
+    assert_same_model(search, CrowdLogisticRegression().fit(X, in_numbers))
     assert search.classes_.tolist() == ["cat", "dog"]

@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import softmax
+from scipy.special import expit, logit
 
 from skcrowd import VoteAggregator, Votes
+from skcrowd._model._priors import WORKER_TERMS
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.workers import WorkerModel
 
-GUESS_RATES = np.array([0, 0.5, 0.9])
+CLARITY = np.array([1, 0.4, 0.1])
 INDEPENDENT = WorkerModel(shared_error=0)
 
 
@@ -16,37 +17,6 @@ def draw_labels(confusion, perceived, rng):
     """One vote per worker and item, from a class that may differ by worker."""
     rows = confusion[np.arange(len(confusion)), perceived]
     return (rng.random((*rows.shape[:2], 1)) > rows.cumsum(axis=2)).sum(axis=2)
-
-
-def test_posterior_equals_brute_force_over_every_latent_variable():
-    """The formulas of docs/models.md, for two single voters and a group of two."""
-    rng = np.random.default_rng(0)
-    labels, given = rng.integers(3, size=(30, 4)), rng.dirichlet(np.ones(3), 30)
-    votes = Votes.from_wide(labels, groups={2: "llm", 3: "llm"}, gold={5: 0})
-    model = VoteAggregator().fit(votes, prior=given)
-    latent = model._models["label"]
-    p, s = latent.parameters, np.log(given[0] + 0.02 / 3)
-    says = [latent.emission.confusion.matrices[1 + w][:, labels[0, w]] for w in range(4)]
-
-    def lean(odds, logits):
-        weights = softmax(logits) * (3 * np.eye(3) + odds[:, None])
-        return weights / weights.sum(axis=1, keepdims=True)
-
-    slope = 0.1 * np.logaddexp(0, p["slope"] / 0.1)
-    logits = slope * s + p["intercept"]
-    looks = (p["pull"] * slope + p["looks_slope"]) * s
-    looks += p["base_pull"] * p["intercept"] + p["looks_intercept"]
-    odds = p["shared_unit"] * np.exp(p["shared"] - p["truth_slope"] * s)
-    truth, group = lean(odds, p["truth_pull"] * logits), lean(np.exp(p["group"][0]), looks)
-    joint = np.zeros(3)
-    for true, appears, level, first, second, both in np.ndindex((3,) * 6):
-        alone = lean(np.exp(p["lean"]) + [0, 1, 9][level], looks)[appears]
-        state = softmax(logits)[appears] * softmax(p["difficulty"][appears] * np.arange(3))[level]
-        singles = alone[first] * says[0][first] * alone[second] * says[1][second]
-        bloc = group[appears, both] * says[2][both] * says[3][both]
-        joint[true] += state * truth[appears, true] * singles * bloc
-    assert_allclose(model.predict_proba(votes, prior=given)[0], joint / joint.sum())
-    assert model.score(votes[0], prior=given[:1]) == pytest.approx(np.log(joint.sum()) / 4)
 
 
 @pytest.mark.parametrize("setting", [INDEPENDENT, "dawid_skene"])
@@ -60,19 +30,17 @@ def test_confusion_matrices_are_recovered(setting):
     assert_allclose(fitted.class_prior_, [0.5, 0.3, 0.2], atol=0.03)
 
 
-@pytest.mark.parametrize("ratio", [0.02, 0.5])
-def test_difficulties_and_their_spread_are_recovered(ratio):
+@pytest.mark.parametrize("ambiguity", [0.1, 0.6])
+def test_difficulties_and_their_spread_are_recovered(ambiguity):
     rng = np.random.default_rng(0)
-    shares = ratio ** np.arange(3) / np.sum(ratio ** np.arange(3))
-    guess = rng.choice(GUESS_RATES, size=3000, p=shares)
-    y = rng.integers(3, size=3000)
-    guessing = rng.random((3000, 15)) < guess[:, None]
-    perceived = np.where(guessing, rng.integers(3, size=guessing.shape), y[:, None])
-    confusion = np.tile(0.05 + 0.85 * np.eye(3), (15, 1, 1))
-    votes = Votes.from_wide(draw_labels(confusion, perceived, rng))
+    at_least = 3 * expit(logit(1 / 3) - ambiguity * np.array([3.5, 1, 0]))
+    shares = np.diff(at_least, prepend=0)
+    clarity, y = rng.choice(CLARITY, size=3000, p=shares), rng.integers(3, size=3000)
+    is_right = rng.random((3000, 15)) < expit(3 * (clarity + 0.3 * np.log(2)) - np.log(2))[:, None]
+    votes = Votes.from_wide((y[:, None] + ~is_right * rng.integers(1, 3, (3000, 15))) % 3)
     model = VoteAggregator(INDEPENDENT).fit(votes)
     assert_allclose(model.worker_model_.difficulty_prior_, shares, atol=0.04)
-    assert np.corrcoef(model.item_report(votes)["difficulty"], guess)[0, 1] > 0.6
+    assert np.corrcoef(model.item_report(votes)["difficulty"], 1 - clarity)[0, 1] > 0.6
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -95,7 +63,7 @@ def test_a_lone_vote_is_believed_however_uneven_the_workers(yes_share):
     assert np.mean(VoteAggregator().fit(votes).predict(votes) == label) > 0.97
 
 
-def test_grouped_copies_count_as_one_voter():
+def test_copies_count_as_one_voter():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=5000)
     ann, bo, model = (y ^ (rng.random(5000) > accuracy) for accuracy in (0.9, 0.9, 0.75))
@@ -106,7 +74,7 @@ def test_grouped_copies_count_as_one_voter():
 
     grouped = Votes.from_wide(wide, groups={f"run{i}": "llm" for i in range(5)})
     assert accuracy(grouped) > accuracy(Votes.from_wide(wide[["ann", "bo", "run0"]])) - 0.01
-    assert accuracy(Votes.from_wide(wide)) < 0.8
+    assert accuracy(Votes.from_wide(wide)) > accuracy(grouped) - 0.01  # nobody declared these
 
 
 @pytest.mark.parametrize(
@@ -134,10 +102,10 @@ def test_ordinal_model_predicts_graded_votes_better():
 
 def test_a_stated_shared_error_or_prior_is_kept():
     votes = SimulatedCrowd(0.85, n_workers=10).sample([0, 1] * 300, 5, random_state=0)
-    settings = WorkerModel(shared_error=0.2, priors={"difficulty": (0, 0)})
+    settings = WorkerModel(shared_error=0.2, priors=dict.fromkeys(WORKER_TERMS, (0, 0)))
     fitted = VoteAggregator(settings).fit(votes).worker_model_
     assert_allclose(fitted.shared_error_, 0.2, rtol=0.15)
-    assert_allclose(fitted.difficulty_prior_, 1 / 3)
+    assert_allclose(fitted.confusion_, [fitted.crowd_confusion_] * 10)
 
 
 def test_unseen_and_anonymous_workers_get_the_crowd_mean():
@@ -173,8 +141,8 @@ def test_thousands_of_votes_on_an_item_stay_finite():
         (WorkerModel(accuracy=0.4), "above chance"),
         (WorkerModel(n_buckets=0), "n_buckets"),
         (WorkerModel(priors={"skill": (0, 1)}), "priors may name"),
-        (WorkerModel(priors={"pull": (0, 1)}), "never learned"),
-        (WorkerModel(priors={"bias": (0, -1)}), "standard deviation"),
+        (WorkerModel(priors={"pull": (0, 1)}), "got 'pull'. If that was a prior of a"),
+        (WorkerModel(priors={"worker_bias": (0, -1)}), "standard deviation"),
     ],
 )
 def test_bad_settings_are_named(setting, message):

@@ -12,6 +12,8 @@ from skcrowd._utils import Array, Matrix
 
 # All workers are weighed on this many times as many items as a round has requests.
 SHORTLIST = 2
+# Of a large pool, only the items most in doubt are weighed: this many, or more for each request.
+FEWEST_WEIGHED, WEIGHED_PER_REQUEST = 50_000, 6
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Requests:
 
     def __len__(self) -> int:
         return len(self.item)
+
+    def __getitem__(self, which: Array) -> Self:
+        return type(self)(*(each[which] for each in vars(self).values()))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(np.append, vars(self).values(), vars(other).values()))
@@ -75,7 +80,11 @@ class Allocation:
     @property
     def n_shortlisted(self) -> int:
         """The most items that are worth weighing for every worker."""
-        return SHORTLIST * self.n_requests
+        return self.n_requests * (SHORTLIST if len(self.available) > 1 else 1)
+
+    def only(self, members: Array) -> Self:
+        """Return the same round for some of the team, who are given as a mask."""
+        return replace(self, room=np.where(members, self.room, 0))
 
     def after(self, requests: Requests) -> Self:
         """Return what is left of the round once some requests are made."""
@@ -139,20 +148,26 @@ class Allocation:
         row, column = row[list(chosen.values())], column[list(chosen.values())]
         return Requests(item[row], question[row, column], workers[column], value[row, column])
 
-    def best(self, worth: Callable[..., Array], informativeness: Array, least: float) -> Requests:
+    def best(
+        self, worth: Callable[..., Array], doubt: Array, informativeness: Array, least: float
+    ) -> Requests:
         """Return the requests that gain most per unit of price, and more than `least` each.
 
         ``worth(items, question, worker)`` gives the gains of the next `depth` votes on each item.
-        Only a few workers are weighed on the whole pool: the most informative, outright and for the
-        money. They pick a shortlist, on which all the workers compete.
+        `doubt` is the loss of deciding each item now. Only a few workers are weighed on the whole
+        pool: the most informative, outright and for the money. They pick a shortlist, on which all
+        the workers compete.
         """
         workers, items = self.available, np.arange(len(self.askable))
         if not self.n_requests:
             return Requests.none()
+        if len(items) > (n_weighed := max(FEWEST_WEIGHED, WEIGHED_PER_REQUEST * self.n_requests)):
+            doubt = doubt * self.open_to_any(workers).any(axis=1)
+            items = np.sort(np.argpartition(-doubt, n_weighed)[:n_weighed])
         if len(workers) > 1:
             promise = np.zeros(len(items))
             for alike in (workers[self.team.reads[workers] == reads] for reads in (False, True)):
-                is_open = self.open_to_any(alike)
+                is_open = self.open_to_any(alike)[items]
                 criteria = (
                     informativeness[alike],
                     informativeness[alike] / self.team.unit_price[alike],
@@ -160,13 +175,20 @@ class Allocation:
                 for leader in {alike[each.argmax()] for each in criteria if len(alike)}:
                     values = self._offers(worth, items, leader, is_open)[1]
                     promise = np.maximum(promise, values[:, 0])
-            items = np.argsort(-promise, kind="stable")[: self.n_shortlisted]
+            items = items[np.argsort(-promise, kind="stable")[: self.n_shortlisted]]
         questions = range(len(self.takes))
         is_open = np.stack([self.open_to(items, q, workers) for q in questions], axis=-1)
         offers = [self._offers(worth, items, w, is_open[:, k]) for k, w in enumerate(workers)]
         question = np.column_stack([each for each, _ in offers]).repeat(self.depth, axis=0)
         value = np.column_stack([each.ravel() for _, each in offers])
         value *= value * self.team.unit_price[workers] > least
+        # A worker who cannot take the whole round goes where she gains most over those who can.
+        is_scarce = self.room[workers] < min(self.n_requests, len(value))
+        if not is_scarce.all():
+            otherwise = value[:, ~is_scarce].max(axis=1)
+            for k in np.flatnonzero(is_scarce):
+                ranked = np.argsort(otherwise - value[:, k], kind="stable")
+                value[ranked[int(self.room[workers[k]]) :], k] = 0
         return self.choose(items.repeat(self.depth), question, workers, value)
 
     def fill(self, item: Array, question: Array, informativeness: Array) -> Requests:

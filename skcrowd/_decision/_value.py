@@ -1,13 +1,12 @@
 """The value of information: how far further votes are expected to lower the loss of deciding."""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 from scipy.special import binom
 
 from skcrowd._decision._beliefs import Beliefs
-from skcrowd._model import Emission, Evidence
+from skcrowd._model import Posterior
 from skcrowd._utils import Array
 
 # One vote often cannot change a decision, so runs of these lengths are valued, per vote.
@@ -16,7 +15,7 @@ HORIZONS = np.array([1, 2, 3, 5, 8])
 N_CONTENDERS = 6
 # A round values this many items on each question, or more if it is a large one.
 FEWEST_VALUED = 10_000
-_CHUNK = 1024  # rows valued at a time, so that the outcomes stay in the processor's cache
+_CHUNK = 2048  # rows valued at a time, so that the outcomes stay in the processor's cache
 
 
 def decision_loss(joint: Array, costs: Array, exploration: Array | float) -> Array:
@@ -38,8 +37,8 @@ def decision_loss(joint: Array, costs: Array, exploration: Array | float) -> Arr
 def best_gains(gains: Callable[[Array], Array], at_stake: Array, least: float, n: int) -> Array:
     """Return the `gains` of some rows, or zeros for those that cannot be among the `n` best.
 
-    No vote gains more than the loss that is `at_stake`, so most rows need not be valued. Of a large
-    pool, only those with the most at stake are.
+    No vote gains more than the true answer would, which is `at_stake`, so most rows need not be
+    valued. Of a large pool, only those with the most at stake are.
     """
     rows = np.flatnonzero(at_stake > least)
     ends = [2 * n, max(FEWEST_VALUED, 5 * n // 2)]
@@ -55,22 +54,12 @@ def best_gains(gains: Callable[[Array], Array], at_stake: Array, least: float, n
     return result
 
 
-@cache
-def shorter_runs(lengths: tuple[int, ...]) -> Array:
-    """Return the chance of each number of yeses in each run, given that in the longest."""
-    n_votes = np.repeat(lengths, np.add(lengths, 1))[:, None]
-    n_yes = np.concatenate([np.arange(n + 1) for n in lengths])[:, None]
-    longest, of_longest = max(lengths), np.arange(max(lengths) + 1)
-    ways = binom(of_longest, n_yes) * binom(longest - of_longest, n_votes - n_yes)
-    return ways / binom(longest, n_votes)
-
-
 def screening_gains(
     beliefs: Beliefs,
     rows: Array,
     question: int,
-    emission: Emission,
     voter: int,
+    yes_rates: Array,
     *,
     costs: Array,
     exploration: Array,
@@ -79,18 +68,21 @@ def screening_gains(
 ) -> Array:
     """Value the next `depth` votes on each row, each by the best run that it begins.
 
-    A run has up to `longest` votes, by voters like this one.
+    A run has up to `longest` votes, by voters who say yes at these rates by class and level.
     """
     horizons = HORIZONS[longest >= HORIZONS]
-    outcomes = shorter_runs(tuple(horizons))
-    by_horizon = (np.repeat(horizons, horizons + 1) == horizons[:, None]).astype(float)
+    # The outcomes are each number of yeses in each run, from the run of no votes.
+    lengths = np.append(0, horizons)
+    n_votes = np.repeat(lengths, lengths + 1)[:, None, None]
+    n_yes = np.concatenate([np.arange(n + 1) for n in lengths])[:, None, None]
+    chances = binom(n_votes, n_yes) * yes_rates**n_yes * (1 - yes_rates) ** (n_votes - n_yes)
+    by_length = (n_votes.ravel() == lengths[:, None]).astype(float)
     gains = np.zeros((len(HORIZONS), len(rows)))
     for start in range(0, len(rows), _CHUNK):
         part = slice(start, start + _CHUNK)
-        runs = beliefs.next_run(question, rows[part], emission, voter, horizons[-1])
-        after = (outcomes @ runs.reshape(len(runs), -1)).reshape(len(outcomes), 2, -1)
-        left = by_horizon @ decision_loss(after, costs, exploration[part])
-        gains[: len(horizons), part] = decision_loss(runs.sum(0), costs, exploration[part]) - left
+        after = beliefs.after_votes(question, voter, rows[part], chances)
+        left = by_length @ decision_loss(after, costs, exploration[part])
+        gains[: len(horizons), part] = left[0] - left[1:]
     values = [(gains / HORIZONS[:, None]).max(axis=0)]
     for bought in range(1, depth):
         further = (gains[bought:] - gains[bought - 1]) / (HORIZONS[bought:, None] - bought)
@@ -99,22 +91,25 @@ def screening_gains(
 
 
 def labelling_gains(
-    evidence: Evidence,
-    proba: Array,
-    rows: Array,
-    emission: Emission,
-    voter: int,
-    costs: Array,
-    exploration: float,
+    posterior: Posterior, rows: Array, voter: int, rates: Array, costs: Array, exploration: float
 ) -> Array:
-    """Return the expected fall in loss from one vote on each row, among any number of classes."""
+    """Return the expected fall in loss from one vote on each row, among any number of classes.
+
+    `rates` is the voter's ``P(label | class, level)``.
+    """
     gains = np.empty(len(rows))
     for start in range(0, len(rows), _CHUNK):
-        part = slice(start, start + _CHUNK)
-        given_class, before, top = evidence.next_vote(
-            rows[part], proba, emission, voter, N_CONTENDERS
-        )
-        among = costs[top[:, None], top]
-        left = decision_loss(given_class * before, among, exploration).sum(axis=0)
-        gains[part] = decision_loss(before, among, exploration) - left
+        some = rows[start : start + _CHUNK]
+        top = np.argsort(-posterior.proba[some], axis=1)[:, :N_CONTENDERS].T
+        levels, kept, otherwise = posterior.outlook(some, voter)
+        levels, at = np.take_along_axis(levels, top[:, None], axis=0), np.arange(len(some))
+        given_class = np.einsum("lznd,zdn->lzn", rates[top, :, top[:, None]], levels)
+        if_astray = (given_class * otherwise[top, at]).sum(axis=1, keepdims=True)
+        given_class += (1 - kept[top, at]) * (if_astray - given_class)
+        any_other = (1 - given_class.sum(axis=0, keepdims=True)).clip(0)
+        before = posterior.proba[some, top]
+        before /= before.sum(axis=0)
+        after, among = np.concatenate([given_class, any_other]) * before, costs[top[:, None], top]
+        left = decision_loss(after, among, exploration).sum(axis=0)
+        gains[start : start + _CHUNK] = decision_loss(before, among, exploration) - left
     return gains

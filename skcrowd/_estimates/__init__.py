@@ -1,5 +1,3 @@
 """Figures about a pool, with intervals: from a random sample of gold labels, or from a model."""
 
 from skcrowd._estimates._figures import class_shares, evaluate, gold_size, make_vote_scorer
-from skcrowd._estimates._intervals import figure_table
-from skcrowd._estimates._model_based import count_interval, count_variance, shift_variance

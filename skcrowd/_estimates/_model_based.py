@@ -12,31 +12,21 @@ from skcrowd._utils import Array
 
 # The shift also reaches items that look certain, as if this share of them were like any other.
 CONTAMINATION = 0.05
-# Its variance is 1 more than this at first, and that 1 is halved by so many trusted answers.
-LASTING_VARIANCE, HALVING_ANSWERS = 0.33**2, 10
-# A class may also be off by about one item in this many plus the trusted answers.
+# The standard deviation of that shift.
+SHIFT_STD = 1.05
+# A class may also be off by about one item in this many.
 UNSEEN_AMONG = 20
 
 
-def shift_variance(n_answers: Array | int) -> Array | float:
-    """Return the variance of a model's error in log-odds, after so many trusted answers."""
-    return LASTING_VARIANCE + HALVING_ANSWERS / (HALVING_ANSWERS + n_answers)
-
-
-def count_variance(
-    proba: Array, shares: Array, n_classes: int, n_answers: Array | int = 0
-) -> Array:
+def count_variance(proba: Array, shares: Array, n_classes: int) -> Array:
     """Return the variance of each class's count, around the sum of the items' probabilities.
 
-    `shares` are those of the whole pool, and `n_answers` is how many trusted answers the model has
-    had since each item arrived.
+    `shares` are those of the whole pool.
     """
-    n_answers = np.broadcast_to(n_answers, len(proba))
     blurred = (1 - CONTAMINATION) * proba + CONTAMINATION * shares
-    slope = blurred * (1 - blurred)  # of a probability, by its log-odds
-    shift = np.sqrt(shift_variance(n_answers))
-    unseen = np.sum(1 / (UNSEEN_AMONG + n_answers)) * 2 / n_classes
-    return slope.sum(axis=0) + (shift @ slope) ** 2 + unseen**2
+    slope = np.sum(blurred * (1 - blurred), axis=0)  # of the count, by the shift
+    unseen = len(proba) / UNSEEN_AMONG * 2 / n_classes
+    return slope + (SHIFT_STD * slope) ** 2 + unseen**2
 
 
 def count_interval(mean: Array, variance: Array, n_items: int, confidence: float) -> Array:

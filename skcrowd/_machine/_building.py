@@ -14,13 +14,13 @@ from skcrowd._machine._machines import Machine, PlainMachine
 
 
 def make_machine(
-    estimator: Any, X: Any, n_classes: int, rng: np.random.RandomState, alone: bool = False
+    estimator: Any, n_classes: int, rng: np.random.RandomState, alone: bool = False
 ) -> Machine | None:
-    """Build the machine for a pool: none, the default one, or copies of a classifier."""
+    """Build a machine: none, the default one, or copies of a classifier."""
     if estimator is None:
         return None
     if isinstance(estimator, str) and estimator == "auto":
-        return DefaultMachine(X, n_classes, alone)
+        return DefaultMachine(n_classes, alone)
     return PlainMachine(seeded(check_classifier(estimator), rng), n_classes)
 
 
@@ -51,7 +51,9 @@ def check_features(owner: BaseEstimator, X: Any, setting: Any, *, reset: bool) -
     )
     # Products with sparse rows take most of the time, and half the bytes take half as long.
     only_default = all(isinstance(estimator, str) for estimator in estimators)
-    return X.astype(np.float32, copy=False) if only_default and sp.issparse(X) else X
+    if only_default and sp.issparse(X):
+        return type(X)((X.data.astype(np.float32, copy=False), X.indices, X.indptr), X.shape)
+    return X
 
 
 def allows_nan(setting: Any) -> bool:

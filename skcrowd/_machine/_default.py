@@ -6,10 +6,8 @@ noes, and noes among the best-scoring items do not turn it against all that is l
 """
 
 import numpy as np
-import scipy.sparse as sp
 
-from skcrowd._machine._features import column_moments
-from skcrowd._machine._folds import N_FOLDS
+from skcrowd._machine._folds import N_FOLDS, Pool
 from skcrowd._machine._machines import LogisticMachine, SoftLabels
 from skcrowd._utils import LOG_FLOOR, Array, Matrix
 
@@ -18,31 +16,33 @@ LOGIT_VARIANCE = 4.0
 # The pool's mean weighs as much as this many examples of the rarer class: many if this machine
 # alone picks what is voted on, and few if other questions or classes have a say in that.
 POOL_WEIGHT_ALONE, POOL_WEIGHT_AMONG_OTHERS = 60.0, 10.0
-# Each training carries on from the last, so a few steps keep up with the votes.
-STEPS_PER_TRAINING = 6
+# Each training goes on from the last, so a few steps keep up. The one after a rough one takes more.
+USUAL_STEPS, FULL_STEPS = 4, 8
 
 
 class DefaultMachine(LogisticMachine):
     """Logistic regression with balanced classes, which also learns from the pool's mean."""
 
-    def __init__(self, pool: Matrix, n_classes: int, alone: bool) -> None:
-        mean, square = column_moments(pool, np.ones(pool.shape[0]))
-        C = LOGIT_VARIANCE / max(float(np.sum(square - mean**2)), 1e-12)
-        super().__init__(len(mean), n_classes, C=C, max_iter=STEPS_PER_TRAINING)
+    def __init__(self, n_classes: int, alone: bool) -> None:
+        super().__init__(n_classes, tol=0)
+        self.was_rough = False
         self.pool_weight = POOL_WEIGHT_ALONE if alone else POOL_WEIGHT_AMONG_OTHERS
-        self.mean = (sp.csr_array if sp.issparse(pool) else np.array)(mean[None], dtype=pool.dtype)
 
-    def loosen(self, factor: float) -> None:
-        """Divide the penalty by a factor."""
-        self.options = self.options | {"C": factor * self.options["C"]}
+    def train(self, pool: Pool, labels: SoftLabels, is_rough: bool = False) -> Array:
+        """Learn from the labels and the pool's mean, and return scores for all rows."""
+        mean, square = pool.moments
+        variance = max(float(np.sum(square - mean**2)), 1e-12)
+        n_steps, self.was_rough = FULL_STEPS if self.was_rough else USUAL_STEPS, is_rough
+        self.options = self.options | {
+            "C": LOGIT_VARIANCE / variance,
+            "centre": mean,
+            "max_iter": n_steps,
+        }
+        return super().train(pool, labels, is_rough)
 
     def _fit(self, X: Matrix, labels: SoftLabels, in_training: Array) -> None:
         # The mean comes once for each class, weighted by the base rates.
-        base_rates, copies = labels.base_rates, np.zeros(self.n_classes, dtype=int)
-        if sp.issparse(X):
-            X = sp.vstack([X, self.mean[copies]], format="csr")
-        else:
-            X = np.vstack([X, self.mean[copies]])
+        base_rates = labels.base_rates
         of_mean = 2 * self.pool_weight * base_rates / (1 - base_rates @ base_rates)
         weight = np.vstack(
             [

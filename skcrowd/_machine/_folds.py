@@ -1,14 +1,16 @@
 """Cross-fitting: deal items into folds, and remember the scores that were blind to their votes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
+from sklearn.utils import check_random_state
 
-from skcrowd._machine._features import sketch
-from skcrowd._utils import Array, take_rows
+from skcrowd._machine._features import column_moments, sketch
+from skcrowd._utils import Array, Seed
 
 N_FOLDS = 5
 # Rows are the same if their sketches differ by less than this share of a typical one.
@@ -21,31 +23,38 @@ class Pool:
 
     X: Any
     folds: Array
-    sketches: Array
 
     @classmethod
-    def of(cls, X: Any, items: Array) -> Self:
-        """Deal the rows into folds, and sketch them."""
-        sketches = sketch(X)
-        return cls(X, deal_folds(sketches, items, N_FOLDS), sketches)
+    def of(cls, X: Any, items: Array, seed: int) -> Self:
+        """Deal the rows into folds."""
+        return cls(X, deal_folds(items, seed))
 
-    def __getitem__(self, rows: Array) -> Self:
-        return type(self)(take_rows(self.X, rows), self.folds[rows], self.sketches[rows])
+    @cached_property
+    def sketches(self) -> Array:
+        """A few numbers for each row, by which it is recognised."""
+        return sketch(self.X)
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the mean square of each feature."""
+        return column_moments(self.X, np.ones(self.X.shape[0]))
 
 
-def deal_folds(sketches: Array, items: Array, n_folds: int) -> Array:
-    """Deal rows into equal folds by their sketches, so that neither order nor ids matter.
+def fold_seed(random_state: Seed) -> int:
+    """Return the seed of the folds. Without one they are still the same in every fit."""
+    return 0 if random_state is None else check_random_state(random_state).randint(2**31 - 1)
+
+
+def deal_folds(items: Array, seed: int) -> Array:
+    """Deal items into folds by their ids, so that neither the features nor other items matter.
 
     The copies of an item that resampling makes stay together: one in another fold would show the
-    classifier the very votes that it is tested on. Distinct items with equal features have votes
-    of their own, and are dealt apart.
+    classifier the very votes that it is tested on.
     """
-    item = pd.factorize(items)[0]
-    order = np.lexsort((item, sketches[:, 0]))
-    is_new = (np.diff(sketches[order, 0]) > tolerance(sketches)) | (np.diff(item[order]) != 0)
-    folds = np.empty(len(order), dtype=np.intp)
-    folds[order] = np.append(0, np.cumsum(is_new)) % n_folds
-    return folds
+    ids = pd.Series(items).infer_objects()
+    ids = ids.astype(np.int64) if ids.dtype.kind in "iu" else ids.astype(str)
+    hashes = pd.util.hash_pandas_object(ids, index=False).to_numpy()
+    return (pd.util.hash_array(hashes + np.uint64(seed)) % np.uint64(N_FOLDS)).astype(np.intp)
 
 
 def tolerance(sketches: Array) -> float:

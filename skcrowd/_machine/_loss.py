@@ -13,7 +13,9 @@ from skcrowd._utils import LOG_FLOOR, Array, last_max, last_sum, log_softmax, so
 
 def class_logits(logits: Array) -> Array:
     """Give each class a logit, where two classes shared one."""
-    return np.concatenate([-logits / 2, logits / 2], axis=-1) if logits.shape[-1] == 1 else logits
+    if logits.shape[-1] > 1:
+        return logits
+    return np.moveaxis(np.multiply.outer([-0.5, 0.5], logits[..., 0]), 0, -1)
 
 
 def probabilities(logits: Array) -> Array:
@@ -27,15 +29,20 @@ class MarginalLoss:
     fixed_targets = False
 
     def __init__(self, log_likelihood: Array) -> None:
-        self.relative = (log_likelihood - last_max(log_likelihood)).clip(LOG_FLOOR)[:, None]
-        self.if_no, self.if_yes = np.exp(self.relative[..., :1]), np.exp(self.relative[..., -1:])
+        self.likelihood = np.exp((log_likelihood - last_max(log_likelihood)).clip(LOG_FLOOR))[
+            :, None
+        ]
+        self.if_no, self.if_yes = self.likelihood[..., :1].copy(), self.likelihood[..., -1:].copy()
 
     def __call__(self, logits: Array) -> tuple[Array, Array, Array]:
+        odds = logits.clip(LOG_FLOOR, -LOG_FLOOR)
+        np.exp(odds, out=odds)
         if logits.shape[-1] > 1:
-            prior, log_total = softmax(logits)
-            posterior, log_joint = softmax(logits + self.relative)
-            return log_total - log_joint, prior, posterior
-        odds = np.exp(logits.clip(LOG_FLOOR, -LOG_FLOOR))
+            posterior = odds * self.likelihood
+            total, joint = last_sum(odds), last_sum(posterior)
+            odds /= total
+            posterior /= joint
+            return np.log(total / joint)[..., 0], odds, posterior
         yes = odds * self.if_yes
         total, joint = 1 + odds, yes + self.if_no
         return np.log(total / joint)[..., 0], odds / total, yes / joint

@@ -19,8 +19,8 @@ from skcrowd._utils import Array, Matrix, last_max, softmax, take_rows
 FEWEST_PER_CLASS, AMPLE_PER_CLASS = 2, 30
 # Trees say 0 and 1, so probabilities are kept this far from zero, shared among the classes.
 LEAST_PROBABILITY = 0.02
-# The spread of the folds' mean if they are independent. Any less is chance, or no model at all.
-LEAST_SPREAD = N_FOLDS**-0.5
+# A rough training has two copies, each on about half of the items, which cost one plain fit.
+N_ROUGH_COPIES = 2
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ class Machine:
 
     def __init__(self, n_classes: int) -> None:
         self.n_classes = n_classes
-        self.centre, self.spread, self.spread_of_mean = np.zeros(1), np.ones(1), 1.0
+        self.centre, self.spread, self.reliability = np.zeros(1), np.ones(1), 1.0
         self.held_out = HeldOutScores(np.array([]), np.array([]))
 
-    def forget(self) -> None:
-        """Make the next training owe nothing to the earlier ones."""
+    def train(self, pool: Pool, labels: SoftLabels, is_rough: bool = False) -> Array:
+        """Learn from the labels, and return scores for all rows, of shape (n_rows, n_classes).
 
-    def train(self, pool: Pool, labels: SoftLabels) -> Array:
-        """Learn from the labels, and return scores for all rows, of shape (n_rows, n_classes)."""
+        A training that `is_rough` will be followed by another, so it may save time.
+        """
         X, fold = pool.X, pool.folds[labels.rows]
         if len(fold):
             left_out = self.model_of_fold[fold, None] == np.unique(self.model_of_fold)
@@ -67,15 +67,14 @@ class Machine:
             self._fit(take_rows(X, labels.rows), labels, in_training)
         raw = self._raw_scores(X)
         # Each fold's intercept leans away from its held-out rows; centring takes that out.
-        self.centre = raw.mean(axis=0, dtype=float)
-        spread = np.sqrt(raw.var(axis=0, dtype=float).mean(axis=1, keepdims=True))
-        self.spread = np.where(spread > 1e-6 * np.abs(self.centre).max() + 1e-30, spread, np.inf)
+        self.centre = np.einsum("nfk->fk", raw) / len(raw)
         raw -= self.centre
-        raw /= self.spread
-        scores = np.einsum("nfk->nk", raw, dtype=float) / N_FOLDS
-        self.spread_of_mean = self._spread_of_mean(scores)
-        scores /= self.spread_of_mean
-        scores[labels.rows] = raw[labels.rows, fold]
+        spread = np.sqrt(np.einsum("nfk,nfk->f", raw, raw) / raw[:, 0].size)[:, None]
+        self.spread = np.where(spread > 1e-6 * np.abs(self.centre).max() + 1e-30, spread, np.inf)
+        scores = np.einsum("nfk,f->nk", raw, 1 / (N_FOLDS * self.spread[:, 0]))
+        self.reliability = self._reliability(scores)
+        scores /= self.reliability
+        scores[labels.rows] = raw[labels.rows, fold] / self.spread[fold]
         scores = self._finish(scores)
         self.held_out = HeldOutScores(pool.sketches[labels.rows], scores[labels.rows])
         return scores
@@ -83,11 +82,11 @@ class Machine:
     def score(self, X: Any, held_out: bool) -> Array:
         """Score rows by the mean of the folds, or known ones by their `held_out` scores."""
         raw = (self._raw_scores(X) - self.centre) / self.spread
-        scores = self._finish(raw.mean(axis=1) / self.spread_of_mean)
+        scores = self._finish(raw.mean(axis=1) / self.reliability)
         return self.held_out.recall(sketch(X), scores) if held_out else scores
 
-    def _spread_of_mean(self, scores: Array) -> float:
-        """Return what to divide the folds' mean by, to put it on the scale of a single fold."""
+    def _reliability(self, scores: Array) -> float:
+        """Return what to divide the folds' mean by, so that a single fold's slope suits it."""
         return 1.0
 
     def _finish(self, scores: Array) -> Array:
@@ -104,45 +103,41 @@ class Machine:
 class LogisticMachine(Machine):
     """Logistic regression on the votes' likelihood, with all folds solved at once."""
 
-    def __init__(
-        self, n_features: int, n_classes: int, is_linear: bool = False, **options: Any
-    ) -> None:
+    def __init__(self, n_classes: int, is_linear: bool = False, **options: Any) -> None:
         super().__init__(n_classes)
         self.is_linear, self.options = is_linear, options
-        self.solution = Solution.zeros(n_features, N_FOLDS, n_classes)
-
-    def forget(self) -> None:
-        """Start the next training from zero."""
-        self.solution = Solution.zeros(len(self.solution.coef), N_FOLDS, self.n_classes)
+        self.solution: Solution | None = None
 
     def _fit(self, X: Matrix, labels: SoftLabels, in_training: Array) -> None:
         self._solve(X, labels.log_likelihood, in_training)
 
     def _solve(self, X: Matrix, log_likelihood: Array, weight: Array) -> None:
-        self.solution = solve(
-            X, MarginalLoss(log_likelihood), weight, self.solution, **self.options
-        )
+        start = self.solution or Solution.zeros(X.shape[1], N_FOLDS, self.n_classes)
+        self.solution = solve(X, MarginalLoss(log_likelihood), weight, start, **self.options)
 
     def _raw_scores(self, X: Matrix) -> Array:
-        return self.solution.logits(X)
+        return super()._raw_scores(X) if self.solution is None else self.solution.logits(X)
 
 
 class PlainMachine(Machine):
     """Any scikit-learn classifier, trained on the label that each item's votes favour."""
 
-    def __init__(self, estimator: Any, n_classes: int, n_models: int = N_FOLDS) -> None:
+    def __init__(self, estimator: Any, n_classes: int) -> None:
         super().__init__(n_classes)
-        self.estimator, self.model_of_fold = estimator, np.arange(N_FOLDS) % n_models
+        self.estimator = estimator
         self.models: list[Any] = []
         self.has_warned = False
 
-    def forget(self) -> None:
-        """Drop the classifiers, which a training on too few labels would leave in place."""
+    def train(self, pool: Pool, labels: SoftLabels, is_rough: bool = False) -> Array:
+        """Fit fresh copies of the classifier, and return scores for all rows."""
+        self.model_of_fold = np.arange(N_FOLDS) % (N_ROUGH_COPIES if is_rough else N_FOLDS)
         self.models = []
+        return super().train(pool, labels)
 
-    def _spread_of_mean(self, scores: Array) -> float:
-        # Unstable classifiers, such as trees, partly cancel, and their mean would look too unsure.
-        return max(float(np.sqrt(np.mean(scores**2))), LEAST_SPREAD)
+    def _reliability(self, scores: Array) -> float:
+        # The noise of an unstable classifier, such as a tree, attenuates the slope of one fold. It
+        # cancels in their mean, which has that much less variance, but never less than by chance.
+        return max(float(np.mean(scores**2)), 1 / N_FOLDS)
 
     def _fit(self, X: Any, labels: SoftLabels, in_training: Array) -> None:
         # The likelihood picks the label, or a rare class would never be selected on one vote.

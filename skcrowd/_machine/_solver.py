@@ -6,7 +6,7 @@ import numpy as np
 
 from skcrowd._machine._features import column_moments
 from skcrowd._machine._loss import Loss
-from skcrowd._utils import Array, Matrix, last_sum
+from skcrowd._utils import Array, Matrix
 
 # Typical value of p (1 - p), for the preconditioner.
 _CURVATURE = 0.1
@@ -43,44 +43,55 @@ def solve(
     fit_intercept: bool = True,
     max_iter: int = 100,
     tol: float = 1e-4,
+    centre: Array | None = None,
 ) -> Solution:
     """Minimise ``sum(weight * loss) + |coef|^2 / (2 C)`` by preconditioned conjugate gradients.
 
     `weight` has a column per model, so that all folds share each pass over `X`. Logits are linear
-    along a search direction, so the line search needs no further pass. The preconditioner centres
-    and scales the features without touching `X`, which stays sparse.
+    along a search direction, so the line search needs no further pass. The features are centred
+    and scaled without touching `X`, which stays sparse. Any rows of `loss` and `weight` beyond
+    those of `X` lie at the `centre`, which by default is the weighted mean.
     """
+    n_rows, of_rows = X.shape[0], weight[: X.shape[0]].mean(axis=1)
     total = max(weight.sum(axis=0).mean(), 1e-300)
-    mean, square = column_moments(X, weight.mean(axis=1))
-    mean = mean * fit_intercept
-    scale = 1 / (_CURVATURE * total * (square - mean**2).clip(0) + 1 / C + 1e-12)[:, None]
+    mean, square = column_moments(X, of_rows)
+    centre = mean * fit_intercept if centre is None else centre
+    spread = of_rows.sum() * (square - 2 * mean * centre + centre**2).clip(0)
+    scale = 1 / (_CURVATURE * spread + 1 / C + 1e-12)[:, None]
     # Everything with an entry per feature has the precision of `X`.
-    mean, scale = mean.astype(X.dtype), scale.astype(X.dtype)
+    centre, scale = centre.astype(X.dtype), scale.astype(X.dtype).repeat(start.intercept.size, 1)
     intercept_scale = fit_intercept / (_CURVATURE * total)
 
-    row_weight = weight[..., None]
-    coef = start.coef.reshape(len(mean), -1).astype(X.dtype)
-    intercept = start.intercept.ravel().copy()
-    logits = start.logits(X)
+    def logits_of(coef: Array, at_centre: Array) -> Array:
+        logits = np.empty((len(weight), len(at_centre)))
+        np.add(X @ coef, at_centre - centre @ coef, out=logits[:n_rows])
+        logits[n_rows:] = at_centre
+        return logits.reshape(len(weight), *start.intercept.shape)
+
+    transposed, coef = X.T, start.coef.reshape(len(mean), -1).astype(X.dtype)
+    intercept = start.intercept.ravel() + centre @ coef  # the logits at the centre
+    logits = logits_of(coef, intercept)
     losses, p, q = loss(logits)
     direction, intercept_direction = np.zeros_like(coef), np.zeros_like(intercept)
     earlier_steepest, earlier_intercept_steepest = direction.copy(), intercept_direction
     earlier_norm = np.inf
 
     n_iter, converged = 0, False
-    while True:
-        residual = (row_weight * (p - q)).reshape(len(weight), -1)
-        gradient = X.T @ residual.astype(X.dtype)
-        gradient += coef / float(C)
+    while n_iter < max_iter:
+        residual = p - q
+        residual *= weight[..., None]
+        residual = residual.reshape(len(weight), -1)
         intercept_gradient = residual.sum(axis=0) * fit_intercept
+        residual = residual[:n_rows].astype(X.dtype, copy=False)
+        gradient = transposed @ residual
+        gradient -= np.dot(centre[:, None], residual.sum(axis=0, keepdims=True))
+        gradient += coef / float(C)
         largest = max(gradient.max(), -gradient.min(), np.abs(intercept_gradient).max())
-        if (converged := largest <= tol * total) or n_iter == max_iter:
+        if converged := largest <= tol * total:
             break
         n_iter += 1
 
-        steepest = gradient - np.dot(mean[:, None], intercept_gradient[None].astype(X.dtype))
-        steepest *= scale
-        intercept_steepest = intercept_scale * intercept_gradient - mean @ steepest
+        steepest, intercept_steepest = scale * gradient, intercept_scale * intercept_gradient
         norm = np.vdot(gradient, steepest) + intercept_gradient @ intercept_steepest
         overlap = (
             np.vdot(gradient, earlier_steepest) + intercept_gradient @ earlier_intercept_steepest
@@ -95,7 +106,7 @@ def solve(
         earlier_steepest, earlier_intercept_steepest = steepest, intercept_steepest
         earlier_norm = norm
 
-        change = (X @ direction + intercept_direction).reshape(logits.shape)
+        change = logits_of(direction, intercept_direction)
         penalty = np.vdot(coef, direction) / C, np.vdot(direction, direction) / C
         slope = momentum * leftover - norm
         found = _line_search(loss, weight, logits, change, (losses, p, q), slope, penalty)
@@ -106,7 +117,7 @@ def solve(
         coef += float(size) * direction
         intercept += size * intercept_direction
 
-    shape = start.intercept.shape
+    shape, intercept = start.intercept.shape, intercept - centre @ coef
     return Solution(coef.reshape(-1, *shape), intercept.reshape(shape), n_iter, bool(converged))
 
 
@@ -120,11 +131,11 @@ def _line_search(
     penalty: tuple[float, float],
 ) -> tuple[float, Array, tuple[Array, Array, Array]] | None:
     """Take a Newton step along `change`, halved until the objective falls."""
-    losses, p, q = here
+    (losses, p, q), squared = here, change**2
 
     def variance(proba: Array) -> float:
-        weighted = proba * change
-        return np.vdot(weight, last_sum(weighted * change) - last_sum(weighted) ** 2)
+        square = np.einsum("nmk,nmk->nm", proba, squared)
+        return np.vdot(weight, square - np.einsum("nmk,nmk->nm", proba, change) ** 2)
 
     # The marginal loss curves by Var_p - Var_q, which can be negative; fixed targets by Var_p.
     curvature = variance(p)
@@ -132,7 +143,8 @@ def _line_search(
         curvature = max(curvature - variance(q), curvature / 10)
     size = -slope / (curvature + penalty[1] + 1e-300)
     for _ in range(40):
-        moved = logits + size * change
+        moved = size * change
+        moved += logits
         there = loss(moved)
         rise = np.vdot(weight, there[0] - losses) + size * penalty[0] + size**2 * penalty[1] / 2
         if rise <= 1e-4 * size * slope:

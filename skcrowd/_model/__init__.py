@@ -1,29 +1,32 @@
-"""What is true: the latent class model, its priors, its objective and its posterior."""
+"""What is true: the consensus, the recalibration, and their fit."""
 
-from skcrowd._model._annotators import Annotators, label_shares
-from skcrowd._model._calibration import ItemPrior
-from skcrowd._model._confusion import MAX_CLASSES_IN_FULL
+from skcrowd._model._consensus import Sample
 from skcrowd._model._copies import are_copies
-from skcrowd._model._design import Design, WorkerEncoder
+from skcrowd._model._design import Design, Voters, WorkerEncoder, groups_of
 from skcrowd._model._emission import Emission
-from skcrowd._model._evidence import Evidence
-from skcrowd._model._latent import N_PASSES, LatentClassModel
-from skcrowd._model._lean import Lean, class_softmax
+from skcrowd._model._latent import AFRESH, FURTHER, LatentClassModel, Pass, Structure
 from skcrowd._model._online import go_online, online_step
-from skcrowd._model._optimize import N_DRAWS
+from skcrowd._model._posterior import Posterior, probabilities
 from skcrowd._model._priors import (
-    FIXED,
+    CLASSICS,
     KINDS,
     KNOWN_PRIOR,
-    NEVER,
     NO_MACHINE,
     PREVALENCE,
     PRIORS,
     PROBABILITIES,
-    SCREENING,
+    SHARED_ERROR,
+    SHARED_ERROR_IN_SCREENING,
     SKILL_CORRELATION,
-    VOTES_ALONE,
     Priors,
 )
-from skcrowd._model._report import group_correlations, item_table, shared_error, worker_table
+from skcrowd._model._recalibration import Recalibration
+from skcrowd._model._report import (
+    confusion,
+    item_table,
+    label_rates,
+    optimistic,
+    right_answers,
+    worker_table,
+)
 from skcrowd._model._window import Window

@@ -10,7 +10,6 @@ Labels have one source, so `e` is either 1 or the small share of copies that wer
 
 import numpy as np
 
-from skcrowd._model._confusion import sum_by
 from skcrowd._utils import Array, last_max, last_sum, normalize
 from skcrowd.votes import MISSING, Votes
 
@@ -51,6 +50,7 @@ def _log_likelihood(labels: Array, proba: Array, ways: Array, of_opinions: float
         as_opinion = of_opinions * proba * confusion.T[labels]
         marginal = last_sum(as_copy) + last_sum(as_opinion)
         share = normalize((as_copy / marginal).sum(axis=0) + 1)
-        counts = sum_by(labels, as_opinion / marginal, n_classes).T
+        counts = np.zeros((n_classes, n_classes))
+        np.add.at(counts.T, labels, as_opinion / marginal)
         confusion = normalize(counts + PRIOR_LABELS * typical)
     return float(np.log(marginal).sum())

@@ -1,5 +1,6 @@
-"""One question's votes as a sparse design matrix, with the workers numbered."""
+"""Who votes on a question, and their votes as a sparse design matrix."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -7,11 +8,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from scipy.special import logit
 
-from skcrowd._model._scores import N_LEVELS, score_levels
+from skcrowd._model._groups import design_weights
+from skcrowd._model._optimize import grown
 from skcrowd._terms import MODELS
-from skcrowd._utils import Array, Matrix, last_sum
-from skcrowd.votes import MISSING, Votes, lookup
+from skcrowd._utils import Array, Matrix
+from skcrowd.votes import MISSING, Votes, answer_codes, lookup
+
+# A voter's own probability is kept this far from 0 and 1.
+LEAST_SCORE = 0.005
+# The least weight of a vote whose score is hesitant.
+LEAST_SURENESS = 0.1
 
 
 @dataclass(frozen=True)
@@ -33,8 +41,8 @@ class WorkerEncoder:
     def voters(self, votes: Votes) -> Array:
         """Return the voter number of each vote."""
         if not len(votes.workers):
-            return np.zeros(votes.n_votes, dtype=np.intp)
-        return np.append(self.numbers(votes.workers), 0)[votes.worker_codes]
+            return np.zeros(votes.n_votes, dtype=np.int32)
+        return np.append(self.numbers(votes.workers), 0).astype(np.int32)[votes.worker_codes]
 
     def extended(self, ids: Array, groups: Array) -> Self:
         """Return an encoder that knows these workers too."""
@@ -52,6 +60,13 @@ class WorkerEncoder:
         group[lookup(keys[grouped], known) + 1] = [names.index(name) for name in groups[grouped]]
         return replace(self, ids=known, group=group, group_names=names)
 
+    def grouped(self, voters: Array) -> Self:
+        """Return an encoder in which these voters form a group, which is named by their ids."""
+        group = self.group.copy()
+        group[voters] = len(self.group_names)
+        name = tuple(self.ids[voters - 1].tolist())
+        return replace(self, group=group, group_names=(*self.group_names, name))
+
     def _keys(self, ids: Array) -> Array:
         if self.n_buckets is None:
             return ids
@@ -60,148 +75,223 @@ class WorkerEncoder:
 
 
 @dataclass(frozen=True)
-class Columns:
-    """The kinds of vote that occur: each is a voter, a label, and a level of score or MISSING."""
-
-    voter: Array
-    label: Array
-    level: Array
-    group: Array  # the voter's, or MISSING
-    is_stated: Array  # whether the voter's accuracy is
-
-    def __len__(self) -> int:
-        return len(self.voter)
-
-
-class Incidence:
-    """Which of some sources belong to each of some targets."""
-
-    def __init__(self, target: Array, source: Array, shape: tuple[int, int]) -> None:
-        """`target` must be sorted."""
-        indptr = np.append(0, np.cumsum(np.bincount(target, minlength=shape[0])))
-        self.matrix = sp.csr_array((np.ones(len(source)), source, indptr), shape)
-
-    @cached_property
-    def _transposed(self) -> Matrix:
-        return self.matrix.T
-
-    def to_targets(self, values: Array) -> Array:
-        """Add up each target's sources, which are along the last axis."""
-        return self._product(self.matrix, values)
-
-    def to_sources(self, values: Array) -> Array:
-        """Add up each source's targets."""
-        return self._product(self._transposed, values)
-
-    @staticmethod
-    def _product(matrix: Matrix, values: Array) -> Array:
-        flat = values.reshape(np.prod(values.shape[:-1]), values.shape[-1])
-        return np.ascontiguousarray((matrix @ flat.T).T).reshape(*values.shape[:-1], -1)
-
-
-@dataclass(frozen=True)
 class Design:
-    """Votes with a row per item, and an entry per vote in the column of its kind."""
+    """What is known of some items. Arrays have the classes first, and the items last."""
 
+    # A row per item, and an entry per vote in column ``label * n_voters + voter``. Its value is the
+    # vote's weight: 1, less in a group or with a hesitant score, and 0 for a stated accuracy.
     matrix: Matrix
-    columns: Columns
-    gold: Array  # the class of each item, or MISSING
     n_classes: int
-
-    @classmethod
-    def of(cls, votes: Votes, encoder: WorkerEncoder, is_stated: Array, scored: bool) -> Self:
-        """Lay out votes, with their scores if they are to be `scored`."""
-        scored = scored and votes.scores is not None
-        shape = len(encoder), len(votes.classes), 1 + N_LEVELS * scored
-        kind = (encoder.voters(votes) * shape[1] + votes.label_codes) * shape[2]
-        if scored:
-            kind += score_levels(votes.scores) + 1
-        used = np.bincount(kind, minlength=np.prod(shape)) > 0
-        column = (np.cumsum(used, dtype=np.int32) - 1)[kind]
-        matrix = sp.csr_array((np.ones(len(kind)), column, votes.indptr), (len(votes), used.sum()))
-        voter, label, level = np.unravel_index(np.flatnonzero(used), shape)
-        group = encoder.group[voter]
-        if scored:
-            group[(level > 0) & (group == MISSING)] = encoder.group_names.index(MODELS)
-        group[is_stated[voter]] = MISSING
-        columns = Columns(voter, label, level - 1, group, is_stated[voter])
-        return cls(matrix, columns, votes.gold_codes[:, 0], shape[1])
+    trusted: Array  # the gold label, or that of a worker of accuracy 1, or MISSING
+    direct: Array | None  # the log-likelihood of any evidence that is independent of the workers
+    scores: Array | None  # by how much the voters' own log-odds of class 1 exceed their usual ones
 
     def __len__(self) -> int:
-        return len(self.gold)
+        return len(self.trusted)
 
     def __getitem__(self, rows: slice | Array) -> Self:
-        return replace(self, matrix=self.matrix[rows], gold=self.gold[rows])
+        direct = None if self.direct is None else self.direct[:, rows]
+        scores = None if self.scores is None else self.scores[rows]
+        return type(self)(self.matrix[rows], self.n_classes, self.trusted[rows], direct, scores)
 
     @property
+    def n_voters(self) -> int:
+        """The number of voters that the columns allow for."""
+        return self.matrix.shape[1] // self.n_classes
+
+    @cached_property
     def n_votes(self) -> Array:
         """The number of votes on each item."""
         return np.diff(self.matrix.indptr)
 
     @property
-    def has_trusted(self) -> bool:
-        """Whether there are gold labels, or votes of stated accuracy."""
-        return self.stated is not None or bool((self.gold != MISSING).any())
-
-    def entries(self, in_use: Array) -> tuple[Array, Array]:
-        """Return the item and the column of each vote in some of the columns."""
-        if not in_use.any():
-            return np.zeros((2, 0), dtype=np.intp)  # type: ignore[return-value]
-        row, column = np.repeat(np.arange(len(self)), self.n_votes), self.matrix.indices
-        return (row, column) if in_use.all() else (row[in_use[column]], column[in_use[column]])
-
-    def shares(self) -> Array:
-        """Return each item's gold label, or else its share of votes per class, or else zeros."""
-        row, column = self.entries(np.ones(len(self.columns), dtype=bool))
-        cell = row * self.n_classes + self.columns.label[column]
-        counts = np.bincount(cell, minlength=len(self) * self.n_classes).astype(float)
-        counts = counts.reshape(len(self), self.n_classes)
-        known = self.gold != MISSING
-        counts[known] = self.gold[known, None] == np.arange(self.n_classes)
-        return counts / last_sum(counts).clip(1e-12)
-
-    @cached_property
-    def stated(self) -> Incidence | None:
-        """The columns of each item's votes of stated accuracy, if there are any."""
-        row, column = self.entries(self.columns.is_stated)
-        return Incidence(row, column, self.matrix.shape) if len(row) else None
-
-    @cached_property
-    def blocs(self) -> "Blocs | None":
-        """The votes of groups, if there are any."""
-        row, column = self.entries(self.columns.group != MISSING)
-        return Blocs(self, row, column) if len(row) else None
-
-    @cached_property
-    def singles_by_column(self) -> Incidence:
-        """The columns of each item's other votes."""
-        return Incidence(*self._singles, self.matrix.shape)
-
-    @cached_property
-    def singles_by_vote(self) -> tuple[Array, Array, Incidence, Incidence]:
-        """The item and the column of each of those, the votes of each item, and their columns."""
-        row, column = self._singles
-        vote = np.arange(len(row))
-        of_items = Incidence(row, vote, (len(self), len(row)))
-        return row, column, of_items, Incidence(vote, column, (len(row), len(self.columns)))
+    def is_fallible(self) -> bool:
+        """Whether there is any evidence other than trusted labels."""
+        return self.direct is not None or bool(self.matrix.data.any())
 
     @property
-    def _singles(self) -> tuple[Array, Array]:
-        return self.entries(~self.columns.is_stated & (self.columns.group == MISSING))
+    def is_labelled(self) -> Array:
+        """Whether each item has a vote or a trusted label."""
+        return (self.n_votes > 0) | (self.trusted != MISSING)
+
+    @cached_property
+    def row(self) -> Array:
+        """The item of each vote."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.n_votes)
+
+    @cached_property
+    def label(self) -> Array:
+        """The label of each vote."""
+        return self.matrix.indices // self.n_voters
+
+    @cached_property
+    def voter(self) -> Array:
+        """The voter of each vote."""
+        return self.matrix.indices % self.n_voters
+
+    def counts(self, is_counted: Array) -> Array:
+        """Count the votes of some voters, whatever their weights, by label and item."""
+        return self._by_label(is_counted[self.voter])
+
+    def by_label(self, values: Array | None = None) -> Array:
+        """Add up each item's votes for each label, each times ``values[label, voter]`` if given."""
+        matrix = self.matrix
+        return self._by_label(
+            matrix.data * (1 if values is None else values.ravel()[matrix.indices])
+        )
+
+    def _by_label(self, of_votes: Array) -> Array:
+        cell = self.label.astype(np.intp) * len(self) + self.row
+        return np.bincount(cell, of_votes, self.n_classes * len(self)).reshape(self.n_classes, -1)
+
+    def by_column(self, values: Array) -> Array:
+        """Add up each voter's votes for each label, each times ``values[label, item]``."""
+        data = self.matrix.data * values[self.label, self.row]
+        totals = np.bincount(self.matrix.indices, data, self.matrix.shape[1])
+        return totals.reshape(self.n_classes, -1)
+
+    def with_weights(self, weight: Array) -> Self:
+        """Return the same votes with other weights."""
+        matrix = self.matrix
+        weighted = weight.astype(np.float32), matrix.indices, matrix.indptr
+        return replace(self, matrix=sp.csr_array(weighted, matrix.shape))
+
+    def anonymous(self) -> Self:
+        """Return the votes alone, as if nobody had signed them."""
+        matrix = self.matrix.copy()
+        matrix.indices -= self.voter
+        return type(self)(matrix, self.n_classes, np.full(len(self), MISSING), None, None)
+
+    def with_evidence(self, log_likelihood: Array | None) -> Self:
+        """Return the design with further direct evidence."""
+        if log_likelihood is None:
+            return self
+        return replace(self, direct=log_likelihood + (0 if self.direct is None else self.direct))
 
 
-class Blocs:
-    """A bloc is one group's votes on one item."""
+@dataclass(frozen=True)
+class Voters:
+    """What is known of the voters on one question, apart from the model's parameters."""
 
-    def __init__(self, design: Design, row: Array, column: Array) -> None:
-        n_groups = design.columns.group.max() + 1
-        keys, bloc = np.unique(row * n_groups + design.columns.group[column], return_inverse=True)
-        self.row, self.group = np.divmod(keys, n_groups)
-        order = np.argsort(bloc, kind="stable")
-        self.columns = Incidence(bloc[order], column[order], (len(keys), len(design.columns)))
-        self.of_items = Incidence(self.row, np.arange(len(keys)), (len(design), len(keys)))
-        columns, is_scored = design.columns, design.columns.level[column] != MISSING
-        self.of_scores = bloc[is_scored]  # the bloc of each score
-        self.scores = [
-            each[column[is_scored]] for each in (columns.voter, columns.label, columns.level)
-        ]
+    encoder: WorkerEncoder
+    accuracy: float = np.nan  # of everybody not in `stated`; NaN to learn it
+    stated: Mapping[Any, float] = field(default_factory=dict)  # accuracies, by worker id
+    correlation: Mapping[int, float] = field(default_factory=dict)  # of errors, by group
+    # The total and the number of the log-odds that each voter has given with each label.
+    score_totals: Array = field(default_factory=lambda: np.zeros((2, 2, 1)))
+
+    def __len__(self) -> int:
+        return len(self.encoder)
+
+    @cached_property
+    def stated_accuracy(self) -> Array:
+        """The accuracy of each voter, or NaN if it is learned."""
+        return self.by_voter(self.stated, self.accuracy)
+
+    @cached_property
+    def group_correlation(self) -> Array:
+        """The correlation in each group. Until it is known, a group counts as one voter."""
+        return np.array(
+            [self.correlation.get(g, 1.0) for g in range(len(self.encoder.group_names))]
+        )
+
+    def by_voter(self, values: Mapping[Any, float], default: float) -> Array:
+        """Lay out values that are given by worker id."""
+        result = np.full(len(self), default)
+        if values:
+            ids = np.fromiter(values, dtype=object, count=len(values))
+            result[self.encoder.numbers(ids)] = list(values.values())
+            result[0] = default
+        return result
+
+    def enrolled(self, votes: Votes) -> Self:
+        """Return the voters with everybody among them who gave one of these votes."""
+        if votes.scores is not None and len(votes.classes) != 2:
+            raise ValueError(
+                f"A score is a probability of yes, and needs two classes; got {votes.classes}. "
+                "Build these votes without score=."
+            )
+        is_active = np.zeros(len(votes.workers) + 1, dtype=bool)
+        is_active[votes.worker_codes] = True
+        groups = groups_of(votes)[is_active[:-1]]
+        encoder = self.encoder.extended(votes.workers[is_active[:-1]], groups)
+        totals = grown(self.score_totals, np.zeros((2, 2, len(encoder)))).copy()
+        if votes.scores is not None:
+            is_scored, log_odds = _own_log_odds(votes)
+            cell = votes.label_codes[is_scored], encoder.voters(votes)[is_scored]
+            np.add.at(totals[0], cell, log_odds)
+            np.add.at(totals[1], cell, 1)
+        return replace(self, encoder=encoder, score_totals=totals)
+
+    def design(self, votes: Votes) -> Design:
+        """Lay out one question's votes. Workers who are not enrolled are taken as anonymous."""
+        voter, n_classes = self.encoder.voters(votes), len(votes.classes)
+        weight, trusted, direct = np.ones(len(voter), np.float32), votes.gold_codes[:, 0], None
+        if not np.isnan(self.stated_accuracy).all():
+            accuracy = self.stated_accuracy[voter]
+            weight[~np.isnan(accuracy)] = 0
+            trusted = np.where(trusted == MISSING, _plurality(votes, accuracy == 1), trusted)
+            direct = _stated_log_likelihood(votes, accuracy)
+        if self.encoder.group_names:
+            group = np.where(weight > 0, self.encoder.group[voter], MISSING)
+            weight *= design_weights(votes.rows, group, self.group_correlation)
+        scores = None
+        if votes.scores is not None and n_classes == 2:
+            is_scored, log_odds, usual = self._scores(votes, voter)
+            row = votes.rows[is_scored]
+            n_scores = np.bincount(row, minlength=len(votes)).clip(1)
+            scores = np.bincount(row, log_odds - usual, len(votes)) / n_scores
+            # The scored votes on an item count for less if, together, they are unusually hesitant.
+            together, at_most = (np.bincount(row, each) for each in (log_odds, np.abs(usual)))
+            sureness = (np.abs(together) + 1e-9) / (at_most + 1e-9)
+            weight[is_scored] *= sureness.clip(LEAST_SURENESS, 1)[row]
+        column = votes.label_codes.astype(np.int32) * len(self) + voter
+        matrix = sp.csr_array((weight, column, votes.indptr), (len(votes), n_classes * len(self)))
+        return Design(matrix, n_classes, trusted, direct, scores)
+
+    def _scores(self, votes: Votes, voter: Array) -> tuple[Array, Array, Array]:
+        """Return which votes have a score, its log-odds, and the voter's mean for that label."""
+        is_scored, log_odds = _own_log_odds(votes)
+        totals = grown(self.score_totals, np.zeros((2, 2, len(self))))
+        total, count = totals[:, votes.label_codes[is_scored], voter[is_scored]]
+        return is_scored, log_odds, np.where(count > 0, total / count.clip(1), log_odds)
+
+
+def groups_of(votes: Votes) -> Array:
+    """Return each worker's group. Those who give scores are `MODELS`, unless they have another."""
+    groups = votes.worker_groups.copy()
+    if votes.scores is not None:
+        scorers = np.unique(votes.worker_codes[~np.isnan(votes.scores)])
+        groups[[k for k in scorers if k != MISSING and groups[k] is None]] = MODELS
+    return groups
+
+
+def _own_log_odds(votes: Votes) -> tuple[Array, Array]:
+    """Return which votes have a score, and those scores as log-odds of the second class."""
+    assert votes.scores is not None
+    is_scored = ~np.isnan(votes.scores)
+    log_odds = logit(votes.scores[is_scored].clip(LEAST_SCORE, 1 - LEAST_SCORE))
+    return is_scored, -log_odds if answer_codes(votes.classes)[0] == 1 else log_odds
+
+
+def _totals(votes: Votes, which: Array, values: Array | None = None) -> Array:
+    """Add up a value for some of the votes, by label and item."""
+    cell = votes.label_codes[which].astype(np.intp) * len(votes) + votes.rows[which]
+    shape = len(votes.classes), len(votes)
+    return np.bincount(cell, values, np.prod(shape)).reshape(shape)
+
+
+def _plurality(votes: Votes, which: Array) -> Array:
+    """Return the label that some of each item's votes give most often, unless there is a tie."""
+    counts = _totals(votes, which)
+    is_top = (counts == counts.max(axis=0)) & (counts > 0)
+    return np.where(is_top.sum(axis=0) == 1, is_top.argmax(axis=0), MISSING)
+
+
+def _stated_log_likelihood(votes: Votes, accuracy: Array) -> Array | None:
+    """Weigh the votes whose accuracy is stated and below 1, if there are any."""
+    if not (which := accuracy < 1).any():
+        return None
+    wrong = np.log((1 - accuracy[which]) / (len(votes.classes) - 1))
+    if_all_wrong = np.bincount(votes.rows[which], wrong, len(votes))
+    return if_all_wrong + _totals(votes, which, np.log(accuracy[which]) - wrong)

@@ -1,395 +1,483 @@
-"""`LatentClassModel`: one question's machine, calibration and workers, fitted together."""
+"""`LatentClassModel`: one question's machine, consensus and recalibration, and their fit."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from skcrowd._machine import Machine, Pool, SoftLabels
-from skcrowd._model._annotators import Annotators
-from skcrowd._model._calibration import (
-    Calibration,
-    ItemPrior,
-    ScoreDistribution,
-    calibration_priors,
+from skcrowd._model._consensus import (
+    MARGINS,
+    Objective,
+    Sample,
+    StatePrior,
+    Summary,
+    class_logits_of,
+    class_softmax,
+    consensus,
+    picks_likelihood,
+    take,
 )
-from skcrowd._model._confusion import sum_by
-from skcrowd._model._design import Design
-from skcrowd._model._emission import Emission
-from skcrowd._model._evidence import Evidence
-from skcrowd._model._lean import class_softmax
-from skcrowd._model._objective import Objective, Sample, Summary, chunks_of
-from skcrowd._model._optimize import (
-    Derivatives,
-    Normal,
-    Parameters,
-    PosteriorBootstrap,
-    Prior,
-    contrasts,
-    fit_map,
-    grown,
-)
-from skcrowd._model._priors import LONE_SOURCE, NEVER, ZERO
-from skcrowd._model._validation import rival_wins
-from skcrowd._utils import Array, normalize
+from skcrowd._model._design import Design, Voters
+from skcrowd._model._emission import MAX_CLASSES_IN_FULL, Emission, closeness, emission_of
+from skcrowd._model._groups import error_correlation, find_copies, thinned
+from skcrowd._model._optimize import Derivatives, Normal, Parameters, find_mode, starting_point
+from skcrowd._model._posterior import Posterior, with_trusted
+from skcrowd._model._priors import WORKER_TERMS, Priors
+from skcrowd._model._recalibration import PRIOR_CHECKS, Covariates, Recalibration
+from skcrowd._model._tally import Tally
+from skcrowd._utils import Array
 from skcrowd.votes import MISSING, Votes
 
-# Passes of a fit that starts from the prior. One that goes on from an earlier fit takes one.
-N_PASSES = 3
-# A fit ends when two steps gain less than this in all, whatever the tolerance per vote.
-LEAST_GAIN = 0.02
-# A machine stops learning from the fallible votes, or starts again, on evidence of this many nats.
-MARGIN = 3.0
+
+class Pass(Enum):
+    """A pass of a fit. Each trains the machine, and then fits the rest to its held-out scores."""
+
+    ROUGH = auto()
+    FINAL = auto()
+
+
+# The schedule of every fit: from the priors, or on from an earlier fit.
+AFRESH, FURTHER = tuple(Pass), (Pass.FINAL,)
+# A rough pass fits the consensus to about this many votes, and this much more loosely.
+SAMPLE_VOTES, ROUGH_SLACK = 50_000, 10
+# A pass ends when two steps gain less than this in all, whatever the tolerance.
+LEAST_GAIN = 0.05
+# Averages over the pool are taken on about this many scores.
+POOL_SAMPLE = 8000
+# The stated standard deviation of a kind of worker term counts as this many such terms.
+PRIOR_TERMS = 5.0
+# With lone votes, each worker beyond a small team adds this to the precision of the crowd's priors.
+# So many repeated votes quarter it.
+LONE_PRECISION, SMALL_TEAM, ENOUGH_REPEATS = 10.0, 5, 100
+# Without features, lone votes hold the classes to the labels' shares as so many workers would.
+LONE_SHARES = 100
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What is assumed of one question, before any vote."""
+
+    priors: Priors
+    guess: Array  # the classes' frequencies, on which the prior of the intercept is centred
+    is_ordinal: bool = False
+    has_difficulty: bool = True
+    is_hierarchical: bool = True  # whether the votes say how much workers differ, and who copies
+    shared_error: float = 0.0
+    selectivity: float | None = None  # a known frequency of the second of two classes
+    is_guess_counted: bool = False  # whether it is the labels' shares, and there are no scores
+    has_picks: bool = False  # whether gold labels may have been chosen for their class
+
+    @cached_property
+    def closeness(self) -> Array:
+        """How far each label counts as right for each class."""
+        return closeness(len(self.guess), self.is_ordinal)
+
+    @property
+    def n_levels(self) -> int:
+        """The number of levels of difficulty."""
+        return len(MARGINS) if self.has_difficulty and len(self.guess) <= MAX_CLASSES_IN_FULL else 1
+
+    def is_picked(self, votes: Votes) -> Array:
+        """Return whether each item's gold label says nothing of how frequent its class is."""
+        is_unvoted = (votes.gold_codes[:, 0] != MISSING) & (np.diff(votes.indptr) == 0)
+        return self.has_picks & (is_unvoted | _is_example(votes))
+
+    def is_checked(self, votes: Votes, design: Design) -> Array:
+        """Return whether each item has a trusted label that the beliefs can be judged by."""
+        return (design.trusted != MISSING) & ~_is_example(votes) & ~self.is_picked(votes)
 
 
 class LatentClassModel:
     """Infers each item's true class from its score and its votes.
 
     Fitting replaces attributes and changes none in place, so a shallow copy is a snapshot, once it
-    has a copy of the machine.
-
-    Parameters
-    ----------
-    annotators : Annotators
-    guess : ndarray of shape (n_classes,)
-        The frequencies of the classes, on which the prior of the intercept is centred.
-    machine : Machine, optional
-    selectivity : float, optional
-        A known frequency of the second of two classes.
+    has a copy of the machine. Scores have a row per item, or one row for all.
     """
 
-    def __init__(
-        self,
-        annotators: Annotators,
-        guess: Array,
-        machine: Machine | None = None,
-        selectivity: float | None = None,
-    ) -> None:
-        self.annotators, self.machine, self.selectivity = annotators, machine, selectivity
-        share, std = annotators.priors["intercept"]
-        self.intercept = contrasts(share * np.log(guess), std)
-        self.pool = ScoreDistribution.of(np.zeros((1, len(guess))))
-        self.objective: Objective | None = None
-        self.stream = 0  # models that are joined need draws that are independent
-        self.gradient: Parameters = {}  # of the log-likelihood, where the last fit ended
-        self.information: Parameters = {}
+    def __init__(self, structure: Structure, voters: Voters, machine: Machine | None) -> None:
+        self.structure, self.voters, self.machine = structure, voters, machine
+        self.n_classes = len(structure.guess)
+        self.pool = np.zeros((self.n_classes, 1))  # some of the pool's scores
+        self.learned_stds: dict[str, float] = {}
+        self.expected_skill: dict[Any, float] = {}  # by worker id, from other questions
+        self.holds: dict[str, float] = {}  # the precision that is added to some priors
+        self.derivatives: dict[str, Parameters] = {}  # of the log-likelihood, at the mode
         self.earlier: Summary | None = None  # of the items that were forgotten
-        self.n_seen = np.zeros((len(annotators.encoder), len(guess)))  # by voter and class
-        self.n_forgotten = self.n_seen
+        self.tally = self.forgotten = Tally.none(self.n_classes)
+        self.recalibration = Recalibration()
         self.paths: list[list[float]] = []  # the log-posterior along each pass of the last fit
         self.converged = True
-        self.votes_teach = True  # whether the machine learned from the fallible votes too
-        self.fitted_log_likelihood = 0.0
-        self.shared_unit = np.zeros(len(guess))
-        self.set_parameters(self.prior().start({}))
+        # A fit starts with hardly any hard items, or it could end with nothing but those.
+        mean, std = structure.priors["log_ambiguity"]
+        start = {"log_ambiguity": np.array(mean - 2 * std)}
+        self.set_parameters(starting_point(self.priors(), start))
 
     def __deepcopy__(self, memo: Any) -> Self:
         twin = copy(self)
         twin.machine = copy(self.machine)
         return twin
 
-    def prior(self) -> Prior:
-        """Return the prior of all parameters."""
-        priors, intercept = self.annotators.priors, self.intercept
-        if priors["slope"] == ZERO:  # lone votes cannot tell skewed classes from skewed voters
-            intercept = Normal(intercept.mean, self.annotators.held(intercept.std))
-        normals = {"intercept": intercept, "shared_unit": Normal(self.shared_unit, 0)}
-        normals |= calibration_priors(priors, len(self.shared_unit))
-        return Prior(normals | self.annotators.normals)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+
+    def priors(self) -> dict[str, Normal]:
+        """Return the prior of each array of parameters."""
+        structure, n_classes = self.structure, self.n_classes
+        mean: dict[str, Any] = {name: mean for name, (mean, _) in structure.priors.items()}
+        std: dict[str, Any] = {name: std for name, (_, std) in structure.priors.items()}
+        std |= self.learned_stds
+        for name, precision in self.holds.items():
+            std[name] /= np.sqrt(1 + precision * std[name] ** 2)
+        mean["intercept"] *= np.log(structure.guess) - np.log(structure.guess).mean()
+        mean["confusion"] = np.full((n_classes, n_classes), mean["confusion"])
+        if structure.selectivity is not None:
+            stated = np.array([1 - structure.selectivity, structure.selectivity])
+            mean["intercept"], std["intercept"] = self._intercept_for(stated, self.pool), 0
+
+        is_named = np.arange(len(self.voters)) > 0
+        mean["worker_skill"] += self.voters.by_voter(self.expected_skill, 0.0)
+        for name, n_axes in zip(WORKER_TERMS, range(3), strict=True):
+            has_term = np.broadcast_to(is_named, (*[n_classes] * n_axes, len(is_named)))
+            if n_axes == 2 and n_classes > MAX_CLASSES_IN_FULL:
+                del mean[name]
+            else:
+                std[name] = np.broadcast_to(std[name] * is_named, has_term.shape)
+                mean[name] = np.broadcast_to(mean[name] * is_named, has_term.shape)
+        return {name: Normal(mean[name], std[name]) for name in mean}
 
     def set_parameters(self, parameters: Parameters) -> None:
         """Take new values, and forget what followed from the old."""
         self.parameters = parameters
-        self.emission = self.annotators.emission(parameters)
-        self.calibration = Calibration(parameters, self.pool)
-        for name in ("_bootstrap", "of_pool", "typical", "perceptions", "crowd_confusion"):
+        for name in _DERIVED:
             vars(self).pop(name, None)
+
+    def set_pool(self, scores: Array) -> None:
+        """Take the scores that the pool's items have now."""
+        self.pool = np.ascontiguousarray(scores[:: scores.size // POOL_SAMPLE + 1].T)
 
     def enrol(self, votes: Votes) -> None:
         """Start the workers who are new in these votes at their prior."""
-        self.annotators = self.annotators.enrolled(votes)
-        n_new = len(self.annotators.encoder) - len(self.n_seen)
-        self.n_seen = np.pad(self.n_seen, ((0, n_new), (0, 0)))
-        self.n_forgotten = np.pad(self.n_forgotten, ((0, n_new), (0, 0)))
-        self.set_parameters(self.prior().start(self.parameters))
+        self.voters = self.voters.enrolled(votes)
+        self.set_parameters(starting_point(self.priors(), self.parameters))
 
-    @property
-    def base_rates(self) -> Array:
-        """The frequency of each class in the pool."""
-        return normalize(self.of_pool.proba @ self.pool.shares + 1e-9)
+    def fit(
+        self,
+        votes: Votes,
+        source: Pool | Array | None = None,
+        passes: Sequence[Pass] = AFRESH,
+        *,
+        weight: Array | None = None,
+        other: Array | None = None,
+        max_iter: int = 300,
+        tol: float = 1e-4,
+    ) -> Array:
+        """Go on from the current estimates, and return the scores.
+
+        `source` is the pool that the machine learns from, or else scores from elsewhere. `other` is
+        the log-likelihood of any evidence beside the votes, by class and item.
+        """
+        scores = source if isinstance(source, np.ndarray) else np.zeros((1, self.n_classes))
+        weight = np.ones(len(votes)) if weight is None else weight
+        labelled = votes.labelled if other is None else votes.labelled | other.any(axis=0)
+        rows = np.flatnonzero(labelled & (weight > 0))
+        if len(rows) < len(votes):
+            votes, weight = votes[rows], weight[rows]
+            other = None if other is None else other[:, rows]
+        self.enrol(votes)
+        design = self.voters.design(votes).with_evidence(other)
+        is_picked = self.structure.is_picked(votes)
+        counted = np.flatnonzero(~is_picked)
+        some = counted[_in_sample(len(counted), votes.n_votes)]
+        of_some = design[some] if len(some) < len(design) else design
+        self._hold_the_crowd(of_some, weight[some])
+        if Pass.ROUGH in passes and self._group_copies(of_some):
+            design = self.voters.design(votes).with_evidence(other)
+            of_some = design[some]
+
+        # With nothing but trusted labels, the consensus is the truth already.
+        checked = np.flatnonzero(
+            self.structure.is_checked(votes, design) & design.matrix.data.any()
+        )
+        if Pass.ROUGH in passes and len(checked) >= PRIOR_CHECKS:
+            # Votes are judged beside a machine that has not learned from them, or it would hide
+            # their errors by repeating them.
+            self.recalibration = Recalibration(shrinkage=1.0)
+
+        self.paths, self.converged = [], True
+        for each in passes:
+            if self.machine is not None and isinstance(source, Pool):
+                labels = SoftLabels(rows, self.teaching(design), weight, self.base_rates)
+                scores = self.machine.train(source, labels, is_rough=each == Pass.ROUGH)
+            self.set_pool(scores)
+            sample = Sample(design, weight, (scores[rows] if len(scores) > 1 else scores).T)
+            part = Sample(of_some, weight[some], take(sample.scores, some))
+            if each == Pass.FINAL:
+                self._fit_consensus(sample, is_picked, max_iter, tol, slack=1)
+            elif len(some):
+                self._start_from_votes(part)
+                self._fit_consensus(part, is_picked[some], max_iter, tol, ROUGH_SLACK)
+            # So far a group has counted as one voter, so its errors were not taken for skill.
+            is_unknown = len(self.voters.correlation) < len(self.voters.encoder.group_names)
+            if is_unknown and self.learn_correlations(part):
+                design = self.voters.design(votes).with_evidence(other)
+                sample, of_some = replace(sample, design=design), design[some]
+            if len(checked):
+                self.recalibrate(sample[checked], sample[some])
+        self.tally = self.forgotten + self.count(sample)
+        return scores
+
+    def objective(self, sample: Sample) -> Objective:
+        """Return the log-likelihood of some items, as a function of the parameters."""
+        design = sample.design
+        if self.voters.encoder.group_names or design.scores is not None:
+            weight = thinned(
+                design.row, self.voters.encoder.group[design.voter], design.matrix.data
+            )
+            sample = replace(sample, design=design.with_weights(weight))
+        return Objective(sample, self.structure.closeness, self.structure.n_levels)
+
+    def recalibrate(self, checked: Sample, typical: Sample) -> None:
+        """Learn from the `checked` items how the truth differs from the consensus."""
+        if not len(checked.design):
+            return
+        covariates = self.covariates(checked.design, checked.scores)
+        recalibration = self.recalibration.fitted(
+            covariates, checked.design.trusted, checked.weight
+        )
+        self.recalibration = Recalibration(recalibration.weights)
+        design, scores = typical.design, typical.scores
+        self.recalibration = recalibration.with_margins(
+            Posterior(self, design, scores.T).proba.T,
+            typical.weight,
+            Covariates(class_logits_of(self.parameters, scores), {"machine": scores}),
+            self._votes_alone(design),
+            len(checked.design),
+        )
+        self.set_parameters(self.parameters)
+
+    def learn_correlations(self, sample: Sample) -> bool:
+        """Estimate each group's correlation, and return whether any group has several voters."""
+        group, correlation = self.voters.encoder.group, dict(self.voters.correlation)
+        groups = np.flatnonzero(np.bincount(group + 1)[1:] > 1)
+        if not len(groups):
+            return False
+        posterior = Posterior(self, sample.design, sample.scores.T)
+        states = posterior.states(np.arange(len(sample.design)))
+        for each in groups.tolist():
+            rates = np.exp(self.emission.log_rates(np.flatnonzero(group == each))).mean(axis=3)
+            expected = np.einsum("zd,zdn->n", (rates**2).sum(axis=2), states)
+            correlation[each] = error_correlation(sample.design.counts(group == each), expected)
+        self.voters = replace(self.voters, correlation=correlation)
+        return True
+
+    def count(self, sample: Sample) -> Tally:
+        """Count the workers' votes, and how they agree with the truth if labels tell of that."""
+        if not self.recalibration.weights:
+            return Tally.of(sample.design)
+        return Tally.of(sample.design, Posterior(self, sample.design, sample.scores.T).proba.T)
+
+    def forget_all_but(self, votes: Votes, scores: Array | None) -> None:
+        """Sum up the other items of the last fit, which then count in every later one."""
+        scores = np.zeros((1, self.n_classes)) if scores is None else scores
+        sample = Sample(self.voters.design(votes), np.ones(len(votes)), scores.T)
+        gradient, information = self.derivatives["gradient"], self.derivatives["information"]
+        if len(votes):
+            kept = self.objective(sample)(self.parameters)
+            gradient = {name: gradient[name] - each for name, each in kept.gradient.items()}
+            information = {
+                name: np.maximum(information[name] - each, 0)
+                for name, each in kept.information().items()
+            }
+        self.earlier = Summary(self.parameters, gradient, information)
+        self.forgotten = self.tally - self.count(sample)
 
     @property
     def n_iter(self) -> int:
         """The steps of the longest pass."""
         return max(max((len(path) - 1 for path in self.paths), default=0), 1)
 
-    def start_from_majority(self, votes: Votes, weight: Array | None = None) -> None:
-        """Start the workers from votes that are taken at face value."""
-        self.enrol(votes)
-        weight = np.ones(len(votes)) if weight is None else weight
-        design = self.annotators.design(votes)
-        self.set_parameters(self.annotators.fit_majority(design, weight, self.parameters))
-
-    def fit(
-        self,
-        votes: Votes,
-        source: Pool | Array | None = None,
-        *,
-        weight: Array | None = None,
-        selected: Array | None = None,
-        other: Array | None = None,
-        n_passes: int = 1,
-        max_iter: int = 100,
-        tol: float = 1e-6,
-    ) -> Array:
-        """Go on from the current estimates, and return the score of each row.
-
-        Each pass trains the machine on the votes, and then maximises the log-posterior of the
-        calibration and the workers, given the machine's held-out scores. `source` is the pool that
-        the machine learns from, or else scores from elsewhere. Rows that the user `selected` for
-        their class say nothing about its frequency, and `other` is the log-likelihood of any
-        evidence beside the votes.
-        """
-        scores = np.broadcast_to(0.0, (len(votes), len(votes.classes)))
-        scores = source if isinstance(source, np.ndarray) else scores
-        weight = np.ones(len(votes)) if weight is None else weight
-        labelled = votes.labelled if other is None else votes.labelled | other.any(axis=1)
-        rows = np.flatnonzero(labelled & (weight > 0))
-        if len(rows) < len(votes):
-            votes, weight = votes[rows], weight[rows]
-            other = None if other is None else other[rows]
-        selected = selected[rows] if selected is not None and selected[rows].any() else None
-        least_gain = max(tol * float(weight @ votes.n_labels), LEAST_GAIN * bool(tol))
-
-        self.enrol(votes)
-        self.annotators = self.annotators.with_lone_votes(votes.n_labels, weight)
-        design = self.annotators.design(votes)
-        self.paths, self.converged, self.votes_teach = [], True, True
-        for _ in range(n_passes):
-            if self.machine is not None and isinstance(source, Pool):
-                evidence = self.evidence(design, self.typical, other)
-                scores = self._train(self.machine, source, rows, evidence, weight)
-            share_a_prior = not scores.any() and selected is None
-            self.pool = ScoreDistribution.of(scores[:1] if share_a_prior else scores)
-            self.rescale_shared_error(design)
-            self._hold_selectivity()
-
-            of_rows = scores[:1] if share_a_prior else scores[rows]
-            sample = Sample(design, weight, of_rows, selected, other)
-            is_afresh = self.objective is None
-            self.objective = Objective.of(self.annotators, self.pool, sample, self.earlier)
-            prior = self.prior()
-            start = prior.start(self.parameters)
-            maximise = partial(fit_map, self.objective, max_iter=max_iter, tol=least_gain)
-            result = maximise(prior, start)
-            if is_afresh and design.has_trusted and self._has_shared_error:
-                # Voters may contradict trusted labels singly or together, and each is a mode.
-                singly = self._prior_without_shared_error()
-                second = maximise(singly, singly.start(start)).parameters
-                rival = maximise(prior, second | {"shared": start["shared"]})
-                result = max(result, rival, key=lambda fit: fit.path[-1])
-            information = result.derivatives.information
-            self.information = {name: information[name] for name in information.keys() & start}
-            self.converged &= result.converged
-            self.paths.append(result.path)
-            self.set_parameters(result.parameters)
-            self._hold_selectivity()
-            self.annotators = self.annotators.with_learned_stds(self.parameters, self.information)
-
-        self.gradient = {name: result.derivatives.gradient[name] for name in self.information}
-        self.fitted_log_likelihood = result.derivatives.value
-        self.n_seen = self.n_forgotten + self._n_votes(design, result.derivatives)
-        return scores
-
-    def forget_all_but(self, votes: Votes, scores: Array | None) -> None:
-        """Sum up the other items of the last fit, which then count in every later one."""
-        design = self.annotators.design(votes)
-        scores = np.zeros((1, design.n_classes)) if scores is None else scores
-        sample = Sample(design, np.ones(len(votes)), scores, None, None)
-        kept = Objective.of(self.annotators, self.pool, sample)(self.parameters)
-        gradient, information = {}, {}
-        for name in self.information:
-            gradient[name] = self.gradient[name] - kept.gradient.get(name, 0)
-            information[name] = np.maximum(
-                self.information[name] - kept.information.get(name, 0), 0
-            )
-        self.earlier = Summary(self.parameters, gradient, information)
-        self.n_forgotten = self.n_seen - self._n_votes(design, kept)
-
-    def draw(self, number: int) -> Self:
-        """Return a copy whose parameters are one of `N_DRAWS` draws from their posterior."""
-        return self if self.objective is None else self.with_parameters(self._bootstrap[number])
-
-    @cached_property
-    def _bootstrap(self) -> PosteriorBootstrap:
-        return PosteriorBootstrap(self.objective, self.prior(), self.parameters, self.stream)
-
-    def moderated(self) -> Self:
-        """Return a copy whose priors allow for doubt about the intercept (MacKay, 1992)."""
-        if "intercept" not in self.information:
-            return self
-        prior_variance = self.intercept.std**2
-        variance = prior_variance / (1 + self.information["intercept"] * prior_variance)
-        factor = (1 + np.pi / 8 * variance.sum()) ** -0.5
-        names = ("slope", "intercept")
-        return self.with_parameters({name: factor * self.parameters[name] for name in names})
-
-    def with_parameters(self, parameters: Parameters) -> Self:
-        """Return a copy in which some parameters are replaced."""
-        twin = copy(self)
-        twin.set_parameters(self.parameters | parameters)
-        return twin
-
     def score(self, X: Any, held_out: bool = True) -> Array:
         """Return the machine's scores. Rows that it trained on get those that were `held_out`."""
         if self.machine is None:
-            return np.zeros((X.shape[0], len(self.base_rates)))
+            return np.zeros((X.shape[0], self.n_classes))
         return self.machine.score(X, held_out)
 
-    def item_prior(self, scores: Array) -> ItemPrior:
-        """Return ``P(class | score)``, and the looks of the items."""
-        return self.calibration.prior(scores)
+    def prior_logits(self, scores: Array) -> Array:
+        """Return the logits of the true class from the scores alone, with the classes first."""
+        covariates = Covariates(class_logits_of(self.parameters, scores.T), {"machine": scores.T})
+        return covariates.logits(self.recalibration.of_scores)
 
-    @cached_property
-    def of_pool(self) -> ItemPrior:
-        """The prior of the rows that stand for the pool."""
-        return self.item_prior(self.pool.scores)
+    def posterior(self, votes: Votes, scores: Array) -> Posterior:
+        """Join the votes on some items with their scores."""
+        return Posterior(self, self.voters.design(votes), scores)
 
-    @cached_property
-    def typical(self) -> ItemPrior:
-        """The prior of an item of the pool whose features are unknown."""
-        return self.of_pool.averaged(self.pool.shares)
+    def state_prior(self, scores: Array) -> StatePrior:
+        """Return ``P(class, level | score)``. These scores have the classes first."""
+        return StatePrior(self.parameters, scores, self.structure.n_levels)
 
-    def evidence(self, design: Design, prior: ItemPrior, other: Array | None = None) -> Evidence:
-        """Weigh the votes on items with this prior."""
-        return Evidence(self.emission, design, prior, other)
+    def covariates(self, design: Design, scores: Array) -> Covariates:
+        """Return what the recalibration weighs. These scores have the classes first."""
+        prior = self.state_prior(scores)
+        proba = consensus(design, prior.proba, self.emission, self.structure.shared_error)
+        return Covariates.of(design, scores, proba, prior.classes)
 
-    def posterior(self, votes: Votes, prior: ItemPrior) -> tuple[Array, Array]:
-        """Return ``P(class | votes)`` and each item's ``log P(votes)``, in bounded memory."""
-        design = self.annotators.design(votes)
-        rates = self.emission.labels(design.columns.voter, design.columns.label)
-        proba, log_marginal = np.empty((len(design), design.n_classes)), np.empty(len(design))
-        for rows in chunks_of(design):
-            evidence = Evidence(self.emission, design[rows], prior[rows], None, rates)
-            proba[rows], log_marginal[rows] = evidence.posterior()
-        return proba, log_marginal
+    def teaching(self, design: Design) -> Array:
+        """Return ``log P(evidence | class)`` by item, for the machine to learn from.
 
-    @cached_property
-    def perceptions(self) -> Array:
-        """``P(perceived class | true class)`` over the pool: in each group, and last in none."""
-        prior, groups = self.of_pool, [*range(len(self.emission.of_groups)), MISSING]
-        looks, shares = class_softmax(prior.looks), normalize(prior.proba * self.pool.shares)
-        return np.array(
-            [self.emission.perception(g, prior.appearance, looks, shares) for g in groups]
-        )
-
-    def label_rates(self, voter: Array, label: Array, emission: Emission | None = None) -> Array:
-        """Return ``P(label | voter, true class)`` over the pool, with a row per class."""
-        emission = emission or self.emission
-        rates, is_learned = emission.labels(voter, label), np.isnan(emission.stated[voter])
-        for group in np.unique(emission.group[voter]):
-            among = is_learned & (emission.group[voter] == group)
-            rates[:, among] = self.perceptions[group] @ rates[:, among]
-        return rates
-
-    def confusion(self, voters: Array, emission: Emission | None = None) -> Array:
-        """Return the same as a matrix for each of some voters, with true classes in rows."""
-        n_classes = len(self.base_rates)
-        columns = np.repeat(voters, n_classes), np.tile(np.arange(n_classes), len(voters))
-        rates = self.label_rates(*columns, emission)
-        return rates.reshape(n_classes, len(voters), n_classes).swapaxes(0, 1)
-
-    @cached_property
-    def crowd_confusion(self) -> Array:
-        """The same for an anonymous or unseen voter."""
-        return self.confusion(np.array([0]))[0]
-
-    def optimistic(self, workers: Collection[Any]) -> tuple[Emission, Array]:
-        """Return the emission to choose workers by, and their voter numbers, or the anonymous one.
-
-        Each skill is at its upper confidence bound, two standard deviations above its estimate.
+        It takes the features to be unknown, or the machine would confirm its own fit.
         """
-        if not workers:
-            return self.emission, np.zeros(1, dtype=int)
-        prior_std = self.annotators.normals["worker_skill"].std
-        information = grown(self.information, {"worker_skill": 0 * prior_std})["worker_skill"]
-        std = prior_std / np.sqrt(1 + information * prior_std**2)
-        skill = self.parameters["worker_skill"] + 2 * std
-        emission = self.annotators.emission(self.parameters | {"worker_skill": skill})
-        return emission, self.annotators.encoder.numbers(np.fromiter(workers, dtype=object))
+        weights, covariates = self.recalibration.of_votes, self._votes_alone(design)
+        logits = covariates.logits(weights) - (0 if weights else np.log(self.typical.sum(axis=1)))
+        direct = 0 if design.direct is None else design.direct
+        logits -= self.recalibration.shrinkage * (logits - direct)
+        return with_trusted(logits, design.trusted).T
 
-    def expect_skill(self, skill: dict[Any, float]) -> None:
-        """Centre the prior of each worker's skill on what other questions have shown."""
-        self.annotators = replace(self.annotators, expected_skill=skill)
+    def emission_with(self, parameters: Parameters) -> Emission:
+        """Return the labels' probabilities if some parameters were replaced."""
+        structure = self.structure
+        return emission_of(self.parameters | parameters, structure.closeness, structure.n_levels)
 
-    def without_shared_error(self) -> Self:
-        """Return the model in which every item is what it appears to be."""
-        return self.with_parameters({"shared": 0 * self.shared_unit + NEVER[0]})
+    @cached_property
+    def emission(self) -> Emission:
+        """The labels' probabilities."""
+        return self.emission_with({})
 
-    def rescale_shared_error(self, design: Design) -> None:
-        """Set the unit of the shared error, by how often one of these fallible votes is wrong."""
-        independent, labels = self.without_shared_error(), np.arange(design.n_classes)
-        perception = independent.perceptions[MISSING]
-        reporting = self.emission.confusion.columns(0 * labels, labels)
-        of_leaning = 1 - perception.diagonal().mean()
-        in_all = 1 - np.vdot(perception, reporting) / len(labels)
-        share, _ = self.annotators.priors["independent"]
-        error_rate = of_leaning + share * (in_all - of_leaning)
+    @cached_property
+    def typical(self) -> Array:
+        """``P(class, level)`` of an item of the pool whose features are unknown."""
+        return self.state_prior(self.pool).proba.mean(axis=2, keepdims=True)
 
-        n_votes = np.bincount(design.matrix.indices, minlength=len(design.columns))
-        n_votes[design.columns.is_stated] = 0
-        dominance = self.annotators.dominance(design.columns, n_votes)
-        error_rate *= (1 + LONE_SOURCE * dominance) if n_votes.any() else 0
-        self.shared_unit = independent.calibration.shared_unit(error_rate)
-        self.set_parameters(self.parameters | {"shared_unit": self.shared_unit})
+    @cached_property
+    def base_rates(self) -> Array:
+        """The frequency of each true class in the pool."""
+        return class_softmax(self.prior_logits(self.pool.T)).mean(axis=1)
 
-    @property
-    def _has_shared_error(self) -> bool:
-        """Whether the fit estimates how often items are not what they appear to be."""
-        _, std = self.annotators.priors["shared"]
-        return bool(std and self.shared_unit.any())
+    def _votes_alone(self, design: Design) -> Covariates:
+        """Return what is known of items whose features are not.
 
-    def _prior_without_shared_error(self) -> Prior:
-        never = Normal(self.without_shared_error().parameters["shared"], 0)
-        return Prior(self.prior().normals | {"shared": never})
+        Each class is taken to be as hard as any other. A rare one is harder, but its machine
+        would then learn from split votes, which are mostly noise, and chase them.
+        """
+        classes, levels = self.typical.sum(axis=1), self.typical.sum(axis=0)
+        proba = consensus(design, classes[:, None] * levels, self.emission, shared_error=0)
+        return Covariates.of(design, None, proba, classes)
 
-    def _train(
-        self, machine: Machine, pool: Pool, rows: Array, evidence: Evidence, weight: Array
-    ) -> Array:
-        """Score the pool, having learned from all labels, or from the trusted if that is better."""
-        labels = SoftLabels(rows, evidence.log_likelihood, weight, self.base_rates)
-        scores = machine.train(pool, labels)
-        checked = np.flatnonzero(np.ptp(evidence.trusted, axis=0))
-        if not len(checked):
-            return scores
-        fallible = labels.log_likelihood - evidence.trusted.T
-        if np.allclose(fallible, fallible[:, :1]):
-            return scores
-        trusted = SoftLabels(
-            rows[checked], evidence.trusted.T[checked], weight[checked], labels.base_rates
-        )
-        margin = MARGIN if self.votes_teach else -MARGIN
-        self.votes_teach = not rival_wins(machine, pool, scores, trusted, fallible[checked], margin)
-        if self.votes_teach:
-            return scores
-        machine.forget()
-        return machine.train(pool, trusted)
-
-    def _n_votes(self, design: Design, derivatives: Derivatives) -> Array:
-        """Return the expected number of votes, by voter and class."""
-        counts = derivatives.gradient["labels"]
-        return sum_by(design.columns.voter, counts.T, len(self.annotators.encoder))
-
-    def _hold_selectivity(self) -> None:
-        """Fix the intercept so that the prior's mean over the pool is the stated one."""
-        if self.selectivity is None:
+    def _fit_consensus(
+        self, sample: Sample, is_picked: Array, max_iter: int, tol: float, slack: float
+    ) -> None:
+        """Maximise the log-posterior, and then let the votes say how much workers differ."""
+        priors = self.priors()
+        if slack > 1 and self.structure.is_guess_counted:
+            # Or a class could vanish before the workers who tell it apart are known.
+            priors["intercept"] = Normal(priors["intercept"].mean, 0)
+        self.set_parameters(starting_point(priors, self.parameters))
+        if is_picked.all():
             return
-        stated, parameters = np.array([1 - self.selectivity, self.selectivity]), self.parameters
-        for _ in range(20):
-            shift = np.log(stated / self.with_parameters(parameters).base_rates)
-            parameters = parameters | {"intercept": parameters["intercept"] + shift}
-        self.intercept = Normal(parameters["intercept"], 0)
-        self.set_parameters(parameters)
+        objective = self.objective(sample)
+        n_picked = np.bincount(sample.design.trusted[is_picked], minlength=self.n_classes)
+
+        def log_likelihood(parameters: Parameters) -> Derivatives:
+            now = objective(parameters)
+            if n_picked.any():
+                now = now.plus(picks_likelihood(parameters, n_picked, self.pool))
+            return now if self.earlier is None else now.plus(self.earlier(parameters))
+
+        # The tolerance is per vote, and grows with the votes that each step has to go through.
+        n_votes = sum(chunk.design.matrix.nnz for chunk in objective.chunks)
+        least_gain = slack * max(tol * n_votes**2 / SAMPLE_VOTES, LEAST_GAIN * bool(tol))
+        mode = find_mode(log_likelihood, priors, self.parameters, max_iter, least_gain)
+        information = mode.derivatives.information()
+        self.derivatives = {"gradient": mode.derivatives.gradient, "information": information}
+        self.log_likelihood = mode.derivatives.value
+        self.paths.append(mode.path)
+        self.converged = mode.converged
+        self.set_parameters(mode.parameters)
+        if self.structure.selectivity is not None:
+            self.set_parameters(starting_point(self.priors(), self.parameters))
+        if self.structure.is_hierarchical:
+            self.learned_stds = {
+                name: _learned_std(mode.parameters[name], priors[name], information[name], std)
+                for name, (_, std) in self.structure.priors.items()
+                if name in WORKER_TERMS and name in priors and std
+            }
+
+    def _hold_the_crowd(self, design: Design, weight: Array) -> None:
+        """Narrow the crowd's priors, unless enough votes can be checked against another label.
+
+        Lone votes say next to nothing of the crowd's skill. Yet its mode would fall with each named
+        worker who has voted, since their own terms then explain more.
+        """
+        n_labels = design.matrix @ np.ones(design.matrix.shape[1], np.float32)
+        n_repeats = weight @ (n_labels + (design.trusted != MISSING) - 1).clip(0)
+        n_workers = np.count_nonzero(np.bincount(design.voter, design.matrix.data)[1:])
+        precision = LONE_PRECISION / (1 + n_repeats / ENOUGH_REPEATS) ** 2
+        of_crowd = precision * max(n_workers - SMALL_TEAM, 0)
+        self.holds = dict.fromkeys(["log_ambiguity", "log_skill", "confusion"], of_crowd)
+        if self.structure.is_guess_counted:
+            self.holds["intercept"] = of_crowd + precision * LONE_SHARES
+
+    def _group_copies(self, design: Design) -> bool:
+        """Make a group of any workers who copy one another, and return whether there are some."""
+        encoder = self.voters.encoder
+        is_alone = (encoder.group == MISSING) & np.isnan(self.voters.stated_accuracy)
+        is_alone[0] = False
+        if not self.structure.is_hierarchical or is_alone.sum() < 2:
+            return False
+        for voters in (copies := find_copies(design.row, design.voter, design.label, is_alone)):
+            encoder = encoder.grouped(voters)
+        self.voters = replace(self.voters, encoder=encoder)
+        return bool(copies)
+
+    def _start_from_votes(self, sample: Sample) -> None:
+        """Start the intercept where the prior gives each class the share that the labels give it.
+
+        A run asks about unusual items. From the guess at the whole pool, its voters would seem to
+        contradict the machine, and the fit could end with one class and voters who guess.
+        """
+        design = sample.design
+        shares = design.by_label() / design.n_votes.clip(1)
+        shares = np.where(
+            design.trusted == MISSING, shares, np.c_[: self.n_classes] == design.trusted
+        )
+        totals = shares @ sample.weight + self.n_classes * self.structure.guess
+        intercept = self._intercept_for(totals / totals.sum(), sample.scores, tol=0.05)
+        self.set_parameters(self.parameters | {"intercept": intercept})
+
+    def _intercept_for(self, shares: Array, scores: Array, tol: float = 0.0) -> Array:
+        """Return the intercept at which the prior's mean over some scores is `shares`."""
+        intercept, scores = np.log(shares), scores[:, :: scores.size // POOL_SAMPLE + 1]
+        for _ in range(20 * scores.any()):
+            logits = class_logits_of(self.parameters | {"intercept": intercept}, scores)
+            intercept = intercept + (step := np.log(shares / class_softmax(logits).mean(axis=1)))
+            if np.ptp(step) < tol:
+                break
+        return intercept - intercept.mean()
+
+
+_DERIVED = ("emission", "typical", "base_rates")
+
+
+def _is_example(votes: Votes) -> Array:
+    """Mark the gold labels if they are all of one class. They are then examples, and no check."""
+    gold = votes.gold_codes[:, 0]
+    return (gold != MISSING) & (len(np.unique(gold[gold != MISSING])) == 1)
+
+
+def _in_sample(n_items: int, n_votes: int) -> Array:
+    """Mark items that have about `SAMPLE_VOTES` votes in all, or else all of them."""
+    # Multiples of an irrational number fall evenly, and in step with no pattern of rows.
+    position = np.arange(n_items) * np.sqrt(2)
+    return (position - np.floor(position)) * n_votes < SAMPLE_VOTES
+
+
+def _learned_std(terms: Array, prior: Normal, information: Array, stated: float) -> float:
+    """Apply MacKay's rule: the sum of squares, over the number of well-determined terms."""
+    # Several terms explain the same vote, so each has only half the information in it.
+    signal = information * prior.std**2 / 2
+    squares, n_determined = np.sum((terms - prior.mean) ** 2), np.sum(signal / (1 + signal))
+    return float(np.sqrt((squares + PRIOR_TERMS * stated**2) / (n_determined + PRIOR_TERMS)))

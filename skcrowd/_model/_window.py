@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from skcrowd._utils import Array
-from skcrowd.votes import Votes, join_by_item
+from skcrowd.votes import MISSING, Votes, join_by_item
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,12 @@ class Window:
         return type(self)(votes, np.vstack([self.scores, later.scores])[latest])
 
     def latest(self, size: float) -> Self:
-        """Keep the last items that have labels, with at most `size` of those in all."""
-        n_labels = self.votes.n_labels
-        from_here_on = np.cumsum(n_labels[::-1])[::-1]
-        return self[np.flatnonzero((n_labels > 0) & (from_here_on <= size))]
+        """Keep the last items that have labels, with at most `size` of those in all.
+
+        As many again are kept of the items with a gold label, which the recalibration needs.
+        """
+        n_labels, is_gold = self.votes.n_labels, self.votes.gold_codes[:, 0] != MISSING
+        is_kept = np.zeros(len(n_labels), dtype=bool)
+        for counts in (n_labels, n_labels * is_gold):
+            is_kept |= (counts > 0) & (np.cumsum(counts[::-1])[::-1] <= size)
+        return self[np.flatnonzero(is_kept)]

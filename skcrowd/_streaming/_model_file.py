@@ -13,13 +13,38 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from skcrowd._machine import class_logits
-from skcrowd._model import Design, Lean, WorkerEncoder, class_softmax
-from skcrowd._utils import LOG_FLOOR, MAX_BITS, Array, Matrix, log_softmax, softmax
+from skcrowd._model import LatentClassModel, Recalibration, Voters, WorkerEncoder, go_online
+from skcrowd._utils import LOG_FLOOR, MAX_BITS, Array, Matrix, last_sum, log_softmax, softmax
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.votes import MISSING, Votes
-from skcrowd.workers import model_of
+from skcrowd.workers import WorkerModel, build_model, model_of
 
-FORMAT, VERSION = "skcrowd-model", 1
+FORMAT, VERSION = "skcrowd-model", 2
+# The recalibration's weights are stored under this prefix.
+TRUTH = "truth_"
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The workers of a file of version 1."""
+
+    voters: Voters
+    state_prior: Array  # P(state | true class)
+    perception: Array  # P(perceived class | state)
+    confusion: Array  # P(label | voter, perceived class)
+
+    def posterior(self, log_prior: Array, votes: Votes) -> tuple[Array, Array]:
+        """Return the probability of each class given the votes too, and their log-probability."""
+        voter = self.voters.encoder.voters(votes)
+        by_state = np.zeros((len(votes), len(self.perception)))
+        rates = self.confusion[voter, :, votes.label_codes] @ self.perception.T
+        np.add.at(by_state, votes.rows, np.log(rates))
+        states, log_scale = softmax(by_state)
+        log_joint = np.log(states.clip(np.exp(LOG_FLOOR / 4)) @ self.state_prior.T) + log_prior
+        gold = votes.gold_codes
+        log_joint[(gold != MISSING) & (gold != np.arange(len(votes.classes)))] = -np.inf
+        proba, log_marginal = softmax(log_joint)
+        return proba, log_marginal + log_scale
 
 
 @dataclass(frozen=True)
@@ -29,38 +54,21 @@ class Predictor:
     classes: Array
     coef: Array
     intercept: Array
-    encoder: WorkerEncoder
-    state_prior: Array  # P(state | true class)
-    perception: Array  # P(perceived class | state)
-    confusion: Array  # P(label | voter, perceived class)
+    workers: LatentClassModel | Tables
+    crowd_confusion: Array  # an unseen worker's P(label | true class)
     composed: bool = True  # whether the features' names were put into NFC
 
     @classmethod
     def of(cls, model: CrowdLogisticRegression) -> Self:
-        """Take the arrays of a fitted estimator, with every worker's matrix laid out."""
-        latent, n_classes = model_of(model.worker_model_), len(model.classes_)
-        emission, encoder = latent.emission, latent.annotators.encoder
-        alone = emission.lean(MISSING, class_softmax(latent.typical.looks))
-
-        def matrix(lean: Lean) -> Array:
-            return (1 - lean.rate) * np.eye(n_classes) + lean.rate * lean.looks.T
-
-        state_prior = matrix(latent.typical.appearance)[:, None] * emission.difficulty
-        columns = emission.labels(*np.divmod(np.arange(len(encoder) * n_classes), n_classes))
+        """Take the arrays of an estimator that has learned online."""
+        workers = model.worker_model_
         return cls(
             model.classes_,
             model.coef_,
             model.intercept_,
-            encoder,
-            state_prior.reshape(n_classes, -1),
-            matrix(alone).reshape(-1, n_classes),
-            columns.reshape(n_classes, -1, n_classes).swapaxes(0, 1),
+            model_of(workers),
+            workers.crowd_confusion_,
         )
-
-    @property
-    def crowd_confusion(self) -> Array:
-        """An unseen worker's ``P(label | true class)``."""
-        return self.state_prior @ self.perception @ self.confusion[0]
 
     def log_prior(self, X: Matrix) -> Array:
         """Return the log-probability of each class, from the features alone."""
@@ -68,29 +76,31 @@ class Predictor:
 
     def posterior(self, log_prior: Array, votes: Votes) -> tuple[Array, Array]:
         """Return the probability of each class given the votes too, and their log-probability."""
-        design = Design.of(votes, self.encoder, np.zeros(len(self.encoder), bool), scored=False)
-        rates = self.confusion[design.columns.voter, :, design.columns.label] @ self.perception.T
-        states, log_scale = softmax(design.matrix @ np.log(rates))
-        log_joint = np.log(states.clip(np.exp(LOG_FLOOR / 4)) @ self.state_prior.T) + log_prior
-        gold = design.gold[:, None]
-        log_joint[(gold != MISSING) & (gold != np.arange(len(self.classes)))] = -np.inf
-        proba, log_marginal = softmax(log_joint)
-        return proba, log_marginal + log_scale
+        if isinstance(self.workers, Tables):
+            return self.workers.posterior(log_prior, votes)
+        posterior = self.workers.posterior(
+            votes, log_prior - last_sum(log_prior) / len(self.classes)
+        )
+        proba = np.where(votes.labelled[:, None], posterior.proba, np.exp(log_prior))
+        return proba, posterior.log_marginal()
 
 
 def write_model(model: Predictor, file: IO[bytes]) -> None:
-    """Store a model."""
+    """Store a model that has just been trained."""
+    latent = model.workers
+    assert isinstance(latent, LatentClassModel)
     arrays: dict[str, Any] = {
         "classes": model.classes.astype(str),
         "coef": model.coef,
         "intercept": model.intercept,
-        "n_buckets": model.encoder.n_buckets,
-        "buckets": model.encoder.ids.astype(np.int64),
-        "state_prior": model.state_prior,
-        "perception": model.perception,
-        "confusion": model.confusion,
+        "n_buckets": latent.voters.encoder.n_buckets,
+        "buckets": latent.voters.encoder.ids.astype(np.int64),
+        "crowd_confusion": model.crowd_confusion,
+        "shared_error": latent.structure.shared_error,
         "composed": model.composed,
     }
+    arrays |= {name: latent.parameters[name] for name in _learned(latent)}
+    arrays |= {TRUTH + name: weights for name, weights in latent.recalibration.weights.items()}
     np.savez_compressed(file, format=FORMAT, version=VERSION, **arrays)
 
 
@@ -100,48 +110,64 @@ def read_model(path: Path) -> Predictor:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as stored:
             if str(stored["format"]) != FORMAT:
                 raise ValueError(f"its format is {str(stored['format'])!r}")
-            if (version := int(stored["version"])) == VERSION:
-                return _rebuild(dict(stored))
+            if (version := int(stored["version"])) in (1, VERSION):
+                return _rebuild(dict(stored), version)
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error) as error:
         raise ValueError(
             f"{path} is damaged or is not a model ({error}); "
             "expected a file written by 'skcrowd train --save'."
         ) from error
     raise ValueError(
-        f"{path} has model format version {version}, and this skcrowd reads version {VERSION}. "
+        f"{path} has model format version {version}, and this skcrowd reads up to {VERSION}. "
         "Upgrade skcrowd to use it."
     )
 
 
-def _rebuild(arrays: dict[str, Array]) -> Predictor:
-    _check(arrays)
-    buckets = arrays["buckets"]
-    encoder = WorkerEncoder(int(arrays["n_buckets"]), buckets, np.full(len(buckets) + 1, MISSING))
-    return Predictor(
-        arrays["classes"].astype(object),
-        arrays["coef"],
-        arrays["intercept"],
-        encoder,
-        arrays["state_prior"],
-        arrays["perception"],
-        arrays["confusion"],
-        composed=bool(arrays.get("composed", False)),
-    )
+def _learned(latent: LatentClassModel) -> list[str]:
+    """Name the parameters that a stream learns. The classifier stands in for the others."""
+    return [name for name in latent.parameters if name not in ("intercept", "slope")]
 
 
-def _check(arrays: dict[str, Array]) -> None:
-    """Insist that the arrays fit together."""
-    n_classes, n_states = len(arrays["classes"]), len(arrays["perception"])
-    n_logits = 1 if n_classes == 2 else n_classes
-    shapes: dict[str, list[tuple[int, ...]]] = {
-        "coef": [(n_logits, 2**bits) for bits in range(1, MAX_BITS + 1)],
-        "intercept": [(n_logits,)],
-        "state_prior": [(n_classes, n_states)],
-        "perception": [(n_states, n_classes)],
-        "confusion": [(len(np.unique(arrays["buckets"])) + 1, n_classes, n_classes)],
-    }
-    if int(arrays["n_buckets"]) < 1:
-        raise ValueError("it has no buckets for workers")
-    for name, allowed in shapes.items():
-        if arrays[name].shape not in allowed or not np.isfinite(arrays[name]).all():
-            raise ValueError(f"{name} has the wrong shape, or a value that is not finite")
+def _rebuild(arrays: dict[str, Array], version: int) -> Predictor:
+    classes, buckets = arrays["classes"].astype(object), arrays["buckets"]
+    n_logits = 1 if len(classes) == 2 else len(classes)
+    coef = _checked(arrays, "coef", *[(n_logits, 2**bits) for bits in range(1, MAX_BITS + 1)])
+    if int(arrays["n_buckets"]) < 1 or len(np.unique(buckets)) < len(buckets):
+        raise ValueError("it has no buckets for workers, or has one twice")
+    groups = np.full(len(buckets) + 1, MISSING)
+    voters = Voters(WorkerEncoder(int(arrays["n_buckets"]), buckets, groups))
+    workers, crowd = (_tables if version == 1 else _latent)(arrays, len(classes), voters)
+    intercept, composed = _checked(arrays, "intercept", (n_logits,)), arrays.get("composed", False)
+    return Predictor(classes, coef, intercept, workers, crowd, bool(composed))
+
+
+def _tables(arrays: dict[str, Array], n_classes: int, voters: Voters) -> tuple[Any, Array]:
+    n_states = len(arrays["perception"])
+    state_prior = _checked(arrays, "state_prior", (n_classes, n_states))
+    perception = _checked(arrays, "perception", (n_states, n_classes))
+    confusion = _checked(arrays, "confusion", (len(voters), n_classes, n_classes))
+    crowd = state_prior @ perception @ confusion[0]
+    return Tables(voters, state_prior, perception, confusion), crowd
+
+
+def _latent(arrays: dict[str, Array], n_classes: int, voters: Voters) -> tuple[Any, Array]:
+    settings = WorkerModel(shared_error=float(_checked(arrays, "shared_error", ())))
+    latent = build_model(settings, np.full(n_classes, 1 / n_classes))
+    go_online(latent)
+    latent.voters = voters
+    shapes = {name: prior.mean.shape for name, prior in latent.priors().items()}
+    stored = {name: _checked(arrays, name, shapes[name]) for name in _learned(latent)}
+    latent.set_parameters(latent.parameters | stored)
+    if TRUTH + "votes" in arrays:
+        n_voters = min(arrays[TRUTH + "votes"].shape[-1], len(voters))  # later ones have no weight
+        shapes = {"intercept": (n_classes,), "machine": (), "evidence": ()}
+        shapes["votes"] = n_classes, n_voters
+        weights = {name: _checked(arrays, TRUTH + name, shape) for name, shape in shapes.items()}
+        latent.recalibration = Recalibration(weights)
+    return latent, _checked(arrays, "crowd_confusion", (n_classes, n_classes))
+
+
+def _checked(arrays: dict[str, Array], name: str, *shapes: tuple[int, ...]) -> Array:
+    if arrays[name].shape not in shapes or not np.isfinite(arrays[name]).all():
+        raise ValueError(f"{name} has the wrong shape, or a value that is not finite")
+    return arrays[name]

@@ -1,7 +1,9 @@
 """`Goal`: what is wanted of a screening, and the decisions and the quality that follow."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,12 +37,12 @@ class Goal:
                     "to be of that recall, so give that too."
                 )
 
-    def included(self, proba: Array, rejected: Array, cut: float | None = None) -> Array:
-        """Return which items to include: those from a `cut` on, by default the goal's own.
+    def included(self, proba: Array, rejected: Array) -> Array:
+        """Return which items to include.
 
         An item that its votes have `rejected` is never included just to meet a recall target.
         """
-        included = proba >= (self.threshold(proba) if cut is None else cut)
+        included = proba >= self.threshold(proba)
         if self.target_recall is None:
             return included
         return included & (~rejected | (proba >= max(self.f_beta_threshold(proba), 1 - DECIDED)))
@@ -99,12 +101,15 @@ def check_confidence(confidence: float) -> None:
         )
 
 
-def interval_table(names: list[str], draws: Array, confidence: float) -> pd.DataFrame:
-    """Tabulate the median and the central interval of each measure, whose draws are in a row."""
+def interval_table(
+    names: Iterable[Any], estimate: Array, draws: Array, confidence: float
+) -> pd.DataFrame:
+    """Tabulate estimates with the central interval of their draws, which are in rows.
+
+    An interval is stretched to its estimate if need be.
+    """
     check_confidence(confidence)
-    columns = {
-        "estimate": np.median(draws, axis=1),
-        "lower": np.quantile(draws, (1 - confidence) / 2, axis=1, method="lower"),
-        "upper": np.quantile(draws, (1 + confidence) / 2, axis=1, method="higher"),
-    }
-    return pd.DataFrame(columns, index=names)
+    lower = np.quantile(draws, (1 - confidence) / 2, axis=1, method="lower")
+    upper = np.quantile(draws, (1 + confidence) / 2, axis=1, method="higher")
+    columns = {"lower": np.fmin(lower, estimate), "upper": np.fmax(upper, estimate)}
+    return pd.DataFrame({"estimate": estimate, **columns}, index=list(names))

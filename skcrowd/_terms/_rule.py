@@ -66,8 +66,9 @@ class Rule:
     def proba_given(self, beliefs: list[Any], predicate: int) -> Array:
         """Return `proba` if a predicate is false and if it is true, along a new first axis."""
         certain = [[*beliefs[:predicate], z, *beliefs[predicate + 1 :]] for z in ((1, 0), (0, 1))]
-        shape = (2, len(beliefs[predicate][0]))
-        return np.array([np.broadcast_to(self.proba(each), shape) for each in certain])
+        result = np.empty((2, 2, len(beliefs[predicate][0])))
+        result[0], result[1] = map(self.proba, certain)
+        return result
 
     def holds(self, truth: Array) -> Array:
         """Apply the rule to 0/1 answers of shape (n_items, n_predicates)."""
@@ -79,12 +80,16 @@ class Rule:
         That is the likeliest to have the unwanted answer, among those where the other answer would
         help. It is the first of equals.
         """
+        return np.argmax(np.round(self.blame_shares(holds), 9), axis=1)
+
+    def blame_shares(self, holds: Array) -> Array:
+        """Return the share of each item's chance of inclusion that each predicate takes away."""
         beliefs = [(1 - column, column) for column in holds.clip(1e-6, 1 - 1e-6).T]
         shares = []
         for predicate, (no, yes) in enumerate(beliefs):
             if_no, if_yes = self.proba_given(beliefs, predicate)[:, 1]
             shares.append(1 - (no * if_no + yes * if_yes) / np.maximum(if_no, if_yes))
-        return np.argmax(np.round(shares, 9), axis=0)
+        return np.transpose(shares)
 
     def cheapest(self, costs: Array, outcome: int) -> Array:
         """Return the least cost of answers that settle the rule, by ``costs[answer, item, j]``."""

@@ -4,7 +4,8 @@ from skcrowd.active._base import (
     is_pool_of,
     latest_round,
     machine_proba,
-    possible_quality,
+    quality_of,
+    reaches_target,
     resume,
     warnings_of,
 )

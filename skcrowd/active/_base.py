@@ -15,16 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from skcrowd._accounting import Accounts
-from skcrowd._decision import Requests
-from skcrowd._estimates import figure_table
+from skcrowd._decision import Requests, shares_table
 from skcrowd._machine import sketch, tolerance
 from skcrowd._strategies import check_strategy
 from skcrowd._targets import check_row_order, check_votes
-from skcrowd._terms import Team, check_confidence, coins, money
+from skcrowd._terms import Team, coins, money
 from skcrowd._utils import Array, preview
 from skcrowd.active._language_models import LanguageModels
 from skcrowd.active._learning import STRATEGIES
 from skcrowd.active._run import Run, Settings
+from skcrowd.active._state import State
 from skcrowd.crowds import Voters
 from skcrowd.policies import AlwaysExploit, Context, FixedSwitch, Round
 from skcrowd.votes import Votes
@@ -48,7 +48,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
     budget_per_item: float
     max_rounds: int
     verbose: bool
-    _run: Run[Any]
+    _run: Run
     _language_models: LanguageModels
 
     def fit(self, X: Any, y: Any = None, *, votes: Votes | None = None, texts: Any = None) -> Self:
@@ -214,9 +214,8 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         """Estimate the share of the pool that is truly in each class; in a screening, out and in.
 
         Items with a gold label or a trusted worker's answer count as they are. The model speaks for
-        the rest, within a margin that only a trusted worker's answers to the run's own requests
-        narrow. Gold labels are not taken for a random sample; if they are one, use
-        :func:`skcrowd.metrics.class_shares`.
+        the rest, within a margin that only such labels on items of like probability narrow. They
+        need not be a random sample; if they are one, use :func:`skcrowd.metrics.class_shares`.
 
         Parameters
         ----------
@@ -227,9 +226,12 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         DataFrame
             A row per class, with its `estimate` and the `lower` and `upper` ends of an interval.
         """
-        check_confidence(confidence)
-        shares = self._started.sampling.shares(self._state, confidence)
-        return figure_table(shares.T, pd.Index(self.classes_, name="class"))
+        state = self._state
+        logits = [state.beliefs.logits(is_checked) for is_checked in (False, True)]
+        table = shares_table(
+            logits[0], logits[1], state.is_checked, state.cohort, state.is_unopposed, confidence
+        )
+        return table.set_axis(pd.Index(self.classes_, name="class"))
 
     def predict(self, X: Any) -> Array:
         """Return the likelier class by the machines alone; `transduction_` has the pool's.
@@ -257,7 +259,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
     @property
     def label_distributions_(self) -> Array:
         """The probability of each class for each item of the pool."""
-        return self._state.proba.copy()
+        return self._state.beliefs.classes.copy()
 
     @property
     def n_votes_(self) -> int:
@@ -308,7 +310,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
     @property
     def history_(self) -> pd.DataFrame:
         """One row per round."""
-        rounds = map(vars, self._started.history(self._goal, self._state))
+        rounds = map(vars, self._started.history(self._task, self._state))
         columns = ["arm", "learn_probability", "n_votes", "total_votes", "n_learned", "n_decided"]
         columns += self._columns() + ["cost", "votes_by_worker"] * self._run.ledger.team.is_named
         return pd.DataFrame(rounds, columns=columns).rename_axis("round")
@@ -318,6 +320,11 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         """Why the last `ask` returned nothing."""
         return self._started.stop_reason
 
+    @property
+    def converged_(self) -> bool:
+        """Whether the fit of the workers to the votes so far levelled off."""
+        return self._state.questions.converged
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -325,13 +332,17 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
     @property
-    def _started(self) -> Run[Any]:
+    def _started(self) -> Run:
         check_is_fitted(self, "_run")
         return self._run
 
     @property
+    def _state(self) -> State:
+        return self._started.state
+
+    @property
     @abstractmethod
-    def _goal(self) -> Any:
+    def _task(self) -> Any:
         """What the run aims at, from the current parameters."""
 
     @abstractmethod
@@ -358,7 +369,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         """Return the votes per pair in the opening round and in the learning arm."""
         return 0, 1
 
-    def _settings(self, n_items: int, n_predicates: int, team: Team) -> Settings:
+    def _settings(self, n_items: int, n_predicates: int, team: Team, task: Any) -> Settings:
         if not 0 <= self.budget_per_item * n_items <= MAX_BUDGET:
             raise ValueError(
                 f"budget_per_item must be a number from 0, and at most {MAX_BUDGET:g} for the "
@@ -387,12 +398,12 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
             raise TypeError(f"policy must be from skcrowd.policies, or a function; got {policy!r}.")
         policy(Context(n_items, money(budget) or 1))  # a policy checks its parameters when called
         return Settings(
-            budget, self._goal, policy, self.query_strategy, self.max_rounds, *self._repeats()
+            budget, task, policy, self.query_strategy, self.max_rounds, *self._repeats()
         )
 
     def _current_settings(self) -> Settings:
         ledger = self._started.ledger
-        return self._settings(len(ledger.votes), len(ledger.predicates), ledger.team)
+        return self._settings(len(ledger.votes), len(ledger.predicates), ledger.team, self._task)
 
     def _rehearse(self, voters: Voters) -> None:
         ledger = self._run.ledger
@@ -421,25 +432,38 @@ def resume(
     model: BaseActive,
     accounts: Accounts,
     barred: Requests,
+    answered: Requests,
     rounds: list[Round],
     paid_before: Array,
     learned: Array,
+    *,
+    people: list[Any],
+    past_people: list[Any],
     rng: np.random.RandomState,
 ) -> None:
-    """Make a model that was fitted to a run's votes go on with that run's accounts and rounds."""
-    model._started.rng = rng
-    model._started.ledger.resume(accounts, barred)
-    model._started.resume(rounds, paid_before, learned)
+    """Make a model that was fitted to a run's votes go on with that run's accounts and rounds.
+
+    `answered` has the requests that were, in order. Recall is relative to the `people`.
+    """
+    run = model._started
+    run.rng, run.people, run.past_people = rng, people, past_people
+    run.ledger.resume(accounts, barred, answered)
+    run.resume(rounds, paid_before, learned)
 
 
-def possible_quality(model: BaseActive, decisions: Array) -> Array:
-    """Draw the measures of `expected_quality` (rows) for any decisions, not only the model's."""
-    return model._state.possible_quality(model._goal, decisions)
+def quality_of(model: BaseActive, decisions: Array, confidence: float) -> pd.DataFrame:
+    """Return `expected_quality` for any decisions, not only the model's."""
+    return model._task.quality(model._state, decisions, confidence)
+
+
+def reaches_target(model: BaseActive, included: Array) -> bool:
+    """Return `target_reached_` for any decisions of a screening, not only the model's."""
+    return model._task.reaches(model._state, included)
 
 
 def warnings_of(model: BaseActive, is_over: bool) -> list[str]:
     """Return what the user of a run should be warned of."""
-    return model._state.warnings(model._goal, is_over)
+    return model._task.warnings(model._state, is_over)
 
 
 def machine_proba(model: BaseActive, question: int) -> Array:
@@ -449,4 +473,4 @@ def machine_proba(model: BaseActive, question: int) -> Array:
 
 def latest_round(model: BaseActive) -> Round:
     """Return the round that the last `ask` began."""
-    return model._started.history(model._goal)[-1]
+    return model._started.history(model._task)[-1]

@@ -10,9 +10,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import fbeta_score
 from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
 
+from skcrowd._decision import with_questions
 from skcrowd._estimators import seeded
-from skcrowd._machine import Pool, allows_nan, check_features
+from skcrowd._machine import allows_nan, check_features, fold_seed
 from skcrowd._targets import NO_YES, binary_target, check_votes, no_votes, with_predicates
 from skcrowd._terms import Goal, Team
 from skcrowd._utils import Array, Seed
@@ -23,10 +25,10 @@ from skcrowd.active._run import Run
 from skcrowd.active._screening import Screening
 from skcrowd.hybrid import (
     BaseHybrid,
-    Hybrid,
     HybridShortestRun,
     HybridValueOfInformation,
-    with_questions,
+    fitted_with,
+    untrained_questions,
 )
 from skcrowd.policies import Context, FixedSwitch
 from skcrowd.votes import MISSING, READING, UNNAMED, Votes, decode, distinct
@@ -76,8 +78,9 @@ class ActiveHybridClassifier(BaseActive):
         floor: an item that is more likely in than out is always included. One that its votes have
         rejected is never included just to meet it.
     confidence : float, optional
-        Reach `target_recall` with this probability, and stop once that takes hardly any item that
-        nobody has read.
+        Stop once `target_recall` is reached with this confidence. The people among the `workers`
+        then read the likeliest items first, until their last readings have found too few for the
+        target to be missed. With no such people, the interval for recall must reach it.
     max_rounds : int, default=80
         Fewer rounds mean larger batches, and somewhat lower quality. After :meth:`add` they are
         counted afresh.
@@ -90,6 +93,7 @@ class ActiveHybridClassifier(BaseActive):
     verbose : bool, default=False
         Show a progress bar during a rehearsal.
     random_state : int, RandomState or None, default=None
+        Seeds the folds, the machines, the choice of requests and a simulated crowd.
 
     Attributes
     ----------
@@ -116,8 +120,13 @@ class ActiveHybridClassifier(BaseActive):
     stop_reason_ : {"budget", "max_rounds", "no_useful_vote", "target_recall", "waiting"} or None
         Why the last :meth:`ask` returned nothing.
     target_reached_ : bool
+    reference_ : {"two screeners", "one screener", "the lead"} or None
+        With `confidence`, recall is relative to what these would include if they read everything.
+        A screener is a worker who is one person, and a lead one of accuracy 1.
     shortfall_ : str or None
-        Why `target_recall` is not met, and about how many checks by a lead would meet it.
+        Why `target_recall` is not met, and about how many more readings would meet it.
+    converged_ : bool
+        Whether the fit of the workers levelled off.
     checks_ : DataFrame
         The requests to workers of accuracy 1 that were drawn by chance, each with the `probability`
         that it had in its round.
@@ -197,8 +206,9 @@ class ActiveHybridClassifier(BaseActive):
         DataFrame
             A row per measure, with its `estimate` and the `lower` and `upper` ends of an interval.
         """
-        self._started.warn(self._goal)
-        return self._state.quality(self._goal, confidence)
+        task, state = self._task, self._state
+        self._started.warn(task)
+        return task.quality(state, task.decisions(state), confidence)
 
     def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
         """Say how far each named worker can be trusted.
@@ -252,7 +262,7 @@ class ActiveHybridClassifier(BaseActive):
     @property
     def transduction_(self) -> Array:
         """The decision on each item of the pool."""
-        included = self._state.included(self._goal)
+        included = self._task.decisions(self._state)
         return self.classes_[included.astype(int)]
 
     @property
@@ -264,27 +274,36 @@ class ActiveHybridClassifier(BaseActive):
     def reasons_(self) -> Array:
         """The predicate that does most to exclude each item, or None for an included one."""
         blamed = self._state.beliefs.rule.blame(self.predicate_proba_)
-        return decode(np.where(self._state.included(self._goal), MISSING, blamed), self.predicates_)
+        return decode(
+            np.where(self._task.decisions(self._state), MISSING, blamed), self.predicates_
+        )
 
     @property
     def undecided_(self) -> Array:
         """Whether each item is still open: not 99% sure either way, so decided by a best guess."""
-        return self._state.undecided
+        return self._task.undecided(self._state)
 
     @property
     def target_reached_(self) -> bool:
         """Whether the run is as sure of `target_recall` as `confidence` asks, and so stops."""
-        return self._state.reaches(self._goal)
+        return self._task.reaches(self._state)
+
+    @property
+    def reference_(self) -> str | None:
+        """Whose inclusions a recall reached with `confidence` is relative to, if anybody's."""
+        reference = self._started.reference()
+        return None if reference is None else str(reference)
 
     @property
     def shortfall_(self) -> str | None:
         """Why `target_recall` is not met and what would meet it, in a sentence or two."""
-        return self._state.shortfall(self._goal)
+        return self._task.shortfall(self._state)
 
     @property
     def hybrid_(self) -> BaseHybrid:
         """The hybrid classifier, trained on the votes so far."""
-        return self._state.hybrid.fitted()
+        questions = self._state.questions
+        return fitted_with(self._hybrid, questions)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -293,12 +312,13 @@ class ActiveHybridClassifier(BaseActive):
         return tags
 
     @property
-    def _state(self) -> Screening:
-        return self._started.state
-
-    @property
     def _goal(self) -> Goal:
         return Goal(self.beta, self.target_recall, self.confidence)
+
+    @property
+    def _task(self) -> Screening:
+        run = self._started
+        return Screening(self._goal, self._hybrid, run.reference() if self.confidence else None)
 
     def _columns(self) -> list[str]:
         quality = ["expected_precision", "expected_recall", "expected_f_beta"]
@@ -312,7 +332,8 @@ class ActiveHybridClassifier(BaseActive):
         return self.opening_votes or usual, self.learning_votes
 
     def _features(self, X: Any) -> Any:
-        return check_features(self, X, self._started.latest.hybrid.estimator.estimator, reset=False)
+        check_is_fitted(self, "_run")
+        return check_features(self, X, self._hybrid.estimator, reset=False)
 
     def _fit(self, X: Any, y: Any, votes: Votes | None) -> None:
         rng = check_random_state(self.random_state)
@@ -329,19 +350,18 @@ class ActiveHybridClassifier(BaseActive):
         key, classes = (None, NO_YES) if y is None else binary_target(y, None, n_items)
         votes = None if votes is None else check_votes(votes, n_items)
         predicates, team = self._predicates(key, votes), Team.of(self.workers)
-        self._settings(n_items, len(predicates), team)
+        self._settings(n_items, len(predicates), team, self._goal)
 
-        hybrid = Hybrid.start(estimator, X, predicates, self.rule, team)
-        rule = hybrid.screener.rule
+        untrained = untrained_questions(estimator, X, predicates, self.rule, team)
+        rule = untrained.rule
+        assert rule is not None
         conform = partial(with_questions, predicates=predicates, rule=rule)
         questions = predicates if rule.is_plain else distinct([*predicates, READING], "predicate")
         in_hand = no_votes(n_items, predicates) if votes is None else conform(votes)
         ledger = Ledger(in_hand, team, questions, conform)
         run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
-        pool = Pool.of(X, ledger.votes.items)
-        state = Screening(hybrid, pool, ledger.votes)
-        self._run = Run(state, ledger, run_rng)
-        self.classes_, self.predicates_ = classes, predicates
+        self._run = Run(untrained, X, ledger, fold_seed(self.random_state), run_rng)
+        self._hybrid, self.classes_, self.predicates_ = estimator, classes, predicates
         if key is not None:
             key = conform(key) if key.n_votes else with_predicates(key, predicates)
             self._rehearse(voters_for(key, self.crowd, team, rule, crowd_rng))

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._machine import Pool, allows_nan, check_features, make_machine
+from skcrowd._decision import Questions
+from skcrowd._machine import allows_nan, check_features, fold_seed, make_machine
 from skcrowd._targets import (
     as_grades,
     check_votes,
@@ -22,7 +24,7 @@ from skcrowd._targets import (
 from skcrowd._terms import Team
 from skcrowd._utils import MAX_CLASSES, Array, Seed, check_costs, preview
 from skcrowd.active._base import BaseActive
-from skcrowd.active._labelling import Costs, Labelling
+from skcrowd.active._labelling import Labelling
 from skcrowd.active._ledger import Ledger
 from skcrowd.active._rehearsal import consensus, voters_for
 from skcrowd.active._run import Run
@@ -49,8 +51,8 @@ class ActiveCrowdClassifier(BaseActive):
     Parameters
     ----------
     estimator : classifier, "auto" or None, default="auto"
-        The machine. ``"auto"`` is a logistic regression that chooses its own penalty, and None is
-        the crowd alone. A pipeline gets `X` as it is, which may be raw text.
+        The machine. ``"auto"`` is a logistic regression that needs no tuning, and None is the
+        crowd alone. A pipeline gets `X` as it is, which may be raw text.
     policy, query_strategy, workers, crowd
         As for :class:`ActiveHybridClassifier`.
     classes : list, optional
@@ -75,7 +77,7 @@ class ActiveCrowdClassifier(BaseActive):
     worker_model_ : WorkerModel
     n_votes_, spent_, spending_, votes_, pending_, checks_, replies_, history_, stop_reason_
         As for :class:`ActiveHybridClassifier`.
-    classes_, n_features_in_
+    classes_, converged_, n_features_in_
 
     Examples
     --------
@@ -135,7 +137,8 @@ class ActiveCrowdClassifier(BaseActive):
         DataFrame
             A row per measure, with its `estimate` and the `lower` and `upper` ends of an interval.
         """
-        return self._state.quality(self._goal, confidence)
+        task, state = self._task, self._state
+        return task.quality(state, task.decisions(state), confidence)
 
     def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
         """Say how far each named worker can be trusted.
@@ -181,28 +184,26 @@ class ActiveCrowdClassifier(BaseActive):
         """
         self._features(X)
         fresh = clone(self).set_params(classes=self.classes_).fit(X, y)
-        truth, decisions = true_classes(fresh, y), fresh._state.decisions(fresh._goal)
-        informativeness = (
-            truth == decisions if self.costs is None else -fresh._goal.matrix[truth, decisions]
-        )
-        return float(np.average(informativeness, weights=sample_weight))
+        truth, decisions = true_classes(fresh, y), fresh._task.decisions(fresh._state)
+        merit = truth == decisions if self.costs is None else -fresh._task.costs[truth, decisions]
+        return float(np.average(merit, weights=sample_weight))
 
     @property
     def transduction_(self) -> Array:
         """The label of each item of the pool."""
-        decisions = self._state.decisions(self._goal)
+        decisions = self._task.decisions(self._state)
         return self.classes_[decisions]
 
     @property
     def undecided_(self) -> Array:
         """Whether each item is still open: not 99% sure, so labelled by a best guess."""
-        return self._state.undecided
+        return self._state.beliefs.undecided.copy()
 
     @property
     def worker_model_(self) -> WorkerModel:
         """The worker model, fitted to the votes so far."""
         settings = check_worker_model(self.worker_model)
-        return fitted_worker_model(settings, self.classes_, self._state.model)
+        return fitted_worker_model(settings, self.classes_, self._state.questions.models[0])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -210,14 +211,11 @@ class ActiveCrowdClassifier(BaseActive):
         return tags
 
     @property
-    def _state(self) -> Labelling:
-        return self._started.state
-
-    @property
-    def _goal(self) -> Costs:
+    def _task(self) -> Labelling:
+        check_is_fitted(self, "classes_")
         check_scalar(self.price, "price", Real, min_val=0)
         costs = 1 - np.eye(len(self.classes_)) if self.costs is None else self.costs
-        return Costs(check_costs(costs, self.classes_), self.price)
+        return Labelling(check_costs(costs, self.classes_), self.price)
 
     def _columns(self) -> list[str]:
         return ["expected_accuracy"]
@@ -247,19 +245,19 @@ class ActiveCrowdClassifier(BaseActive):
             elif votes is not None:
                 votes = as_grades(votes)
         self.classes_ = self._classes(key, votes)
-        self._settings(n_items, 1, team)
+        self._settings(n_items, 1, team, self._task)
 
         conform = partial(_with_labels, classes=self.classes_)
         in_hand = conform(no_votes(n_items, [UNNAMED]) if votes is None else votes)
         ledger = Ledger(in_hand, team, in_hand.predicates, conform)
         rng = check_random_state(self.random_state)
-        machine = make_machine(self.estimator, X, len(self.classes_), rng)
+        machine = make_machine(self.estimator, len(self.classes_), rng)
         even = np.full(len(self.classes_), 1 / len(self.classes_))
         settings = check_worker_model(self.worker_model)
-        model = build_model(settings, even, machine, stated=team.accuracy)
+        model = build_model(settings, even, machine, stated=team.accuracy, has_picks=True)
         run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
-        state = Labelling(model, team, Pool.of(X, ledger.votes.items), ledger.votes)
-        self._run = Run(state, ledger, run_rng)
+        untrained = Questions(in_hand.predicates, None, team, [model])
+        self._run = Run(untrained, X, ledger, fold_seed(self.random_state), run_rng)
         if key is not None:
             self._rehearse(voters_for(conform(key), self.crowd, team, None, crowd_rng))
 

@@ -38,7 +38,7 @@ def pairs_to_learn(
         else:
             worth = 1 - last_max(state.machine_proba(predicate)[candidates])[:, 0]
             if strategy == "objective_aware":  # doubt only matters where the rule hinges on it
-                worth *= state.relevance(predicate)[candidates]
+                worth *= state.beliefs.relevance(predicate)[candidates]
             chosen = np.argsort(-worth, kind="stable")[:quota]
         picks.append(np.concatenate([behind, candidates[chosen]]))
     return np.concatenate(picks), np.repeat(np.arange(n_predicates), [len(p) for p in picks])

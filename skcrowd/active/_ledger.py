@@ -43,6 +43,9 @@ class Ledger(Accounts):
         self.votes = replace(in_hand, items=np.arange(len(in_hand)))
         self.awaited = np.zeros((len(in_hand), len(questions)), dtype=bool)
         self.token_coins = np.zeros(len(team), dtype=np.int64)  # by member
+        # The number of the latest request about each item, and the answers to requests so far.
+        self.turn, self.n_requests = np.zeros(len(in_hand), dtype=np.int64), 0
+        self.answered = Requests.none()  # each with the number of its request as its `score`
         self.abstentions: set[tuple[int, Any]] = set()
         self.taken: Matrix = sp.csr_array((self.awaited.size, len(team)), dtype=bool)
         self._take(self._pairs(self.votes), self._members(self.votes))
@@ -71,6 +74,7 @@ class Ledger(Accounts):
         new = copy(self)
         new.votes = replace(votes, items=np.arange(len(votes)))
         new.awaited = np.pad(self.awaited, ((0, n_new), (0, 0)))
+        new.turn = np.pad(self.turn, (0, n_new))
         new.taken = self.taken.copy()
         new.taken.resize((new.awaited.size, len(self.team)))
         added = new.votes[len(self.votes) :]
@@ -83,6 +87,8 @@ class Ledger(Accounts):
             self.open(request)
         pairs = requests.item * len(self.questions) + requests.question
         self.awaited.flat[pairs] = True
+        self.turn[requests.item] = self.n_requests + np.arange(len(requests))
+        self.n_requests += len(requests)
         self._take(pairs, requests.worker)
 
     def close(self, request: Request) -> None:
@@ -91,8 +97,18 @@ class Ledger(Accounts):
         if request.pair not in self.pending:
             self.awaited.flat[request.pair] = False
 
-    def resume(self, accounts: Accounts, barred: Requests) -> None:
+    def answered_by(self, members: Array) -> Array:
+        """Return the item of each request that some of the team answered, in the order asked."""
+        is_theirs = np.append(members, members.all() and not self.team.is_named)[
+            self.answered.worker
+        ]
+        theirs = self.answered[is_theirs]
+        return theirs.item[np.argsort(theirs.score, kind="stable")]
+
+    def resume(self, accounts: Accounts, barred: Requests, answered: Requests) -> None:
         """Take over stored accounts, under which the `barred` requests are never made."""
+        self.answered = replace(answered, score=np.arange(len(answered)))
+        self.n_requests = len(answered)
         self.n_paid, self.spent = accounts.n_paid.copy(), accounts.spent
         self.cancel(barred, retry=False)
         rows = [(request.pair, request.member) for request in accounts.requests]
@@ -134,11 +150,15 @@ class Ledger(Accounts):
         for answer in heard:
             earlier.setdefault((answer.pair, answer.worker), []).append(answer)
 
+        item, was_asked = told.rows, self.awaited[told.rows].any(axis=1) & ~is_heard
+        question, member = told.predicate_codes, self._members(told)
+        self.answered += Requests(item, question, member, self.turn[item])[was_asked]
+
         register = Register(earlier.values(), self.crowds)
         self.enter([*(Answer(*each) for each in abstained), *said], register, "new")
         self.enter_unasked([*told.workers.tolist(), None], told.worker_codes[is_plain])
         self.abstentions.update(each for each in abstained if register.is_named(Answer(*each)))
-        members = np.append(self._members(told), self._places(blank_names))
+        members = np.append(member, self._places(blank_names))
         self._take(np.append(self._pairs(told), blank_pairs), members)
         # An answer seen before may be a second delivery, or a worker who was asked twice. Its
         # request keeps its budget in case it is the former, but the item stops waiting.
@@ -245,8 +265,8 @@ class Ledger(Accounts):
             tables.append(gold)
         elif gold is not None and not isinstance(gold, str) and np.ndim(gold) < 2 and several:
             return True
-        columns = (table.get("predicate", pd.Series([None])) for table in tables)
-        return any((each == READING).any() or (several and each.isna().any()) for each in columns)
+        named = [each["predicate"].unique() if "predicate" in each else [None] for each in tables]
+        return any(several if pd.isna(name) else name == READING for each in named for name in each)
 
     def _locate_pairs(self, table: pd.DataFrame) -> Array:
         if not len(table):

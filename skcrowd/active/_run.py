@@ -4,25 +4,29 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from skcrowd._decision import Allocation, Requests
+from skcrowd._decision import Allocation, Questions, Requests
 from skcrowd._machine import Pool
+from skcrowd._model import groups_of
 from skcrowd._terms import coins, money
 from skcrowd._utils import Array
-from skcrowd.active._checks import draw_checks, is_trusted
+from skcrowd.active._checks import draw_checks
+from skcrowd.active._labelling import Labelling
 from skcrowd.active._learning import pairs_to_learn
 from skcrowd.active._ledger import Ledger
-from skcrowd.active._shares import Sampling
+from skcrowd.active._screening import Screening
+from skcrowd.active._search import Reference, Search
 from skcrowd.active._state import State
 from skcrowd.hybrid import stacked
 from skcrowd.policies import Context, Round
 from skcrowd.votes import READING, Votes
 
 # The budget is spread over this many rounds; any further ones mop up.
-PLANNED_ROUNDS = 50
+PLANNED_ROUNDS = 32
 SMALLEST_BATCH = 10
 # An opening round votes on this many random items, or on what this share of the budget buys.
 OPENING_ITEMS, OPENING_SHARE = 50, 0.1
@@ -32,8 +36,10 @@ FEWEST_OPENING_ITEMS = 5
 MAX_DEPTH = 4
 # A vote that came free is often a language model's, and teaches this share of what a paid one does.
 FREE_VOTE = 0.1
+# In a search, crowds and models only order the reading, and get at most this share of a round.
+HELPERS_SHARE = 0.5
 
-S = TypeVar("S", bound=State)
+Task = Screening | Labelling
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Settings:
     """The validated parameters that steer a round."""
 
     budget: int  # in coins
-    goal: Any
+    task: Task
     policy: Callable[[Context], float]
     query_strategy: str | Callable[..., Any] | None
     max_rounds: int
@@ -49,11 +55,13 @@ class Settings:
     learning_votes: int
 
 
-class Run(Generic[S]):
+class Run:
     """The mutable side of an active classifier."""
 
-    def __init__(self, state: S, ledger: Ledger, rng: np.random.RandomState) -> None:
-        self.ledger, self.rng = ledger, rng
+    def __init__(
+        self, untrained: Questions, X: Any, ledger: Ledger, seed: int, rng: np.random.RandomState
+    ) -> None:
+        self.ledger, self.seed, self.rng = ledger, seed, rng
         self.learned = np.zeros(len(ledger.votes), dtype=bool)
         self.stop_reason: str | None = None
         self._warned: set[str] = set()
@@ -62,48 +70,58 @@ class Run(Generic[S]):
         self._paid_before = ledger.n_paid.copy()  # at the start of that round
         self._tokens_before = 0  # in coins
         self.n_uncounted_rounds = 0  # that failed, or came before items were last added
-        self.checks, self.sampling = Requests.none(), Sampling.of(ledger.votes)
-        self._start_from(state)
+        self.checks = Requests.none()
+        # The single people who can be asked, and any others whose earlier readings count.
+        self.people = ledger.team.names[~ledger.team.many & ~ledger.team.by_token].tolist()
+        self.past_people: list[Any] = []
+        self._start(untrained, X, np.zeros(len(ledger.votes), dtype=np.int32), ledger.votes)
 
-    def _start_from(self, state: S) -> None:
-        self.pool = state.pool
+    def _start(self, untrained: Questions, X: Any, cohort: Array, votes: Votes) -> None:
+        state = State.afresh(untrained, Pool.of(X, votes.items, self.seed), cohort, votes)
+        self.pool, self._refitted = state.pool, state
         # Beliefs take most of the memory, so only one of these holds them for long.
-        self._checkpoint, self._latest = (
-            state.with_votes(state.votes),
-            state.with_votes(state.votes),
-        )
-        self._refitted = state
+        self._checkpoint, self._latest = replace(state), replace(state)
 
     def add(self, X: Any, votes: Votes | None) -> None:
         """Append rows to the pool, with any free votes on them, or fail and change nothing."""
-        ledger = self.ledger.enlarged(X.shape[0], votes)
-        pool = Pool.of(stacked(self.pool.X, X), ledger.votes.items)
-        self._start_from(self._refitted.of_pool(pool, ledger.votes))
-        self.ledger, self.sampling = ledger, self.sampling.enlarged(X.shape[0])
-        self.learned = np.pad(self.learned, (0, X.shape[0]))
+        ledger, state = self.ledger.enlarged(X.shape[0], votes), self._checkpoint
+        cohort = np.pad(state.cohort, (0, X.shape[0]), constant_values=state.cohort[-1] + 1)
+        self._start(state.untrained, stacked(self.pool.X, X), cohort, ledger.votes)
+        self.ledger, self.learned = ledger, np.pad(self.learned, (0, X.shape[0]))
         self.n_uncounted_rounds, self.stop_reason = len(self._rounds), None
 
     @property
-    def state(self) -> S:
+    def state(self) -> State:
         """What the votes say, as a rebuild from them would."""
         if self._refitted.votes is not self.ledger.votes:
-            self._latest = self._latest.with_votes(self._latest.votes)
+            self._latest = replace(self._latest)
             self._refitted = self._refitted.refitted(self.ledger.votes)
         return self._refitted
 
     @property
-    def latest(self) -> S:
+    def latest(self) -> State:
         """Nearly the same, for choosing requests: always one update on from the round's start."""
         if self._latest.votes is not self.ledger.votes:
             self._latest = self._checkpoint.updated(self.ledger.votes)
         return self._latest
 
-    def working(self, goal: Any) -> S:
-        """Return the state that steers the run. A verdict on stopping needs the reported one."""
-        return self.state if self._checkpoint.has_target(goal) else self.latest
+    def reference(self) -> Reference | None:
+        """Return the people that a recall can be relative to, if there are any."""
+        team, votes = self.ledger.team, self.ledger.votes
+        is_lead = self._checkpoint.untrained.is_trusted
+        others = {*votes.workers[pd.notna(groups_of(votes))], *team.names[is_lead]}
+        screeners = [name for name in self.people if name not in others]
+        if not screeners and not is_lead.any():
+            return None
+        # Without names for its workers, a run's requests go to whoever its keeper finds.
+        is_screener = np.array([name in screeners or name is None for name in team.names])
+        is_screener &= bool(screeners)
+        names = {*screeners, *self.past_people} - others
+        order = self.ledger.answered_by(is_screener | is_lead)
+        return Reference(np.fromiter(names, object), len(screeners), is_screener, is_lead, order)
 
-    def history(self, goal: Any, state: S | None = None) -> list[Round]:
-        """Return the rounds so far, the last one as it stands in `state`, or in the working one."""
+    def history(self, task: Task, state: State | None = None) -> list[Round]:
+        """Return the rounds so far, the last one as it stands in `state`, or in the latest one."""
         if not self._rounds:
             return []
         *closed, current = self._rounds
@@ -117,7 +135,7 @@ class Run(Generic[S]):
             n_learned=int(self.learned.sum()),
             cost=money(int(paid[:-1] @ ledger.team.fee + for_tokens)),
             votes_by_worker={name: n for name, n in by_worker if n and name is not None},
-            **(state or self.working(goal)).progress(goal),
+            **task.progress(state or self.latest),
         )
         return [*closed, current]
 
@@ -126,65 +144,97 @@ class Run(Generic[S]):
         self._rounds, self._paid_before, self.learned = rounds, paid_before, learned
         self._is_resumed = True
 
-    def warn(self, goal: Any, *messages: str, is_over: bool = False) -> None:
+    def warn(self, task: Task, *messages: str, is_over: bool = False) -> None:
         """Give each warning once."""
-        for message in [*messages, *self.state.warnings(goal, is_over)]:
+        for message in [*messages, *task.warnings(self.state, is_over)]:
             if message not in self._warned:
                 self._warned.add(message)
                 warnings.warn(message, stacklevel=4)
 
     def next_round(self, settings: Settings, size: int | None) -> Requests:
         """Choose an arm and its requests, and hold budget for them."""
-        state, ledger = self.working(settings.goal), self.ledger
-        if state.reaches(settings.goal):
-            self.stop_reason = "target_recall"
-            return Requests.none()
+        state, ledger, task = self.latest, self.ledger, settings.task
+        is_reached = isinstance(task, Screening) and task.reaches(state)
+        if is_reached and isinstance(task, Screening) and task.reference is None:
+            is_reached = task.reaches(self.state)  # a claim that rests on beliefs needs these
         if ledger.committed + ledger.team.price.min() > settings.budget:
-            return self._stop("budget", settings)
+            return self._stop("budget", settings, is_reached)
         if size is None and self._rounds_left(settings) <= 0:
-            return self._stop("max_rounds", settings)
+            return self._stop("max_rounds", settings, is_reached)
 
-        allocation, history = self._allocation(settings, size), self.history(settings.goal)
-        amounts = money(settings.budget), money(ledger.committed)
+        allocation, history = self._allocation(settings, size), self.history(task)
+        chance = 0.0 if is_reached else self._learn_probability(settings, history)
+        learn = self.rng.random_sample() < chance
+        arm, requests = "open", Requests.none()
+        if not is_reached:
+            requests = self._open(state, settings, allocation, fill=learn)
+        if not len(requests) and learn:
+            arm, requests = "learn", self._learn(state, settings, allocation)
+        if not len(requests):
+            arm, requests = "exploit", self._exploit(state, task, allocation, is_reached)
+        if not len(requests):
+            affordable = len(allocation.available) == np.count_nonzero(allocation.room > 0)
+            return self._stop("no_useful_vote" if affordable else "budget", settings, is_reached)
+
+        ledger.request(requests)
+        self.learned[requests.item] |= arm != "exploit"
+        if self._rounds:
+            self._paid_before = ledger.n_paid.copy()
+            self._tokens_before = int(ledger.token_coins.sum())
+        self._checkpoint = replace(state)
+        self._rounds = [*history, Round(arm, chance)]
+        self.stop_reason = None
+        return requests
+
+    def _learn_probability(self, settings: Settings, history: list[Round]) -> float:
+        amounts = money(settings.budget), money(self.ledger.committed)
         context = Context(len(self.learned), *amounts, int(self.learned.sum()), tuple(history))
         chance = float(settings.policy(context))
         if not 0 <= chance <= 1:
             raise ValueError(
                 f"The policy must return a probability of learning, from 0 to 1; got {chance}."
             )
-        learn = self.rng.random_sample() < chance
+        return chance
 
-        arm, requests = "open", self._open(state, settings, allocation, fill=learn)
-        if not len(requests) and learn:
-            arm, requests = "learn", self._learn(state, settings, allocation)
-        if not len(requests):
-            arm, requests = "exploit", self._exploit(state, settings, allocation)
-        if not len(requests):
-            affordable = len(allocation.available) == np.count_nonzero(allocation.room > 0)
-            return self._stop("no_useful_vote" if affordable else "budget", settings)
-
-        ledger.request(requests)
-        to_trusted = is_trusted(state, ledger.team)[requests.worker]
-        self.sampling = self.sampling.with_requests(requests.item[to_trusted])
-        self.learned[requests.item] |= arm != "exploit"
-        if self._rounds:
-            self._paid_before = ledger.n_paid.copy()
-            self._tokens_before = int(ledger.token_coins.sum())
-        self._checkpoint = state.with_votes(state.votes)
-        self._rounds = [*history, Round(arm, chance)]
-        self.stop_reason = None
-        return requests
-
-    def _exploit(self, state: S, settings: Settings, allocation: Allocation) -> Requests:
+    def _exploit(
+        self, state: State, task: Task, allocation: Allocation, is_reached: bool
+    ) -> Requests:
         """Choose the votes that decide items best, beside checks that are drawn by chance."""
-        checks, n_expected = draw_checks(state, settings.goal, allocation, self.rng)
+        if isinstance(task, Screening) and task.reference is not None:
+            return self._search(state, task, task.reference, allocation)
+        if is_reached:
+            return Requests.none()
+        checks = draw_checks(state, allocation, self.rng)
         rest = allocation.after(checks)
-        chosen = state.requests(settings.goal, rest)
+        chosen = task.requests(state, rest)
         if rest.n_requests and not len(chosen):  # checks alone are no reason to go on
             return Requests.none()
         self.checks += checks
-        self.sampling = self.sampling.with_checks(checks, n_expected, state)
         return chosen + checks
+
+    def _search(
+        self, state: State, task: Screening, reference: Reference, allocation: Allocation
+    ) -> Requests:
+        """Have the reference's people finish what they began, and read until they may stop."""
+        target, confidence = task.goal.target_recall, task.goal.confidence
+        assert target is not None
+        assert confidence is not None
+        search = Search(reference, reference.readings(state), state)
+        requests = search.follow_ups(allocation)
+        may_stop = search.readings.p_value(target, with_unfinished=False) < 1 - confidence
+        if may_stop and (len(requests) or task.reaches(state)):
+            return requests
+        is_helper = ~reference.is_screener & ~reference.is_lead
+        if is_helper[allocation.available].any():
+            rest = allocation.after(requests)
+            part = replace(
+                rest, size=np.ceil(HELPERS_SHARE * rest.size), money=HELPERS_SHARE * rest.money
+            )
+            by_value = task.requests(state, part)
+            requests += by_value[is_helper[by_value.worker]]
+        chosen, by_chance = search.further(allocation.after(requests), target, confidence, self.rng)
+        self.checks += by_chance[reference.is_lead[by_chance.worker]]
+        return requests + chosen + by_chance
 
     def _rounds_left(self, settings: Settings) -> int:
         return settings.max_rounds - len(self._rounds) + self.n_uncounted_rounds
@@ -195,7 +245,10 @@ class Run(Generic[S]):
         left, unit = settings.budget - ledger.committed, int(coins(team.lowest_price))
         if size is None:
             rounds_left = self._rounds_left(settings)
-            share = max(settings.budget / PLANNED_ROUNDS, left / rounds_left, SMALLEST_BATCH * unit)
+            # A search can only stop between rounds, so it takes all that it may.
+            is_search = isinstance(settings.task, Screening) and settings.task.reference
+            planned = 0 if is_search else settings.budget / PLANNED_ROUNDS
+            share = max(planned, left / rounds_left, SMALLEST_BATCH * unit)
         else:  # the caller sets the pace
             rounds_left, share = max(ceil(left / (size * unit)), 1), np.inf
 
@@ -208,7 +261,7 @@ class Run(Generic[S]):
             room[on_trial] = np.minimum(room, np.maximum(n_asked, fair_share))[on_trial]
 
         # A trusted worker's time is spread over the run, if others can do the rest.
-        trusted = is_trusted(self._checkpoint, team)
+        trusted = self._checkpoint.untrained.is_trusted
         if (room[~trusted] > 0).any():
             rounds_paid_for = rounds_left if size else min(rounds_left, max(left / share, 1))
             room[trusted] = np.ceil(room[trusted] / rounds_paid_for)
@@ -229,7 +282,9 @@ class Run(Generic[S]):
             depth=min(ceil(2 * MAX_DEPTH / rounds_left), MAX_DEPTH),
         )
 
-    def _open(self, state: S, settings: Settings, allocation: Allocation, fill: bool) -> Requests:
+    def _open(
+        self, state: State, settings: Settings, allocation: Allocation, fill: bool
+    ) -> Requests:
         """Vote on every predicate of random items, for examples and to compare the voters.
 
         Single votes compare nobody, so they end once there is an example of each answer.
@@ -250,14 +305,14 @@ class Run(Generic[S]):
         fresh = self.rng.permutation(np.flatnonzero(is_fresh.all(axis=1)))
         items = fresh[: max(size // (repeats * n_predicates), 1)]
         row, predicate, _ = np.indices((len(items), n_predicates, repeats)).reshape(3, -1)
-        return allocation.fill(items[row], predicate, state.informativeness())
+        return allocation.fill(items[row], predicate, state.questions.informativeness)
 
     def _has_examples(self) -> bool:
         votes = self.ledger.votes
         parts = map(votes.select, self.ledger.predicates.tolist())
         return all({0, 1} <= {*part.label_codes, *part.gold_codes[:, 0]} for part in parts)
 
-    def _learn(self, state: S, settings: Settings, allocation: Allocation) -> Requests:
+    def _learn(self, state: State, settings: Settings, allocation: Allocation) -> Requests:
         if not allocation.n_requests:
             return Requests.none()
         repeats = min(settings.learning_votes, allocation.n_requests)
@@ -266,17 +321,18 @@ class Run(Generic[S]):
         strategy = settings.query_strategy or "random"
         item, predicate = pairs_to_learn(strategy, state, askable, n_pairs, self.rng)
         return allocation.fill(
-            item.repeat(repeats), predicate.repeat(repeats), state.informativeness()
+            item.repeat(repeats), predicate.repeat(repeats), state.questions.informativeness
         )
 
-    def _stop(self, reason: str, settings: Settings) -> Requests:
-        self.stop_reason = "waiting" if self.ledger.pending else reason
-        if not self.ledger.pending:
-            never_learned = self._rounds and all(each.arm != "learn" for each in self._rounds)
-            unused = "query_strategy was never used, since the policy chose no learning round."
-            self.warn(
-                settings.goal,
-                *[unused] * bool(never_learned and settings.query_strategy is not None),
-                is_over=not self._is_resumed,
+    def _stop(self, reason: str, settings: Settings, is_reached: bool) -> Requests:
+        if is_reached or self.ledger.pending:
+            self.stop_reason = "target_recall" if is_reached else "waiting"
+            return Requests.none()
+        self.stop_reason, messages = reason, []
+        never_learned = self._rounds and all(each.arm != "learn" for each in self._rounds)
+        if never_learned and settings.query_strategy is not None:
+            messages.append(
+                "query_strategy was never used, since the policy chose no learning round."
             )
+        self.warn(settings.task, *messages, is_over=not self._is_resumed)
         return Requests.none()

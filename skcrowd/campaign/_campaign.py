@@ -588,9 +588,9 @@ class Campaign:
             and people's `agreement` by predicate. The `phase` is
             "screening", "conflicts" or "finished", and the `stage` says why: "open" or "useful";
             "conflicts"; "target", "budget", "team" or "done". The `advice` names the next step,
-            beside any `warnings` and whether the recall target is `reached`. Then the
-            latest `audit`, as a :class:`~skcrowd.audit.RecallBound` or None, with `n_audits` and
-            `n_changed_since_audit`.
+            beside any `warnings` and whether the recall target is `reached`, relative to which
+            `reference`. Then the latest `audit`, as a :class:`~skcrowd.audit.RecallBound` or None,
+            with `n_audits` and `n_changed_since_audit`.
         """
         return assess(self).status
 

@@ -3,8 +3,14 @@
 Names beside `__all__` are for skcrowd's own use.
 """
 
-from skcrowd.hybrid._base import BaseHybrid, Hybrid, stacked
-from skcrowd.hybrid._readings import with_questions
+from skcrowd.hybrid._base import (
+    BaseHybrid,
+    decisions_of,
+    fitted_with,
+    requests_of,
+    stacked,
+    untrained_questions,
+)
 from skcrowd.hybrid._shortest_run import HybridShortestRun
 from skcrowd.hybrid._value import HybridValueOfInformation
 

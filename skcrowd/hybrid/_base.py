@@ -1,8 +1,7 @@
 """What the hybrid classifiers share: everything but the choice of the next vote."""
 
 from abc import ABC, abstractmethod
-from copy import copy, deepcopy
-from dataclasses import dataclass, replace
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,9 +12,9 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import WorkerReportMixin
-from skcrowd._decision import Allocation, Beliefs, Requests
-from skcrowd._machine import Pool, allows_nan, check_features
-from skcrowd._model import N_PASSES
+from skcrowd._decision import Allocation, Beliefs, Questions, Requests, with_questions
+from skcrowd._machine import Pool, allows_nan, check_features, fold_seed
+from skcrowd._model import AFRESH, SHARED_ERROR_IN_SCREENING
 from skcrowd._targets import (
     NO_YES,
     binary_target,
@@ -28,9 +27,7 @@ from skcrowd._targets import (
 )
 from skcrowd._terms import Goal, Rule, Team
 from skcrowd._utils import Array, Matrix, Seed, per_predicate, take_rows
-from skcrowd.hybrid._building import new_screener
-from skcrowd.hybrid._readings import with_questions
-from skcrowd.hybrid._screener import Screener
+from skcrowd.hybrid._building import new_questions
 from skcrowd.votes import READING, Votes
 from skcrowd.workers import WorkerModel, fitted_worker_model
 
@@ -42,6 +39,8 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
     __metadata_request__partial_fit: ClassVar = {"votes": True}
     __metadata_request__predict: ClassVar = {"votes": True}
     __metadata_request__predict_proba: ClassVar = {"votes": True}
+
+    _shared_error: ClassVar = SHARED_ERROR_IN_SCREENING
 
     classes_: Array
     estimator: Any
@@ -135,7 +134,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
             return self.vote_log_likelihood(X, y, sample_weight)
         included = self.predict(X) == self.classes_[1]
         truth, _ = binary_target(y, None, len(included), self.classes_)
-        relevant = self._screener.rule.holds(with_predicates(truth, self.predicates_).gold_codes)
+        relevant = self._rule.holds(with_predicates(truth, self.predicates_).gold_codes)
         return float(np.average(included == relevant, weights=sample_weight))
 
     def vote_log_likelihood(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
@@ -152,10 +151,10 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         """
         check_row_order(X, y)
         scores = self._scores(X)
-        votes, _ = binary_target(y, None, scores.shape[1], self.classes_)
+        votes, _ = binary_target(y, None, len(scores[0]), self.classes_)
         check_labelled(votes, "score")
-        votes = with_questions(votes, self.predicates_, self._screener.rule)
-        by_item = self._screener.beliefs(scores, votes).log_marginal
+        votes = with_questions(votes, self.predicates_, self._rule)
+        by_item = self._questions.beliefs(scores, votes).log_marginal()
         return float(
             np.average(by_item, weights=sample_weight)
             / np.average(votes.n_labels, weights=sample_weight)
@@ -186,7 +185,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         """
         beliefs = self._beliefs_about(X, votes)
         allocation = Allocation.unlimited(beliefs.n_votes.shape, len(self.predicates_))
-        best = self._requests(self._screener, beliefs, Goal(beta, target_recall), allocation)
+        best = self._requests(self._questions, beliefs, Goal(beta, target_recall), allocation)
         predicate = self.predicates_[best.question]
         return pd.DataFrame({"item": best.item, "predicate": predicate, "score": best.score})
 
@@ -203,11 +202,11 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _requests(
-        self, screener: Screener, beliefs: Beliefs, goal: Goal, allocation: Allocation
+        self, questions: Questions, beliefs: Beliefs, goal: Goal, allocation: Allocation
     ) -> Requests:
         """Choose the votes to buy."""
 
-    def _decide(self, beliefs: Beliefs, goal: Goal) -> Array:
+    def _decide(self, questions: Questions, beliefs: Beliefs, goal: Goal) -> Array:
         """Return which items to include if no more votes come."""
         return goal.included(beliefs.proba, beliefs.rejected)
 
@@ -217,96 +216,96 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         votes, classes = binary_target(y, votes, X.shape[0], classes if first else self.classes_)
         if not first:
             earlier_X, earlier = self._training
-            later = with_questions(votes, self.predicates_, self._screener.rule)
+            later = with_questions(votes, self.predicates_, self._rule)
             X, votes = stacked(earlier_X, X), Votes.concat([earlier, later])
         names = votes.predicates
         predicates = names[names != READING] if len(names) > 1 else names
-        screener = self._start(
-            X, predicates if first else self.predicates_, self.rule, Team.of(None)
-        )
-        votes = with_questions(votes, screener.predicates, screener.rule)
-        screener.fit(Pool.of(X, votes.items), votes, N_PASSES)
-        self._adopt(screener, classes)
+        predicates = predicates if first else self.predicates_
+        questions = self._untrained(predicates, Team.of(None), has_picks=False)
+        votes = with_questions(votes, predicates, self._rule)
+        pool = Pool.of(X, votes.items, fold_seed(self.random_state))
+        self._adopt(questions.fitted(pool, votes, AFRESH)[0], classes)
         labelled = np.flatnonzero(votes.labelled)
         self._training: tuple[Any, Votes] = take_rows(X, labelled), votes[labelled]
         return self
 
-    def _start(self, X: Any, predicates: Array, rule: str | None, team: Team) -> Screener:
+    def _untrained(self, predicates: Array, team: Team, has_picks: bool) -> Questions:
         """Validate the parameters and set up untrained models."""
-        parsed = Rule(rule, predicates.tolist())
+        rule = Rule(self.rule, predicates.tolist())
         self._check_ranking()
         settings = [
             per_predicate(getattr(self, name), predicates, name)
             for name in ("estimator", "accuracy", "selectivity")
         ]
-        rng = check_random_state(self.random_state)
-        return new_screener(X, predicates, parsed, team, self.worker_model, *settings, rng=rng)
+        questions, self._settings = new_questions(
+            predicates,
+            rule,
+            team,
+            self.worker_model,
+            *settings,
+            seed=check_random_state(self.random_state).randint(2**31 - 1),
+            shared_error=self._shared_error,
+            has_picks=has_picks,
+        )
+        self._rule = rule
+        return questions
 
-    def _adopt(self, screener: Screener, classes: Array) -> None:
-        names = screener.predicates.tolist()
-        if screener.models[-1].n_seen.any():
+    def _adopt(self, questions: Questions, classes: Array) -> None:
+        names = questions.predicates.tolist()
+        if questions.models[-1].tally.by_label.any():
             names.append(READING)
         self.worker_models_ = {
             name: fitted_worker_model(settings, NO_YES, model)
-            for name, settings, model in zip(
-                names, screener.settings, screener.models, strict=False
-            )
+            for name, settings, model in zip(names, self._settings, questions.models, strict=False)
         }
-        self._screener, self.predicates_, self.classes_ = screener, screener.predicates, classes
+        self._questions, self.predicates_, self.classes_ = questions, questions.predicates, classes
+        self.converged_ = questions.converged
 
-    def _scores(self, X: Any) -> Array:
-        check_is_fitted(self, "_screener")
-        return self._screener.score(check_features(self, X, self.estimator, reset=False))
+    def _scores(self, X: Any) -> list[Array]:
+        check_is_fitted(self, "_questions")
+        return self._questions.score(check_features(self, X, self.estimator, reset=False))
 
     def _beliefs_about(self, X: Any, votes: Votes | None) -> Beliefs:
         check_row_order(X, votes)
         scores = self._scores(X)
-        n_items, screener = scores.shape[1], self._screener
+        n_items = len(scores[0])
         if votes is None:
-            return screener.beliefs(scores, no_votes(n_items, self.predicates_))
+            return self._questions.beliefs(scores, no_votes(n_items, self.predicates_))
         votes, _ = binary_target(None, check_votes(votes, n_items), n_items, self.classes_)
-        return screener.beliefs(scores, with_questions(votes, self.predicates_, screener.rule))
+        return self._questions.beliefs(scores, with_questions(votes, self.predicates_, self._rule))
 
 
-@dataclass(frozen=True)
-class Hybrid:
-    """A hybrid classifier at work on one pool, as the active loop drives it."""
+# An active run keeps the fitted models itself, and uses a hybrid through these functions.
 
-    estimator: BaseHybrid
-    screener: Screener
 
-    @classmethod
-    def start(
-        cls, estimator: BaseHybrid, X: Any, predicates: Array, rule: str | None, team: Team
-    ) -> Self:
-        """Set up untrained models. The rule may be given here or to the estimator."""
-        if None not in (rule, estimator.rule) and rule != estimator.rule:
-            raise ValueError(
-                f"Got two rules, {rule!r} and the hybrid's {estimator.rule!r}; keep one."
-            )
-        estimator.rule = estimator.rule if rule is None else rule
-        check_features(estimator, X, estimator.estimator, reset=True)
-        return cls(estimator, estimator._start(X, predicates, estimator.rule, team))
+def untrained_questions(
+    hybrid: BaseHybrid, X: Any, predicates: Array, rule: str | None, team: Team
+) -> Questions:
+    """Set a hybrid up for a run on a pool. The rule may be given here or to the hybrid."""
+    if None not in (rule, hybrid.rule) and rule != hybrid.rule:
+        raise ValueError(f"Got two rules, {rule!r} and the hybrid's {hybrid.rule!r}; keep one.")
+    hybrid.rule = hybrid.rule if rule is None else rule
+    check_features(hybrid, X, hybrid.estimator, reset=True)
+    return hybrid._untrained(predicates, team, has_picks=True)
 
-    def fork(self) -> Self:
-        """Return a copy that can be fitted further while this one stays as it is."""
-        return type(self)(
-            self.estimator, replace(self.screener, models=deepcopy(self.screener.models))
-        )
 
-    def requests(self, beliefs: Beliefs, goal: Goal, allocation: Allocation) -> Requests:
-        """Choose the votes to buy."""
-        return self.estimator._requests(self.screener, beliefs, goal, allocation)
+def requests_of(
+    hybrid: BaseHybrid, questions: Questions, beliefs: Beliefs, goal: Goal, allocation: Allocation
+) -> Requests:
+    """Choose the votes to buy."""
+    return hybrid._requests(questions, beliefs, goal, allocation)
 
-    def decide(self, beliefs: Beliefs, goal: Goal) -> Array:
-        """Return which items to include if no more votes come."""
-        return self.estimator._decide(beliefs, goal)
 
-    def fitted(self) -> BaseHybrid:
-        """Return the estimator, as if it had been fitted to the pool."""
-        estimator = copy(self.estimator)
-        estimator._adopt(self.screener, NO_YES)
-        return estimator
+def decisions_of(hybrid: BaseHybrid, questions: Questions, beliefs: Beliefs, goal: Goal) -> Array:
+    """Return which items to include if no more votes come."""
+    return hybrid._decide(questions, beliefs, goal)
+
+
+def fitted_with(hybrid: BaseHybrid, questions: Questions) -> BaseHybrid:
+    """Return a copy of a hybrid, as if it had fitted these models itself."""
+    hybrid = copy(hybrid)
+    hybrid._adopt(questions, NO_YES)
+    return hybrid
 
 
 def stacked(top: Any, bottom: Any) -> Any:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from skcrowd._decision import Allocation, Beliefs, Requests, no_and_yes, shorter_runs
+from skcrowd._decision import Allocation, Beliefs, Questions, Requests, no_and_yes
+from skcrowd._model import label_rates
 from skcrowd._terms import DECIDED, Goal
 from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
-from skcrowd.hybrid._screener import Screener
 from skcrowd.workers import WorkerModel
 
 # The constants of the authors' program.
@@ -27,7 +27,7 @@ class HybridShortestRun(BaseHybrid):
     For each predicate of an open item, ``n`` is the shortest run of "no" votes that would exclude
     the item, and the score is ``n / P(that run)``. The lowest score gets the next vote. An item is
     given up, and stays in, once that score reaches 50 or it has had 20 votes. As in the paper,
-    this takes no account of errors that all voters share; the probabilities and the claims do.
+    its model has no shared error, unless `worker_model` states one.
 
     Under a `rule`, "no" is the answer that tells against inclusion. Where no predicate can exclude
     an item alone, ``n`` is the run that would settle the predicate.
@@ -49,13 +49,15 @@ class HybridShortestRun(BaseHybrid):
         When an item is in, such as ``"trial and (older or carers) and not animal"``. By default
         when all predicates hold.
     random_state : int, RandomState or None, default=None
-        Seeds the machines.
+        Deals the items into folds, and seeds the machines.
 
     Attributes
     ----------
     classes_ : ndarray of shape (2,)
     predicates_ : ndarray of shape (n_predicates,)
     worker_models_ : dict of WorkerModel
+    converged_ : bool
+        Whether the fit of the workers levelled off.
     n_features_in_ : int
 
     References
@@ -74,6 +76,8 @@ class HybridShortestRun(BaseHybrid):
     >>> hybrid.rank_pairs(X, votes)["item"].tolist()
     [2]
     """
+
+    _shared_error = 0.0
 
     def __init__(
         self,
@@ -101,59 +105,57 @@ class HybridShortestRun(BaseHybrid):
             )
 
     def _requests(
-        self, screener: Screener, beliefs: Beliefs, goal: Goal, allocation: Allocation
+        self, questions: Questions, beliefs: Beliefs, goal: Goal, allocation: Allocation
     ) -> Requests:
-        rows, scores = self._pursued(beliefs.apparent)
+        rows, scores = self._pursued(questions, beliefs)
         scores[~allocation.open_predicates(beliefs.rule.n_predicates)[rows]] = np.inf
         predicate, score = scores.argmin(axis=1), scores.min(axis=1)
         # Every open item gets its turn before any gets another.
         order = np.lexsort((score, beliefs.n_votes[rows].sum(axis=1)))
         order = order[score[order] < GIVE_UP_SCORE]
-        chosen = allocation.fill(rows[order], predicate[order], screener.informativeness())
+        chosen = allocation.fill(rows[order], predicate[order], questions.informativeness)
         return replace(chosen, score=score[np.searchsorted(rows, chosen.item)])
 
-    def _decide(self, beliefs: Beliefs, goal: Goal) -> Array:
+    def _decide(self, questions: Questions, beliefs: Beliefs, goal: Goal) -> Array:
         if goal.target_recall is not None:
-            return super()._decide(beliefs, goal)
-        beliefs = beliefs.apparent
+            return super()._decide(questions, beliefs, goal)
         included = beliefs.proba >= 1 - DECIDED
         if self.estimator is not None:
-            rows, _ = self._pursued(beliefs)
+            rows, _ = self._pursued(questions, beliefs)
             included[rows] = 1 - beliefs.proba[rows] <= MACHINE_EXCLUDES_AT
         return included
 
-    def _pursued(self, beliefs: Beliefs) -> tuple[Array, Array]:
+    def _pursued(self, questions: Questions, beliefs: Beliefs) -> tuple[Array, Array]:
         """Return the open items that are not given up, and their predicates' scores."""
         n_votes = beliefs.n_votes.sum(axis=1)
         # Until something relevant is found, a low estimate of the prevalence excludes nothing.
         unexplored = (n_votes == 0) & (beliefs.proba.max() < 0.5)
         rows = np.flatnonzero((beliefs.undecided | unexplored) & (n_votes < GIVE_UP_VOTES))
-        scores = run_scores(beliefs, rows, under_prior=self.run_probability == "prior")
+        scores = run_scores(questions, beliefs, rows, under_prior=self.run_probability == "prior")
         hopeful = scores.min(axis=1) < GIVE_UP_SCORE
         return rows[hopeful], scores[hopeful]
 
 
-def run_scores(beliefs: Beliefs, rows: Array, under_prior: bool) -> Array:
+def run_scores(questions: Questions, beliefs: Beliefs, rows: Array, under_prior: bool) -> Array:
     """Return ``n / P(n "no" votes)`` for the shortest excluding run on each predicate."""
     lengths, at = np.arange(1, LONGEST_RUN + 1), np.arange(len(rows))
-    outcomes = shorter_runs(tuple(lengths))
     scores = np.empty((len(rows), beliefs.rule.n_predicates))
     for j, wanted in enumerate(beliefs.rule.wanted):
         joint = beliefs.joint(j, rows)
-        longest = beliefs.next_run(j, rows, beliefs.evidence[j].emission, 0, LONGEST_RUN)
+        rates = label_rates(questions.models[j], np.array([0]))[..., 0]
         if_no, if_yes = joint[:, 1] / (joint.sum(axis=1) + 1e-300)
         by_answer = np.full((2, len(rows)), np.inf)
         for answer in (0, 1) if wanted < 0 else (1 - wanted,):
-            unanimous = outcomes[np.cumsum(lengths + 1) - 1 - (1 - answer) * lengths]
-            is_out, is_in = np.einsum("lk,krn->rnl", unanimous, longest)
+            unanimous = rates[..., answer] ** lengths[:, None, None]
+            is_out, is_in = beliefs.after_votes(j, 0, rows, unanimous).transpose(1, 2, 0)
             run, floor = is_out + is_in, (if_yes if answer else if_no)[:, None]
             excludes = is_in < (np.where(floor < 1 - DECIDED, 0, floor) + 1 - DECIDED) * run
             excludes[:, -1] = True
             shortest = excludes.argmax(axis=1)
             chance = run[at, shortest]
             if under_prior:
-                said = beliefs.confusion[j, :, answer]
-                chance = (said @ no_and_yes(beliefs.prior[rows, j])) ** lengths[shortest]
+                said = questions.crowd_confusion[j, :, answer]
+                chance = (said @ no_and_yes(beliefs.prior[j][rows])) ** lengths[shortest]
             by_answer[answer] = lengths[shortest] / chance.clip(1e-300)
         # A predicate that can no longer move the item is not asked about.
         moves = beliefs.proba[rows] - np.minimum(if_no, if_yes) > SETTLED * beliefs.proba[rows]

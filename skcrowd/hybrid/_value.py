@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 from skcrowd._decision import (
     Allocation,
     Beliefs,
+    Questions,
     Requests,
     best_gains,
     decision_loss,
@@ -17,7 +18,6 @@ from skcrowd._decision import (
 from skcrowd._terms import Goal
 from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
-from skcrowd.hybrid._screener import Screener
 from skcrowd.workers import WorkerModel
 
 # The exploration bonus. A vote also teaches the models, the more so the more variance, p (1 - p),
@@ -52,6 +52,7 @@ class HybridValueOfInformation(BaseHybrid):
     classes_ : ndarray of shape (2,)
     predicates_ : ndarray of shape (n_predicates,)
     worker_models_ : dict of WorkerModel
+    converged_ : bool
     n_features_in_ : int
 
     Examples
@@ -88,40 +89,42 @@ class HybridValueOfInformation(BaseHybrid):
         check_scalar(self.price, "price", Real, min_val=0)
 
     def _requests(
-        self, screener: Screener, beliefs: Beliefs, goal: Goal, allocation: Allocation
+        self, questions: Questions, beliefs: Beliefs, goal: Goal, allocation: Allocation
     ) -> Requests:
         team, miss_cost = allocation.team, goal.miss_cost(beliefs.proba)
         costs = np.array([[0, 1], [miss_cost, 0]])
         least = self.price if goal.confidence is None else 0.0
-        questions = range(len(beliefs.evidence))
-        voters = [screener.voters(question) for question in questions]
-        has_machine = any(model.machine for model in screener.models)
+        has_machine = any(model.machine for model in questions.models)
         bonus = EXPLORATION * has_machine * allocation.share_left * miss_cost / (1 + miss_cost)
-        n_asked = beliefs.n_votes.sum(axis=0) + PRIOR_VOTES
+        n_asked = np.array([each.design.matrix.nnz for each in beliefs.posteriors]) + PRIOR_VOTES
         of_questions = bonus * n_asked.mean() / n_asked
         # Near chance, a pool's worth of votes would not teach a machine anything.
-        of_workers = [screener.drifts(question).clip(0, 1) ** 2 for question in questions]
+        of_workers = questions.drifts.clip(0, 1) ** 2
 
         def worth(rows: Array, question: int, worker: int) -> Array:
-            emission, voter = voters[question]
+            yes_rates = questions.rates(question, worker)[..., 1]
+            posterior, voter = beliefs.posteriors[question], questions.hopes[question][1][worker]
             exploration = of_questions[question] * of_workers[question][worker]
             exploration *= REPETITION ** beliefs.n_votes[rows, question]
-            proba = beliefs.proba[rows]
-            at_stake = decision_loss(np.array([1 - proba, proba]), costs, exploration)
+            joint = beliefs.joint(question, rows)
+            if_known = decision_loss(joint, costs, exploration).sum(axis=0)
+            at_stake = decision_loss(joint.sum(axis=0), costs, exploration) - if_known
 
             def gains(some: Array) -> Array:
-                return screening_gains(
+                if_independent = screening_gains(
                     beliefs,
                     rows[some],
                     question,
-                    emission,
-                    voter[worker],
+                    voter,
+                    yes_rates,
                     costs=costs,
                     exploration=exploration[some],
                     longest=np.inf if team.many.any() else len(team),
                     depth=allocation.depth,
                 )
+                return if_independent * np.c_[posterior.next_weight(rows[some], voter)]
 
             return best_gains(gains, at_stake, max(least, 1e-9), allocation.n_shortlisted)
 
-        return allocation.best(worth, screener.informativeness(), least)
+        doubt = np.minimum(miss_cost * beliefs.proba, 1 - beliefs.proba)
+        return allocation.best(worth, doubt, questions.informativeness, least)

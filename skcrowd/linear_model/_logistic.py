@@ -10,7 +10,8 @@ from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skcrowd._consensus import VoteClassifierMixin, one_or_list
-from skcrowd._model import ItemPrior
+from skcrowd._machine import fold_seed
+from skcrowd._model import LatentClassModel
 from skcrowd._targets import (
     as_grades,
     check_labelled,
@@ -21,7 +22,7 @@ from skcrowd._targets import (
     with_classes,
     with_predicates,
 )
-from skcrowd._utils import Array, Matrix, softmax
+from skcrowd._utils import Array, Matrix, Seed, softmax
 from skcrowd.linear_model._joint import JointModel, class_weights
 from skcrowd.linear_model._online import Schedule, online_pass
 from skcrowd.votes import Votes, distinct
@@ -32,9 +33,10 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
     """Logistic regression learned from noisy votes, jointly with a model of the workers.
 
     The classifier's output is the prior on each item's true label, and the votes are the evidence.
-    The weights are rescaled so that the probabilities fit held-out votes.
-    On plain labels this is :class:`~sklearn.linear_model.LogisticRegression`. Several predicates
-    are learned side by side, as scikit-learn's multi-output classifiers are.
+    Five copies each leave out a fifth of the items. The weights are their mean, rescaled so that
+    the probabilities fit the held-out votes. On plain labels this is
+    :class:`~sklearn.linear_model.LogisticRegression`. Several predicates are learned side by side,
+    as scikit-learn's multi-output classifiers are.
 
     Parameters
     ----------
@@ -44,14 +46,18 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         As for :class:`~skcrowd.VoteAggregator`.
     fit_intercept : bool, default=True
     class_weight : dict or "balanced", optional
-        Weights of the true classes. They shape the classifier, never the worker model.
+        Weights of the true classes. With votes, each multiplies the classifier's odds of its class.
+        They never move the worker model, or the probabilities of items that have votes.
     max_iter : int, default=500
     tol : float, default=1e-4
+        As for :class:`~skcrowd.VoteAggregator`.
     warm_start : bool, default=False
         Start `fit` from the previous solution.
     learning_rate, initial_t, power_t : float, default=2.0, 10000.0, 0.1
         For `partial_fit`: after ``t`` rows, each feature's AdaGrad step is multiplied by
         ``learning_rate * (1 + t / initial_t) ** -power_t``.
+    random_state : int, RandomState or None, default=None
+        Deals the items into folds, by their ids. With None they are the same in every fit.
 
     Attributes
     ----------
@@ -66,6 +72,8 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         Set by `partial_fit`, and measured on each row before learning from it: the mean
         log-likelihood per vote, and the mean cross-entropy of the classifier to the posterior.
     n_iter_ : int
+    converged_ : bool
+        Whether `fit` levelled off within `max_iter` steps.
     n_features_in_ : int
 
     References
@@ -103,6 +111,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         learning_rate: float = 2.0,
         initial_t: float = 10000.0,
         power_t: float = 0.1,
+        random_state: Seed = None,
     ) -> None:
         self.C = C
         self.worker_model = worker_model
@@ -114,6 +123,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         self.learning_rate = learning_rate
         self.initial_t = initial_t
         self.power_t = power_t
+        self.random_state = random_state
 
     def fit(
         self, X: Matrix, y: Any = None, sample_weight: Any = None, *, votes: Votes | None = None
@@ -137,14 +147,15 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         resume = self.warm_start and hasattr(self, "_joint")
         X, votes, weight = self._prepare(X, y, votes, sample_weight, None, resume)
         options = {name: getattr(self, name) for name in ("C", "fit_intercept", "max_iter", "tol")}
+        seed = fold_seed(self.random_state)
         outcomes = [
-            model.fit(X, votes.select(predicate), weight, self.class_weight, **options)
+            model.fit(X, votes.select(predicate), weight, self.class_weight, seed, **options)
             for predicate, model in self._joint.items()
         ]
         self._publish_workers(check_worker_model(self.worker_model))
         self.n_iter_ = max(n_iter for n_iter, _ in outcomes)
-        if not all(converged for _, converged in outcomes):
-            self._warn_unconverged(self.max_iter)
+        self.converged_ = all(converged for _, converged in outcomes)
+        self._warn_unless_converged(self.max_iter)
         return self
 
     def partial_fit(
@@ -216,10 +227,14 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         -------
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
+        features = self._features(X)
+        proba = [softmax(model.logits(features))[0] for model in self._joint.values()]
         if votes is not None:
-            return one_or_list(self._posteriors(*self._votes_and_priors(X, votes)))
-        X = self._features(X)
-        return one_or_list([softmax(model.logits(X))[0] for model in self._joint.values()])
+            posteriors = self._posteriors(*self._votes_and_scores(X, votes))
+            for each, posterior in zip(proba, posteriors, strict=True):
+                is_labelled = posterior.design.is_labelled
+                each[is_labelled] = posterior.proba[is_labelled]
+        return one_or_list(proba)
 
     def predict_log_proba(self, X: Matrix, votes: Votes | None = None) -> Any:
         """Return the logarithm of :meth:`predict_proba`.
@@ -251,9 +266,9 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         """
         check_row_order(X, y)
         X = self._features(X)
-        priors = [model.classifier_prior(X) for model in self._joint.values()]
+        scores = [model.scores(X, held_out=False) for model in self._joint.values()]
         votes = training_votes(y, None, X.shape[0])
-        return self._vote_log_likelihood(votes, priors, check_weights(sample_weight, len(votes)))
+        return self._vote_log_likelihood(votes, scores, check_weights(sample_weight, len(votes)))
 
     def item_report(self, X: Matrix, votes: Votes) -> pd.DataFrame:
         """Say how sure each label is, and where another vote would help most.
@@ -268,7 +283,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         DataFrame
             As from :meth:`VoteAggregator.item_report`.
         """
-        return self._item_report(*self._votes_and_priors(X, votes))
+        return self._item_report(*self._votes_and_scores(X, votes))
 
     @property
     def coef_(self) -> Array:
@@ -282,6 +297,10 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         check_is_fitted(self, "_joint")
         return np.concatenate([model.solution.intercept[0] for model in self._joint.values()])
 
+    @property
+    def _models(self) -> dict[Any, LatentClassModel]:  # type: ignore[override]
+        return {name: model.latent for name, model in self._joint.items()}
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -293,12 +312,11 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
             self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False
         )
 
-    def _votes_and_priors(self, X: Matrix, votes: Votes) -> tuple[Votes, list[ItemPrior]]:
+    def _votes_and_scores(self, X: Matrix, votes: Votes) -> tuple[Votes, list[Array]]:
         check_row_order(X, votes)
         X = self._features(X)
-        votes = with_predicates(check_votes(votes, X.shape[0]), self.predicates_)
-        models = self._joint.items()
-        return votes, [model.prior(X, votes.select(name).labelled) for name, model in models]
+        scores = [model.scores(X, held_out=True) for model in self._joint.values()]
+        return check_votes(votes, X.shape[0]), scores
 
     def _prepare(
         self, X: Matrix, y: Any, votes: Votes | None, sample_weight: Any, classes: Any, resume: bool
@@ -348,7 +366,6 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
             name: JointModel.start(settings, votes[weight > 0].select(name), features.shape[1])
             for name in votes.predicates.tolist()
         }
-        self._models = {name: model.latent for name, model in self._joint.items()}
         validate_data(self, X, skip_check_array=True)
         self.classes_, self.predicates_ = votes.classes, votes.predicates
         self._progress = np.zeros(4)

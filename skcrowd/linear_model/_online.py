@@ -4,20 +4,22 @@ For each example: take the classifier's output as the prior, join it with the vo
 classifier toward that posterior, and update the workers.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from skcrowd._machine import Solution, class_logits
-from skcrowd._model import go_online, online_step
-from skcrowd._utils import Array, Matrix, log_softmax, softmax
+from skcrowd._model import Sample, Window, go_online, online_step
+from skcrowd._utils import Array, Matrix, last_sum, normalize, softmax
 from skcrowd.linear_model._joint import JointModel
-from skcrowd.votes import Votes
+from skcrowd.votes import MISSING, Votes
 
 # Rows per update of the workers and per step of the classifier, as (share of the rows seen so
 # far, fewest, most). Early on, small batches learn quickly; later, large ones run quickly.
-CHUNK, BATCH = (0.25, 64, 16384), (0.01, 16, 512)
+CHUNK, BATCH = (0.25, 64, 16384), (0.01, 16, 1024)
+# The recalibration is fitted to the latest rows with a gold label, up to this many labels in all.
+CHECKED_LABELS = 5000
 
 
 @dataclass(frozen=True)
@@ -48,21 +50,36 @@ def online_pass(
     if model.squared_gradients is None:
         model.squared_gradients = np.zeros((X.shape[1] + 1, model.solution.intercept.size))
     latent = model.latent
-    everything = go_online(latent, votes)
+    if latent.machine is not None:
+        go_online(latent)
+    latent.enrol(votes)
+    everything = latent.voters.design(votes)
 
     totals, start = np.zeros(4), 0
     while start < len(weight):
         rows, before = slice(start, start + _size(CHUNK, model.n_seen)), model.n_seen
         design = everything[rows]
-        evidence = latent.evidence(design, latent.typical)
-        log_prior = _descend(model, X[rows], evidence.log_likelihood, weight[rows], schedule)
-        proba, log_marginal = evidence.posterior(log_prior)
+        log_likelihood = latent.teaching(design)
+        log_prior = _descend(model, X[rows], log_likelihood, weight[rows], schedule)
+        scores = log_prior - last_sum(log_prior) / log_prior.shape[1]
+        if len(checked := np.flatnonzero((design.trusted != MISSING) & (design.n_votes > 0))):
+            _keep_checked(model, votes[start + checked], scores[checked])
         # What was learned under a younger, worse model fades.
-        online_step(latent, evidence, proba * weight[rows, None], np.sqrt(before / model.n_seen))
-        n_labels = design.matrix.nnz + np.sum(design.gold >= 0)
-        totals += log_marginal.sum(), n_labels, -np.sum(proba * log_prior), len(design)
+        sample, memory = Sample(design, weight[rows], scores.T), np.sqrt(before / model.n_seen)
+        log_marginal = online_step(latent, sample, model.checked, memory)
+        n_labels = weight[rows] @ (design.n_votes + (votes.gold_codes[rows, 0] != MISSING))
+        cross_entropy = -float(np.vdot(softmax(log_prior + log_likelihood)[0], log_prior))
+        totals += log_marginal, n_labels, cross_entropy, len(design)
         start = rows.stop
     return totals
+
+
+def _keep_checked(model: JointModel, votes: Votes, scores: Array) -> None:
+    """Add rows to those that the recalibration is fitted to. Each counts as a new item."""
+    new = Window(replace(votes, items=int(model.n_seen) - np.arange(len(votes))[::-1]), scores)
+    model.checked = (new if model.checked is None else model.checked.joined(new)).latest(
+        CHECKED_LABELS
+    )
 
 
 def _descend(
@@ -76,21 +93,20 @@ def _descend(
     with_intercept = np.append(columns, -1)
     squared = model.squared_gradients[with_intercept]
     penalised = np.append(np.ones(len(columns)), 0)[:, None] / schedule.C
-    n_logits, log_class_weight = weights.shape[1], np.log(model.class_weight.clip(1e-12))
+    n_logits, class_weight = weights.shape[1], model.class_weight.clip(1e-12)
     # Broadcasting along a short last axis is several times slower than whole arrays.
     unit, penalised = np.repeat(unit, n_logits, axis=1), np.repeat(penalised, n_logits, axis=1)
     step = np.empty_like(weights)
 
-    log_prior, start = np.empty_like(log_likelihood), 0
+    likelihood = softmax(log_likelihood)[0]
+    prior, start = np.empty_like(likelihood), 0
     while start < len(weight):
         rows = slice(start, start + _size(BATCH, model.n_seen))
         batch = X[rows]
-        logits = class_logits(batch @ weights)
-        log_prior[rows] = log_softmax(logits - log_class_weight)
-        target = softmax(log_prior[rows] + log_likelihood[rows])[0] * model.class_weight
-        residual = (softmax(logits)[0] * target.sum(axis=1, keepdims=True) - target) * weight[
-            rows, None
-        ]
+        proba = softmax(class_logits(batch @ weights))[0]
+        prior[rows] = proba / class_weight + 1e-300
+        target = normalize(prior[rows] * likelihood[rows]) * model.class_weight
+        residual = (proba * last_sum(target) - target) * weight[rows, None]
         gradient = batch.T @ residual[:, -n_logits:]
         model.n_seen += batch.shape[0]
         squared += np.square(gradient, out=step)
@@ -106,7 +122,7 @@ def _descend(
 
     all_weights[columns], model.squared_gradients[with_intercept] = weights[:-1], squared
     model.solution = Solution(all_weights[:, None], weights[-1:])
-    return log_prior
+    return np.log(normalize(prior))
 
 
 def _active_columns(X: Matrix, fit_intercept: bool) -> tuple[Matrix, Array, Array]:

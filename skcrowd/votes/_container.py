@@ -636,13 +636,20 @@ def _arranged(row: Array, **arrays: Any) -> Votes:
     """Sort votes into one canonical order, without abstentions and replaced votes."""
     worker, label = arrays["worker_codes"], arrays["label_codes"]
     repeats = np.append(arrays["worker_is_crowd"], True)[worker]
-    key = row.astype(np.int64) * len(arrays["predicates"]) + arrays["predicate_codes"]
-    key = key * (len(arrays["workers"]) + 1) + worker + 1
-    key = key * len(arrays["classes"]) + np.where(repeats, label, 0)
+    key = row.astype(np.int64)
+    for size, codes in [
+        (len(arrays["predicates"]), arrays["predicate_codes"]),
+        (len(arrays["workers"]) + 1, worker),
+        (len(arrays["classes"]), label * repeats),
+    ]:
+        key *= size
+        key += codes
     order = np.argsort(key, kind="stable")
-    order = order[label[order] != MISSING]
-    latest = np.diff(key[order], append=-1) != 0
-    order = order[latest | repeats[order]]
+    if (label == MISSING).any():
+        order = order[label[order] != MISSING]
+    key = key[order]
+    if (is_replaced := key[:-1] == key[1:]).any():
+        order = order[np.append(~is_replaced, True) | repeats[order]]
     indptr = np.append(0, np.cumsum(np.bincount(row[order], minlength=len(arrays["items"]))))
     indptr = indptr.astype(code_dtype(max(len(order), 2**16)))
     return Votes(indptr=indptr, **arrays | _take(arrays, order))

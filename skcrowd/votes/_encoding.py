@@ -40,21 +40,11 @@ def encode(values: Any, what: str, known: Any = None) -> tuple[Array, Array]:
     The distinct values are `known`, or else sorted, so that row order changes nothing. None, NaN,
     NA and blank strings get the code `MISSING`.
     """
-    try:
-        codes, found = pd.factorize(as_series(values))
-    except TypeError:
-        cell = next(value for value in values if not pd.api.types.is_hashable(value))
-        way = " For answers with several choices, use Votes.from_multilabel." * (what == "label")
-        raise TypeError(f"Each {what} must be a single value; got {cell!r}.{way}") from None
-    present = (
-        np.array([not is_blank(value) for value in found], dtype=bool)
-        if found.dtype.kind not in "biuf"
-        else np.ones(len(found), dtype=bool)
-    )
-    found = _natural_dtype(found[present])
+    codes, found, present = _factorized(values, what)
     _refuse_lookalikes(found, what)
     vocabulary = _sorted(found) if known is None else distinct(known, what)
-    position = lookup(found, vocabulary)
+    is_same = found.dtype.kind == "i" and np.array_equal(found, vocabulary)
+    position = np.arange(len(found)) if is_same else lookup(found, vocabulary)
     if (position == MISSING).any():
         raise ValueError(
             f"Unknown {what} {preview(found[position == MISSING])}; "
@@ -63,6 +53,27 @@ def encode(values: Any, what: str, known: Any = None) -> tuple[Array, Array]:
     recode = np.full(len(present) + 1, MISSING, dtype=code_dtype(len(vocabulary)))
     recode[:-1][present] = position
     return recode[codes], vocabulary
+
+
+def _factorized(values: Any, what: str) -> tuple[Array, Array, Array]:
+    """Return codes, the values that are not blank, and which of the codes stand for those."""
+    if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind == "i":
+        numbers = np.asarray(values)
+        # Small whole numbers are their own codes, which is several times faster than hashing.
+        if len(numbers) and numbers.min() >= 0 and numbers.max() < max(len(numbers), 2**16):
+            present = np.zeros(int(numbers.max()) + 1, dtype=bool)
+            present[numbers] = True
+            return numbers, np.flatnonzero(present).astype(numbers.dtype), present
+    try:
+        codes, found = pd.factorize(as_series(values))
+    except TypeError:
+        cell = next(value for value in values if not pd.api.types.is_hashable(value))
+        way = " For answers with several choices, use Votes.from_multilabel." * (what == "label")
+        raise TypeError(f"Each {what} must be a single value; got {cell!r}.{way}") from None
+    if found.dtype.kind in "biuf":
+        return codes, _natural_dtype(found), np.ones(len(found), dtype=bool)
+    present = np.array([not is_blank(value) for value in found], dtype=bool)
+    return codes, _natural_dtype(found if present.all() else found[present]), present
 
 
 def is_blank(value: Any) -> bool:

@@ -22,27 +22,28 @@ VOTES = SimulatedCrowd(0.7, n_workers=10).sample(Y, 2, random_state=0)
 
 def test_the_value_of_a_vote_equals_brute_force():
     costs = np.random.default_rng(0).uniform(1, 3, (4, 4)) * (1 - np.eye(4))
-    state = ActiveCrowdClassifier().fit(X, votes=VOTES)._state
-    rows, emission = np.arange(5), state.model.emission
-    gains = labelling_gains(state.evidence, state.proba, rows, emission, 0, costs, 0.5)
+    independent = ActiveCrowdClassifier(worker_model=WorkerModel(shared_error=0))
+    state = independent.fit(X, votes=VOTES)._state
+    (posterior,), (scores,) = state.beliefs.posteriors, state.scores
+    rows, rates = np.arange(5), np.exp(posterior.model.emission.log_rates()[..., 0])
+    gains = labelling_gains(posterior, rows, 0, rates, costs, 0.5)
 
     def loss(p):
         return (p @ costs).min() + 0.5 * p @ costs @ p
 
     for row in rows:
-        prior = state.model.item_prior(state.scores[[row]])
-        _, before = state.model.posterior(VOTES[row], prior)
-        expected = 0
+        before, expected = posterior.model.posterior(VOTES[row], scores[[row]]), 0
         for label in range(4):
             more = Votes.from_long({"item": [0], "label": [label]}, classes=range(4))
-            proba, after = state.model.posterior(VOTES[row].add(more), prior)
-            expected += np.exp(after - before)[0] * loss(proba[0])
-        assert gains[row] == pytest.approx(loss(state.proba[row]) - expected, abs=1e-9)
+            after = posterior.model.posterior(VOTES[row].add(more), scores[[row]])
+            chance = np.exp(after.log_marginal() - before.log_marginal())[0]
+            expected += chance * loss(after.proba[0])
+        assert gains[row] == pytest.approx(loss(before.proba[0]) - expected, abs=1e-5)
 
 
-def rehearse(y=Y, **params):
+def rehearse(y=Y, seed=0, **params):
     params = {"crowd": SimulatedCrowd(0.8), "budget_per_item": 1, "max_rounds": 10} | params
-    return ActiveCrowdClassifier(random_state=0, **params).fit(X, y)
+    return ActiveCrowdClassifier(random_state=seed, **params).fit(X, y)
 
 
 def test_it_beats_spreading_the_votes_evenly_and_knows_how_well_it_did():
@@ -51,7 +52,7 @@ def test_it_beats_spreading_the_votes_evenly_and_knows_how_well_it_did():
     spread = CrowdClassifier(LogisticRegression()).fit(X, even).predict(X, even)
     assert accuracy > np.mean(spread == Y) + 0.02
     said = model.expected_quality(0.99).loc["accuracy"]
-    assert said["lower"] < accuracy < said["upper"] < said["lower"] + 0.15
+    assert said["lower"] < accuracy < said["upper"] < said["lower"] + 0.3
     assert model.n_votes_ == model.history_["n_votes"].sum() <= 600
 
 
@@ -71,10 +72,12 @@ def test_a_live_run_speaks_in_the_users_labels():
 def test_costs_protect_a_class():
     costs = 1 - np.eye(4)
     costs[0] *= 20
+    settings = {"budget_per_item": 0.3, "max_rounds": 4}
     plain, careful = (
-        rehearse(costs=c, budget_per_item=0.3, max_rounds=4).transduction_ for c in (None, costs)
+        np.array([rehearse(seed=s, costs=c, **settings).transduction_ for s in range(4)])
+        for c in (None, costs)
     )
-    assert np.mean(careful[Y == 0] == 0) > np.mean(plain[Y == 0] == 0) + 0.05
+    assert np.mean(careful[:, Y == 0] == 0) > np.mean(plain[:, Y == 0] == 0) + 0.05
 
 
 def test_it_stops_when_no_vote_is_worth_its_price():

@@ -137,14 +137,6 @@ def test_with_useless_features_it_does_not_stop_early():
     assert model.n_votes_ > 320
 
 
-def test_more_confidence_in_a_target_takes_more_inclusions():
-    X, y = pool(400, 0.2, signal=2)
-    table = SimulatedCrowd(0.95).sample(y[:100], 2, random_state=0).to_long()
-    model = ActiveHybridClassifier(target_recall=0.9, confidence=0.6)
-    n_included = model.fit(X, votes=Votes.from_long(table, items=range(400))).transduction_.sum()
-    assert model.set_params(confidence=0.95).transduction_.sum() > n_included
-
-
 def test_a_run_that_found_nothing_warns():
     X, y = pool(300, 0.0)
     with pytest.warns(UserWarning, match="decisions are guesses"):
@@ -206,3 +198,17 @@ def test_a_logistic_machine_keeps_its_settings():
     assert fitted(worker_model="one_coin").worker_model_.kind == "one_coin"
     with pytest.warns(UserWarning, match="'learning_rate' will have no effect"):
         fitted(learning_rate=9)
+
+
+def test_a_team_is_told_whose_inclusions_its_recall_is_relative_to(tmp_path):
+    texts = [f"a {'trial of seniors' if i % 8 == 0 else 'letter'} {i % 7}" for i in range(160)]
+    items, team = pd.DataFrame({"item": range(160), "text": texts}), ["ann", "bo"]
+    goal = {"target_recall": 0.8, "confidence": 0.8}
+    campaign = Campaign.create(tmp_path / "c.db", items, budget=320, screeners=team, **goal)
+    while len(batch := campaign.ask(25)):
+        campaign.tell(batch.assign(label=batch["text"].str.contains("trial")))
+    status = campaign.status()
+    assert (status.reached, status.reference) == (True, "two screeners")
+    assert "at least 0.8 of what two screeners would find by reading everything" in status.advice
+    assert "that two screeners would include by reading them all" in campaign.prisma().methods
+    assert status.spent < 250

@@ -159,7 +159,6 @@ def test_the_request_restores_zeros_that_a_spreadsheet_dropped(start):
     assert campaign.votes()["item"].tolist() == answers["item"].tolist()
 
 
-@pytest.mark.usefixtures("few_draws")
 def test_a_vote_after_cancelling_is_kept_and_the_overspend_reported(start):
     campaign = start(budget=1.2, price=0.1)
     late = campaign.ask(100)
@@ -361,7 +360,6 @@ def test_the_audit_sees_what_all_voters_missed(start):
     assert "have changed since" in str(campaign.status())
 
 
-@pytest.mark.usefixtures("few_draws")
 def test_users_text_stays_text_in_the_report(start):
     evil = "<script>alert(1)</script>"
     campaign = start(ITEMS.assign(item=evil + ITEMS["item"], text=evil), [evil], screeners=[evil])

@@ -168,7 +168,7 @@ def test_a_recall_target_adds_nothing_that_people_rejected_and_the_review_ends(s
 def test_a_target_that_was_not_reached_is_reported_with_a_next_step(start):
     campaign = start(["include"], budget=9, target_recall=0.95, confidence=0.9)
     say(campaign, "ann", range(9), TRUTH[:9])
-    assert "could not assure the target of 95% recall" in campaign.prisma().methods
+    assert "The target of 95% recall was not assured" in campaign.prisma().methods
     assert campaign.status().advice.startswith("Finished. The budget is spent; raise it")
 
 

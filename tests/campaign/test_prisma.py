@@ -10,8 +10,6 @@ from skcrowd import Campaign
 TEXTS = ["a trial of elders", "a letter on elders", "a trial of pupils"] * 20
 ITEMS = pd.DataFrame({"item": range(60), "text": TEXTS})
 
-pytestmark = pytest.mark.usefixtures("few_draws")
-
 
 def answers(items, worker, label, **more):
     return pd.DataFrame({"item": items, "worker": worker, "label": label, **more})

@@ -20,7 +20,6 @@ IDS = ["007", "-5", "=1+1", "NA", *map(str, range(100, 156))]
 TEXTS = ["=SUM(A1) trial", "<script> letter", *["a trial", "a letter"] * 29]
 
 forks = pytest.mark.skipif(sys.platform != "linux", reason="forks the test process")
-pytestmark = pytest.mark.usefixtures("few_draws")
 
 
 @pytest.fixture(scope="module")

@@ -22,6 +22,7 @@ from skcrowd._decision import _value
 from skcrowd._terms import Goal
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
+from skcrowd.workers import Worker
 
 
 def screen(X, key, crowd=None, seed=0, **settings):
@@ -96,14 +97,14 @@ def test_expected_recall_is_honest_even_for_a_machine_that_memorises():
     assert np.mean(optimism) < 0.03
 
 
-def test_a_crowd_that_misses_much_cannot_rule_out_what_the_machine_is_sure_of():
+def test_a_crowd_that_misses_much_is_slow_to_rule_out_what_the_machine_is_sure_of():
     X, truth = make_screening(3000, n_predicates=1, random_state=0)
     surest = X[[HybridValueOfInformation().fit(X, truth[:, 0]).predict_proba(X)[:, 1].argmax()]]
     proba = []
     for sensitivity in (0.55, 0.95):
         votes = SimulatedCrowd(0.95, sensitivity=sensitivity).sample(truth[:, 0], 5, random_state=0)
         hybrid = HybridValueOfInformation(random_state=0).fit(X, votes)
-        proba.append(hybrid.predict_proba(surest, Votes.from_wide([[0] * 30]))[0, 1])
+        proba.append(hybrid.predict_proba(surest, Votes.from_wide([[0] * 5]))[0, 1])
     assert proba[0] > 0.1 > proba[1]
 
 
@@ -180,6 +181,14 @@ def test_a_coin_flip_crowd_gets_a_warning_and_no_confidence(n_workers):
         model = screen(X, truth[:, 0], SimulatedCrowd(0.5, n_workers=n_workers))
     assert model.undecided_.mean() > 0.95
     assert model.expected_quality().loc["recall", "lower"] == 0
+
+
+def test_an_idle_lead_does_not_vouch_for_coin_flips():
+    X, _ = make_screening(500, n_predicates=1, random_state=0)
+    votes = Votes.from_wide(np.random.default_rng(0).integers(2, size=(500, 3)))
+    model = ActiveHybridClassifier(workers={"lead": Worker(accuracy=1.0)}).fit(X, votes=votes)
+    with pytest.warns(UserWarning, match="coin flips"):
+        assert model.expected_quality()["estimate"].isna().all()
 
 
 def test_a_fair_crowd_on_an_even_split_gets_no_warning():

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skcrowd import CrowdLogisticRegression, VoteAggregator, Votes
 from skcrowd._model import KINDS
@@ -145,11 +145,19 @@ def test_stopping_short_warns():
 
 def test_held_out_vote_likelihood_rejects_overfitting():
     X, _, votes = problem(600, n_features=150)
-    pipe = make_pipeline(StandardScaler(), CrowdLogisticRegression())
-    grid = {"crowdlogisticregression__C": [0.03, 1000]}
+    pipe = make_pipeline(FunctionTransformer(), StandardScaler(), CrowdLogisticRegression())
+    grid = {"functiontransformer__func": [None, lambda X: X[:, :10]]}  # the others are noise
     for scoring in (vote_log_likelihood, None):
-        search = GridSearchCV(pipe, grid, scoring=scoring, cv=3).fit(X, votes)
-        assert search.best_params_ == {"crowdlogisticregression__C": 0.03}
+        assert GridSearchCV(pipe, grid, scoring=scoring, cv=3).fit(X, votes).best_index_ == 1
+
+
+def test_a_weak_penalty_does_not_make_it_too_sure():
+    excess = []
+    for seed in range(6):
+        X, y, votes = problem(3000, n_features=150, seed=seed)
+        proba = CrowdLogisticRegression(C=1e4).fit(X[:400], votes[:400]).predict_proba(X[400:])
+        excess.append(proba.max(axis=1).mean() - np.mean(proba.argmax(axis=1) == y[400:]))
+    assert np.mean(excess) == pytest.approx(0, abs=0.04)
 
 
 def test_multilabel_is_several_predicates():

@@ -20,9 +20,6 @@ ITEMS = pd.DataFrame({"item": [f"r{n}" for n in range(20)], "text": TEXTS})
 COST = 0.012  # of the mock's 100 and 10 tokens
 
 
-pytestmark = pytest.mark.usefixtures("few_draws")
-
-
 @pytest.fixture
 def start(tmp_path):
     def create(items=ITEMS, **terms):

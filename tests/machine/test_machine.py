@@ -25,17 +25,13 @@ def test_gradients_match_finite_differences(loss, n_classes):
     assert_allclose(((p - q) * direction).sum(axis=2), rise / 2e-6, atol=1e-7)
 
 
-def test_folds_are_equal_follow_the_rows_and_keep_copies_together():
-    rng = np.random.default_rng(0)
-    sketches, ids = rng.normal(size=(100, 3)), np.arange(100)
-    folds = deal_folds(sketches, ids, 5)
-    assert (
-        np.bincount(folds).tolist()
-        == np.bincount(deal_folds(0 * sketches, ids, 5)).tolist()
-        == [20] * 5
-    )
-    shuffled = rng.permutation(np.tile(ids, 2))
-    assert (deal_folds(sketches[shuffled], -shuffled, 5) == folds[shuffled]).all()
+def test_folds_follow_the_items_and_the_seed_and_keep_copies_together():
+    ids = np.arange(5000)
+    folds = deal_folds(ids, seed=0)
+    assert np.bincount(folds) == pytest.approx([1000] * 5, rel=0.1)
+    some = np.random.default_rng(0).integers(5000, size=300)
+    assert (deal_folds(some, seed=0) == folds[some]).all()
+    assert np.mean(deal_folds(ids, seed=1) == folds) == pytest.approx(0.2, abs=0.03)
 
 
 def test_sketches_are_alike_for_every_container():

@@ -13,6 +13,7 @@ from skcrowd import (
     ActiveHybridClassifier,
     CrowdClassifier,
     CrowdLogisticRegression,
+    VoteAggregator,
     Votes,
 )
 from skcrowd.workers import Worker
@@ -94,3 +95,34 @@ def test_a_model_that_scores_everything_high_does_not_tilt_the_prior_of_new_item
     run = finished(ActiveCrowdClassifier(random_state=0, price=0, **RUN), X, y, votes)
     assert run.predict_proba(items(100)[0])[:, 1].mean() == pytest.approx(0.5, abs=0.07)
     assert accuracy_on_new_items(run) > 0.92
+
+
+def misled(n_items=3000):
+    """Return features, the truth, and a voter who goes by the wrong feature, with some gold."""
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(n_items, 2))
+    truth, said = (features > 0).T.astype(int)
+    gold = dict(zip(range(0, n_items, 10), truth[::10], strict=True))
+    return features, truth, Votes.from_wide(np.c_[said], gold=gold)
+
+
+def test_gold_labels_save_a_stream():
+    features, truth, votes = misled()
+    model = CrowdLogisticRegression()
+    for rows in np.split(np.arange(3000), 10):
+        model.partial_fit(features[rows], votes[rows])
+    assert np.mean(model.predict(features) == truth) > 0.9
+
+
+def test_with_gold_labels_the_report_is_of_agreement_with_the_truth():
+    """All voters are misled on the same items, so their consensus flatters them."""
+    held = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        truth = rng.integers(2, size=1000)
+        said = (truth ^ (rng.random(1000) < 0.2))[:, None] ^ (rng.random((1000, 5)) < 0.1)
+        votes = Votes.from_wide(said, gold=dict(enumerate(truth[:150])))
+        report, true = VoteAggregator().fit(votes).worker_report(0.9), np.mean(truth == said.T, 1)
+        held.append((report["accuracy_lower"] <= true) & (true <= report["accuracy_upper"]))
+        assert (report["accuracy_upper"] - report["accuracy_lower"] < 0.2).all()
+    assert np.mean(held) >= 0.8

@@ -17,7 +17,7 @@ from skcrowd.workers import WorkerModel
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 # Simulated examples, the model that format version 1 stored for them, and its predictions.
 # Later releases must open this model, so it is never regenerated.
-EXAMPLES, MODEL, PREDICTIONS = (FIXTURES / f"model_v1.{kind}" for kind in ("txt", "npz", "csv"))
+EXAMPLES, MODEL = (FIXTURES / f"model_v1.{kind}" for kind in ("txt", "npz"))
 SMALL = "--feature-bits 8 --worker-bits 6"
 TRAIN = f"in.txt --classes 0,1,2 {SMALL}"
 
@@ -123,29 +123,23 @@ def test_memory_does_not_grow_with_the_stream(train, monkeypatch):
     assert peaks[1] < 1.3 * peaks[0]
 
 
-def test_a_version_1_model_still_predicts_the_same(train):
-    train(f"{EXAMPLES} --test-only {MODEL} --predictions p.csv")
-    pd.testing.assert_frame_equal(pd.read_csv("p.csv"), pd.read_csv(PREDICTIONS), rtol=1e-10)
+@pytest.mark.parametrize(("version", "rtol"), [(1, 1e-10), (2, 1e-5)])
+def test_a_stored_model_still_predicts_the_same(train, version, rtol):
+    stored = FIXTURES / f"model_v{version}"
+    train(f"{EXAMPLES} --test-only {stored}.npz --predictions p.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("p.csv"), pd.read_csv(f"{stored}.csv"), rtol=rtol)
 
 
-def test_the_documented_formula_gives_the_consensus(train):
+def test_a_model_is_stored_with_the_arrays_of_version_2(train):
     train(f"{TRAIN} --save m")
-    train("--test-only m --predictions p.csv", b"w3:2,:0 |")
-    with np.load("m", allow_pickle=False) as file, np.load(MODEL) as first:
-        assert set(file) == {*first, "composed"}
-        bucket = int(pd.util.hash_array(np.array(["w3"], dtype=object))[0]) % int(file["n_buckets"])
-        voter = 1 + file["buckets"].tolist().index(bucket)
-        rates = file["perception"] @ file["confusion"]
-        joint = np.exp(file["intercept"]) * (
-            file["state_prior"] @ (rates[voter, :, 2] * rates[0, :, 0])
-        )
-    assert_allclose(pd.read_csv("p.csv").filter(like="consensus_").iloc[0], joint / joint.sum())
+    with np.load("m", allow_pickle=False) as file, np.load(FIXTURES / "model_v2.npz") as stored:
+        assert set(file) == {name for name in stored if not name.startswith("truth_")}
 
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"version": 2, "coef": None}, "m.npz has model format version 2.*Upgrade skcrowd"),
+        ({"version": 3, "coef": None}, "m.npz has model format version 3.*Upgrade skcrowd"),
         ({"format": "other"}, "not a model"),
         ({"coef": np.zeros((3, 5))}, "coef has the wrong shape"),
         ({"intercept": np.full(3, np.nan)}, "intercept .* not finite"),

@@ -1,7 +1,6 @@
 """Who can be asked what, in the terms of the run's allocator, and whose turn it is."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -47,7 +46,7 @@ def exhausted(allocation: Allocation) -> Array:
 def of_people(books: Books, allocation: Allocation) -> Allocation:
     """Leave out the crowds and the models, whose votes cannot stand in for a screener's."""
     is_person = np.isin(allocation.team.names, books.settings.people)
-    return replace(allocation, room=np.where(is_person, allocation.room, 0))
+    return allocation.only(is_person)
 
 
 def assign(wanted: pd.DataFrame, books: Books, allocation: Allocation) -> pd.DataFrame:

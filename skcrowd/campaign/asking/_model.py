@@ -16,7 +16,7 @@ from skcrowd._utils import Array, Matrix
 from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
 from skcrowd.campaign.asking._assignment import allocation_of, exhausted
 from skcrowd.campaign.decisions._auditing import Audits
-from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._books import PAIR, Books
 from skcrowd.campaign.storage._database import Database, decoding, select
 from skcrowd.campaign.storage._features import read_features
 from skcrowd.campaign.storage._settings import Settings
@@ -126,8 +126,26 @@ class Snapshot:
             )
         model.fit(self.X, votes=self.votes)
         rng = np.random.RandomState([settings.random_state, books.requests["batch"].nunique(), 0])
-        resume(model, accounts, self._barred(), *self._rounds(), rng)
+        resume(
+            model,
+            accounts,
+            self._barred(),
+            self._answered(),
+            *self._rounds(),
+            people=[name for name in settings.people if name in books.team],
+            past_people=books.team_votes["worker"].unique().tolist(),
+            rng=rng,
+        )
         return model
+
+    def _answered(self) -> Requests:
+        """List the requests that were answered, in the order of asking."""
+        books, team = self.books, self.books.settings.team
+        rows = books.requests[books.requests["state"] == "answered"].sort_values("request")
+        rows = rows[~rows["worker"].isin(list(books.settings.model_voters))]
+        member = pd.Index(team.names, dtype=object).get_indexer(rows["worker"])
+        item, question = rows[PAIR].to_numpy(int).T
+        return Requests(item, question, member, 0 * item)
 
     def _barred(self) -> Requests:
         """List what nobody may be asked, and what each worker has had."""

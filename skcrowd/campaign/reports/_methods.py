@@ -4,9 +4,16 @@ from typing import Any
 
 import pandas as pd
 
+from skcrowd._decision import BIAS
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, BY_BELIEF, SPLIT, UNANSWERED
+from skcrowd.campaign.decisions._of_record import (
+    BY_AUTOMATION,
+    BY_BELIEF,
+    BY_PEOPLE,
+    SPLIT,
+    UNANSWERED,
+)
 from skcrowd.campaign.reports._phases import ending
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
@@ -32,6 +39,8 @@ def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, statu
         status=status,
         settings=books.settings,
         rests_on_model=decisions["basis"].isin(BY_BELIEF).any(),
+        is_cut_short=status.reached and not decisions["basis"].isin(BY_PEOPLE).all(),
+        bias=BIAS,
         ending=ending(snapshot, decisions),
         audits=snapshot.audits.all,
         readers=team["worker"].value_counts().sort_index().to_dict(),

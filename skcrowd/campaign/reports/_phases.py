@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from skcrowd._utils import Array, preview
-from skcrowd.active import possible_quality, warnings_of
+from skcrowd._utils import preview
+from skcrowd.active import warnings_of
 from skcrowd.campaign.asking._assignment import exhausted
 from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.asking._planning import plan_batch
@@ -22,17 +21,6 @@ PHASES |= dict.fromkeys(["target", "budget", "team", "done"], "finished")
 SMALL_TEAM = 10
 
 
-def is_reached(model: Any, included: Array) -> bool:
-    """Return whether the recall target is assured, also where people have overruled the model."""
-    if not model.target_reached_:
-        return False
-    is_overruled = (model.transduction_ == 1) & ~included
-    if not is_overruled.any():
-        return True
-    _, recall, _ = possible_quality(model, included)
-    return np.mean(recall >= model.target_recall) >= model.confidence
-
-
 def find_stage(
     model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts: int, reached: bool
 ) -> str:
@@ -44,7 +32,8 @@ def find_stage(
         return "useful"
     if n_conflicts:
         return "conflicts"
-    return "target" if reached else ending(snapshot, decisions)
+    is_cut_short = reached and not decisions["basis"].isin(BY_PEOPLE).all()
+    return "target" if is_cut_short else ending(snapshot, decisions)
 
 
 def ending(snapshot: Snapshot, decisions: pd.DataFrame) -> str:
@@ -63,6 +52,7 @@ def advise(
     decisions: pd.DataFrame,
     stage: str,
     reached: bool,
+    reference: str | None,
     n_conflicts: int,
 ) -> str:
     """Say in plain words where the campaign is, and what to do next."""
@@ -79,8 +69,14 @@ def advise(
     believed = decisions[decisions["basis"].isin(BY_BELIEF)]
     sentences = ["Finished."]
     if stage == "target":
-        level = f"{settings.confidence:.0%} sure that recall is at least {settings.target_recall:g}"
-        sentences = [f"You can stop: the model is {level}. The screening is finished."]
+        confidence, target = f"{settings.confidence:.0%}", settings.target_recall
+        claim = (
+            f"the model is {confidence} sure that recall is at least {target:g}"
+            if reference is None
+            else f"with {confidence} confidence, recall is at least {target:g} of what "
+            f"{reference} would find by reading everything"
+        )
+        sentences = [f"You can stop: {claim}. The screening is finished."]
     elif decisions["basis"].isin(BY_PEOPLE).all():
         sentences.append("People have decided every record.")
     elif stage == "budget":
@@ -94,7 +90,7 @@ def advise(
         sentences.append(f"Included for want of a person's answer: {n_waiting:,}.")
     is_trusting = not settings.classes and not believed["included"].all()
     if is_trusting and settings.target_recall is not None and stage != "target":
-        sentences.append("The model cannot assure the recall target.")
+        sentences.append("The recall target is not assured.")
     if audits.latest is not None and audits.latest.sample["label"].isna().any():
         sentences.append("Next, finish the audit or cancel it.")
     elif audits.latest is None and is_trusting:

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._terms import interval_table, money
-from skcrowd._utils import Array
-from skcrowd.active import possible_quality
+from skcrowd._terms import money
+from skcrowd.active import quality_of, reaches_target
 from skcrowd.audit import RecallBound
 from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.decisions._auditing import Audits, bound_text
-from skcrowd.campaign.reports._phases import PHASES, advise, find_stage, is_reached, list_warnings
+from skcrowd.campaign.reports._phases import PHASES, advise, find_stage, list_warnings
 from skcrowd.campaign.reports._results import count_reasons
 from skcrowd.campaign.storage._books import KNOWN, Books
 from skcrowd.llm import ANSWERED, LOST
@@ -56,6 +55,7 @@ class Status:
     n_changed_since_audit: int
     audit_texts: list[str]
     reached: bool
+    reference: str | None
     stage: str
     advice: str
     warnings: list[str]
@@ -63,7 +63,7 @@ class Status:
 
     @cached_property
     def expected_quality(self) -> pd.DataFrame:
-        """The model's estimate, whose intervals take many fits and so wait until they are read."""
+        """The model's estimate, which waits until it is read."""
         return self._estimate_quality()
 
     @property
@@ -102,12 +102,11 @@ def take_stock(
         names=["predicate"],
     )
     if settings.classes:
-        measures = ["accuracy", "cost"]
         chosen = pd.Index(model.classes_).get_indexer(results["label"])
     else:
-        measures = ["precision", "recall", "f_beta"]
         chosen = decisions["included"].to_numpy()
-    reached = not settings.classes and is_reached(model, chosen)
+    reached = not settings.classes and reaches_target(model, chosen)
+    reference = None if settings.classes else model.reference_
     stage = find_stage(model, snapshot, decisions, n_conflicts, reached)
     n_known, spent = int((books.gold["source"] == KNOWN).sum()), books.accounts().spent
     n_changed = audits.n_changed(chosen, (decisions["basis"] == "audit").to_numpy())
@@ -136,15 +135,12 @@ def take_stock(
         n_changed_since_audit=n_changed,
         audit_texts=_audit_texts(audits, n_changed),
         reached=reached,
+        reference=reference,
         stage=stage,
-        advice=advise(books, audits, decisions, stage, reached, n_conflicts),
+        advice=advise(books, audits, decisions, stage, reached, reference, n_conflicts),
         warnings=list_warnings(model, books, decisions, stage),
-        _estimate_quality=partial(_quality, model, chosen, measures),
+        _estimate_quality=partial(quality_of, model, chosen, CONFIDENCE),
     )
-
-
-def _quality(model: Any, chosen: Array, measures: list[str]) -> pd.DataFrame:
-    return interval_table(measures, possible_quality(model, chosen), CONFIDENCE)
 
 
 def spending(books: Books) -> pd.DataFrame:

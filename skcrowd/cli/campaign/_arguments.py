@@ -249,8 +249,8 @@ def _settings(parser: Parser, needs_budget: bool) -> None:
     add(
         "--confidence",
         type=probability,
-        help="with --target-recall, stop once the model is this sure, such as 0.9, that the "
-        "target is met among the items that were read",
+        help="with --target-recall, stop once the target is met with this confidence, such as 0.9, "
+        "among the items that were read",
     )
     for flag, name, meaning in (
         ("--screener", "screeners", "a person in the team, who answers one predicate at a time"),

@@ -198,8 +198,9 @@ def test_an_audit_is_cancelled_once(campaign, lead):
 
 def test_downloads_have_titles_and_ids_and_unread_inclusions_are_pointed_out(campaign, lead):
     say(campaign, "ann", [1])
-    assert "of the 12 included records" in lead.get("overview").text
-    campaign.ask_audit((0, 12))
+    n_included = int(campaign.results()["included"].sum())
+    assert f"{n_included - 1} of the {n_included} included records" in lead.get("overview").text
+    campaign.ask_audit((12 - n_included, n_included))
     for name in ("results.csv", "votes.csv", "audits.csv"):
         table = pd.read_csv(io.BytesIO(lead.get(f"download/{name}").data))
         cited = table.set_index("item").loc[3000, ["title", "doi", "pmid"]].tolist()

@@ -3,7 +3,6 @@
 import re
 
 import pandas as pd
-import pytest
 from playwright.sync_api import expect
 
 from skcrowd import Campaign
@@ -13,8 +12,6 @@ from skcrowd.io import read_items
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"> {{ 7 * 7 }}"
 KINDS = ["Trial in elders", "Trial in pupils", "Letter on elders"]
-
-pytestmark = pytest.mark.usefixtures("few_draws")
 
 
 def write_search(path, numbers):

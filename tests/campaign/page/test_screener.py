@@ -19,8 +19,6 @@ from skcrowd.workers import Worker
 ITEMS = pd.DataFrame({"item": range(40), "text": ["a trial\nof falls", "a letter\non falls"] * 20})
 READERS = {"ann": Worker(reads=True), "bo": Worker(2, reads=True)}
 
-pytestmark = pytest.mark.usefixtures("few_draws")
-
 
 class Here:
     def call(self, function, *args):

@@ -30,7 +30,7 @@ def with_questions(votes: Votes, predicates: Array, rule: Rule) -> Votes:
 
 
 def reason_evidence(readings: Votes, predicates: Array, rule: Rule) -> Array:
-    """Return the log-likelihood of the reasons, by question, item and true answer.
+    """Return the log-likelihood of the reasons, by question, true answer and item.
 
     It is a product over the questions: the named predicate probably fails, and any other that fails
     might have been named instead. If nothing fails, a reason is arbitrary, which the factor on the
@@ -42,11 +42,11 @@ def reason_evidence(readings: Votes, predicates: Array, rule: Rule) -> Array:
     np.add.at(counts, (named[given], readings.rows[given]), 1)
     n_reasons = counts.sum(axis=0)
 
-    result = np.zeros((n_predicates + 1, len(readings), 2))
+    result = np.zeros((n_predicates + 1, 2, len(readings)))
     for j in np.flatnonzero(rule.wanted != MISSING):
-        result[j, :, rule.wanted[j]] = counts[j] * np.log(WRONG_REASON)
-        result[j, :, 1 - rule.wanted[j]] = (n_reasons - counts[j]) * np.log(ONE_OF_TWO)
-    result[-1, :, 1] = (
+        result[j, rule.wanted[j]] = counts[j] * np.log(WRONG_REASON)
+        result[j, 1 - rule.wanted[j]] = (n_reasons - counts[j]) * np.log(ONE_OF_TWO)
+    result[-1, 1] = (
         -(rule.wanted != MISSING).astype(float) @ counts * np.log(n_predicates * WRONG_REASON)
     )
     return result
