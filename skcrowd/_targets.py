@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skcrowd._utils import Array, preview
+from skcrowd._utils import Array, as_pandas, preview
 from skcrowd.votes import (
     MISSING,
     UNNAMED,
@@ -21,6 +21,7 @@ from skcrowd.votes import (
     distinct,
     encode,
     lookup,
+    on_rows,
 )
 
 NO_YES = np.array([0, 1])
@@ -63,27 +64,12 @@ def check_labelled(votes: Votes, purpose: str) -> None:
         )
 
 
-def check_row_order(X: Any, *targets: Any) -> None:
-    """Refuse a table whose index has the items of some votes, but not in their rows."""
-    if not isinstance(X, pd.DataFrame | pd.Series):
-        return
-    for votes in map(find_votes, targets):
-        if votes is None or len(votes) != len(X):
-            continue
-        items = pd.Index(votes.items, tupleize_cols=False)
-        is_shared = X.index.isin(items)
-        # Numbers may be mere positions, so they count only if they are all the same ones.
-        are_ids = (is_shared.all() and X.index.is_unique) or not pd.api.types.is_numeric_dtype(
-            items
-        )
-        misplaced = np.flatnonzero(is_shared & (X.index.to_numpy(object) != items.to_numpy(object)))
-        if are_ids and len(misplaced):
-            row = misplaced[0]
-            raise ValueError(
-                f"X is indexed by the votes' items, but in another order: its row {row} is "
-                f"{preview([X.index[row]])}, and theirs is {preview([items[row]])}. Use "
-                "X.loc[votes.items], or X.reset_index(drop=True) if the rows do line up."
-            )
+def matched(X: Any, target: Any) -> Any:
+    """Return votes in the order of the rows of `X`, and any other target as it is."""
+    votes = find_votes(target)
+    if votes is None:
+        return target
+    return on_rows(X.index if isinstance(X, pd.DataFrame | pd.Series) else None, votes, "X")
 
 
 def training_votes(y: Any, votes: Any, n_rows: int) -> Votes:
@@ -95,6 +81,7 @@ def training_votes(y: Any, votes: Any, n_rows: int) -> Votes:
         return check_votes(y if votes is None else votes, n_rows)
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = as_pandas(y)
     labels = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     if len(labels) != n_rows:
         raise ValueError(
@@ -160,6 +147,12 @@ def no_votes(n_rows: int, predicates: Any) -> Votes:
     return Votes.from_long(table, items=np.arange(n_rows), predicates=predicates, classes=NO_YES)
 
 
+def numbered(votes: Votes) -> Votes:
+    """Replace the items' ids by their row numbers."""
+    items = np.arange(len(votes))
+    return replace(votes, items=items, items_given=np.True_, items_numbered=np.True_)
+
+
 def with_classes(votes: Votes, classes: Array) -> Votes:
     """Renumber the labels to follow `classes`, which must include every label in use."""
     if np.array_equal(votes.classes, classes):
@@ -181,6 +174,7 @@ def as_grades(votes: Votes, y: Any = None) -> Votes:
     """
     if votes.classes_given:
         return votes
+    y = as_pandas(y)
     (dtype, *_) = y.dtypes if isinstance(y, pd.DataFrame) else [getattr(y, "dtype", None)]
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         return with_classes(votes, distinct(dtype.categories, "label"))

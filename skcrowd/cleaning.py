@@ -14,14 +14,25 @@ from skcrowd._machine import Pool, check_classifier, check_features, fold_seed, 
 from skcrowd._model import are_copies
 from skcrowd._targets import (
     as_grades,
-    check_row_order,
     check_votes,
+    matched,
     no_votes,
     with_classes,
 )
-from skcrowd._utils import MAX_CLASSES, Array, Seed, preview
+from skcrowd._utils import MAX_CLASSES, Array, Seed, as_pandas, preview
 from skcrowd.aggregation import VoteAggregator
-from skcrowd.votes import MISSING, UNNAMED, Votes, by_item, distinct, encode, join_by_item, lookup
+from skcrowd.votes import (
+    MISSING,
+    UNNAMED,
+    Votes,
+    by_item,
+    check_positional,
+    distinct,
+    encode,
+    join_by_item,
+    lookup,
+    places_among,
+)
 from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 
 __all__ = ["find_label_errors"]
@@ -86,7 +97,9 @@ def find_label_errors(
     if X is not None:
         if not isinstance(estimator, str) or estimator != "auto":
             check_classifier(estimator)
-        check_row_order(X, votes)
+        if isinstance(X, pd.Series | pd.DataFrame):
+            places = places_among(X.index, votes, "X")
+            X = X if places is None else X.iloc[places]
         X = check_features(BaseEstimator(), X, estimator, reset=True)
         if X.shape[0] != len(table):
             raise ValueError(f"X has {X.shape[0]} rows and y {len(table)}; give one for each item.")
@@ -119,10 +132,11 @@ def _aligned(y: Any, X: Any, votes: Votes | None) -> tuple[pd.DataFrame, Votes]:
     if y is None or isinstance(y, Votes | str):
         raise TypeError(f"y must hold the labels to check; got {y!r}. Votes go in votes=.")
     has_ids = isinstance(y, Mapping | pd.Series | pd.DataFrame)
-    y = by_item(y) if isinstance(y, Mapping) else y
-    table = pd.DataFrame(y if has_ids else np.asarray(y, dtype=object))
+    y = by_item(y) if isinstance(y, Mapping) else as_pandas(y)
+    is_table = isinstance(y, pd.Series | pd.DataFrame)
+    table = pd.DataFrame(y if is_table else np.asarray(y, dtype=object))
     if not has_ids and isinstance(X, pd.Series | pd.DataFrame) and len(X) == len(table):
-        table.index = X.index
+        table.index, votes = X.index, matched(X, votes)
     ids = table.index.to_flat_index().to_numpy()
     if votes is None:
         names = table.columns if table.shape[1] > 1 else [UNNAMED]
@@ -130,6 +144,8 @@ def _aligned(y: Any, X: Any, votes: Votes | None) -> tuple[pd.DataFrame, Votes]:
             no_votes(len(table), names), items=ids, classes=np.array([]), classes_given=np.False_
         )
     votes = check_votes(votes)
+    if not has_ids:
+        check_positional(votes, "y")
     if not has_ids and len(table) != len(votes):
         raise ValueError(
             f"y has {len(table)} rows and the votes {len(votes)}. Give y as a Series that is "
@@ -137,7 +153,8 @@ def _aligned(y: Any, X: Any, votes: Votes | None) -> tuple[pd.DataFrame, Votes]:
         )
     if has_ids and not np.array_equal(ids, votes.items):
         votes = _on_items(votes, distinct(ids, "item"))
-    is_named = has_ids and len(votes.predicates) > 1
+    votes = replace(votes, items_given=np.True_)
+    is_named = is_table and len(votes.predicates) > 1
     if not is_named and table.shape[1] != len(votes.predicates):
         raise ValueError(
             f"y has {table.shape[1]} columns; expected one for each of the votes' predicates, "

@@ -22,9 +22,9 @@ from skcrowd._model import probabilities
 from skcrowd._targets import (
     as_grades,
     check_labelled,
-    check_row_order,
     check_votes,
     check_weights,
+    matched,
     training_votes,
 )
 from skcrowd._utils import Array, Seed
@@ -110,7 +110,7 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         estimator = seeded(check_classifier(self.estimator), check_random_state(self.random_state))
         settings = check_worker_model(self.worker_model)
-        check_row_order(X, y, votes)
+        y, votes = matched(X, y), matched(X, votes)
         X = check_features(self, X, estimator, reset=True)
         votes = training_votes(y, votes, X.shape[0])
         if settings.kind == "ordinal":
@@ -149,7 +149,8 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
-        scores = self._scores(X, votes)
+        votes = matched(X, votes)
+        scores = self._scores(X, held_out=votes is not None)
         if votes is not None:
             return self._proba(check_votes(votes, len(scores[0])), scores)
         pairs = zip(self._models.values(), scores, strict=True)
@@ -167,7 +168,8 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         float
         """
-        scores = self._scores(X, y)
+        y = matched(X, y)
+        scores = self._scores(X, held_out=True)
         votes = training_votes(y, None, len(scores[0]))
         return self._vote_log_likelihood(votes, scores, check_weights(sample_weight, len(votes)))
 
@@ -184,8 +186,8 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         DataFrame
             As from :meth:`VoteAggregator.item_report`.
         """
-        scores = self._scores(X, votes)
-        return self._item_report(check_votes(votes, len(scores[0])), scores)
+        scores = self._scores(X, held_out=True)
+        return self._item_report(check_votes(matched(X, votes), len(scores[0])), scores)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -193,10 +195,8 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.allow_nan = allows_nan(self.estimator)
         return tags
 
-    def _scores(self, X: Any, votes: Any) -> list[Array]:
-        """Return the scores by predicate. Rows that come with `votes` get held-out ones."""
+    def _scores(self, X: Any, held_out: bool) -> list[Array]:
+        """Return the scores by predicate; for training rows, `held_out` ones if need be."""
         check_is_fitted(self, "_models")
-        check_row_order(X, votes)
-        held_out = votes is not None
         X = check_features(self, X, self.estimator, reset=False)
         return [model.score(X, held_out) for model in self._models.values()]

@@ -13,6 +13,7 @@ from sklearn.metrics import accuracy_score, fbeta_score, precision_score, recall
 from skcrowd._agreement import cohen_kappa, fleiss_kappa, krippendorff_alpha
 from skcrowd._estimates import class_shares, evaluate, gold_size, make_vote_scorer
 from skcrowd._estimators import steps_of
+from skcrowd._targets import matched
 from skcrowd._utils import Array
 from skcrowd.active import (
     ActiveCrowdClassifier,
@@ -61,7 +62,7 @@ def pool_accuracy(estimator: Any, X: Any, y: Any) -> float:
     >>> pool_accuracy(ActiveCrowdClassifier().fit(X, votes=votes), X, list("abbc"))
     0.75
     """
-    model = _active_of(estimator, X)
+    model, y = _active_of(estimator, X), matched(X, y)
     if isinstance(model, ActiveHybridClassifier):
         return float(accuracy_score(*_outcome(model, y)))
     return float((model.classes_[true_classes(model, y)] == model.transduction_).mean())
@@ -96,7 +97,7 @@ def pool_fbeta(estimator: Any, X: Any, y: Any) -> float:
     True
     """
     model = _screener_of(estimator, X)
-    return float(fbeta_score(*_outcome(model, y), beta=model.beta, zero_division=1.0))
+    return float(fbeta_score(*_outcome(model, matched(X, y)), beta=model.beta, zero_division=1.0))
 
 
 def pool_recall(estimator: Any, X: Any, y: Any) -> float:
@@ -119,7 +120,8 @@ def pool_recall(estimator: Any, X: Any, y: Any) -> float:
     >>> pool_recall(ActiveHybridClassifier().fit(X, votes=votes), X, [0, 1, 1])
     0.5
     """
-    return float(recall_score(*_outcome(_screener_of(estimator, X), y), zero_division=1.0))
+    outcome = _outcome(_screener_of(estimator, X), matched(X, y))
+    return float(recall_score(*outcome, zero_division=1.0))
 
 
 def pool_precision(estimator: Any, X: Any, y: Any) -> float:
@@ -142,7 +144,8 @@ def pool_precision(estimator: Any, X: Any, y: Any) -> float:
     >>> pool_precision(ActiveHybridClassifier().fit(X, votes=votes), X, [0, 0, 1])
     0.5
     """
-    return float(precision_score(*_outcome(_screener_of(estimator, X), y), zero_division=1.0))
+    outcome = _outcome(_screener_of(estimator, X), matched(X, y))
+    return float(precision_score(*outcome, zero_division=1.0))
 
 
 def pool_votes_per_item(estimator: Any, X: Any, y: Any = None) -> float:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import validate_data
 
-from skcrowd._targets import check_labelled, check_votes, find_votes
+from skcrowd._targets import check_labelled, check_votes, find_votes, matched
 from skcrowd._utils import Array, preview, take_rows
 from skcrowd.votes import MISSING, Votes
 
@@ -77,7 +77,7 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
                 "a pipeline cannot resample votes=. Plain labels need no wrapper."
             )
         (X,) = indexable(X)
-        votes = check_votes(y, X.shape[0] if hasattr(X, "shape") else len(X))
+        votes = check_votes(matched(X, y), X.shape[0] if hasattr(X, "shape") else len(X))
         if len(votes.predicates) > 1:
             raise ValueError(
                 f"Cannot balance {preview(votes.predicates)} at once. Use votes.select(predicate), "
@@ -114,7 +114,7 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
         votes_resampled : Votes
         """
         rows = self.fit(X, y).sample_indices_
-        return take_rows(indexable(X)[0], rows), check_votes(y)[rows]
+        return take_rows(indexable(X)[0], rows), matched(X, y)[rows]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -176,7 +176,7 @@ def test_a_label_that_nobody_voted_for_and_grades_in_their_order():
         ({"a": 0}, {"votes": Votes.from_wide([[0, 1]])}, "votes on the items 0"),
         (["no"], {"votes": Votes.from_wide([[0, 1]])}, "spell them alike"),
         ([[0, 1]], {"votes": Votes.from_wide([[0, 1]])}, "2 columns"),
-        (pd.Series([0, 1], ["a", "b"]), {"X": pd.DataFrame(X[:2], ["b", "a"])}, "another order"),
+        (pd.Series([0, 1], ["a", "b"]), {"X": pd.DataFrame(X[:2], ["c", "a"])}, "lacks item 'b'"),
     ],
 )
 def test_bad_input_is_explained(y, options, message):

@@ -1,28 +1,28 @@
 """Read a classifier's predictions beside votes."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array, preview
-from skcrowd.votes import MISSING, Votes, answer_codes, encode, lookup
+from skcrowd.votes import MISSING, Votes, answer_codes, encode, in_order_of, lookup
 
 
-def prediction_codes(y_pred: Any, votes: Votes) -> Array:
+def prediction_codes(y_pred: Any, votes: Votes, name: str = "y_pred") -> Array:
     """Return the place in the classes of each item's prediction (rows) for each predicate."""
-    if isinstance(y_pred, Mapping):
-        y_pred = pd.Series(y_pred)
-    if isinstance(y_pred, pd.Series | pd.DataFrame):
-        y_pred = _aligned(pd.DataFrame(y_pred), votes)
+    y_pred = in_order_of(votes, y_pred, name)
+    if isinstance(y_pred, pd.DataFrame) and len(votes.predicates) > 1:
+        if lacking := [each for each in votes.predicates.tolist() if each not in y_pred]:
+            raise ValueError(f"{name} needs a column per predicate, and lacks {preview(lacking)}.")
+        y_pred = y_pred[votes.predicates.tolist()]
     labels = np.asarray(y_pred, dtype=object)
     shape = len(votes), len(votes.predicates)
     if labels.shape != shape and (*labels.shape, 1) != shape:
         expected = shape[:1] if shape[1] == 1 else shape
         raise ValueError(
-            f"y_pred has the shape {labels.shape}; expected {expected}, a label for each item and "
+            f"{name} has the shape {labels.shape}; expected {expected}, a label for each item and "
             "predicate of the votes. Pass items= to Votes.from_long to get a row per item, voted "
             "or not."
         )
@@ -30,7 +30,7 @@ def prediction_codes(y_pred: Any, votes: Votes) -> Array:
     if (is_blank := (codes == MISSING).reshape(shape).any(axis=1)).any():
         raise ValueError(
             f"There is no prediction for item {preview(votes.items[is_blank])}. "
-            "Give y_pred a label for every item."
+            f"Give {name} a label for every item."
         )
     position = lookup(found, votes.classes)
     if (position == MISSING).any():
@@ -57,25 +57,3 @@ def positive_code(classes: Array, pos_label: Any) -> int | None:
         )
         return 1
     return int(np.where(answers == MISSING, 0.5, answers).argmax())
-
-
-def _aligned(table: pd.DataFrame, votes: Votes) -> pd.DataFrame:
-    """Order the rows as the items, and several columns as the predicates."""
-    if len(votes.predicates) > 1:
-        if lacking := [name for name in votes.predicates.tolist() if name not in table]:
-            raise ValueError(f"y_pred needs a column per predicate, and lacks {preview(lacking)}.")
-        table = table[votes.predicates.tolist()]
-    items = pd.Index(votes.items, tupleize_cols=False)
-    if table.index.equals(items):
-        return table
-    if not table.index.is_unique:
-        repeated = table.index[table.index.duplicated()].unique()
-        raise ValueError(
-            f"There are several predictions for item {preview(repeated)}; keep one per item."
-        )
-    if len(absent := items[~items.isin(table.index)]):
-        raise ValueError(
-            f"y_pred is matched to the votes by its index, which lacks item {preview(absent)}. "
-            "If its rows are in the order of votes.items, pass y_pred.to_numpy()."
-        )
-    return table.loc[items]

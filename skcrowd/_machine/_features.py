@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from skcrowd._utils import Array, Matrix
+from skcrowd._utils import Array, Matrix, as_frame
 
 SKETCH_SIZE = 3
 
@@ -37,7 +37,7 @@ def sketch(X: Any) -> Array:
     elif isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         numbers = np.nan_to_num(X.reshape(len(X), -1))
     else:
-        table = pd.DataFrame(X).infer_objects()
+        table = as_frame(X).infer_objects()
         numeric = table.select_dtypes(["number", "bool"])
         numbers = np.nan_to_num(numeric.to_numpy(float, na_value=0))
         if numeric.shape[1] < table.shape[1]:

@@ -18,9 +18,9 @@ from skcrowd._accounting import Accounts
 from skcrowd._decision import Requests, shares_table
 from skcrowd._machine import sketch, tolerance
 from skcrowd._strategies import check_strategy
-from skcrowd._targets import check_row_order, check_votes
+from skcrowd._targets import check_votes, matched
 from skcrowd._terms import Team, coins, money
-from skcrowd._utils import Array, preview
+from skcrowd._utils import Array, as_frame, preview
 from skcrowd.active._language_models import LanguageModels
 from skcrowd.active._learning import STRATEGIES
 from skcrowd.active._run import Run, Settings
@@ -70,7 +70,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         -------
         self
         """
-        check_row_order(X, y, votes)
+        y, votes = matched(X, y), matched(X, votes)
         draft = copy(self)  # a failure must not cost a run in progress its votes
         draft._language_models = LanguageModels(None, [], [])
         draft._fit(X, y, votes)
@@ -100,7 +100,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         self
         """
         run = self._started
-        check_row_order(X, votes)
+        votes = matched(X, votes)
         rows = self._features(X)
         models = self._language_models.with_rows(X, rows, texts, votes)
         run.add(rows, None if votes is None else check_votes(votes, rows.shape[0]))
@@ -173,7 +173,8 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         -------
         self
         """
-        self._started.ledger.record(pd.DataFrame(answers), gold=gold, groups=groups, score=score)
+        answers = as_frame(answers)
+        self._started.ledger.record(answers, gold=gold, groups=groups, score=score)
         return self
 
     def cancel(self, requests: pd.DataFrame | None = None, retry: bool = True) -> Self:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcrowd._decision import with_questions
 from skcrowd._estimators import seeded
 from skcrowd._machine import allows_nan, check_features, fold_seed
-from skcrowd._targets import NO_YES, binary_target, check_votes, no_votes, with_predicates
+from skcrowd._targets import NO_YES, binary_target, check_votes, matched, no_votes, with_predicates
 from skcrowd._terms import Goal, Team
 from skcrowd._utils import Array, Seed
 from skcrowd.active._base import BaseActive
@@ -252,6 +252,7 @@ class ActiveHybridClassifier(BaseActive):
         float
         """
         self._features(X)
+        y = matched(X, y)
         fresh = clone(self).fit(X, y)
         included = fresh.transduction_ == fresh.classes_[1]
         relevant = relevant_items(fresh, y)

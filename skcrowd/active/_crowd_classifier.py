@@ -16,6 +16,7 @@ from skcrowd._machine import allows_nan, check_features, fold_seed, make_machine
 from skcrowd._targets import (
     as_grades,
     check_votes,
+    matched,
     no_votes,
     training_votes,
     with_classes,
@@ -183,6 +184,7 @@ class ActiveCrowdClassifier(BaseActive):
             With `costs`, minus the mean cost per item.
         """
         self._features(X)
+        y = matched(X, y)
         fresh = clone(self).set_params(classes=self.classes_).fit(X, y)
         truth, decisions = true_classes(fresh, y), fresh._task.decisions(fresh._state)
         merit = truth == decisions if self.costs is None else -fresh._task.costs[truth, decisions]

@@ -39,7 +39,7 @@ class LanguageModels:
                 )
             return self
         self._refuse_other_names([] if votes is None else check_votes(votes).workers.tolist())
-        if texts is None and rows.ndim != 1:
+        if texts is None and len(rows.shape) != 1:
             raise ValueError("A language model reads texts; give them as texts=, one per row of X.")
         texts = rows if texts is None else texts
         if isinstance(texts, pd.Series):

@@ -12,10 +12,10 @@ import scipy.sparse as sp
 
 from skcrowd._accounting import Accounts, Answer, Register, Request, UnsignedAnswerError, spellings
 from skcrowd._decision import Requests
-from skcrowd._targets import no_votes
+from skcrowd._targets import no_votes, numbered
 from skcrowd._terms import Team
-from skcrowd._utils import Array, Matrix, preview
-from skcrowd.votes import MISSING, READING, Votes, decode, distinct, encode, lookup
+from skcrowd._utils import Array, Matrix, as_pandas, preview
+from skcrowd.votes import MISSING, READING, Votes, decode, distinct, encode, is_long, lookup
 
 _NO_PAIR = "Every request needs an 'item' and a 'predicate', as ask() gives them."
 
@@ -40,7 +40,7 @@ class Ledger(Accounts):
         super().__init__(team)
         self.questions, self.conform = questions, conform
         self._with_reading = list(dict.fromkeys([*questions.tolist(), READING]))
-        self.votes = replace(in_hand, items=np.arange(len(in_hand)))
+        self.votes = numbered(in_hand)
         self.awaited = np.zeros((len(in_hand), len(questions)), dtype=bool)
         self.token_coins = np.zeros(len(team), dtype=np.int64)  # by member
         # The number of the latest request about each item, and the answers to requests so far.
@@ -72,7 +72,7 @@ class Ledger(Accounts):
         added = self.conform(no_votes(n_new, self.predicates) if in_hand is None else in_hand)
         votes = self.conform(Votes.concat([self.votes, added]))
         new = copy(self)
-        new.votes = replace(votes, items=np.arange(len(votes)))
+        new.votes = numbered(votes)
         new.awaited = np.pad(self.awaited, ((0, n_new), (0, 0)))
         new.turn = np.pad(self.turn, (0, n_new))
         new.taken = self.taken.copy()
@@ -186,6 +186,7 @@ class Ledger(Accounts):
 
     def locate(self, table: pd.DataFrame) -> Requests:
         """Return the numbers of a table of requests."""
+        table = as_pandas(table)
         if "predicate" not in table and len(self.questions) > 1:
             raise ValueError(_NO_PAIR)
         item, question = np.divmod(self._locate_pairs(table), len(self.questions))
@@ -261,8 +262,8 @@ class Ledger(Accounts):
         """Whether an answer or a gold label names the whole rule, or no predicate of several."""
         several = len(self.questions) > 1
         tables = [answers] if len(answers) else []
-        if isinstance(gold, pd.DataFrame) and {"item", "label"} <= set(gold):
-            tables.append(gold)
+        if is_long(as_pandas(gold)):
+            tables.append(as_pandas(gold))
         elif gold is not None and not isinstance(gold, str) and np.ndim(gold) < 2 and several:
             return True
         named = [each["predicate"].unique() if "predicate" in each else [None] for each in tables]

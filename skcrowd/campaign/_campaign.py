@@ -12,7 +12,7 @@ import pandas as pd
 
 from skcrowd._accounting import Claim, spellings
 from skcrowd._terms import Worker
-from skcrowd._utils import check_whole, preview
+from skcrowd._utils import as_frame, as_pandas, check_whole, preview
 from skcrowd.campaign._team import reconfigure
 from skcrowd.campaign.answers._cells import as_text
 from skcrowd.campaign.answers._delivery import Delivery, Receipt
@@ -418,7 +418,7 @@ class Campaign:
             raise ValueError("Answers are new (again) or earlier ones (update); give only one.")
         claim: Claim = "new" if again else "same" if update else None
         with transaction(self.path, write=True) as db:
-            delivery = Delivery(db, pd.DataFrame(answers), self.path.parent, gold, claim, score)
+            delivery = Delivery(db, as_frame(answers), self.path.parent, gold, claim, score)
             receipt = delivery.receipt()
             delivery.store(db)
         return receipt
@@ -453,7 +453,7 @@ class Campaign:
         DataFrame
             As from :meth:`LanguageModel.answer <skcrowd.llm.LanguageModel.answer>`.
         """
-        return Poll(self.path, llm, requests).complete(budget, verbose)
+        return Poll(self.path, llm, as_pandas(requests)).complete(budget, verbose)
 
     def cancel(self, requests: pd.DataFrame | None = None, *, retry: bool = True) -> int:
         """Withdraw requests and free their budget. An answer that comes anyway is kept.
@@ -472,7 +472,9 @@ class Campaign:
         """
         with transaction(self.path, write=True) as db:
             books = Books.read(db)
-            pending = books.pending if requests is None else still_pending(books, requests)
+            pending = (
+                books.pending if requests is None else still_pending(books, as_frame(requests))
+            )
             _database.set_state(db, pending["request"], "cancelled" if retry else "closed")
         return len(pending)
 
@@ -676,7 +678,7 @@ class Campaign:
         RecallBound
         """
         with transaction(self.path, write=True) as db:
-            return _auditing.record_verdicts(db, _auditing.read_verdicts(db, pd.DataFrame(answers)))
+            return _auditing.record_verdicts(db, _auditing.read_verdicts(db, as_frame(answers)))
 
 
 def assess(campaign: Campaign) -> Assessment:

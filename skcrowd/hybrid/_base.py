@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from copy import copy
 from typing import Any, ClassVar, Self
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -19,9 +20,9 @@ from skcrowd._targets import (
     NO_YES,
     binary_target,
     check_labelled,
-    check_row_order,
     check_votes,
     find_votes,
+    matched,
     no_votes,
     with_predicates,
 )
@@ -149,7 +150,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         -------
         float
         """
-        check_row_order(X, y)
+        y = matched(X, y)
         scores = self._scores(X)
         votes, _ = binary_target(y, None, len(scores[0]), self.classes_)
         check_labelled(votes, "score")
@@ -211,7 +212,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         return goal.included(beliefs.proba, beliefs.rejected)
 
     def _fit(self, X: Any, y: Any, votes: Votes | None, classes: Any, first: bool) -> Self:
-        check_row_order(X, y, votes)
+        y, votes = matched(X, y), matched(X, votes)
         X = check_features(self, X, self.estimator, reset=first)
         votes, classes = binary_target(y, votes, X.shape[0], classes if first else self.classes_)
         if not first:
@@ -266,7 +267,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         return self._questions.score(check_features(self, X, self.estimator, reset=False))
 
     def _beliefs_about(self, X: Any, votes: Votes | None) -> Beliefs:
-        check_row_order(X, votes)
+        votes = matched(X, votes)
         scores = self._scores(X)
         n_items = len(scores[0])
         if votes is None:
@@ -316,4 +317,6 @@ def stacked(top: Any, bottom: Any) -> Any:
         return pd.concat([top, pd.Series(bottom, name=top.name)])
     if isinstance(top, pd.DataFrame):
         return pd.concat([top, pd.DataFrame(bottom, columns=top.columns)])
+    if nw.dependencies.is_into_dataframe(top):
+        return nw.concat([nw.from_native(top), nw.from_native(bottom)]).to_native()
     return np.concatenate([top, bottom])

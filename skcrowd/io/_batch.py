@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from skcrowd._utils import preview
+from skcrowd._utils import as_pandas, preview
 from skcrowd.io._files import PathLike, replacing
 from skcrowd.io._write import TABLE_SUFFIXES, as_text, check_suffix, dump_table
 
@@ -70,6 +70,7 @@ def write_batch(batch: pd.DataFrame, path: PathLike, *, format: str = "table") -
     """
     if format not in WRITERS:
         raise ValueError(f"Unknown format {format!r}; expected one of {preview(WRITERS)}.")
+    batch = as_pandas(batch)
     if missing := [name for name in ("item", "predicate", "text") if name not in batch]:
         raise ValueError(f"The batch needs {preview(missing)}; it has {preview(batch, 20)}.")
     shown = as_text(batch.filter(SHOWN))

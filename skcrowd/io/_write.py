@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from skcrowd._utils import preview
+from skcrowd._utils import as_pandas, preview
 from skcrowd.io._cells import escape
 from skcrowd.io._excel import write_workbook
 from skcrowd.io._files import PathLike, replacing
@@ -42,7 +42,7 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
     path = Path(path)
     suffix = check_suffix(path, *TABLE_SUFFIXES)
     with replacing(path) as scratch:
-        dump_table(table, scratch, suffix)
+        dump_table(as_pandas(table), scratch, suffix)
 
 
 def write_results(results: pd.DataFrame, path: PathLike) -> None:
@@ -72,7 +72,7 @@ def write_results(results: pd.DataFrame, path: PathLike) -> None:
     N1  - included: True
     ER  -
     """
-    path = Path(path)
+    path, results = Path(path), as_pandas(results)
     if check_suffix(path, *TABLE_SUFFIXES, ".ris") != ".ris":
         return write_table(results, path)
     if "item" not in results or not {"title", "text"} & set(results.columns):

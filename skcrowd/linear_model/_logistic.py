@@ -15,9 +15,9 @@ from skcrowd._model import LatentClassModel
 from skcrowd._targets import (
     as_grades,
     check_labelled,
-    check_row_order,
     check_votes,
     check_weights,
+    matched,
     training_votes,
     with_classes,
     with_predicates,
@@ -264,7 +264,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         -------
         float
         """
-        check_row_order(X, y)
+        y = matched(X, y)
         X = self._features(X)
         scores = [model.scores(X, held_out=False) for model in self._joint.values()]
         votes = training_votes(y, None, X.shape[0])
@@ -313,7 +313,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         )
 
     def _votes_and_scores(self, X: Matrix, votes: Votes) -> tuple[Votes, list[Array]]:
-        check_row_order(X, votes)
+        votes = matched(X, votes)
         X = self._features(X)
         scores = [model.scores(X, held_out=True) for model in self._joint.values()]
         return check_votes(votes, X.shape[0]), scores
@@ -330,7 +330,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
             ("power_t", Real, 0),
         ):
             check_scalar(getattr(self, name), name, kind, min_val=least)
-        check_row_order(X, y, votes)
+        y, votes = matched(X, y), matched(X, votes)
         features = check_array(
             X, accept_sparse="csr", dtype=np.float64, estimator=self, input_name="X"
         )

@@ -2,7 +2,7 @@
 
 from skcrowd.votes._cells import fold, json_cell, unpack
 from skcrowd.votes._choices import EACH, spell_choices, split_choices
-from skcrowd.votes._container import READING, UNNAMED, VoteRow, Votes, join_by_item
+from skcrowd.votes._container import READING, UNNAMED, VoteRow, Votes, join_by_item, on_rows
 from skcrowd.votes._encoding import (
     MISSING,
     NO,
@@ -13,9 +13,11 @@ from skcrowd.votes._encoding import (
     decode,
     distinct,
     encode,
+    is_long,
     labels_from_scores,
     lookup,
     read_scores,
 )
+from skcrowd.votes._matching import check_positional, in_order_of, places_among
 
 __all__ = ["Votes"]

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import Array, last_sum, preview
+from skcrowd._utils import Array, as_frame, as_pandas, last_sum, preview
 from skcrowd.votes._choices import read_choices
 from skcrowd.votes._encoding import (
     MISSING,
+    as_index,
     as_series,
     by_item,
     code_dtype,
@@ -20,12 +21,15 @@ from skcrowd.votes._encoding import (
     distinct,
     encode,
     gold_table,
+    is_long,
     labels_from_scores,
+    lookup,
     melt,
     read_reasons,
     read_scores,
     warn_of_missing_as_text,
 )
+from skcrowd.votes._matching import are_row_numbers, places_among, unordered
 
 UNNAMED = "label"  # the name of the one predicate of a table that names none
 READING = "*"  # the predicate of an answer to the whole rule
@@ -60,6 +64,9 @@ class Votes:
         The voter's own probability of yes, or NaN; the predicate that made a reader say no.
     classes_given : bool
         Whether the order of `classes` was given, and is not just sorted.
+    items_given, items_numbered : bool
+        The same for `items`, and whether they were 0, 1, 2 and so on. With neither, the votes can
+        only be matched by id, and an array of features or predictions is refused.
 
     Examples
     --------
@@ -89,6 +96,8 @@ class Votes:
     scores: Array | None = None
     reasons: Array | None = None
     classes_given: np.bool_ = np.False_
+    items_given: np.bool_ = np.True_
+    items_numbered: np.bool_ = np.True_
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -124,13 +133,14 @@ class Votes:
 
         Parameters
         ----------
-        table : DataFrame
+        table : DataFrame of pandas, polars or Arrow
             Columns for the item and the label, and optionally the predicate and the worker. The
             predicate ``"*"`` marks a reading, which answers a whole rule, and a column `reason` may
             name the predicate that made it a no.
         items, predicates, classes : array-like, optional
             Fix which exist, and their order. By default they are those found, sorted, but labels
-            that are an ordered categorical have its categories.
+            that are an ordered categorical have its categories. Give `items` in the order of the
+            rows of your features, unless those are indexed by item id.
         gold : str, mapping, Series, DataFrame or array-like, optional
             Trusted labels: a column of `table`; labels by item id; a frame indexed by item id with
             a column per predicate; a long table; or an array with one row per item.
@@ -150,7 +160,8 @@ class Votes:
         -------
         Votes
         """
-        table = pd.DataFrame(table)
+        table = as_frame(table)
+        items_given = np.bool_(items is not None)
         optional = {name for name in (predicate, worker) if name in ("predicate", "worker")}
         named = [name for name in (gold, groups, crowds, score) if isinstance(name, str)]
         if classes is None and label in table and getattr(table[label].dtype, "ordered", False):
@@ -181,7 +192,11 @@ class Votes:
         if gold is None:
             said, classes = encode(table[label], "label", classes)
         else:
-            gold = gold_table(gold, items, predicates)
+            has_ids = isinstance(gold, Mapping | pd.Series | pd.DataFrame)
+            gold = as_pandas(gold)
+            if not (has_ids or is_long(gold) or items_given or are_row_numbers(items)):
+                raise ValueError(unordered("gold", items))
+            gold = gold_table(gold, items, predicates, has_ids)
             labels = pd.concat([table[label].astype(object), gold["label"].astype(object)])
             codes, classes = encode(labels, "label", classes)
             said, trusted = codes[: len(table)], codes[len(table) :]
@@ -217,6 +232,8 @@ class Votes:
             scores=scores,
             reasons=read_reasons(table["reason"]) if "reason" in table else None,
             classes_given=classes_given,
+            items_given=items_given,
+            items_numbered=np.bool_(are_row_numbers(items)),
         )
 
     @classmethod
@@ -241,7 +258,7 @@ class Votes:
             table = (
                 table if is_class else np.where(table == "nan", "", table)
             )  # NumPy's NaN as text
-        table = pd.DataFrame(table)
+        table = as_frame(table)
         if isinstance(gold, str):
             table, gold = table.drop(columns=gold), table[gold]
         distinct(table.columns, "worker")
@@ -305,7 +322,7 @@ class Votes:
         >>> votes.counts()[0].tolist()  # the noes and the yeses of each
         [[2, 1], [1, 2]]
         """
-        table = pd.DataFrame(table)
+        table = as_frame(table)
         _require(table, [item, label])
         if "predicate" in table and table["predicate"].nunique() > 1:
             raise ValueError(
@@ -351,6 +368,8 @@ class Votes:
             scores=None,
             reasons=None,
             classes_given=np.True_,
+            items_given=answers.items_given,
+            items_numbered=answers.items_numbered,
         )
 
     @classmethod
@@ -370,23 +389,21 @@ class Votes:
         return _combine(parts, np.arange(len(items)), items)
 
     def add(self, later: Votes) -> Votes:
-        """Return these votes together with later ones on the same rows.
+        """Return these votes together with later ones on the same items.
 
         Parameters
         ----------
         later : Votes
-            As many rows as this. Its named workers' votes and its gold labels take precedence.
+            On some or all of these items, matched by id; or on as many rows, numbered from 0. Its
+            named workers' votes and its gold labels take precedence.
 
         Returns
         -------
         Votes
         """
-        if len(later) != len(self):
-            raise ValueError(
-                f"Cannot add votes on {len(later)} items to {len(self)} items. Build both with the "
-                "same items=, or use Votes.concat to append other items."
-            )
-        return _combine([self, later], np.tile(np.arange(len(self)), 2), self.items)
+        rows = np.arange(len(self))
+        places = rows if np.array_equal(later.items, self.items) else _places(later, self.items)
+        return _combine([self, later], np.append(rows, places), self.items)
 
     def to_long(self, *, full: bool = False) -> pd.DataFrame:
         """Return one row per vote: item, predicate (unless there is no name), worker and label.
@@ -544,6 +561,14 @@ class VoteRow:
         )
 
 
+def on_rows(index: pd.Index | None, votes: Votes, name: str) -> Votes:
+    """Return the votes in the order of a table's rows, of which `index` may hold the ids."""
+    places = places_among(index, votes, name)
+    if index is not None and places is not None:
+        votes = _combine([votes], places, index.to_flat_index().to_numpy(copy=True))
+    return votes if votes.items_given else replace(votes, items_given=np.True_)
+
+
 def join_by_item(parts: Sequence[Votes]) -> tuple[Votes, Array]:
     """Make one row of all rows that have the same id, in the order of the last of each.
 
@@ -556,6 +581,20 @@ def join_by_item(parts: Sequence[Votes]) -> tuple[Votes, Array]:
     last = np.flatnonzero(~pd.Series(item).duplicated(keep="last"))
     rows = np.argsort(item[last])[item]
     return _combine(list(map(_without_idle_workers, parts)), rows, items[item[last]]), last
+
+
+def _places(later: Votes, items: Array) -> Array:
+    """Return the row among some items of each row of later votes."""
+    is_known = as_index(later.items).isin(items)
+    may_be_positions = later.items_numbered and len(later) == len(items)
+    if may_be_positions and (later.items_given or not is_known.all()):
+        return np.arange(len(items))
+    if not is_known.all():
+        raise ValueError(
+            f"Cannot add votes on the unknown item {preview(later.items[~is_known])}. "
+            "Build both with the same items=, or use Votes.concat to append other items."
+        )
+    return lookup(later.items, distinct(items, "item"))
 
 
 def _without_idle_workers(votes: Votes) -> Votes:
@@ -710,4 +749,6 @@ def _combine(parts: Sequence[Votes], rows: Array, items: Array) -> Votes:
         scores=_joined(parts, "scores", np.nan),
         reasons=_joined(parts, "reasons", None),
         classes_given=parts[0].classes_given & (classes is parts[0].classes),
+        items_given=np.all([part.items_given for part in parts]),
+        items_numbered=np.all([part.items_numbered for part in parts]),
     )

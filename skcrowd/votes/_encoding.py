@@ -141,22 +141,28 @@ def by_item(values: Mapping[Any, Any]) -> pd.Series:
     return as_series(values.values()).set_axis(pd.Index(as_series(values), tupleize_cols=False))
 
 
-def gold_table(gold: Any, items: Array, predicates: Array) -> pd.DataFrame:
+def is_long(table: Any) -> bool:
+    """Say whether this is a long table."""
+    return isinstance(table, pd.DataFrame) and {"item", "label"} <= set(table.columns)
+
+
+def gold_table(gold: Any, items: Array, predicates: Array, has_ids: bool) -> pd.DataFrame:
     """Lay out trusted labels, in any accepted form, as a long table."""
     if isinstance(gold, Mapping):
         gold = by_item(gold)
-    if not isinstance(gold, pd.Series | pd.DataFrame):
+    if is_long(gold):
+        return gold
+    if not has_ids:
+        columns = getattr(gold, "columns", None)
         gold = np.asarray(gold, dtype=object)
         if len(gold) != len(items):
             raise ValueError(
                 f"gold has {len(gold)} rows, but there are {len(items)} items. "
                 "For only some of the items, give a dict or a Series by item id."
             )
-        gold = pd.DataFrame(gold, index=as_index(items))
-        if gold.shape[1] == len(predicates):
+        gold = pd.DataFrame(gold, as_index(items), columns)
+        if columns is None and gold.shape[1] == len(predicates):
             gold.columns = as_index(predicates)
-    if gold.ndim == 2 and {"item", "label"} <= set(gold.columns):
-        return gold
     if gold.ndim == 1 or (gold.shape[1] == 1 and len(predicates) == 1):
         return pd.DataFrame({"item": as_series(gold.index), "label": gold.to_numpy().ravel()})
     return melt(gold, "predicate")

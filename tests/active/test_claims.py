@@ -183,15 +183,8 @@ def test_fair_voters_on_a_small_budget_are_not_called_coin_flips(seed):
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_a_frame_of_the_votes_items_in_another_order_is_refused(model, names):
+def test_a_frame_of_the_votes_items_in_another_order_is_matched_by_id(model, names):
     X, y, _ = pool(n_items=100, selectivity=0.5)
     frame = pd.DataFrame(X, index=list(map(names, np.random.default_rng(0).permutation(100))))
     votes = Votes.from_long({"item": frame.index, "label": y})
-    with pytest.raises(ValueError, match=r"X.loc\[votes.items\]"):
-        model.fit(frame, votes=votes)
-    model.fit(frame.loc[votes.items], votes=votes)
-    assert np.mean(model.predict(frame) == y) > 0.75
-    if hasattr(model, "vote_log_likelihood"):
-        for method in (model.predict_proba, model.vote_log_likelihood):
-            with pytest.raises(ValueError, match="in another order"):
-                method(frame, votes)
+    assert np.mean(model.fit(frame, votes=votes).predict(frame) == y) > 0.75

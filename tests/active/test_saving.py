@@ -64,7 +64,9 @@ VOTES = {
     "booleans": numbered([True, False, True]),
     "digits as text": numbered(["01", "2", "2"]),
     "wide": Votes.from_wide([[0, 1], [1, 1]]),
-    "choices": Votes.from_multilabel({"item": [1, 2], "label": ["b|a", None]}, choices=["b", "a"]),
+    "choices": Votes.from_multilabel(
+        {"item": [1, 2], "label": ["b|a", None]}, items=[1, 2], choices=["b", "a"]
+    ),
 }
 
 

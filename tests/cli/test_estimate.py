@@ -17,7 +17,7 @@ IS_TRUE = RNG.random(200) < 0.3
 SAID, PREDICTED = (WORDS[1 * (IS_TRUE ^ (RNG.random(200) < 0.1))] for _ in range(2))
 TABLE = pd.DataFrame({"item": IDS, "worker": "ann", "label": SAID})
 GOLD = pd.Series(WORDS[1 * IS_TRUE], pd.Index(IDS, name="item"), name="label")[::4]
-VOTES = Votes.from_long(TABLE, gold=GOLD)
+VOTES = Votes.from_long(TABLE, items=IDS, gold=GOLD)
 ENDS = ["estimate", "lower", "upper"]
 
 

@@ -164,7 +164,7 @@ def test_predictions_are_matched_by_item():
     [
         (PREDICTED[1:], r"shape \(999,\); expected \(1000,\)"),
         (pd.Series(PREDICTED, range(1, N + 1)), "lacks item 0"),
-        (pd.Series(0, [*range(N), 7]), "several predictions for item 7"),
+        (pd.Series(0, [*range(N), 7]), "several rows for item 7"),
         (PREDICTED * 2, "Unknown predicted label 2"),
         (PREDICTED.astype(str), "Unknown predicted label '0', '1'; expected one of 0, 1"),
         ([None, *PREDICTED[1:]], "no prediction for item 0"),

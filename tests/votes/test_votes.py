@@ -99,7 +99,7 @@ def test_any_hashable_ids():
 )
 def test_forms_of_gold(gold):
     table = pd.DataFrame({"item": ["a", "b"], "label": [1, 0], "truth": [None, 1]})
-    votes = Votes.from_long(table, gold=gold)
+    votes = Votes.from_long(table, items=["a", "b"], gold=gold)
     assert (votes.gold_codes.tolist(), votes.n_votes) == ([[-1], [1]], 2)
 
 
@@ -133,7 +133,7 @@ def test_a_number_mixed_with_its_text_is_refused(column):
         ({"predicates": ["p"]}, "Unknown predicate 'q'"),
         ({"classes": ["yes"]}, "Unknown label 'no'"),
         ({"worker": "who"}, "No column 'who'"),
-        ({"gold": ["yes"]}, "gold has 1 rows, but there are 3 items"),
+        ({"gold": ["yes"], "items": list("abc")}, "gold has 1 rows, but there are 3 items"),
         ({"gold": "label"}, "'b' has two gold labels"),
     ],
 )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._text import words
-from skcrowd._utils import Array, preview
+from skcrowd._utils import Array, as_frame, preview
 from skcrowd.campaign.answers._cells import as_text, column
 from skcrowd.campaign.storage._database import Database
 from skcrowd.campaign.storage._pool import KINDS, Pool, as_given, check_kind
@@ -25,7 +25,7 @@ Pair: TypeAlias = tuple[int, int, bool, str]
 
 def tables_of(items: Any) -> list[Any]:
     """Return a list of tables, from one or several."""
-    is_list = isinstance(items, list | tuple) and all(isinstance(t, pd.DataFrame) for t in items)
+    is_list = isinstance(items, list | tuple) and all(hasattr(t, "columns") for t in items)
     return list(items) if is_list and len(items) else [items]
 
 
@@ -36,7 +36,7 @@ def with_searches(
     records = pd.DataFrame(columns=["id"]) if pool is None else pool.records
     may_merge = [False] * len(records)
     for table in tables:
-        notes, table = getattr(table, "attrs", {}), pd.DataFrame(table)
+        notes, table = getattr(table, "attrs", {}), as_frame(table)
         known = as_text(records["id"])
         rows = _laid_out(_with_free_ids(table, notes, known), known.to_numpy(), needs_text)
         rows = rows.assign(source=notes.get("source"), kind=notes.get("kind", KINDS[0]))

@@ -197,10 +197,14 @@ def _connect(path: Path, write: bool) -> Iterator[Database]:
             raise _not_a_campaign(path) from error
         if name.startswith(_DAMAGE):
             raise OSError(
-                f"{path} is damaged ({error}). Nothing was changed. Go back to a backup of it, and "
-                "tell the later answers again."
+                f"{path} is damaged ({error}). Go back to a backup of it, and tell the later "
+                "answers again."
             ) from error
-        raise OSError(f"Cannot use {path}: {error}. Nothing was changed.") from error
+        # A command may have completed other transactions, as a model's job does for each reply.
+        raise OSError(
+            f"Cannot use {path}: {error}. What was stored before this error is kept, and nothing "
+            "is half written. Mend the cause, and try again."
+        ) from error
 
 
 def _in_turn(db: Database, statement: str, path: Path) -> None:

@@ -1,0 +1,119 @@
+"""Line votes up with the rows of something else, such as features or predictions.
+
+Where both sides have ids, they are matched by id. Where only the votes have, they are matched by
+position, unless `Votes` chose its own order, which the other side cannot be known to follow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from skcrowd._utils import Array, as_pandas, preview
+from skcrowd.votes._encoding import as_index, by_item, lookup
+
+if TYPE_CHECKING:
+    from skcrowd.votes._container import Votes
+
+
+def are_row_numbers(ids: Array | pd.Index) -> bool:
+    """Say whether ids are 0, 1, 2 and so on, in that order."""
+    return ids.dtype.kind in "iu" and np.array_equal(ids, np.arange(len(ids)))
+
+
+def check_positional(votes: Votes, name: str) -> None:
+    """Insist that rows without ids can be taken to follow the votes' order."""
+    if not votes.items_given and not votes.items_numbered:
+        raise ValueError(unordered(name, votes.items))
+
+
+def unordered(name: str, items: Array) -> str:
+    """Say that something cannot be matched with items that were sorted."""
+    return (
+        f"{name} has no item ids to match with the votes, whose rows are their items sorted: "
+        f"{preview(items, 3)}. Build the votes with items=, the ids in the order of the rows of "
+        f"{name}, as in Votes.from_long(table, items=X.index)."
+    )
+
+
+def places_among(index: pd.Index | None, votes: Votes, name: str) -> Array | None:
+    """Return where each of the votes' rows is in an index, or None to match them by position."""
+    if index is None:
+        check_positional(votes, name)
+        return None
+    ids = index.to_flat_index().to_numpy()
+    if np.array_equal(ids, votes.items):
+        return None
+    is_shared = as_index(votes.items).isin(ids)
+    if is_shared.any() and _holds_ids(index, votes):
+        if not is_shared.all():
+            raise ValueError(
+                f"{name} is matched to the votes by its index, which lacks item "
+                f"{preview(votes.items[~is_shared])}. Build the votes with items={name}.index, and "
+                "only then split the two, as a search does."
+            )
+        if not index.is_unique or not as_index(votes.items).is_unique:
+            raise ValueError(
+                f"{name} and the votes are in different orders, and repeat some ids. Put them in "
+                "the same order, or build the votes with items= before any item is repeated."
+            )
+        return lookup(votes.items, ids)
+    check_positional(votes, name)
+    if is_shared.all() and len(ids) == len(votes) and pd.Index(ids).is_unique:
+        raise ValueError(_ambiguous(name, ids, votes.items))
+    return None
+
+
+def in_order_of(votes: Votes, values: Any, name: str) -> Any:
+    """Put what has an entry for each of the votes' items, such as predictions, in their order.
+
+    A mapping, or a pandas object, may have other items too.
+    """
+    values = by_item(values) if isinstance(values, Mapping) else values
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        check_positional(votes, name)
+        return as_pandas(values)
+    ids = values.index.to_flat_index().to_numpy()
+    if np.array_equal(ids, votes.items):
+        return values
+    is_shared = as_index(votes.items).isin(ids)
+    if are_row_numbers(ids) and len(ids) == len(votes):
+        if is_shared.all():
+            raise ValueError(_ambiguous(name, ids, votes.items))
+        if not as_index(votes.items).isin(ids.astype(str)).all():  # or they are its ids, as text
+            check_positional(votes, name)
+            return values
+    if not values.index.is_unique:
+        repeated = values.index[values.index.duplicated()].unique()
+        raise ValueError(
+            f"{name} has several rows for item {preview(repeated)}; keep one for each."
+        )
+    if not is_shared.all():
+        raise ValueError(
+            f"{name} is matched to the votes by its index, which lacks item "
+            f"{preview(votes.items[~is_shared])}. If its rows are in the order of the votes' "
+            f"items=, pass {name}.to_numpy()."
+        )
+    return values.iloc[lookup(votes.items, ids)]
+
+
+def _holds_ids(index: pd.Index, votes: Votes) -> bool:
+    """Say whether an index holds item ids, and not the row numbers of some earlier table."""
+    if not pd.api.types.is_numeric_dtype(index):
+        return True
+    if index.name is None and are_row_numbers(index):
+        return False
+    return not votes.items_given or (index.name is not None and not votes.items_numbered)
+
+
+def _ambiguous(name: str, ids: Array, items: Array) -> str:
+    row = np.flatnonzero(ids != items)[0]
+    return (
+        f"{name} is indexed by the votes' items, but in another order: its row {row} is "
+        f"{preview([ids[row]])}, and theirs is {preview([items[row]])}. These may be ids or row "
+        f"numbers. Use {name}.loc[votes.items] if they are ids, or {name}.set_axis(votes.items) "
+        "if the rows line up as they are."
+    )
