@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import exp
 from typing import Any
 
-from skcrowd.llm._replies import ANSWERED, CUT_OFF, MALFORMED, REFUSED, Reply
+from skcrowd.llm._replies import ANSWERED, CUT_OFF, FAILED, MALFORMED, REFUSED, Reply
 
 # A server that enforces the schema ends the reason here, so that it cannot use up the tokens.
 LONGEST_REASON = 300
@@ -25,6 +25,22 @@ FEW_LABELS = 10
 # Servers take the likes of <|im_end|>, </s> and [INST] for the end of a message, wherever they are.
 _CONTROL_TOKEN = re.compile(r"<(?=[^\s\d=.])|\[(?=/?[A-Z_]+\])")
 _BEFORE_LABEL = re.compile(rb'"label"\s*:\s*"')
+
+# What a reply without a label is, by how its `finish_reason` starts. Any other has failed.
+_ENDINGS = {
+    MALFORMED: r"stop|eos|end_turn|tool_calls",
+    CUT_OFF: r"length|max_tokens|model_length|model_context_window",
+    REFUSED: r"content_filter|refusal|safety|prohibited_content|blocklist|recitation|spii",
+}
+# Models think between the likes of <think> and </think>, or [THINK] and [/THINK].
+_THINK = r"(?:think|thinking|thought|reasoning)[>\]]"
+_THOUGHT = re.compile(rf"\A(?!\s*\{{).*?[<\[]/{_THINK}", re.IGNORECASE | re.DOTALL)
+_LANDMARK = re.compile(
+    rf'(?P<opens>[<\[]{_THINK})|(?P<closes>[<\[]/{_THINK})|\{{\s*"', re.IGNORECASE
+)
+_DECODER = json.JSONDecoder(strict=False)
+# What it can raise to read JSON that has another shape than the protocol's.
+UNREADABLE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -83,28 +99,73 @@ class Prompt:
 
     def read(self, choice: dict[str, Any]) -> Reply:
         """Make a vote or an abstention of one choice of a chat completion."""
-        message = choice["message"]
-        content = _valid(message.get("content") or "").rpartition("</think>")[2]
-        if message.get("refusal") or choice.get("finish_reason") == "content_filter":
+        message = choice.get("message") or {}
+        content = _text_of(message.get("content"))
+        ending = _ending(choice)
+        if message.get("refusal") or ending == REFUSED:
             return Reply(REFUSED, explanation=_valid(message.get("refusal") or content))
-        if choice.get("finish_reason") == "length":
-            return Reply(CUT_OFF, explanation=content)
-        try:  # without a schema, models put the object in a code fence
-            said = json.loads(content[content.index("{") : content.rindex("}") + 1], strict=False)
-            spellings = {label.strip().casefold(): label for label in self.labels}
-            label = spellings[str(said["label"]).strip().casefold()]
-        except (KeyError, RecursionError, ValueError):
-            return Reply(MALFORMED, explanation=content)
+        # Under a schema, some servers file the whole answer as reasoning.
+        reasoning = _text_of(message.get("reasoning_content") or message.get("reasoning"))
+        if not content and ending == MALFORMED and _is_bare_object(reasoning):
+            content = reasoning
+        # In a reply that broke off, an object among other words may be a draft.
+        is_complete = ending == MALFORMED or _is_bare_object(_THOUGHT.sub("", content))
+        verdicts = _verdicts(content) if is_complete else []
+        spellings = {label.strip().casefold(): label for label in self.labels}
+        labels = {spellings.get(str(each["label"]).strip().casefold()) for each in verdicts}
+        label = labels.pop() if len(labels) == 1 else None
+        if label is None:
+            return Reply(ending, explanation=content)
 
+        said = verdicts[-1]
         reply = Reply(ANSWERED, label, explanation=_valid(str(said.get("reason") or "")))
         # Log-probabilities that are missing or odd are no reason to lose the label.
-        with suppress(ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        with suppress(*UNREADABLE):
             measured = label_probability(choice["logprobs"]["content"], label, self.labels)
             if measured is not None and 0 <= measured <= 1:
                 return reply._replace(confidence=measured, confidence_from="logprobs")
         if (stated := _stated_probability(said.get("confidence"))) is not None:
             return reply._replace(confidence=stated, confidence_from="stated")
         return reply
+
+
+def _ending(choice: dict[str, Any]) -> str:
+    """Return the outcome of a choice, should it hold no label."""
+    reason = "error" if choice.get("error") else str(choice.get("finish_reason", "stop")).lower()
+    return next((name for name, start in _ENDINGS.items() if re.match(start, reason)), FAILED)
+
+
+def _text_of(content: Any) -> str:
+    """Return a message's text. Of a list of parts, those that are thoughts are left out."""
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    return _valid(content or "")
+
+
+def _is_bare_object(content: str) -> bool:
+    try:
+        return isinstance(_DECODER.decode(content), dict)
+    except (RecursionError, ValueError):
+        return False
+
+
+def _verdicts(content: str) -> list[dict[str, Any]]:
+    """Return the JSON objects with a label that stand outside the model's thoughts."""
+    verdicts: list[dict[str, Any]] = []
+    n_before_thought = 0  # a chat template may have opened a thought before the reply starts
+    position = 0
+    while mark := _LANDMARK.search(content, position):
+        position = mark.end()
+        if mark["opens"]:
+            n_before_thought = len(verdicts)
+        elif mark["closes"]:
+            del verdicts[n_before_thought:]
+        else:
+            with suppress(RecursionError, ValueError):
+                said, position = _DECODER.raw_decode(content, mark.start())
+                if "label" in said:
+                    verdicts.append(said)
+    return verdicts
 
 
 def label_probability(

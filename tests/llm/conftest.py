@@ -1,6 +1,6 @@
 import pytest
 
-from skcrowd.llm import LanguageModel
+from skcrowd.llm import LanguageModel, _purchase
 
 
 @pytest.fixture
@@ -9,3 +9,17 @@ def llm(chat):
     return LanguageModel(
         "tiny", chat.endpoint, "Is it a trial?", token_prices=(100, 200), max_tokens=20
     )
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """Skip the job's pauses on a clock of its own, and list them."""
+
+    class Clock(list):
+        sleep = list.append
+
+        def monotonic(self):
+            return sum(self)
+
+    monkeypatch.setattr(_purchase, "time", clock := Clock())
+    return clock

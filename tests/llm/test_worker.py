@@ -32,20 +32,6 @@ def llm(chat):
     return LanguageModel("tiny", chat.endpoint, "Is it a trial?", token_prices=(1, 2))
 
 
-@pytest.fixture
-def pauses(monkeypatch):
-    """Skip the job's pauses on a clock of its own, and list them."""
-
-    class Clock(list):
-        sleep = list.append
-
-        def monotonic(self):
-            return sum(self)
-
-    monkeypatch.setattr(_purchase, "time", clock := Clock())
-    return clock
-
-
 def stored(path, column="outcome"):
     with closing(sqlite3.connect(path / ".skcrowd/replies.db")) as db:
         return [value for (value,) in db.execute(f"SELECT {column} FROM replies")]
