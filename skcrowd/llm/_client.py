@@ -1,4 +1,4 @@
-"""One request to a server that speaks OpenAI's chat protocol, and what its errors mean."""
+"""One request to a server that speaks OpenAI's chat protocol."""
 
 import json
 import os
@@ -11,36 +11,34 @@ from urllib.parse import urlsplit
 
 from skcrowd._optional import require
 from skcrowd._utils import preview
-from skcrowd.llm._prompt import Prompt
-from skcrowd.llm._replies import MALFORMED, REJECTED, Reply
+from skcrowd.llm._errors import (
+    BROKEN,
+    BUSY,
+    DENIED,
+    DROPPED,
+    INVALID,
+    NO_CREDIT,
+    NO_MODEL,
+    OPTIONS,
+    REDIRECTED,
+    UNREACHABLE,
+    Complaint,
+)
+from skcrowd.llm._prompt import UNREADABLE, Prompt
+from skcrowd.llm._replies import CUT_OFF, FAILED, MALFORMED, REFUSED, REJECTED, RESUME, Reply
 
 MOST_LOGPROBS, FEW_LOGPROBS = 20, 5  # the protocol's limit, and that of some hosts
 MOST_TOKENS = 10**9  # in one request, far beyond any model's context
-# Not every server takes these, so each is given up once an error names it. The likes of
-# OpenAI's reasoning models know `max_tokens` only as `max_completion_tokens`.
-_OPTIONS = {
-    "max_tokens": r"max_completion_tokens",
-    "top_logprobs": r"top.?log.?probs",
-    "logprobs": r"log.?probs",
-    "temperature": r"temperature",
-    "maxLength": r"max.?length",
-    "response_format": r"response.?format|json.?schema",
-}
-_FAULT_OF_TEXT = r"context.(length|size|window)|too (long|large)|content.(filter|policy|management)"
+# Seconds to wait for a connection, and for a reply. A local server queues requests for minutes.
+CONNECT_TIMEOUT, REPLY_TIMEOUT = 5, 600
 
 
 class RetryError(Exception):
-    """A request may succeed later, or with another text. Its `kind` is one of those below."""
+    """A request may succeed later, or with another text. Its `kind` says what went wrong."""
 
     def __init__(self, kind: str, message: str, delay: float | None = None) -> None:
         super().__init__(message)
         self.kind, self.delay = kind, delay
-
-
-# The server asks for patience, could not be reached, failed, or hung up after it had the request.
-BUSY, UNREACHABLE, BROKEN, DROPPED = "busy", "unreachable", "broken", "dropped"
-# It objects to something in the request, which may be the text or may be in every request.
-INVALID = "invalid"
 
 
 class Client:
@@ -68,6 +66,7 @@ class Client:
             base_url=endpoint,
             api_key=self.key or "none",
             max_retries=0,
+            timeout=self.openai.Timeout(REPLY_TIMEOUT, connect=CONNECT_TIMEOUT),
             http_client=self.openai.DefaultHttpxClient(
                 follow_redirects=False,
                 # A proxy from the environment could read what is not encrypted.
@@ -81,7 +80,8 @@ class Client:
             others = set(self.client.default_headers) - {"Accept", "Content-Type", "User-Agent"}
             self.headers = dict.fromkeys(others, self.openai.Omit())
             self.headers["Authorization"] = f"Bearer {self.client.api_key}"
-        self.options = frozenset(_OPTIONS)
+        self.options = frozenset(OPTIONS)
+        self.are_options_settled = False
 
     def close(self) -> None:
         """Close the connections."""
@@ -102,23 +102,56 @@ class Client:
             )
 
     def send(self, prompt: Prompt, text: str) -> Reply:
-        """Ask about a text. Token counts that the server leaves out are 0."""
+        """Ask about a text. Token counts that the server leaves out are 0.
+
+        The text is sent again without any option that the server refuses. The first options that
+        get a completion are kept for the job, so that no later error changes other requests.
+        """
         options = self.options
+        while True:
+            response = self._post(prompt, text, **self._parameters(prompt, options))
+            reply, is_ollama = self._read(prompt, response.text)
+            if response.is_success and reply.outcome != FAILED:
+                break
+            sent = [prompt.instructions, text]
+            complaint = Complaint.of(response.status_code, response.text, sent)
+            option = complaint.refused_option(options)
+            if option is None:
+                return self._abstain_or_raise(complaint.kind, response)
+            options -= {option}
+
+        if not self.are_options_settled:
+            self.options = options
+            self.are_options_settled = True
+        n_in = reply.input_tokens
+        if is_ollama and n_in >= 2048 and n_in % 1024 == 0:
+            advice = f"Ollama cut the prompt to {n_in:,} tokens; raise OLLAMA_CONTEXT_LENGTH."
+            return Reply(REJECTED, None, None, None, advice, *reply[5:])
+        return reply
+
+    def _parameters(self, prompt: Prompt, options: frozenset[str]) -> dict[str, Any]:
         limit = "max_tokens" if "max_tokens" in options else "max_completion_tokens"
-        request: dict[str, Any] = {limit: self.max_tokens, "extra_headers": self.headers}
+        parameters: dict[str, Any] = {limit: self.max_tokens}
         if "logprobs" in options:
             n_listed = MOST_LOGPROBS if "top_logprobs" in options else FEW_LOGPROBS
-            request |= {"logprobs": True, "top_logprobs": n_listed}
+            parameters |= {"logprobs": True, "top_logprobs": n_listed}
         if "temperature" in options:
-            request["temperature"] = 0
+            parameters["temperature"] = 0
         if "response_format" in options:
-            request["response_format"] = prompt.response_format("maxLength" in options)
+            parameters["response_format"] = prompt.response_format("maxLength" in options)
+        return parameters
+
+    def _post(self, prompt: Prompt, text: str, **parameters: Any) -> Any:
+        """Return the HTTP response to a chat, whatever its status."""
         try:
-            response = self.client.chat.completions.with_raw_response.create(
-                model=self.model, messages=prompt.messages(text), **request
-            )
+            return self.client.chat.completions.with_raw_response.create(
+                model=self.model,
+                messages=prompt.messages(text),
+                extra_headers=self.headers,
+                **parameters,
+            ).http_response
         except self.openai.APIStatusError as error:
-            failure = error.response
+            return error.response
         except self.openai.APIConnectionError as error:
             cause = type(error.__cause__).__name__
             kind = UNREACHABLE if cause.startswith(("Connect", "Proxy")) else DROPPED
@@ -127,62 +160,51 @@ class Client:
                 "Check the address, and that the server is running."
             )
             raise RetryError(kind, self._without_key(message)) from None
-        else:
-            return self._read(prompt, response.text)
 
-        said = " ".join(self._without_key(failure.text).split())[:500]
-        if failure.status_code in (400, 403, 413, 422):
-            if failure.status_code == 413 or re.search(_FAULT_OF_TEXT, said, re.IGNORECASE):
-                return Reply(REJECTED, explanation=said)
-            named = [name for name in _OPTIONS if re.search(_OPTIONS[name], said, re.IGNORECASE)]
-            for name in filter(options.__contains__, named):
-                self.options -= {name}
-                return self.send(prompt, text)
-        raise self._error(failure.status_code, said, failure.headers)
-
-    def _read(self, prompt: Prompt, body: str) -> Reply:
+    def _read(self, prompt: Prompt, body: str) -> tuple[Reply, bool]:
+        """Return the reply in a body, which has failed if there is none, and if it is Ollama's."""
         try:
             completion = json.loads(body)
-            choice, usage = completion["choices"][0], completion.get("usage") or {}
-            n_in, n_out, n_all = (_count(usage, kind) for kind in ("prompt", "completion", "total"))
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
-            message = (
-                f"{self.endpoint} sent no chat completion, but {self._without_key(body)[:200]!r}."
-            )
-            raise RetryError(DROPPED, message) from None
+            choice = dict(completion["choices"][0])
+        except UNREADABLE:
+            return Reply(FAILED), False
         try:
             reply = prompt.read(choice)
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        except UNREADABLE:
             reply = Reply(MALFORMED, explanation=json.dumps(choice))
-        if completion.get("system_fingerprint") == "fp_ollama" and _is_a_context_size(n_in):
-            advice = f"Ollama cut the prompt to {n_in:,} tokens; raise OLLAMA_CONTEXT_LENGTH."
-            reply = Reply(REJECTED, explanation=advice)
-        return reply._replace(
+        n_in, n_out, n_all = (_count(completion, k) for k in ("prompt", "completion", "total"))
+        reply = reply._replace(
             explanation=self._without_key(reply.explanation or ""),
             served_by=self._without_key(ascii(completion.get("model") or self.model).strip("'")),
             input_tokens=n_in,
             output_tokens=max(n_out, n_all - n_in),  # some count thinking only in the total
         )
+        return reply, completion.get("system_fingerprint") == "fp_ollama"
 
-    def _error(self, status: int, said: str, headers: Any) -> Exception:
+    def _abstain_or_raise(self, kind: str, response: Any) -> Reply:
+        """Return the outcome of an error about one text, and raise any other."""
+        said = " ".join(self._without_key(response.text).split())[:500]
+        if kind in (REFUSED, CUT_OFF, REJECTED):
+            return Reply(kind, explanation=said)
+        status = "with no chat completion" if response.is_success else response.status_code
         message = f"{self.endpoint} answered {status}: {said}"
-        if status == 429 and "insufficient_quota" not in said:
-            return RetryError(BUSY, message, _retry_after(headers))
-        if status in (408, 409) or status >= 500:
-            return RetryError(BUSY if status == 503 else BROKEN, message, _retry_after(headers))
-        if status in (401, 403):
+        if kind in (BUSY, BROKEN, DROPPED, INVALID):
+            raise RetryError(kind, message, _retry_after(response.headers))
+        if kind == NO_CREDIT:
+            raise ValueError(f"The account's credit is spent; add some. {message} {RESUME}")
+        if kind == DENIED:
             advice = "Check the key in" if self.key else "Put your key in"
-            return PermissionError(f"{advice} the variable {self.key_variable}. {message}")
-        if status == 404:
+            raise PermissionError(f"{advice} the variable {self.key_variable}. {message}")
+        if kind == NO_MODEL:
             advice = f"Check the model's name, {self.model!r}, and whether the address ends in /v1."
-            return ValueError(f"{advice} {message}")
-        if status < 400:
-            target = self._without_key(headers.get("location", ""))
-            return ValueError(
+            raise ValueError(f"{advice} {message}")
+        if kind == REDIRECTED:
+            target = self._without_key(response.headers.get("location", ""))
+            raise ValueError(
                 f"{self.endpoint} redirects to {target!r}, and texts go only where you say. "
                 "If you trust that address, name it as the endpoint."
             )
-        return RetryError(INVALID, message) if status in (400, 422) else ValueError(message)
+        raise ValueError(message)
 
     def _without_key(self, text: str) -> str:
         # A key of a few letters is a placeholder, and would also match ordinary words.
@@ -192,15 +214,13 @@ class Client:
         return re.sub(pattern, "(the key)", text)
 
 
-def _count(usage: dict[str, Any], kind: str) -> int:
+def _count(completion: dict[str, Any], kind: str) -> int:
     """Return a number of tokens, or 0 if the server gives none that can be true."""
-    n_tokens = float(str(usage.get(f"{kind}_tokens") or 0))
+    try:
+        n_tokens = float(str(completion["usage"][f"{kind}_tokens"]))
+    except UNREADABLE:
+        return 0
     return int(n_tokens) if 0 <= n_tokens <= MOST_TOKENS else 0
-
-
-def _is_a_context_size(n_tokens: int) -> bool:
-    """Ollama drops the start of a long prompt, with the instructions, and shows it only by this."""
-    return n_tokens >= 2048 and n_tokens % 1024 == 0
 
 
 def _spellings(name: str) -> set[str]:

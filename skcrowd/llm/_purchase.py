@@ -16,9 +16,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tqdm.auto import tqdm
 
-from skcrowd.llm._client import BROKEN, BUSY, DROPPED, INVALID, UNREACHABLE, Client, RetryError
+from skcrowd.llm._client import Client, RetryError
+from skcrowd.llm._errors import BROKEN, BUSY, DROPPED, INVALID, UNREACHABLE
 from skcrowd.llm._prompt import Prompt
-from skcrowd.llm._replies import ANSWERED, CUT_OFF, FAILED, LOST, REJECTED, Reply, hold, settle
+from skcrowd.llm._replies import (
+    ANSWERED,
+    CUT_OFF,
+    FAILED,
+    LOST,
+    REJECTED,
+    RESUME,
+    Reply,
+    hold,
+    settle,
+)
 
 if TYPE_CHECKING:
     from skcrowd.llm._job import Job
@@ -30,7 +41,6 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
 LONGEST_WAIT = 900
 # So many abstentions in a row mean that the job is at fault, and not its texts.
 MOST_ABSTENTIONS = 20
-_RESUME = "The replies so far are stored, and running this again goes on from there."
 
 
 @dataclass
@@ -183,7 +193,7 @@ class Purchase:
             self.not_before = max(self.not_before, time.monotonic() + pause)
             self.queue.appendleft(request)
         elif error.kind in (BUSY, UNREACHABLE) or (self.has_failed and not self.has_worked):
-            self.error = self.error or ConnectionError(f"{error} {_RESUME}")
+            self.error = self.error or ConnectionError(f"{error} {RESUME}")
         elif not self.has_worked:  # another text will show whether this one is to blame
             self.has_failed = True
             self.queue.append(request)
@@ -207,5 +217,5 @@ class Purchase:
                 advice = "Raise max_tokens (--max-tokens)."
             self.error = self.error or ValueError(
                 f"{MOST_ABSTENTIONS} requests in a row brought no answer. The last was "
-                f"{reply.outcome}: {(reply.explanation or '')[:200]!r}. {advice} {_RESUME}"
+                f"{reply.outcome}: {(reply.explanation or '')[:200]!r}. {advice} {RESUME}"
             )

@@ -30,6 +30,7 @@ REPLIES = [
     "CREATE INDEX replies_by_digest ON replies (digest)",
 ]
 PATIENCE = 900  # seconds to wait for another process
+RESUME = "The replies so far are stored, and running this again goes on from there."
 
 
 class Reply(NamedTuple):
