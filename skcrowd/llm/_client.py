@@ -26,6 +26,7 @@ from skcrowd.llm._errors import (
 )
 from skcrowd.llm._prompt import UNREADABLE, Prompt
 from skcrowd.llm._replies import CUT_OFF, FAILED, MALFORMED, REFUSED, REJECTED, RESUME, Reply
+from skcrowd.llm._truncation import as_cut, is_too_few, was_cut_by_ollama
 
 MOST_LOGPROBS, FEW_LOGPROBS = 20, 5  # the protocol's limit, and that of some hosts
 MOST_TOKENS = 10**9  # in one request, far beyond any model's context
@@ -123,11 +124,10 @@ class Client:
         if not self.are_options_settled:
             self.options = options
             self.are_options_settled = True
-        n_in = reply.input_tokens
-        if is_ollama and n_in >= 2048 and n_in % 1024 == 0:
-            advice = f"Ollama cut the prompt to {n_in:,} tokens; raise OLLAMA_CONTEXT_LENGTH."
-            return Reply(REJECTED, None, None, None, advice, *reply[5:])
-        return reply
+        is_cut = is_too_few(reply.input_tokens, prompt, text)
+        if is_ollama and not is_cut:
+            is_cut = was_cut_by_ollama(reply.input_tokens, prompt, text, self._count_tokens)
+        return as_cut(reply) if is_cut else reply
 
     def _parameters(self, prompt: Prompt, options: frozenset[str]) -> dict[str, Any]:
         limit = "max_tokens" if "max_tokens" in options else "max_completion_tokens"
@@ -160,6 +160,11 @@ class Client:
                 "Check the address, and that the server is running."
             )
             raise RetryError(kind, self._without_key(message)) from None
+
+    def _count_tokens(self, prompt: Prompt, text: str) -> int:
+        """Return how many tokens of a chat the server reads, or 0 if it does not say."""
+        reply, _ = self._read(prompt, self._post(prompt, text, max_tokens=1).text)
+        return reply.input_tokens
 
     def _read(self, prompt: Prompt, body: str) -> tuple[Reply, bool]:
         """Return the reply in a body, which has failed if there is none, and if it is Ollama's."""

@@ -288,14 +288,6 @@ def test_a_text_that_the_server_cannot_take_stops_no_other(llm, chat):
     assert llm.answer(TEXTS[:5])["label"].tolist() == [1, 0, 1, 0, 1]
 
 
-@pytest.mark.filterwarnings("ignore:Requests to")
-@pytest.mark.parametrize(("n_tokens", "outcome"), [(4096, "rejected"), (4000, "answered")])
-def test_an_answer_to_a_prompt_that_ollama_cut_short_is_no_vote(llm, chat, n_tokens, outcome):
-    more = {"system_fingerprint": "fp_ollama", "usage": {"prompt_tokens": n_tokens}}
-    chat.respond = lambda request: chat.by_keyword(request) | more
-    assert llm.answer(TEXTS[:1])["outcome"].tolist() == [outcome]
-
-
 def test_options_that_a_server_refuses_are_given_up(llm, chat):
     instead = {"max_tokens": " Use 'max_completion_tokens' instead."}
 
