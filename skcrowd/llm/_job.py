@@ -2,9 +2,9 @@
 
 import json
 import warnings
-from contextlib import closing
+from contextlib import closing, suppress
 from math import ceil, inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,19 @@ from tqdm.auto import tqdm
 
 from skcrowd._terms import coins, money
 from skcrowd.llm._client import Client
+from skcrowd.llm._prompt import UNREADABLE
 from skcrowd.llm._purchase import Purchase, Request
-from skcrowd.llm._replies import ANSWERED, CUT_OFF, LOST, MALFORMED, REFUSED, Replies, digest_of
+from skcrowd.llm._replies import (
+    ANSWERED,
+    CUT_OFF,
+    LOST,
+    MALFORMED,
+    REFUSED,
+    Replies,
+    Reply,
+    digest_of,
+)
+from skcrowd.llm._truncation import as_cut, is_too_few
 from skcrowd.votes import UNNAMED
 
 if TYPE_CHECKING:
@@ -59,8 +70,16 @@ class Job:
                 self.requests[digest] = Request(prompt, text, digest)
 
     def stored(self) -> pd.DataFrame:
-        """Return the rows that this job or an earlier one has stored on these requests."""
-        return self.replies.read(list(self.requests))
+        """Return the rows that this job or an earlier one has stored on these requests.
+
+        A row may be from a release that made less of its reply, so each is judged again.
+        """
+        stored = self.replies.read(list(self.requests))
+        fields = list(Reply._fields)
+        rows = stored[["digest", *fields]].itertuples(index=False, name=None)
+        replies = [_judged_again(Reply(*row), self.requests[digest]) for digest, *row in rows]
+        judged = pd.DataFrame(replies, columns=fields, dtype=object)
+        return stored.assign(**judged.astype(stored.dtypes[fields]))
 
     def missing(self, stored: pd.DataFrame) -> list[Request]:
         """Return the requests to send. One that was cut off is sent again if it has more room."""
@@ -154,3 +173,25 @@ class Job:
             warnings.warn(f"Requests to {self.name}: {listed}.{why}", stacklevel=3)
         is_unnamed = answers["predicate"].eq(UNNAMED).all()
         return answers.drop(columns="predicate") if is_unnamed else answers
+
+
+def _judged_again(reply: Reply, request: Request) -> Reply:
+    """Reject a stored reply to a cut prompt, and find any label in one that was malformed."""
+    if is_too_few(reply.input_tokens, request.prompt, request.text):
+        return as_cut(reply)
+    if reply.outcome == MALFORMED:
+        with suppress(*UNREADABLE):
+            vote = request.prompt.read(_choice_in(reply.explanation or ""))
+            if vote.outcome == ANSWERED:
+                bill = ["served_by", "input_tokens", "output_tokens", "coins"]
+                return vote._replace(**{name: getattr(reply, name) for name in bill})
+    return reply
+
+
+def _choice_in(explanation: str) -> dict[str, Any]:
+    """Rebuild a malformed choice, which is stored whole or else as its message's content."""
+    with suppress(*UNREADABLE):
+        choice = dict(json.loads(explanation))
+        if "message" in choice:
+            return choice
+    return {"message": {"content": explanation}}
