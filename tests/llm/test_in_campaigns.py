@@ -177,6 +177,27 @@ def test_a_job_that_fails_keeps_its_votes(start, llm, chat):
     assert (len(campaign.votes()), len(chat.requests)) == (20, 21)
 
 
+def test_a_full_disk_does_not_deny_the_replies_that_were_stored(start, chat, monkeypatch, capsys):
+    campaign, connect = start(), sqlite3.connect
+
+    def without_room(*args, **kwargs):
+        db = connect(*args, **kwargs)
+        if len(chat.requests) == 6:
+            db.execute("PRAGMA max_page_count = 1")  # SQLite raises this to the present size
+        return db
+
+    chat.respond = lambda _: chat.reply(f'{{"label": "yes", "reason": "{"So. " * 3000}"}}')
+    words = f"--model tiny --endpoint {chat.endpoint} --question Trial? --concurrency 1".split()
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", without_room)
+        assert main(["vote", str(campaign.path), *words]) == 1
+    message = capsys.readouterr().err
+    assert "disk is full. What was stored before this error is kept" in message
+    assert campaign.status().usage.at["tiny", "n_answers"] == 5
+    assert main(["vote", str(campaign.path), *words]) == 0
+    assert (len(campaign.votes()), len(chat.requests)) == (20, 21)
+
+
 def test_one_name_stands_for_one_prompt(start, llm, chat):
     campaign = start(pd.concat([ITEMS[:2], ITEMS[:1].assign(item="twin")]), screeners=["Ann"])
     chat.respond = lambda _: (404, "")
