@@ -24,7 +24,6 @@ from skcrowd._targets import (
     find_votes,
     matched,
     no_votes,
-    with_predicates,
 )
 from skcrowd._terms import Goal, Rule, Team
 from skcrowd._utils import Array, Matrix, Seed, per_predicate, take_rows
@@ -125,6 +124,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         ----------
         X : {array-like, sparse matrix} of shape (n_items, n_features)
         y : Votes or array-like of shape (n_items,) or (n_items, n_predicates)
+            With several predicates, a single column says whether each item is in.
         sample_weight : array-like of shape (n_items,), optional
 
         Returns
@@ -135,7 +135,9 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
             return self.vote_log_likelihood(X, y, sample_weight)
         included = self.predict(X) == self.classes_[1]
         truth, _ = binary_target(y, None, len(included), self.classes_)
-        relevant = self._rule.holds(with_predicates(truth, self.predicates_).gold_codes)
+        gold = with_questions(truth, self.predicates_, self._rule).gold_codes
+        has_rule = gold.shape[1] > len(self.predicates_)
+        relevant = gold[:, -1] == 1 if has_rule else self._rule.holds(gold)
         return float(np.average(included == relevant, weights=sample_weight))
 
     def vote_log_likelihood(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
