@@ -22,7 +22,7 @@ from skcrowd.active._screening import Screening
 from skcrowd.active._search import Reference, Search
 from skcrowd.active._state import State
 from skcrowd.hybrid import stacked
-from skcrowd.policies import Context, Round
+from skcrowd.policies import AlwaysExploit, Context, Round
 from skcrowd.votes import READING, Votes
 
 # The budget is spread over this many rounds; any further ones mop up.
@@ -329,10 +329,7 @@ class Run:
             self.stop_reason = "target_recall" if is_reached else "waiting"
             return Requests.none()
         self.stop_reason, messages = reason, []
-        never_learned = self._rounds and all(each.arm != "learn" for each in self._rounds)
-        if never_learned and settings.query_strategy is not None:
-            messages.append(
-                "query_strategy was never used, since the policy chose no learning round."
-            )
+        if isinstance(settings.policy, AlwaysExploit) and settings.query_strategy is not None:
+            messages.append("query_strategy was never used, since AlwaysExploit never learns.")
         self.warn(settings.task, *messages, is_over=not self._is_resumed)
         return Requests.none()
