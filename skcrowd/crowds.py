@@ -107,41 +107,36 @@ class SimulatedCrowd(BaseEstimator):
 class Voters(ABC):
     """Voters at work on one pool."""
 
-    def __init__(self, key: Votes) -> None:
-        self.key = key
-        self.n_asked: Array = np.zeros(key.gold_codes.shape, dtype=np.int64)
+    def __init__(self, key: Votes, rng: np.random.RandomState) -> None:
+        self.predicates, self.classes, self.rng = key.predicates, key.classes, rng
+        self.n_items = len(key)
+        self.groups: dict[Any, Any] = {}
+
+    def add(self, key: Votes) -> None:
+        """Take the answer key of more items, which get the next row numbers."""
+        self.n_items += len(key)
 
     def answer(self, requests: Requests) -> pd.DataFrame:
         """Return a long table with a row per request, and no label where votes have run out."""
         columns = self.vote(requests)
-        names = np.append(self.key.predicates.astype(object), READING)
+        names = np.append(self.predicates.astype(object), READING)
         predicate = pd.Series(names[requests.question]).infer_objects()
         columns["worker"] = pd.Series(columns["worker"], dtype=columns["worker"].dtype)
-        columns["label"] = decode(columns["label"], self.key.classes)
+        columns["label"] = decode(columns["label"], self.classes)
         return pd.DataFrame({"item": requests.item, "predicate": predicate, **columns})
 
     @abstractmethod
     def vote(self, requests: Requests) -> dict[str, Any]:
         """Return the `worker`, the code of the `label`, and any further columns."""
 
-    def _turns(self, item: Array, predicate: Array) -> Array:
-        """Count the earlier requests for each pair, and remember these."""
-        pair = item * self.n_asked.shape[1] + predicate
-        turn = self.n_asked[item, predicate] + pd.Series(pair).groupby(pair).cumcount().to_numpy()
-        np.add.at(self.n_asked, (item, predicate), 1)
-        return turn
-
 
 class Simulation(Voters):
     """A `SimulatedCrowd` answering from the gold labels of `key`."""
 
     def __init__(self, crowd: SimulatedCrowd, key: Votes, rng: np.random.RandomState) -> None:
-        super().__init__(key)
-        if (key.gold_codes == MISSING).any():
-            raise ValueError(
-                "A simulated crowd needs a true label for every pair of item and predicate; "
-                f"{np.sum(key.gold_codes == MISSING)} have none. Give it the truth, not votes."
-            )
+        super().__init__(key, rng)
+        self.truth = _truth_of(key)
+        self.n_asked: Array = np.zeros(self.truth.shape, dtype=np.int64)
         for name in ("spammer_share", "hard_share", "hard_accuracy"):
             if not 0 <= (share := getattr(crowd, name)) <= 1:
                 raise ValueError(f"{name} must be between 0 and 1; got {share}.")
@@ -165,25 +160,34 @@ class Simulation(Voters):
         if crowd.n_workers is not None:
             n = check_scalar(crowd.n_workers, "n_workers", Integral, min_val=1)
             self.talent = rng.random_sample(n)
-            # A stride coprime to n visits every worker once before any comes back.
-            strides = np.flatnonzero(np.gcd(np.arange(n), n) == 1)
-            self.first, self.stride = (
-                rng.randint(n, size=self.hard.shape),
-                rng.choice(strides, self.hard.shape),
-            )
+            self.rota = self._draw_rota(n, self.hard.shape)
+
+    def add(self, key: Votes) -> None:
+        """Take the truth of more items. The workers stay as they are."""
+        self.truth, shape = np.vstack([self.truth, _truth_of(key)]), key.gold_codes.shape
+        super().add(key)
+        self.n_asked = np.pad(self.n_asked, [(0, len(key)), (0, 0)])
+        self.hard = np.vstack([self.hard, self.rng.random_sample(shape) < self.crowd.hard_share])
+        if self.crowd.n_workers is not None:
+            self.rota = np.hstack([self.rota, self._draw_rota(self.crowd.n_workers, shape)])
+
+    def _draw_rota(self, n_workers: int, shape: tuple[int, ...]) -> Array:
+        """Draw each pair's first worker, and the stride from one to the next."""
+        # A stride coprime to their number visits every worker once before any comes back.
+        strides = np.flatnonzero(np.gcd(np.arange(n_workers), n_workers) == 1)
+        return np.array([self.rng.randint(n_workers, size=shape), self.rng.choice(strides, shape)])
 
     def vote(self, requests: Requests) -> dict[str, Any]:
         """Draw a worker and a label for each request."""
-        item, predicate, n_classes = requests.item, requests.question, len(self.key.classes)
-        crowd, truth = self.crowd, self.key.gold_codes[item, predicate].astype(int)
+        item, predicate, n_classes = requests.item, requests.question, len(self.classes)
+        crowd, truth = self.crowd, self.truth[item, predicate].astype(int)
         turn = self._turns(item, predicate)
         talent, spam, luck, slip = _uniforms(self.seed, item, predicate, turn, n_draws=4)
         if crowd.n_workers is None:
             worker, available = np.full(len(item), None), np.ones(len(item), dtype=bool)
         else:
-            worker = (
-                self.first[item, predicate] + turn * self.stride[item, predicate]
-            ) % crowd.n_workers
+            first, stride = self.rota[:, item, predicate]
+            worker = (first + turn * stride) % crowd.n_workers
             available = turn < crowd.n_workers
             talent, spam = self.talent[worker], (worker + 0.5) / crowd.n_workers
         accuracy = self.accuracy[predicate]
@@ -196,6 +200,22 @@ class Simulation(Voters):
         wrong = (truth + 1 + (slip * (n_classes - 1)).astype(int)) % n_classes
         label = np.where(luck < accuracy, truth, wrong)
         return {"worker": worker, "label": np.where(available, label, MISSING)}
+
+    def _turns(self, item: Array, predicate: Array) -> Array:
+        """Count the earlier requests for each pair, and remember these."""
+        pair = item * self.n_asked.shape[1] + predicate
+        turn = self.n_asked[item, predicate] + pd.Series(pair).groupby(pair).cumcount().to_numpy()
+        np.add.at(self.n_asked, (item, predicate), 1)
+        return turn
+
+
+def _truth_of(key: Votes) -> Array:
+    if (key.gold_codes == MISSING).any():
+        raise ValueError(
+            "A simulated crowd needs a true label for every pair of item and predicate; "
+            f"{np.sum(key.gold_codes == MISSING)} have none. Give it the truth, not votes."
+        )
+    return key.gold_codes
 
 
 def _uniforms(seed: int, *keys: Array, n_draws: int) -> Array:
@@ -213,7 +233,7 @@ class SimulatedTeam(Voters):
     def __init__(
         self, crowd: Any, key: Votes, team: Team, rule: Rule | None, rng: np.random.RandomState
     ) -> None:
-        super().__init__(key)
+        super().__init__(key, rng)
         given = crowd if isinstance(crowd, Mapping) else {}
         if unknown := set(given) - set(team.accuracy):
             raise ValueError(
@@ -221,7 +241,7 @@ class SimulatedTeam(Voters):
                 f"[{preview(team.accuracy, 20)}]."
             )
         self.team, self.rule, self.simulations = team, rule, list[Simulation]()
-        hardness = rng.random_sample(self.n_asked.shape)  # the same items are hard for everybody
+        hardness = rng.random_sample(key.gold_codes.shape)  # the same items are hard for everybody
         for name, accuracy in team.accuracy.items():
             usual = SimulatedCrowd(accuracy or 1.0) if accuracy or given or crowd is None else crowd
             own = clone(check_crowd(given.get(name, usual)))
@@ -230,9 +250,17 @@ class SimulatedTeam(Voters):
             self.simulations.append(Simulation(own.set_params(n_workers=None), key, rng))
             self.simulations[-1].hard = hardness < own.hard_share
 
+    def add(self, key: Votes) -> None:
+        """Take the truth of more items, of which the same are hard for everybody."""
+        hardness = self.rng.random_sample(key.gold_codes.shape)
+        for each in self.simulations:
+            each.add(key)
+            each.hard[-len(key) :] = hardness < each.crowd.hard_share
+        super().add(key)
+
     def vote(self, requests: Requests) -> dict[str, Any]:
         """Let each worker answer their own requests."""
-        n_predicates = len(self.key.predicates)
+        n_predicates = len(self.predicates)
         label, reason = np.zeros(len(requests), dtype=int), np.full(len(requests), None)
         for worker in np.unique(requests.worker):
             mine = requests.worker == worker
@@ -247,7 +275,7 @@ class SimulatedTeam(Voters):
                 judged = said.reshape(-1, n_predicates)
                 said = self.rule.holds(judged)
                 reason[mine] = decode(
-                    np.where(said, MISSING, self.rule.blame(judged)), self.key.predicates
+                    np.where(said, MISSING, self.rule.blame(judged)), self.predicates
                 )
             label[mine] = said
         return {"worker": self.team.names[requests.worker], "label": label, "reason": reason}
@@ -267,24 +295,38 @@ class Replay(Voters):
     """
 
     def __init__(self, key: Votes, team: Team, rng: np.random.RandomState) -> None:
-        super().__init__(key)
+        super().__init__(key[:0], rng)
         self.team, self.left = team, defaultdict[tuple[int, int, int], list[int]](list)
-        member = np.append(lookup(key.workers, team.names), MISSING)[key.worker_codes]
-        member = np.where(member == MISSING, team.cheapest_crowd, member)
-        offers = list(
-            zip(key.rows.tolist(), key.predicate_codes.tolist(), member.tolist(), strict=True)
-        )
-        for vote in rng.permutation(key.n_votes).tolist():
-            self.left[offers[vote]].append(vote)
+        self.recorded: dict[str, Array] = {}
+        self.add(key)
+
+    def add(self, key: Votes) -> None:
+        """Take the recorded votes on more items."""
+        if not key.n_votes:
+            raise ValueError("This rehearsal replays recorded votes, so y must be Votes again.")
+        member = np.append(lookup(key.workers, self.team.names), MISSING)[key.worker_codes]
+        member = np.where(member == MISSING, self.team.cheapest_crowd, member)
+        offers = np.column_stack([self.n_items + key.rows, key.predicate_codes, member]).tolist()
+        n_earlier = len(self.recorded.get("label", []))
+        for vote in self.rng.permutation(key.n_votes).tolist():
+            self.left[tuple(offers[vote])].append(n_earlier + vote)
+        columns = {
+            "worker": decode(key.worker_codes, key.workers),
+            "label": key.label_codes,
+            "score": np.full(key.n_votes, np.nan) if key.scores is None else key.scores,
+            "reason": np.full(key.n_votes, None) if key.reasons is None else key.reasons,
+        }
+        self.recorded = {
+            name: np.append(self.recorded.get(name, cells[:0]), cells)
+            for name, cells in columns.items()
+        }
+        self.groups |= dict(zip(key.workers.tolist(), key.worker_groups, strict=True))
+        super().add(key)
 
     def vote(self, requests: Requests) -> dict[str, Any]:
         """Take a recorded vote for each request, if one is left."""
-        key, asked = self.key, np.column_stack([requests.item, requests.question, requests.worker])
+        asked = np.column_stack([requests.item, requests.question, requests.worker])
         queues = (self.left[tuple(request)] for request in asked.tolist())
         vote = np.array([queue.pop() if queue else MISSING for queue in queues])
-        columns = {
-            "worker": decode(key.worker_codes[vote], key.workers),
-            "label": np.where(vote == MISSING, MISSING, key.label_codes[vote]),
-        }
-        extras = {"score": key.scores, "reason": key.reasons}
-        return columns | {name: cells[vote] for name, cells in extras.items() if cells is not None}
+        columns = {name: cells[vote] for name, cells in self.recorded.items()}
+        return columns | {"label": np.where(vote == MISSING, MISSING, columns["label"])}

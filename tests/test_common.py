@@ -60,6 +60,9 @@ class SamplerOfLabels(VotesSampler):
 
 NO_FEATURES = "Votes have no features to count: any workers may appear after fit."
 EXPECTED_FAILURES = {
+    ActiveHybridClassifier: {
+        "check_classifiers_train": "Like FixedThresholdClassifier, it does not cut at one half.",
+    },
     AggregatorOfColumns: {
         "check_n_features_in": NO_FEATURES,
         "check_n_features_in_after_fitting": NO_FEATURES,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -39,6 +39,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
     """A pool, a budget, and rounds of requests."""
 
     __metadata_request__fit: ClassVar = {"votes": True, "texts": True}
+    __metadata_request__partial_fit: ClassVar = {"votes": True, "texts": True}
     _defaults: ClassVar[dict[str, Any]] = {"policy": FixedSwitch}
 
     classes_: Array
@@ -49,6 +50,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
     max_rounds: int
     verbose: bool
     _run: Run
+    _voters: Voters | None
     _language_models: LanguageModels
 
     def fit(self, X: Any, y: Any = None, *, votes: Votes | None = None, texts: Any = None) -> Self:
@@ -70,15 +72,78 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         -------
         self
         """
-        y, votes = matched(X, y), matched(X, votes)
-        draft = copy(self)  # a failure must not cost a run in progress its votes
-        draft._language_models = LanguageModels(None, [], [])
-        draft._fit(X, y, votes)
+        return self._open(X, y, votes, texts, classes=None)
+
+    def fit_predict(
+        self, X: Any, y: Any = None, *, votes: Votes | None = None, texts: Any = None
+    ) -> Array:
+        """Fit, and return the pool's decisions, which rest on the votes as well as the machines.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        y : array-like or Votes, optional
+            The answer key of a rehearsal. Without one, no vote is bought.
+        votes : Votes, optional
+            Votes and gold labels already in hand.
+        texts : list of str, optional
+            What a language model among the `workers` reads of each row.
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+            `transduction_`, which differs from ``fit(X, y).predict(X)``.
+        """
+        return self.fit(X, y, votes=votes, texts=texts).transduction_
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any = None,
+        votes: Votes | None = None,
+        *,
+        classes: Any = None,
+        texts: Any = None,
+    ) -> Self:
+        """Take more items, with their share of the budget, and go on with any rehearsal.
+
+        The first call is :meth:`fit`. A later one without `y` is :meth:`add`. With `y`, the same
+        voters answer until the run stops again, on earlier items too.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_new_items, n_features)
+        y : array-like or Votes, optional
+            The answer key of the new items. All earlier items must have had one.
+        votes : Votes, optional
+            Votes and gold labels in hand, with a row per new item.
+        classes : array-like, optional
+            Every class of the stream. Needed on the first call, unless that call has them all.
+        texts : list of str, optional
+            What a language model among the `workers` reads of each row.
+
+        Returns
+        -------
+        self
+        """
+        if not hasattr(self, "_run"):
+            return self._open(X, y, votes, texts, classes)
+        if classes is not None and set(classes) != set(self.classes_.tolist()):
+            raise ValueError(
+                f"classes={classes!r} differs from the earlier {self.classes_!r}. "
+                "Leave it out after the first call, or start afresh with fit."
+            )
         if y is None:
-            run = draft._run
-            models = LanguageModels(self.workers, run.ledger.predicates.tolist(), draft._choices())
-            draft._language_models = models.with_rows(X, run.pool.X, texts, votes)
-        self.__dict__ = draft.__dict__
+            return self.add(X, votes=votes, texts=texts)
+        if self._voters is None or self._voters.n_items != len(self.votes_):
+            raise ValueError(
+                "Got an answer key as y, but earlier items had none, so this run is live. Give "
+                "votes in hand as votes=, or start a rehearsal afresh with fit."
+            )
+        voters = deepcopy(self._voters)  # a failure leaves the run as it was
+        voters.add(self._key(matched(X, y), self._features(X).shape[0]))
+        self.add(X, votes=votes)
+        self._rehearse(voters)
         return self
 
     def add(self, X: Any, *, votes: Votes | None = None, texts: Any = None) -> Self:
@@ -234,20 +299,6 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         )
         return table.set_axis(pd.Index(self.classes_, name="class"))
 
-    def predict(self, X: Any) -> Array:
-        """Return the likelier class by the machines alone; `transduction_` has the pool's.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_items, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_items,)
-        """
-        likelier = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likelier]
-
     def set_params(self, **params: Any) -> Self:
         """Set parameters; ``policy__*`` and ``hybrid__*`` reach the defaults too."""
         for name, default in self._defaults.items():
@@ -256,6 +307,11 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
             ):
                 params[name] = default()
         return super().set_params(**params)
+
+    @property
+    @abstractmethod
+    def transduction_(self) -> Array:
+        """The decision on each item of the pool."""
 
     @property
     def label_distributions_(self) -> Array:
@@ -347,8 +403,12 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         """What the run aims at, from the current parameters."""
 
     @abstractmethod
-    def _fit(self, X: Any, y: Any, votes: Votes | None) -> None:
+    def _fit(self, X: Any, y: Any, votes: Votes | None, classes: Any) -> None:
         """Open the pool, and rehearse if there is an answer key."""
+
+    @abstractmethod
+    def _key(self, y: Any, n_items: int) -> Votes:
+        """Read an answer key in the terms of the run."""
 
     @abstractmethod
     def _features(self, X: Any) -> Any:
@@ -357,6 +417,18 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
     @abstractmethod
     def _columns(self) -> list[str]:
         """Return the fields of a `Round` that describe this kind of run."""
+
+    def _open(self, X: Any, y: Any, votes: Votes | None, texts: Any, classes: Any) -> Self:
+        y, votes = matched(X, y), matched(X, votes)
+        draft = copy(self)  # a failure must not cost a run in progress its votes
+        draft._language_models, draft._voters = LanguageModels(None, [], []), None
+        draft._fit(X, y, votes, classes)
+        if y is None:
+            run = draft._run
+            models = LanguageModels(self.workers, run.ledger.predicates.tolist(), draft._choices())
+            draft._language_models = models.with_rows(X, run.pool.X, texts, votes)
+        self.__dict__ = draft.__dict__
+        return self
 
     def _requests(self, table: pd.DataFrame) -> pd.DataFrame:
         """Keep the columns of a table of requests that this kind of run has."""
@@ -407,17 +479,15 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         return self._settings(len(ledger.votes), len(ledger.predicates), ledger.team, self._task)
 
     def _rehearse(self, voters: Voters) -> None:
-        ledger = self._run.ledger
+        ledger, self._voters = self._run.ledger, voters
         # A simulated language model has no tokens, and is paid its usual price.
         ledger.team = replace(ledger.team, by_token=np.zeros_like(ledger.team.by_token))
-        groups = dict(zip(voters.key.workers.tolist(), voters.key.worker_groups, strict=True))
         with tqdm(total=money(self._current_settings().budget), disable=not self.verbose) as bar:
             while len(asked := self.ask()):
                 answers = voters.answer(ledger.locate(asked))
                 given = answers["label"].notna()
-                self.tell(
-                    answers[given], groups=groups, score="score" if "score" in answers else None
-                )
+                score = "score" if "score" in answers else None
+                self.tell(answers[given], groups=voters.groups, score=score)
                 if not given.all():
                     self.cancel(asked[~given], retry=False)
                 bar.update(self.spent_ - bar.n)

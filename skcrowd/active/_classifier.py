@@ -103,6 +103,9 @@ class ActiveHybridClassifier(BaseActive):
         The probabilities that each item is out, and in.
     undecided_ : ndarray of shape (n_items,)
         True for items still open, that is, not 99% sure either way. Their decision is a best guess.
+    threshold_ : float
+        The probability from which :meth:`predict` includes a new item. It is the cut on the pool's
+        held-out probabilities that is expected to serve `beta` or `target_recall` best.
     predicate_proba_ : ndarray of shape (n_items, n_predicates)
     reasons_ : ndarray of shape (n_items,)
         The predicate that does most to exclude each item, or None for an included one.
@@ -224,6 +227,22 @@ class ActiveHybridClassifier(BaseActive):
         """
         return self.hybrid_.worker_report(confidence)
 
+    def predict(self, X: Any) -> Array:
+        """Decide new items by the trained machines alone: in, from a probability of `threshold_`.
+
+        The pool's own decisions, which use its votes, are in `transduction_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+        """
+        included = self.predict_proba(X)[:, 1] >= self.threshold_
+        return self.classes_[included.astype(int)]
+
     def predict_proba(self, X: Any) -> Array:
         """Return the probabilities of out and in from the trained machines alone.
 
@@ -265,6 +284,11 @@ class ActiveHybridClassifier(BaseActive):
         """The decision on each item of the pool."""
         included = self._task.decisions(self._state)
         return self.classes_[included.astype(int)]
+
+    @property
+    def threshold_(self) -> float:
+        """The machines' probability from which `predict` includes an item."""
+        return self._goal.threshold(self._state.beliefs.machine_proba)
 
     @property
     def predicate_proba_(self) -> Array:
@@ -336,7 +360,7 @@ class ActiveHybridClassifier(BaseActive):
         check_is_fitted(self, "_run")
         return check_features(self, X, self._hybrid.estimator, reset=False)
 
-    def _fit(self, X: Any, y: Any, votes: Votes | None) -> None:
+    def _fit(self, X: Any, y: Any, votes: Votes | None, classes: Any) -> None:
         rng = check_random_state(self.random_state)
         estimator = seeded(HybridValueOfInformation() if self.hybrid is None else self.hybrid, rng)
         if not isinstance(estimator, BaseHybrid):
@@ -346,9 +370,7 @@ class ActiveHybridClassifier(BaseActive):
             )
         X = check_features(self, X, estimator.estimator, reset=True)
         n_items = X.shape[0]
-        if self.predicates is not None and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-            y = y[:, 0]  # one named predicate, so the column is no mistake to warn of
-        key, classes = (None, NO_YES) if y is None else binary_target(y, None, n_items)
+        key, classes = (None, NO_YES) if y is None else self._target(y, n_items, classes)
         votes = None if votes is None else check_votes(votes, n_items)
         predicates, team = self._predicates(key, votes), Team.of(self.workers)
         self._settings(n_items, len(predicates), team, self._goal)
@@ -364,8 +386,20 @@ class ActiveHybridClassifier(BaseActive):
         self._run = Run(untrained, X, ledger, fold_seed(self.random_state), run_rng)
         self._hybrid, self.classes_, self.predicates_ = estimator, classes, predicates
         if key is not None:
-            key = conform(key) if key.n_votes else with_predicates(key, predicates)
-            self._rehearse(voters_for(key, self.crowd, team, rule, crowd_rng))
+            self._rehearse(voters_for(self._conformed(key), self.crowd, team, rule, crowd_rng))
+
+    def _key(self, y: Any, n_items: int) -> Votes:
+        return self._conformed(self._target(y, n_items, self.classes_)[0])
+
+    def _target(self, y: Any, n_items: int, classes: Any) -> tuple[Votes, Array]:
+        if self.predicates is not None and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = y[:, 0]  # one named predicate, so the column is no mistake to warn of
+        return binary_target(y, None, n_items, classes)
+
+    def _conformed(self, key: Votes) -> Votes:
+        """Renumber an answer key. Recorded votes may be readings, but the truth is by predicate."""
+        conform = self._run.ledger.conform
+        return conform(key) if key.n_votes else with_predicates(key, self.predicates_)
 
     def _predicates(self, *sources: Votes | None) -> Array:
         """Return the stated predicates, or else those of the answer key or of the votes in hand."""

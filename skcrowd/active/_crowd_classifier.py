@@ -155,6 +155,22 @@ class ActiveCrowdClassifier(BaseActive):
         """
         return describe_workers(self.worker_model_, confidence)
 
+    def predict(self, X: Any) -> Array:
+        """Label new items by the trained machine alone, each with its class of least expected cost.
+
+        The pool's own labels, which use its votes, are in `transduction_`.
+
+        Parameters
+        ----------
+        X : array-like of length n_items
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+        """
+        expected_costs = self.predict_proba(X) @ self._task.costs
+        return self.classes_[expected_costs.argmin(axis=1)]
+
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class from the trained machine alone.
 
@@ -231,7 +247,7 @@ class ActiveCrowdClassifier(BaseActive):
     def _requests(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.drop(columns="predicate")
 
-    def _fit(self, X: Any, y: Any, votes: Votes | None) -> None:
+    def _fit(self, X: Any, y: Any, votes: Votes | None, classes: Any) -> None:
         X = check_features(self, X, self.estimator, reset=True)
         n_items, team = X.shape[0], Team.of(self.workers)
         if team.reads.any():
@@ -241,12 +257,13 @@ class ActiveCrowdClassifier(BaseActive):
             )
         key = None if y is None else training_votes(y, None, n_items)
         votes = None if votes is None else check_votes(votes, n_items)
-        if self.classes is None and check_worker_model(self.worker_model).kind == "ordinal":
+        classes = classes if self.classes is None else self.classes
+        if classes is None and check_worker_model(self.worker_model).kind == "ordinal":
             if key is not None:
                 key = as_grades(key, y)
             elif votes is not None:
                 votes = as_grades(votes)
-        self.classes_ = self._classes(key, votes)
+        self.classes_ = _classes(classes, key, votes)
         self._settings(n_items, 1, team, self._task)
 
         conform = partial(_with_labels, classes=self.classes_)
@@ -263,24 +280,28 @@ class ActiveCrowdClassifier(BaseActive):
         if key is not None:
             self._rehearse(voters_for(conform(key), self.crowd, team, None, crowd_rng))
 
-    def _classes(self, *sources: Votes | None) -> Array:
-        """Return the stated classes, or else those of the answer key or of the votes in hand."""
-        found = next((each.classes for each in sources if each is not None), None)
-        if self.classes is None and found is None:
-            raise ValueError("Name the labels with classes=, or give y or votes that have them.")
-        classes = distinct(self.classes, "label") if self.classes is not None else found
-        assert classes is not None
-        if not 2 <= len(classes) <= MAX_CLASSES:
-            amount = "one class" if len(classes) == 1 else f"{len(classes)} classes"
-            raise ValueError(
-                f"Expected 2 to {MAX_CLASSES:,} classes; got {amount}: {preview(classes)}."
-            )
-        return classes
+    def _key(self, y: Any, n_items: int) -> Votes:
+        return _with_labels(training_votes(y, None, n_items), self.classes_)
+
+
+def _classes(stated: Any, *sources: Votes | None) -> Array:
+    """Return the stated classes, or else those of the answer key or of the votes in hand."""
+    found = next((each.classes for each in sources if each is not None), None)
+    if stated is None and found is None:
+        raise ValueError("Name the labels with classes=, or give y or votes that have them.")
+    classes = found if stated is None else distinct(stated, "label")
+    assert classes is not None
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        amount = "one class" if len(classes) == 1 else f"{len(classes)} classes"
+        raise ValueError(
+            f"Expected 2 to {MAX_CLASSES:,} classes; got {amount}: {preview(classes)}."
+        )
+    return classes
 
 
 def true_classes(model: ActiveCrowdClassifier, y: Any) -> Array:
     """Return each item's place in ``classes_``: by gold labels, or else by the votes' consensus."""
-    return consensus(_with_labels(training_votes(y, None, len(model.votes_)), model.classes_))[:, 0]
+    return consensus(model._key(y, len(model.votes_)))[:, 0]
 
 
 def _with_labels(votes: Votes, classes: Array) -> Votes:

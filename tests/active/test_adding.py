@@ -15,6 +15,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from skcrowd import ActiveCrowdClassifier, ActiveHybridClassifier, Votes
+from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
 from skcrowd.workers import Worker
 
@@ -106,3 +107,55 @@ def test_a_pipeline_takes_new_texts_and_survives_one_that_it_cannot_read(form):
 def test_there_must_be_a_run(model):
     with pytest.raises(NotFittedError):
         model.add(X)
+
+
+PARTS = np.split(np.arange(160), [70, 120])
+CROWD = SimulatedCrowd(0.9, n_workers=7, hard_share=0.05)
+
+
+@pytest.mark.parametrize("workers", [None, WORKERS])
+def test_a_rehearsal_in_parts_spends_each_parts_budget(workers):
+    model = ActiveHybridClassifier(workers=workers, crowd=CROWD, max_rounds=5, random_state=0)
+    for rows in PARTS:
+        earlier = model.votes_.to_long() if rows[0] else None
+        model.partial_fit(X[rows], TRUTH[rows])
+        assert rows[0] < model.spent_ / 2 <= rows[-1] + 1 == len(model.transduction_)
+        assert earlier is None or len(earlier.merge(model.votes_.to_long())) == len(earlier)
+    said = model.votes_.to_long().query("item >= 70")
+    assert np.mean(said["label"] == TRUTH[said["item"], said["predicate"]]) > 0.8
+    assert np.mean(model.transduction_ == TRUTH.all(axis=1)) > 0.85
+
+
+def test_recorded_votes_are_replayed_once_each_on_their_own_rows():
+    table = CROWD.sample(TRUTH[:, 0], random_state=0).to_long()
+    table["worker"] = (table["worker"] + table["item"] // 70 * 3).astype(str)
+    model = ActiveCrowdClassifier(budget_per_item=3, price=0, max_rounds=4, random_state=0)
+    for rows in PARTS:
+        model.partial_fit(X[rows], Votes.from_long(table[table["item"].isin(rows)], items=rows))
+    bought = model.votes_.to_long()
+    assert len(bought.merge(table)) == len(bought) == model.n_votes_
+    assert bought["item"].max() > 120
+
+
+def test_a_class_may_come_in_a_later_part():
+    labels = np.where(np.arange(160) < 120, np.array(["a", "b"])[TRUTH[:, 0]], "c")
+    model = ActiveCrowdClassifier(max_rounds=3, random_state=0)
+    for rows in PARTS:
+        model.partial_fit(X[rows], labels[rows], classes=["a", "b", "c"])
+    assert np.mean(model.transduction_ == labels) > 0.9
+
+
+def test_partial_fit_of_a_live_run_only_adds(model):
+    expected = clone(model).fit(X[:100]).add(X[100:])
+    model.partial_fit(X[:100]).partial_fit(X[100:])
+    assert_frame_equal(model.ask(), expected.ask())
+    with pytest.raises(ValueError, match="this run is live"):
+        model.partial_fit(X, TRUTH[:, 0])
+
+
+@pytest.mark.parametrize("key", [TRUTH[:5], TRUTH[100:, 0], TRUTH[100:] * 2])
+def test_a_bad_answer_key_leaves_a_rehearsal_as_it_was(key):
+    model = ActiveHybridClassifier(max_rounds=2, random_state=0).fit(X[:100], TRUTH[:100])
+    with pytest.raises(ValueError, match=r"inconsistent|predicates|yes or no"):
+        model.partial_fit(X[100:], key)
+    assert len(model.partial_fit(X[100:], TRUTH[100:]).transduction_) == 160
