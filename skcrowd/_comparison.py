@@ -1,12 +1,12 @@
 """Rehearse one pool three ways: people and machines together, and each on their own."""
 
+import warnings
 from collections.abc import Sequence
 
 import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import precision_recall_fscore_support
 
-from skcrowd._terms import Goal
 from skcrowd._utils import Array, Matrix, preview
 from skcrowd._vectors import tfidf, with_embeddings
 from skcrowd.active import ActiveHybridClassifier
@@ -43,10 +43,11 @@ def compare(model: ActiveHybridClassifier, X: Matrix, truth: pd.DataFrame) -> pd
     """
     hybrid = clone(model).fit(X, truth)
     crowd = clone(model).set_params(hybrid=HybridValueOfInformation(None), policy=AlwaysExploit())
-    crowd.fit(X, truth)
-    machine = clone(model).set_params(policy=AlwaysLearn()).fit(X, truth)
-    proba = machine.predict_proba(X)[:, 1]
-    by_machine = proba >= Goal(model.beta, model.target_recall).threshold(proba)
+    machine = clone(model).set_params(policy=AlwaysLearn())
+    # The table shows how poorly a baseline does. Its warnings would be taken for the model's.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        crowd.fit(X, truth)
+        machine.fit(X, truth)
 
     def row(run: ActiveHybridClassifier, included: Array) -> list[float]:
         precision, recall, f_beta, _ = precision_recall_fscore_support(
@@ -57,7 +58,7 @@ def compare(model: ActiveHybridClassifier, X: Matrix, truth: pd.DataFrame) -> pd
     rows = {
         "hybrid": row(hybrid, hybrid.transduction_ == 1),
         "crowd only": row(crowd, crowd.transduction_ == 1),
-        "machine only": row(machine, by_machine),
+        "machine only": row(machine, machine.predict(X) == 1),
     }
     columns = ["votes", "votes/item", "included", "precision", "recall", f"F{model.beta:g}"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)

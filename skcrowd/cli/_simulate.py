@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from skcrowd._comparison import compare, labelled_texts
 from skcrowd.active import ActiveHybridClassifier
+from skcrowd.cli._formats import warnings_as_notes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import load_digits_screening
 from skcrowd.io import read_sheet
@@ -31,7 +32,8 @@ def simulate(args: Namespace) -> None:
         verbose=sys.stderr.isatty(),
         random_state=args.seed,
     )
-    table = compare(model, X, truth)
+    with warnings_as_notes():
+        table = compare(model, X, truth)
     print(f"{name}: {len(truth)} items, {truth.all(axis=1).sum()} are {' AND '.join(truth)}")
     print(f"Simulated voters: {args.accuracy:g} accurate. Votes per item: {args.budget_per_item:g}")
     print()

@@ -16,9 +16,12 @@ def figures(output):
     return {row[0]: (int(row[1]), float(row[-1])) for row in rows}
 
 
-def test_the_demo_beats_both_baselines(capsys):
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_demo_beats_both_baselines_and_has_nothing_to_warn_of(capsys):
     assert main(["simulate"]) == 0
-    table = figures(capsys.readouterr().out)
+    printed = capsys.readouterr()
+    assert not printed.err
+    table = figures(printed.out)
     assert all(0 < votes <= 1797 for votes, _ in table.values())
     assert table["hybrid"][1] > max(table["crowd only"][1], table["machine only"][1], 0.9)
 
