@@ -46,7 +46,8 @@ class Round:
     expected_precision, expected_recall, expected_f_beta : float
         The model's estimate for the pool, were the run to stop here.
     machine_f_beta : float
-        The same for the machines alone.
+        The same for the machines alone. After a learning round it is estimated again for the
+        earlier learning rounds, from all the votes so far, which makes it a learning curve.
     expected_cost : float
         Votes that it would take to decide every open item.
     expected_accuracy : float
@@ -217,8 +218,9 @@ class Stochastic(Policy):
 class Adaptive(Policy):
     """Learn while the machines keep improving.
 
-    The trend is the relative gain in the machines' estimated F-beta per learning round. The
-    paper's 2% rule is ``Adaptive(window=1, min_items=500)``.
+    The trend is the relative gain in the machines' estimated F-beta per learning round, with the
+    earlier and the later machines judged by the same, latest beliefs. The paper's 2% rule is
+    ``Adaptive(window=1, min_items=500)``.
 
     Parameters
     ----------

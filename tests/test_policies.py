@@ -2,8 +2,12 @@ from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import fbeta_score
 
-from skcrowd.policies import Adaptive, Context, Exp3, FixedSwitch, Round, Stochastic
+from skcrowd import ActiveHybridClassifier
+from skcrowd.datasets import make_screening
+from skcrowd.policies import Adaptive, AlwaysLearn, Context, Exp3, FixedSwitch, Round, Stochastic
 
 
 def after(*history, **state):
@@ -82,3 +86,19 @@ def test_context_is_read_only():
 def test_bad_parameters(policy, name):
     with pytest.raises(ValueError, match=name):
         policy(after())
+
+
+def test_the_trend_that_adaptive_reads_is_the_machines_learning_curve():
+    estimated, true = [], []
+    for seed in range(5):
+        X, truth = make_screening(1000, signal=2.5, selectivity=0.2, random_state=seed)
+        model = ActiveHybridClassifier(policy=AlwaysLearn(), predicates=[0, 1], random_state=seed)
+        model.fit(X)
+        for _ in range(6):
+            asked = model.ask(60)
+            model.tell(asked.assign(label=truth[asked["item"], asked["predicate"]]))
+            true.append(fbeta_score(truth.all(axis=1), model.predict(X), beta=3))
+        estimated.append(model.history_["machine_f_beta"])
+    estimated, true = np.array(estimated), np.reshape(true, (5, 6))
+    assert np.diff(estimated).all()  # every learning round trains the machines
+    assert_allclose(np.diff(estimated.mean(axis=0)), np.diff(true.mean(axis=0)), atol=0.04)

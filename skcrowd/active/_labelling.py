@@ -64,14 +64,20 @@ class Labelling:
 
     def progress(self, state: State) -> dict[str, Any]:
         """Return the fields of a `Round` that describe the beliefs."""
-        proba = state.beliefs.classes
-        right = np.take_along_axis(proba, self.decisions(state)[:, None], axis=1)
         return {
             "n_decided": int((~state.beliefs.undecided).sum()),
-            "expected_accuracy": float(right.mean()),
-            "machine_f_beta": float(last_max(state.machine_proba(0)).mean()),
-            "expected_cost": float(entr(proba).sum()),
+            "expected_accuracy": self.merit(state, self.decisions(state)),
+            "machine_f_beta": self.merit(state, self.by_machine(state)),
+            "expected_cost": float(entr(state.beliefs.classes).sum()),
         }
+
+    def by_machine(self, state: State) -> Array:
+        """Return the class that the machine would give each item on its own."""
+        return state.machine_proba(0).argmax(axis=1)
+
+    def merit(self, state: State, decisions: Array) -> float:
+        """Return the expected accuracy of any decisions."""
+        return float(np.take_along_axis(state.beliefs.classes, decisions[:, None], axis=1).mean())
 
     def warnings(self, state: State, is_over: bool) -> list[str]:
         """Return what the user should be warned of, which in a labelling is nothing."""

@@ -79,6 +79,7 @@ class Run:
     def _start(self, untrained: Questions, X: Any, cohort: Array, votes: Votes) -> None:
         state = State.afresh(untrained, Pool.of(X, votes.items, self.seed), cohort, votes)
         self.pool, self._refitted = state.pool, state
+        self._by_machine: dict[int, Array] = {}  # the machines' decisions after a round, by round
         # Beliefs take most of the memory, so only one of these holds them for long.
         self._checkpoint, self._latest = replace(state), replace(state)
 
@@ -102,8 +103,12 @@ class Run:
     def latest(self) -> State:
         """Nearly the same, for choosing requests: always one update on from the round's start."""
         if self._latest.votes is not self.ledger.votes:
-            self._latest = self._checkpoint.updated(self.ledger.votes)
+            self._latest = self._checkpoint.updated(self.ledger.votes, self._is_learning)
         return self._latest
+
+    @property
+    def _is_learning(self) -> bool:
+        return bool(self._rounds) and self._rounds[-1].arm == "learn"
 
     def reference(self) -> Reference | None:
         """Return the people that a recall can be relative to, if there are any."""
@@ -125,6 +130,13 @@ class Run:
         if not self._rounds:
             return []
         *closed, current = self._rounds
+        state = state or self.latest
+        if self._is_learning:
+            # Early beliefs flatter the machines, so a trend shows only if one judge scores all.
+            for number, decisions in self._by_machine.items():
+                closed[number] = replace(
+                    closed[number], machine_f_beta=task.merit(state, decisions)
+                )
         ledger, paid = self.ledger, self.ledger.n_paid - self._paid_before
         for_tokens = ledger.token_coins.sum() - self._tokens_before
         by_worker = zip(ledger.team.names.tolist(), paid.tolist(), strict=False)
@@ -135,7 +147,7 @@ class Run:
             n_learned=int(self.learned.sum()),
             cost=money(int(paid[:-1] @ ledger.team.fee + for_tokens)),
             votes_by_worker={name: n for name, n in by_worker if n and name is not None},
-            **task.progress(state or self.latest),
+            **task.progress(state),
         )
         return [*closed, current]
 
@@ -179,6 +191,8 @@ class Run:
         ledger.request(requests)
         self.learned[requests.item] |= arm != "exploit"
         if self._rounds:
+            if arm != "exploit" or self._rounds[-1].arm != "exploit":
+                self._by_machine[len(self._rounds) - 1] = task.by_machine(state)
             self._paid_before = ledger.n_paid.copy()
             self._tokens_before = int(ledger.token_coins.sum())
         self._checkpoint = replace(state)

@@ -108,7 +108,7 @@ class Screening:
 
     def progress(self, state: State) -> dict[str, Any]:
         """Return the fields of a `Round` that describe the beliefs."""
-        goal, beliefs, machine = self.goal, state.beliefs, state.beliefs.machine_proba
+        goal, beliefs = self.goal, state.beliefs
         included = decisions_of(self.hybrid, state.questions, beliefs, goal)
         precision, recall, f_beta = goal.expected(beliefs.proba, included)
         return {
@@ -116,9 +116,18 @@ class Screening:
             "expected_precision": precision,
             "expected_recall": recall,
             "expected_f_beta": f_beta,
-            "machine_f_beta": goal.expected(machine, machine >= goal.f_beta_threshold(machine))[2],
+            "machine_f_beta": self.merit(state, self.by_machine(state)),
             "expected_cost": _expected_cost(state),
         }
+
+    def by_machine(self, state: State) -> Array:
+        """Return which items the machines would include on their own."""
+        proba = state.beliefs.machine_proba
+        return proba >= self.goal.f_beta_threshold(proba)
+
+    def merit(self, state: State, included: Array) -> float:
+        """Return the expected F-beta of any decisions."""
+        return self.goal.expected(state.beliefs.proba, included)[2]
 
     def warnings(self, state: State, is_over: bool) -> list[str]:
         """Return what the user should be warned of."""

@@ -49,9 +49,9 @@ class State:
         """Return the state that other votes give on the same pool."""
         return self.afresh(self.untrained, self.pool, self.cohort, votes)
 
-    def updated(self, votes: Votes) -> Self:
-        """Return nearly the same, after more votes."""
-        if not _has_grown(self.fitted_to, votes):
+    def updated(self, votes: Votes, must_learn: bool = False) -> Self:
+        """Return nearly the same, after more votes. Few are not learned from, unless they must."""
+        if not must_learn and not _has_grown(self.fitted_to, votes):
             return replace(self, votes=votes)
         before, after = (int(log(1 + v.n_labels.sum(), RESTART)) for v in (self.fitted_to, votes))
         if after > before > 0:
