@@ -178,8 +178,8 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         X, votes
             As for :meth:`predict_proba`.
         beta, target_recall
-            The goal, as for :class:`~skcrowd.ActiveHybridClassifier`. Shortest Run has fixed
-            thresholds instead.
+            The goal, as for :class:`~skcrowd.ActiveHybridClassifier`. Shortest Run ranks
+            without regard to it.
 
         Returns
         -------

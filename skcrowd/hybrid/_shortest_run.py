@@ -16,7 +16,6 @@ from skcrowd.workers import WorkerModel
 LONGEST_RUN = 10
 GIVE_UP_SCORE = 50
 GIVE_UP_VOTES = 20
-MACHINE_EXCLUDES_AT = 0.7
 # A predicate is settled if its worse answer lowers the chance of inclusion by under this share.
 SETTLED = 0.05
 
@@ -27,7 +26,8 @@ class HybridShortestRun(BaseHybrid):
     For each predicate of an open item, ``n`` is the shortest run of "no" votes that would exclude
     the item, and the score is ``n / P(that run)``. The lowest score gets the next vote. An item is
     given up, and stays in, once that score reaches 50 or it has had 20 votes. As in the paper,
-    its model has no shared error, unless `worker_model` states one.
+    its model has no shared error, unless `worker_model` states one. Items that are still open when
+    a run ends are decided for that run's `beta`, where the authors' program cuts at 0.3.
 
     Under a `rule`, "no" is the answer that tells against inclusion. Where no predicate can exclude
     an item alone, ``n`` is the run that would settle the predicate.
@@ -120,9 +120,8 @@ class HybridShortestRun(BaseHybrid):
         if goal.target_recall is not None:
             return super()._decide(questions, beliefs, goal)
         included = beliefs.proba >= 1 - DECIDED
-        if self.estimator is not None:
-            rows, _ = self._pursued(questions, beliefs)
-            included[rows] = 1 - beliefs.proba[rows] <= MACHINE_EXCLUDES_AT
+        rows, _ = self._pursued(questions, beliefs)
+        included[rows] = beliefs.proba[rows] >= goal.threshold(beliefs.proba)
         return included
 
     def _pursued(self, questions: Questions, beliefs: Beliefs) -> tuple[Array, Array]:

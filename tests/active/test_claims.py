@@ -187,4 +187,4 @@ def test_a_frame_of_the_votes_items_in_another_order_is_matched_by_id(model, nam
     X, y, _ = pool(n_items=100, selectivity=0.5)
     frame = pd.DataFrame(X, index=list(map(names, np.random.default_rng(0).permutation(100))))
     votes = Votes.from_long({"item": frame.index, "label": y})
-    assert np.mean(model.fit(frame, votes=votes).predict(frame) == y) > 0.75
+    assert np.mean(model.fit(frame, votes=votes).predict_proba(frame).argmax(axis=1) == y) > 0.75

@@ -24,7 +24,7 @@ def test_both_hybrids_screen_under_a_rule(hybrid):
     f3 = fbeta_score(~a & (b | c), model.fit(X, key).transduction_, beta=3)
     assert f3 > 0.93
     assert pool_fbeta(model, X, key) == f3
-    assert np.mean(model.reasons_[a & (b | c)] == "a") > 0.9
+    assert np.mean(model.reasons_[a & (b | c) & (model.transduction_ == 0)] == "a") > 0.97
 
 
 def test_readers_and_their_reasons_teach_each_predicate():

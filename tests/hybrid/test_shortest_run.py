@@ -3,16 +3,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import fbeta_score, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from skcrowd import HybridShortestRun, Votes
+from skcrowd import ActiveHybridClassifier, HybridShortestRun, Votes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
+from skcrowd.metrics import pool_fbeta
 
 
 def tallied(counts):
@@ -147,3 +148,13 @@ def test_partial_fit_in_pieces_equals_fit(problem):
 def test_bad_parameters(problem, params, message):
     with pytest.raises(ValueError, match=message):
         HybridShortestRun(**params).fit(*problem[:2])
+
+
+@pytest.mark.parametrize("estimator", ["auto", None])
+def test_items_that_the_budget_left_open_are_decided_for_the_goal(estimator):
+    X, truth = make_screening(1000, n_features=10, random_state=0)
+    model = ActiveHybridClassifier(HybridShortestRun(estimator), budget_per_item=1, max_rounds=8)
+    proba = model.set_params(random_state=0).fit(X, truth).label_distributions_[:, 1]
+    for beta in (1, 3):
+        scores = [fbeta_score(truth.all(axis=1), proba > c, beta=beta) for c in np.arange(30) / 50]
+        assert pool_fbeta(model.set_params(beta=beta), X, truth) > max(scores) - 0.05
