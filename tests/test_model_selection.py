@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -9,7 +11,8 @@ from sklearn.pipeline import Pipeline
 from skcrowd import ActiveHybridClassifier, HybridShortestRun
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
-from skcrowd.model_selection import PoolRepeats
+from skcrowd.metrics import pool_fbeta, pool_votes_per_item
+from skcrowd.model_selection import PoolRepeats, cheapest_within
 
 
 @pytest.mark.parametrize("X", [["text"] * 30, sp.eye(30, format="csr")])
@@ -47,3 +50,37 @@ def test_grid_search_prefers_switching_to_only_learning(cv, n_jobs, recorded, bu
     search = GridSearchCV(pipe, grid, cv=cv, n_jobs=n_jobs, error_score="raise").fit(X, key)
     assert search.best_params_ == {"ahc__policy__switch_point": 0.2}
     assert len(search.best_estimator_[-1].transduction_) == 900
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "costs", "expected"),
+    [
+        (0, [1, 2, 3, 4], 2),
+        (0.02, [1, 2, 3, 4], 1),
+        (0.02, [-1, -2, -3, -4], 1),
+        (0.02, [1, 2, 2, 0], 2),
+        (0.02, [1, np.nan, 3, 0], 2),
+        (1, [1, 2, 3, 0], 0),
+    ],
+)
+def test_the_cheapest_near_the_best(tolerance, costs, expected):
+    results = {"mean_test_f3": [0.9, 0.96, 0.97, np.nan], "mean_test_votes": costs}
+    choose = pickle.loads(pickle.dumps(cheapest_within(tolerance, quality="f3", cost="votes")))
+    assert choose(results) == expected
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("cv", "cost", "message"),
+    [(2, "votes", "need cv=PoolRepeats"), (PoolRepeats(1), "cost", "only 'f3', 'votes'")],
+)
+def test_no_candidate_is_chosen_without_scores(cv, cost, message):
+    search = GridSearchCV(
+        ActiveHybridClassifier(max_rounds=1),
+        {"beta": [3]},
+        scoring={"f3": pool_fbeta, "votes": pool_votes_per_item},
+        refit=cheapest_within(0.01, quality="f3", cost=cost),
+        cv=cv,
+    )
+    with pytest.raises(ValueError, match=message):
+        search.fit(*make_screening(60, random_state=0))
