@@ -1,6 +1,7 @@
 """Read what estimators are given as ``y`` and ``votes``."""
 
 import re
+import warnings
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skcrowd._utils import Array, as_pandas, preview
+from skcrowd._utils import Array, as_pandas, is_called_by, preview
 from skcrowd.votes import (
     MISSING,
     UNNAMED,
@@ -125,6 +126,22 @@ def binary_target(y: Any, votes: Any, n_rows: int, classes: Any = None) -> tuple
             "Give labels of both classes, or write them as 1/0 or 'yes'/'no'."
         )
     return yes_no(target), NO_YES
+
+
+def warn_of_plain_scorer(y_has_columns: bool) -> None:
+    """Say why a scorer is about to fail, since a search would only report NaN."""
+    if y_has_columns and is_called_by("sklearn.metrics"):
+        warnings.warn(
+            "y has a column per predicate, but there is one decision per item, so scikit-learn's "
+            "own scorers fail and a search scores NaN. Leave scoring unset; or, for an active "
+            "classifier, use skcrowd.metrics.pool_fbeta with cv=PoolRepeats().",
+            stacklevel=3,
+        )
+
+
+def has_columns(y: Any) -> bool:
+    """Say whether `y` holds plain labels on several predicates."""
+    return find_votes(y) is None and np.ndim(y) == 2 and np.shape(y)[1] > 1
 
 
 def check_weights(sample_weight: Any, n_items: int) -> Array:

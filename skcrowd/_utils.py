@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from functools import reduce
+from inspect import currentframe
 from numbers import Integral
+from traceback import walk_stack
 from typing import Any, TypeAlias
 
 import narwhals as nw
@@ -85,6 +87,15 @@ def take_rows(X: Any, rows: Array) -> Any:
     if hasattr(X, "take") and not isinstance(X, np.ndarray):  # pandas and Arrow
         return X.take(rows)
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
+
+
+def is_called_by(package: str, function: str | None = None) -> bool:
+    """Say whether some function of a package, or the named one, is among the callers."""
+    return any(
+        frame.f_globals.get("__name__", "").startswith(package)
+        and function in (None, frame.f_code.co_name)
+        for frame, _ in walk_stack(currentframe())
+    )
 
 
 def preview(values: Any, limit: int = 5) -> str:

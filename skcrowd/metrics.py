@@ -208,8 +208,8 @@ def vote_log_likelihood(estimator: Any, X: Any, y: Any) -> float:
     final, X = _final_step(estimator, X)
     if not hasattr(final, "vote_log_likelihood"):
         raise TypeError(
-            f"{type(final).__name__} cannot score votes. Give plain labels as y and pass the "
-            "votes as fit(X, y, votes=votes)."
+            f"{type(final).__name__} cannot score votes. Use one of scikit-learn's scorers, with "
+            "plain labels as y and the votes in skcrowd.model_selection.WithVotes."
         )
     return final.vote_log_likelihood(X, y)
 

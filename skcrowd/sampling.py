@@ -73,8 +73,8 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("VotesSampler requires y to be passed, but the target y is None.")
         if find_votes(y) is None:
             raise TypeError(
-                f"VotesSampler needs Votes as y, got {type(y).__name__}. Call fit(X, votes), since "
-                "a pipeline cannot resample votes=. Plain labels need no wrapper."
+                f"VotesSampler needs Votes as y, got {type(y).__name__}. A pipeline cannot "
+                "resample votes=, so call fit(X, votes), or wrap it in model_selection.WithVotes."
             )
         (X,) = indexable(X)
         votes = check_votes(matched(X, y), X.shape[0] if hasattr(X, "shape") else len(X))

@@ -31,8 +31,8 @@ LAYERS = [
     ["hybrid", "_estimates"],
     ["policies", "crowds"],
     ["active"],
-    ["metrics", "model_selection", "sampling", "modal", "datasets", "io", "audit", "_streaming"],
-    ["cleaning"],
+    ["metrics", "sampling", "modal", "datasets", "io", "audit", "_streaming"],
+    ["cleaning", "model_selection"],
     ["_comparison", "paper"],
     ["plotting"],
     ["campaign"],
@@ -63,7 +63,7 @@ PUBLIC = {
         krippendorff_alpha make_vote_scorer pool_accuracy pool_fbeta pool_precision pool_recall
         pool_votes_per_item vote_log_likelihood""",
     "skcrowd.modal": "ActiveLearner",
-    "skcrowd.model_selection": "PoolRepeats cheapest_within",
+    "skcrowd.model_selection": "PoolRepeats WithVotes cheapest_within",
     "skcrowd.paper": "paper_classifier",
     "skcrowd.plotting": """CostQualityDisplay ProgressDisplay ReliabilityDisplay SwitchPointDisplay
         WorkerConfusionDisplay WorkerQualityDisplay""",

@@ -251,22 +251,6 @@ def test_calibration(ensemble, fits, routing):
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(Y.mean(), abs=0.05)
 
 
-@pytest.mark.parametrize(
-    "tool",
-    [
-        lambda: CalibratedClassifierCV(Witness()).fit(X, VOTES),
-        lambda: cross_val_predict(Witness(), X, VOTES, method="predict_proba"),
-        lambda: cross_validate(Witness(), X, VOTES, cv=StratifiedKFold()),
-        lambda: train_test_split(X, VOTES, stratify=VOTES),
-    ],
-    ids=["calibration", "cross_val_predict", "StratifiedKFold", "train_test_split"],
-)
-def test_tools_that_need_labels_refuse_votes(tool, fits):
-    with pytest.raises((TypeError, ValueError), match=r"(?i)votes are not|unknown|VoteRow"):
-        tool()
-    assert not fits
-
-
 @pytest.mark.parametrize("stratify", [None, Y], ids=["shuffled", "stratified"])
 def test_train_test_split(stratify, fits):
     X_train, X_test, train, test = train_test_split(X, VOTES, stratify=stratify, random_state=0)

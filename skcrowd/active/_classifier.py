@@ -15,7 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 from skcrowd._decision import with_questions
 from skcrowd._estimators import seeded
 from skcrowd._machine import allows_nan, check_features, fold_seed
-from skcrowd._targets import NO_YES, binary_target, check_votes, matched, no_votes, with_predicates
+from skcrowd._targets import (
+    NO_YES,
+    binary_target,
+    check_votes,
+    has_columns,
+    matched,
+    no_votes,
+    warn_of_plain_scorer,
+    with_predicates,
+)
 from skcrowd._terms import Goal, Team
 from skcrowd._utils import Array, Seed
 from skcrowd.active._base import BaseActive
@@ -254,7 +263,9 @@ class ActiveHybridClassifier(BaseActive):
         -------
         ndarray of shape (n_items, 2)
         """
-        return self.hybrid_.predict_proba(self._features(X))
+        proba = self.hybrid_.predict_proba(self._features(X))
+        warn_of_plain_scorer(self._y_has_columns)
+        return proba
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Screen `X` afresh with these settings, and return the F-beta of the result.
@@ -385,6 +396,7 @@ class ActiveHybridClassifier(BaseActive):
         run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
         self._run = Run(untrained, X, ledger, fold_seed(self.random_state), run_rng)
         self._hybrid, self.classes_, self.predicates_ = estimator, classes, predicates
+        self._y_has_columns = has_columns(y)
         if key is not None:
             self._rehearse(voters_for(self._conformed(key), self.crowd, team, rule, crowd_rng))
 

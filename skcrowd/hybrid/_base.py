@@ -22,8 +22,10 @@ from skcrowd._targets import (
     check_labelled,
     check_votes,
     find_votes,
+    has_columns,
     matched,
     no_votes,
+    warn_of_plain_scorer,
 )
 from skcrowd._terms import Goal, Rule, Team
 from skcrowd._utils import Array, Matrix, Seed, per_predicate, take_rows
@@ -41,6 +43,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
     __metadata_request__predict_proba: ClassVar = {"votes": True}
 
     _shared_error: ClassVar = SHARED_ERROR_IN_SCREENING
+    _y_has_columns = False
 
     classes_: Array
     estimator: Any
@@ -100,6 +103,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         ndarray of shape (n_items, 2)
         """
         proba = self._beliefs_about(X, votes).proba
+        warn_of_plain_scorer(self._y_has_columns)
         return np.column_stack([1 - proba, proba])
 
     def predict(self, X: Matrix, votes: Votes | None = None) -> Array:
@@ -228,6 +232,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         votes = with_questions(votes, predicates, self._rule)
         pool = Pool.of(X, votes.items, fold_seed(self.random_state))
         self._adopt(questions.fitted(pool, votes, AFRESH)[0], classes)
+        self._y_has_columns = has_columns(y)
         labelled = np.flatnonzero(votes.labelled)
         self._training: tuple[Any, Votes] = take_rows(X, labelled), votes[labelled]
         return self

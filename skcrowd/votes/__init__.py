@@ -2,7 +2,7 @@
 
 from skcrowd.votes._cells import fold, json_cell, unpack
 from skcrowd.votes._choices import EACH, spell_choices, split_choices
-from skcrowd.votes._container import READING, UNNAMED, VoteRow, Votes, join_by_item, on_rows
+from skcrowd.votes._container import READING, UNNAMED, Votes, join_by_item, on_rows
 from skcrowd.votes._encoding import (
     MISSING,
     NO,
@@ -19,5 +19,6 @@ from skcrowd.votes._encoding import (
     read_scores,
 )
 from skcrowd.votes._matching import check_positional, in_order_of, places_among
+from skcrowd.votes._rows import VoteRow
 
 __all__ = ["Votes"]

@@ -30,6 +30,7 @@ from skcrowd.votes._encoding import (
     warn_of_missing_as_text,
 )
 from skcrowd.votes._matching import are_row_numbers, places_among, unordered
+from skcrowd.votes._rows import VoteRow
 
 UNNAMED = "label"  # the name of the one predicate of a table that names none
 READING = "*"  # the predicate of an answer to the whole rule
@@ -544,20 +545,6 @@ class Votes:
         return (
             f"Votes({len(self)} items, {self.n_votes} votes, {len(self.workers)} workers, "
             f"{len(self.predicates)} predicates, {len(self.classes)} classes)"
-        )
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class VoteRow:
-    """One row of a `Votes` that has been converted to an array."""
-
-    source: Votes
-    row: int
-
-    def __lt__(self, other: object) -> bool:
-        raise TypeError(
-            "Votes are not class labels. Where a tool needs labels, give it plain labels as y "
-            "and pass the votes as fit(X, y, votes=votes)."
         )
 
 

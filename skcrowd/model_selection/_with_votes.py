@@ -1,0 +1,178 @@
+"""`WithVotes`: a classifier that takes plain labels, and looks its rows' votes up by id."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import check_consistent_length
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from skcrowd._estimators import steps_of
+from skcrowd._targets import check_votes, find_votes
+from skcrowd._utils import LOG_FLOOR, Array, as_pandas, preview, take_rows
+from skcrowd.sampling import VotesSampler
+from skcrowd.votes import MISSING, Votes, distinct, encode, lookup
+
+
+class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Train a pipeline on votes, inside any tool that needs one plain label per item.
+
+    Calibration, threshold tuning, stratified folds, scorers such as ``"f1"`` and halving searches
+    all see an ordinary classifier, ``fit(X, y)``. Whichever rows they hand it, it finds those rows'
+    votes by their ids, so nothing has to be routed.
+
+    Parameters
+    ----------
+    estimator : classifier, or a Pipeline of scikit-learn or imbalanced-learn
+        Its last step learns from the votes, and earlier transformers get `y`. A sampler drops or
+        repeats rows together with their votes, as in :class:`~skcrowd.sampling.VotesSampler`.
+    votes : Votes
+        A row for each item that `fit` may get, voted or not, in any order.
+    item : str, optional
+        The column of `X` that holds the item ids, which is then no feature. By default they are
+        the index of a pandas frame or series.
+
+    Attributes
+    ----------
+    estimator_ : the fitted copy of `estimator`
+    classes_ : ndarray of shape (n_classes,)
+        Sorted, as scikit-learn expects, even if the votes list them in another order.
+
+    See Also
+    --------
+    skcrowd.CrowdClassifier : Lets any classifier be that last step.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.calibration import CalibratedClassifierCV
+    >>> from sklearn.datasets import make_classification
+    >>> from skcrowd import CrowdLogisticRegression, VoteAggregator
+    >>> from skcrowd.crowds import SimulatedCrowd
+    >>> from skcrowd.model_selection import WithVotes
+    >>> X, y = make_classification(300, random_state=0)
+    >>> votes = SimulatedCrowd(0.85, n_workers=10).sample(y, random_state=0)
+    >>> X, labels = pd.DataFrame(X, index=votes.items), VoteAggregator().fit(votes).predict(votes)
+    >>> model = CalibratedClassifierCV(WithVotes(CrowdLogisticRegression(), votes), cv=3)
+    >>> bool(model.fit(X, labels).score(X, y) > 0.85)
+    True
+    """
+
+    def __init__(self, estimator: Any, votes: Votes, *, item: str | None = None) -> None:
+        self.estimator = estimator
+        self.votes = votes
+        self.item = item
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit each step, the last one to these rows' votes.
+
+        Parameters
+        ----------
+        X : DataFrame or Series
+            With the item ids, as its index or in the column `item`.
+        y : array-like of shape (n_items,)
+            Trusted or aggregated labels. The last step never sees them.
+
+        Returns
+        -------
+        self
+        """
+        if find_votes(y) is not None:
+            raise TypeError("WithVotes has the votes already, so y must be plain labels.")
+        check_consistent_length(X, y)
+        votes, X, estimator = self._votes_on(X), self._features(X), clone(self.estimator)
+        *steps, last = steps_of(estimator)
+        if not has_fit_parameter(last, "votes"):
+            raise TypeError(
+                f"The last step, {last!r}, cannot learn from votes. Wrap a plain classifier in "
+                "CrowdClassifier, and put calibration and searches around WithVotes."
+            )
+        labels = as_pandas(y)
+        for step in steps:
+            if hasattr(step, "fit_resample"):
+                sampler = step if isinstance(step, VotesSampler) else VotesSampler(step)
+                X, votes = sampler.fit_resample(X, votes)
+                labels = take_rows(labels, sampler.sample_indices_)
+            elif step not in (None, "passthrough"):
+                X = step.fit_transform(X, labels)
+        last.fit(X, votes=votes)
+        if np.ndim(last.predict(take_rows(X, np.arange(1)))) > 1:
+            raise ValueError(
+                f"{type(last).__name__} predicts each of {preview(votes.predicates)}, but y has "
+                "one label per item. Give votes.select(predicate), or end with a hybrid classifier."
+            )
+        encode(np.ravel(labels), "label in y", last.classes_)
+        self.estimator_, self.classes_ = estimator, np.sort(last.classes_)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return the class of each row, from its features alone.
+
+        Parameters
+        ----------
+        X : DataFrame or Series
+            It needs no ids, and no votes are looked up.
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+        """
+        check_is_fitted(self)
+        return self.estimator_.predict(self._features(X))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class, from the features alone.
+
+        Parameters
+        ----------
+        X : DataFrame or Series
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes)
+        """
+        check_is_fitted(self)
+        columns = np.argsort(self.estimator_.classes_)
+        return self.estimator_.predict_proba(self._features(X))[:, columns]
+
+    def decision_function(self, X: Any) -> Array:
+        """Return the log-probabilities or, for two classes, the log-odds. Calibration fits these.
+
+        Parameters
+        ----------
+        X : DataFrame or Series
+
+        Returns
+        -------
+        ndarray of shape (n_items,) or (n_items, n_classes)
+        """
+        logs = np.log(self.predict_proba(X).clip(np.exp(LOG_FLOOR)))
+        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+
+    def _features(self, X: Any) -> Any:
+        if self.item is None:
+            return X
+        return nw.from_native(X, eager_only=True).drop(self.item, strict=False).to_native()
+
+    def _votes_on(self, X: Any) -> Votes:
+        votes, table = check_votes(self.votes), as_pandas(X)
+        if self.item is not None and self.item in getattr(table, "columns", []):
+            ids = table[self.item].to_numpy()
+        elif self.item is None and isinstance(X, pd.DataFrame | pd.Series):
+            ids = X.index.to_flat_index().to_numpy()
+        else:
+            raise ValueError(
+                "WithVotes needs the item ids of X: the index of a pandas frame, as in "
+                f"pd.DataFrame(X, index=ids), or a column that item= names; got item={self.item!r}."
+            )
+        rows = lookup(ids, distinct(votes.items, "item"))
+        if (rows == MISSING).any():
+            raise ValueError(
+                f"X has the item {preview(ids[rows == MISSING])}, but those of the votes are like "
+                f"{preview(votes.items, 3)}. Index X by item id, and build the votes with "
+                "items=X.index."
+            )
+        return replace(votes[rows], items_given=np.True_)

@@ -1,0 +1,38 @@
+"""What `Votes` turn into in an array, and the error for a tool that takes that for labels."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from skcrowd._utils import is_called_by
+
+if TYPE_CHECKING:
+    from skcrowd.votes._container import Votes
+
+NOT_LABELS = (
+    "Votes are not class labels, and this tool or scorer needs one label per item. Give it "
+    "skcrowd.model_selection.WithVotes(model, votes) as the estimator, and plain labels as y, such "
+    "as VoteAggregator().fit(votes).predict(votes). To search on votes alone, leave scoring unset."
+)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class VoteRow:
+    """One row of a `Votes` that has been converted to an array."""
+
+    source: Votes
+    row: int
+
+    def __lt__(self, other: object) -> bool:
+        raise ValueError(NOT_LABELS)  # scikit-learn's encoders would replace a TypeError
+
+    def __getattr__(self, name: str) -> Any:
+        # scikit-learn's `type_of_target` probes the first label, and says "unknown". That suits
+        # `check_cv`, which falls back on plain folds. Any other caller would fail and not say why.
+        frame = inspect.currentframe()
+        caller = frame.f_back.f_code.co_name if frame and frame.f_back else None
+        if caller == "type_of_target" and not is_called_by("sklearn.model_selection", "check_cv"):
+            raise ValueError(NOT_LABELS)
+        raise AttributeError(name)
