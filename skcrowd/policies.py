@@ -163,8 +163,7 @@ class FixedSwitch(Policy):
     Parameters
     ----------
     switch_point : float, default=0.03
-        The share to spend on learning. Little is needed where votes are bought by value, since
-        those teach the machines too; the paper's Shortest Run does well at about 0.2.
+        The share to spend on learning. See :doc:`/planning` for when it matters.
     share_of : {"budget", "items"}, default="budget"
 
     Examples
