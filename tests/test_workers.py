@@ -148,3 +148,14 @@ def test_thousands_of_votes_on_an_item_stay_finite():
 def test_bad_settings_are_named(setting, message):
     with pytest.raises(ValueError, match=message):
         VoteAggregator(setting).fit(Votes.from_wide([[0, 1], [1, 1]]))
+
+
+def test_a_judge_with_scores_is_reported_as_gold_on_every_item_shows_her():
+    rng = np.random.default_rng(0)
+    truth = (rng.random(1500) < 0.15).astype(int)
+    score = 1 / (1 + np.exp(-(1.5 * truth - 0.75 + rng.normal(scale=0.5, size=1500))))  # hesitant
+    table = {"item": range(1500), "worker": "judge", "p": score}
+    report = VoteAggregator().fit(Votes.from_long(table, score="p", gold=truth)).worker_report()
+    assert report.loc["judge", "accuracy"] == pytest.approx(
+        np.mean((score > 0.5) == truth), abs=0.003
+    )
