@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_predict
 
 from benchmarks.harness import has_held, paired
 from skcrowd import ActiveCrowdClassifier, Votes
-from skcrowd.metrics import class_shares, evaluate
+from skcrowd.metrics import class_shares, evaluate, mean_grade
 from skcrowd.workers import Worker
 
 POOLS = ["appendicitis", "protonbeam", "babe", "cebab_stars", "bicarbonate_models"]
@@ -45,8 +45,8 @@ def independent_votes(pool):
     return table[~table["worker"].astype(str).str.fullmatch(MAKERS_OF_THE_TRUTH)]
 
 
-def from_sample(table, y, predicted, n_gold, seed):
-    """Judge `class_shares` and `evaluate` on one sample of gold labels."""
+def from_sample(table, y, predicted, baseline, by, n_gold, seed):
+    """Judge every kind of figure on one sample of gold labels."""
     rows = np.random.default_rng(seed).choice(len(y), n_gold, replace=False)
     gold = dict(zip(rows, y[rows], strict=True))
     votes = Votes.from_long(table, items=range(len(y)), classes=np.unique(y), gold=gold)
@@ -54,13 +54,25 @@ def from_sample(table, y, predicted, n_gold, seed):
     if len(votes.classes) == 2:
         metrics |= {"precision": precision_score, "recall": recall_score, "f1": f1_score}
     scores = {name: metric(y, predicted) for name, metric in metrics.items()}
-    return judged_shares(class_shares(votes), y) + judged(evaluate(votes, predicted), scores)
+    gains = {name: scores[name] - metric(y, baseline) for name, metric in metrics.items()}
+    in_groups = pd.crosstab(by, y, normalize="index").stack()
+    rows = judged_shares(class_shares(votes), y) + judged(evaluate(votes, predicted), scores)
+    rows += judged(class_shares(votes, by=by), in_groups, "shares by group")
+    rows += judged(
+        evaluate(votes, predicted, baseline=baseline).add_suffix(" gain", axis=0),
+        pd.Series(gains).add_suffix(" gain"),
+    )
+    if len(votes.classes) > 2:
+        rows += judged(mean_grade(votes), {"mean": y.mean()}, "mean grade")
+    return rows
 
 
 def from_votes(pool):
     """Judge the intervals with votes and gold labels, and with either alone."""
     y, table = pool.y, independent_votes(pool)
     predicted = cross_val_predict(LogisticRegression(class_weight="balanced"), pool.words, y)
+    baseline = cross_val_predict(LogisticRegression(C=30, class_weight="balanced"), pool.words, y)
+    by = pd.qcut(pd.Series(pool.texts).str.len().rank(method="first"), 4, labels=False).to_numpy()
     one_each = table.sample(frac=1, random_state=0).groupby("item").head(1)
     trials = {
         "Votes and 200 gold labels": [(table, N_TRUE_LABELS)] * N_SAMPLES,
@@ -71,7 +83,7 @@ def from_votes(pool):
         {"case": case} | row
         for case, givens in trials.items()
         for seed, (given, n_gold) in enumerate(givens)
-        for row in from_sample(given, y, predicted, n_gold, seed)
+        for row in from_sample(given, y, predicted, baseline, by, n_gold, seed)
     ]
 
 
@@ -110,7 +122,7 @@ def intervals(bench):
     of_runs = bench.run(from_run, pool=pools, case=case, seed=bench.seeds(3))
     trials = pd.concat([bench.run(from_votes, pool=pools), of_runs])
     by_pool = trials.groupby(["case", "figure", "pool"], sort=False)[["held", "width"]].mean()
-    held, width = (by_pool.pivot_table(each, "case", "figure", sort=False) for each in by_pool)
+    held, width = (by_pool.pivot_table(each, "figure", "case", sort=False) for each in by_pool)
     yield "Held / width", paired(held.map("{:.0%}".format, na_action="ignore"), width)
     runs = bench.run(with_hidden_positives, hidden=[0, 0.1, 0.25], seed=range(20))
     by_share = runs.groupby("hidden")

@@ -198,15 +198,22 @@ def as_grades(votes: Votes, y: Any = None) -> Votes:
     classes = votes.classes.tolist()
     if len(classes) < 3 or not any(isinstance(name, str) for name in classes):
         return votes
-    numbers = [re.search(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)?", str(name)) for name in classes]
-    grades = [float(number[0].replace(",", ".")) for number in numbers if number]
-    if len(set(grades)) < len(classes):
+    grades = numbers_in(votes.classes)
+    if np.isnan(grades).any() or len(set(grades)) < len(classes):
         raise ValueError(
             f"Grades need an order, and none was given for {preview(classes, 10)}. List them from "
             "lowest to highest as classes= when you build the Votes, or make the labels an "
             "ordered pandas Categorical."
         )
     return with_classes(votes, votes.classes[np.argsort(grades)])
+
+
+def numbers_in(classes: Array) -> Array:
+    """Return the first number that each label holds, as "4 stars" does, or else NaN."""
+    if classes.dtype.kind in "biuf":
+        return classes.astype(float)
+    found = [re.search(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)?", str(name)) for name in classes]
+    return np.array([float(each[0].replace(",", ".")) if each else np.nan for each in found])
 
 
 def with_predicates(votes: Votes, predicates: Any) -> Votes:

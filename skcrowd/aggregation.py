@@ -18,7 +18,7 @@ from skcrowd._machine import LEAST_PROBABILITY
 from skcrowd._model import FURTHER, KNOWN_PRIOR, PROBABILITIES, LatentClassModel, Window
 from skcrowd._targets import as_grades, check_labelled, check_votes, with_classes, with_predicates
 from skcrowd._utils import Array, last_sum, normalize, preview
-from skcrowd.votes import Votes, distinct, in_order_of, lookup
+from skcrowd.votes import Votes, distinct, in_class_order, in_order_of, lookup
 from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 
 __all__ = ["VoteAggregator"]
@@ -331,19 +331,12 @@ def _warn_of_row_numbers(earlier: Votes, later: Votes) -> None:
         )
 
 
-def _in_class_order(table: Any, classes: Array) -> Any:
-    """Order a frame's columns as the classes, if it names them, as they are or as text."""
-    columns = {str(name): name for name in getattr(table, "columns", [])}
-    names = [str(name) for name in classes.tolist()]
-    return table[[columns[name] for name in names]] if set(columns) == set(names) else table
-
-
 def _scores(prior: Any, votes: Votes) -> list[Array | None]:
     """Return the logits of another model's probabilities, for each predicate."""
     if prior is None:
         return [None] * len(votes.predicates)
     tables = [prior] if len(votes.predicates) == 1 else prior
-    tables = [_in_class_order(in_order_of(votes, each, "prior"), votes.classes) for each in tables]
+    tables = [in_class_order(in_order_of(votes, each, "prior"), votes.classes) for each in tables]
     proba, n_classes = np.array(tables, dtype=float), len(votes.classes)
     if proba.shape != (len(votes.predicates), len(votes), n_classes):
         raise ValueError(

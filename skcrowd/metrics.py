@@ -11,7 +11,14 @@ from typing import Any
 from sklearn.metrics import accuracy_score, fbeta_score, precision_score, recall_score
 
 from skcrowd._agreement import cohen_kappa, fleiss_kappa, krippendorff_alpha
-from skcrowd._estimates import class_shares, evaluate, gold_size, make_vote_scorer
+from skcrowd._estimates import (
+    class_shares,
+    corrected_outcomes,
+    evaluate,
+    gold_size,
+    make_vote_scorer,
+    mean_grade,
+)
 from skcrowd._estimators import steps_of
 from skcrowd._targets import matched
 from skcrowd._utils import Array
@@ -26,11 +33,13 @@ from skcrowd.active import (
 __all__ = [
     "class_shares",
     "cohen_kappa",
+    "corrected_outcomes",
     "evaluate",
     "fleiss_kappa",
     "gold_size",
     "krippendorff_alpha",
     "make_vote_scorer",
+    "mean_grade",
     "pool_accuracy",
     "pool_fbeta",
     "pool_precision",

@@ -59,9 +59,9 @@ PUBLIC = {
     "skcrowd.linear_model": "CrowdLogisticRegression",
     "skcrowd.llm": "LanguageModel",
     "skcrowd.meta": "CrowdClassifier",
-    "skcrowd.metrics": """class_shares cohen_kappa evaluate fleiss_kappa gold_size
-        krippendorff_alpha make_vote_scorer pool_accuracy pool_fbeta pool_precision pool_recall
-        pool_votes_per_item vote_log_likelihood""",
+    "skcrowd.metrics": """class_shares cohen_kappa corrected_outcomes evaluate fleiss_kappa
+        gold_size krippendorff_alpha make_vote_scorer mean_grade pool_accuracy pool_fbeta
+        pool_precision pool_recall pool_votes_per_item vote_log_likelihood""",
     "skcrowd.modal": "ActiveLearner",
     "skcrowd.model_selection": "PoolRepeats WithVotes cheapest_within",
     "skcrowd.paper": "paper_classifier",

@@ -1,27 +1,29 @@
-"""Class shares and a classifier's scores from votes, and the gold labels that they need."""
+"""Class shares, a classifier's scores and mean grades, and the gold labels that they need."""
 
+import warnings
 from bisect import bisect_left
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import get_config
-from sklearn.metrics import make_scorer
 
-from skcrowd._estimates._intervals import figure_table
-from skcrowd._estimates._predictions import positive_code, prediction_codes
-from skcrowd._estimates._question import Figure, Question
-from skcrowd._targets import check_votes, find_votes
+from skcrowd._estimates._formulas import gains, is_paired, mean_gain, mean_of, scores, shares
+from skcrowd._estimates._inputs import grade_values, groups_of, positive_code, prediction_codes
+from skcrowd._estimates._intervals import Figure
+from skcrowd._estimates._question import Question
+from skcrowd._targets import check_votes, with_classes, with_predicates
 from skcrowd._terms import check_confidence
 from skcrowd._utils import preview
-from skcrowd.votes import Votes
+from skcrowd.votes import Votes, distinct, encode, lookup
 
-METRICS = ("accuracy", "precision", "recall", "f1")
+UNPAIRED = (
+    "The votes and the baseline have gold labels on different items, so the difference is not "
+    "paired, and its interval is wider than it need be. Label both answers to each sampled item."
+)
 
 
-def class_shares(votes: Votes, confidence: float = 0.9) -> pd.DataFrame:
+def class_shares(votes: Votes, confidence: float = 0.9, *, by: Any = None) -> pd.DataFrame:
     """Estimate the share of the items that is truly in each class.
 
     The gold labels among the votes are taken for a simple random sample of the items. With them
@@ -33,12 +35,19 @@ def class_shares(votes: Votes, confidence: float = 0.9) -> pd.DataFrame:
     votes : Votes
         A row for each item of the pool, voted or not.
     confidence : float, default=0.9
+    by : array-like, Series, mapping or DataFrame, optional
+        Each item's group, or several columns of them. Each group is estimated from its own gold
+        labels. A pandas object or a dict is matched by item id.
 
     Returns
     -------
     DataFrame
-        A row per class, and per predicate if there are several, with its `estimate` and the `lower`
-        and `upper` ends of an interval.
+        A row per class, within each group and each of several predicates, with its `estimate` and
+        the `lower` and `upper` ends of an interval.
+
+    See Also
+    --------
+    corrected_outcomes : The numbers per item that these are the means of.
 
     References
     ----------
@@ -55,11 +64,17 @@ def class_shares(votes: Votes, confidence: float = 0.9) -> pd.DataFrame:
     >>> class_shares(Votes.from_wide({"model": said}, gold=gold)).round(2).loc["spam"].tolist()
     [0.3, 0.27, 0.33]
     """
-    return _intervals(_figures(check_votes(votes)), confidence)
+    return _intervals(_figures(check_votes(votes), by), confidence)
 
 
 def evaluate(
-    votes: Votes, y_pred: Any, confidence: float = 0.9, *, pos_label: Any = None
+    votes: Votes,
+    y_pred: Any,
+    confidence: float = 0.9,
+    *,
+    pos_label: Any = None,
+    baseline: Any = None,
+    by: Any = None,
 ) -> pd.DataFrame:
     """Estimate how well any classifier's predictions agree with the truth behind noisy votes.
 
@@ -74,13 +89,19 @@ def evaluate(
     pos_label : label, optional
         The class to find. Of two, by default the one that says yes, such as 1, True or "include";
         or else, with a warning, the second.
+    baseline : array-like, optional
+        Another classifier's predictions, in any form of `y_pred`. Each figure is then the paired
+        difference, that of `y_pred` less that of `baseline`.
+    by : array-like, Series, mapping or DataFrame, optional
+        Each item's group, or several columns of them. Each group is estimated from its own gold
+        labels. A pandas object or a dict is matched by item id.
 
     Returns
     -------
     DataFrame
         The `estimate`, `lower` and `upper` of the accuracy and, with two classes or a `pos_label`,
-        of precision, recall and f1; by predicate if there are several. A ratio of nothing, such as
-        the precision of no positive predictions, is NaN.
+        of precision, recall and f1; by group, and by predicate if there are several. A ratio of
+        nothing, such as the precision of no positive predictions, is NaN.
 
     Examples
     --------
@@ -91,10 +112,84 @@ def evaluate(
     >>> votes = Votes.from_wide({"model": said}, gold=gold)
     >>> evaluate(votes, y_pred).round(2).loc["recall"].tolist()
     [0.83, 0.78, 0.89]
+    >>> evaluate(votes, y_pred, baseline=said).round(2).loc["accuracy"].tolist()
+    [0.05, 0.01, 0.08]
     """
     if y_pred is None:
         raise TypeError("y_pred must hold a label for each item; got None.")
-    return _intervals(_figures(check_votes(votes), y_pred, pos_label), confidence)
+    return _intervals(_figures(check_votes(votes), by, y_pred, baseline, pos_label), confidence)
+
+
+def mean_grade(
+    votes: Votes,
+    confidence: float = 0.9,
+    *,
+    grades: Any = None,
+    baseline: Votes | None = None,
+    by: Any = None,
+) -> pd.DataFrame:
+    """Estimate the mean of the items' true grades, from fallible judges' grades.
+
+    Gold labels count as in :func:`class_shares`. With labels that say yes or no, this is a pass
+    rate.
+
+    Parameters
+    ----------
+    votes : Votes
+        Its `classes` should cover the whole scale.
+    confidence : float, default=0.9
+    grades : mapping, optional
+        The number that each class stands for. By default the number in its name, or 1 for yes.
+    baseline : Votes, optional
+        The grades of another system's answers to the same items. The figure is then the difference
+        from its mean. That is paired, and narrower, if the same items have gold labels in both.
+    by : array-like, Series, mapping or DataFrame, optional
+        Each item's group, or several columns of them. Each group is estimated from its own gold
+        labels. A pandas object or a dict is matched by item id.
+
+    Returns
+    -------
+    DataFrame
+        The `estimate`, `lower` and `upper` of the mean: in one row, or by group and predicate.
+
+    See Also
+    --------
+    class_shares : The whole distribution of the grades.
+
+    Examples
+    --------
+    A judge gives a 5 to a quarter of the answers that deserve a 4.
+
+    >>> from skcrowd import Votes
+    >>> from skcrowd.metrics import mean_grade
+    >>> said, truth = [2] * 200 + [4] * 600 + [5] * 200, [2] * 200 + [4] * 800
+    >>> gold = {item: truth[item] for item in range(0, 1000, 10)}
+    >>> mean_grade(Votes.from_wide({"judge": said}, gold=gold)).round(2).loc["mean"].tolist()
+    [3.6, 3.53, 3.66]
+    """
+    votes = check_votes(votes)
+    if baseline is not None:
+        baseline = _on_the_items_of(votes, check_votes(baseline))
+        _, classes = encode([*votes.classes.tolist(), *baseline.classes.tolist()], "label")
+        if set(baseline.classes.tolist()) != set(votes.classes.tolist()):
+            votes = with_classes(votes, classes)
+        baseline = with_classes(baseline, votes.classes)
+    values, (levels, groups) = grade_values(grades, votes.classes), groups_of(by, votes)
+    figures: dict[tuple[Any, ...], Figure] = {}
+    for column, predicate in enumerate(votes.predicates.tolist()):
+        question = Question.of(votes.select(predicate))
+        if baseline is None:
+            parts = [mean_of(question[rows], values) for rows in groups.values()]
+        else:
+            other = Question.of(baseline.select(baseline.predicates[column]))
+            if not is_paired(question, other):
+                warnings.warn(UNPAIRED, stacklevel=2)
+            parts = [mean_gain(question[rows], other[rows], values) for rows in groups.values()]
+        figures |= {
+            (predicate, *key, "mean"): each for key, each in zip(groups, parts, strict=True)
+        }
+    table = _intervals(_listed(figures, [*levels, "metric"], votes), confidence)
+    return table.droplevel(-1) if table.index.nlevels > 1 else table
 
 
 def gold_size(
@@ -104,6 +199,8 @@ def gold_size(
     *,
     y_pred: Any = None,
     pos_label: Any = None,
+    baseline: Any = None,
+    by: Any = None,
 ) -> pd.Series:
     """Say about how many random gold labels in all would narrow each interval to a width.
 
@@ -116,8 +213,10 @@ def gold_size(
     width : float
         From the lower end to the upper: 0.04 for about two points either way.
     confidence : float, default=0.9
-    y_pred, pos_label : optional
-        Plan for :func:`evaluate`, and not for :func:`class_shares`.
+    y_pred, pos_label, baseline : optional
+        Plan for :func:`evaluate` with these, and not for :func:`class_shares`.
+    by : array-like, Series, mapping or DataFrame, optional
+        Plan for each of these groups. The number is still that of a sample of the whole pool.
 
     Returns
     -------
@@ -139,91 +238,59 @@ def gold_size(
     votes = check_votes(votes)
 
     def is_enough(figure: Figure, n_gold: int) -> bool:
-        _, lower, upper = figure(lambda c: c.planned(n_gold / len(votes)).interval(confidence))
+        _, lower, upper = figure.interval(confidence, gold_share=n_gold / len(votes))
         return not upper - lower > width
 
     sizes = range(1, len(votes))
-    figures = _figures(votes, y_pred, pos_label)
+    figures = _figures(votes, by, y_pred, baseline, pos_label)
     needed = figures.map(lambda each: 1 + bisect_left(sizes, True, key=partial(is_enough, each)))
     return needed.rename("n_gold")
 
 
-def make_vote_scorer(metric: str = "accuracy", *, pos_label: Any = None) -> Callable[..., float]:
-    """Make a scorer that gives :func:`evaluate`'s estimate on the held-out votes.
-
-    Give the search `Votes` as `y`, and wrap a plain classifier in :class:`~skcrowd.CrowdClassifier`
-    so that it can learn from them. Or, with metadata routing enabled, train it on plain labels as
-    `y`, and pass ``votes=`` to the search's ``fit`` for the scorer.
-
-    Parameters
-    ----------
-    metric : {"accuracy", "precision", "recall", "f1"}, default="accuracy"
-        With several predicates the score is its mean. A ratio of nothing scores 0.
-    pos_label : label, optional
-        As for :func:`evaluate`.
-
-    Returns
-    -------
-    callable
-
-    Examples
-    --------
-    >>> from sklearn.datasets import make_moons
-    >>> from sklearn.model_selection import GridSearchCV
-    >>> from sklearn.tree import DecisionTreeClassifier
-    >>> from skcrowd import CrowdClassifier
-    >>> from skcrowd.crowds import SimulatedCrowd
-    >>> from skcrowd.metrics import make_vote_scorer
-    >>> X, y = make_moons(400, noise=0.1, random_state=0)
-    >>> votes = SimulatedCrowd(0.9).sample(y, random_state=0)
-    >>> model = CrowdClassifier(DecisionTreeClassifier(), random_state=0)
-    >>> grid = {"estimator__max_depth": [1, 5]}
-    >>> GridSearchCV(model, grid, scoring=make_vote_scorer("f1"), cv=2).fit(X, votes).best_params_
-    {'estimator__max_depth': 5}
-    """
-    if metric not in METRICS:
-        raise ValueError(f"metric must be one of {preview(METRICS)}; got {metric!r}.")
-    scorer = make_scorer(estimated_score, metric=metric, positive=pos_label)
-    is_routed = get_config()["enable_metadata_routing"]
-    return scorer.set_score_request(votes=True) if is_routed else scorer
-
-
-def estimated_score(
-    y: Any, y_pred: Any, *, metric: str, positive: Any, votes: Votes | None = None
-) -> float:
-    """Return one of `evaluate`'s estimates, from `votes` if given and else from `y`."""
-    if votes is None and find_votes(y) is None:
-        raise TypeError(
-            "This scorer needs Votes. Give them as y; or enable metadata routing before the scorer "
-            "is made, and pass them as votes=."
-        )
-    votes = check_votes(y if votes is None else votes)
-    if metric == "accuracy" and len(votes.classes) == 2:
-        positive = votes.classes[1]  # either gives the same accuracy
-    elif metric != "accuracy" and positive is None and len(votes.classes) != 2:
-        raise ValueError(f"{metric} needs a pos_label, one of {preview(votes.classes)}.")
-    estimates = evaluate(votes, y_pred, pos_label=positive)["estimate"].fillna(0)
-    return float(estimates[estimates.index.get_level_values("metric") == metric].mean())
-
-
-def _figures(votes: Votes, y_pred: Any = None, pos_label: Any = None) -> pd.Series:
-    """List the shares of the classes, or else the scores of predictions, for each predicate."""
-    predicates = votes.predicates.tolist()
-    selected = map(votes.select, predicates)
-    if y_pred is None:
-        level, figures = "class", [Question(part).shares() for part in selected]
-    else:
-        codes, positive = prediction_codes(y_pred, votes), positive_code(votes.classes, pos_label)
-        pairs = zip(selected, codes.T, strict=True)
-        level, figures = "metric", [Question(*pair).scores(positive) for pair in pairs]
-    parts = [
-        pd.Series(list(each.values()), pd.Index(list(each), name=level, tupleize_cols=False))
-        for each in figures
+def _figures(
+    votes: Votes, by: Any, y_pred: Any = None, baseline: Any = None, pos_label: Any = None
+) -> pd.Series:
+    """List the shares of the classes, or else the scores of predictions, or their gains."""
+    if y_pred is None and baseline is not None:
+        raise TypeError("Got a baseline, but no y_pred to compare with it.")
+    given = {"y_pred": y_pred, "baseline": baseline}
+    codes = [
+        prediction_codes(each, votes, name) for name, each in given.items() if each is not None
     ]
-    return parts[0] if len(parts) == 1 else pd.concat(parts, keys=predicates, names=["predicate"])
+    positive = positive_code(votes.classes, pos_label) if codes else None
+    levels, groups = groups_of(by, votes)
+    figures: dict[tuple[Any, ...], Figure] = {}
+    for column, predicate in enumerate(votes.predicates.tolist()):
+        question = Question.of(votes.select(predicate), [each[:, column] for each in codes])
+        for group, rows in groups.items():
+            if y_pred is None:
+                named = dict(zip(votes.classes.tolist(), shares(question[rows]), strict=True))
+            else:
+                named = (scores if baseline is None else gains)(question[rows], positive)
+            figures |= {(predicate, *group, name): each for name, each in named.items()}
+    return _listed(figures, [*levels, "class" if y_pred is None else "metric"], votes)
+
+
+def _listed(figures: dict[tuple[Any, ...], Figure], levels: list[Any], votes: Votes) -> pd.Series:
+    index = pd.MultiIndex.from_tuples(figures, names=["predicate", *levels])
+    index = index.droplevel(0) if len(votes.predicates) == 1 else index
+    return pd.Series(list(figures.values()), index)
 
 
 def _intervals(figures: pd.Series, confidence: float) -> pd.DataFrame:
     check_confidence(confidence)
-    rows = [figure(lambda count: count.interval(confidence)) for figure in figures]
-    return figure_table(np.clip(rows, 0, 1), figures.index)
+    rows = [figure.interval(confidence) for figure in figures]
+    return pd.DataFrame(rows, index=figures.index, columns=["estimate", "lower", "upper"])
+
+
+def _on_the_items_of(votes: Votes, baseline: Votes) -> Votes:
+    if len(baseline.predicates) > 1 or len(votes.predicates) > 1:
+        baseline = with_predicates(baseline, votes.predicates)
+    if np.array_equal(baseline.items, votes.items):
+        return baseline
+    if unpaired := pd.Index(votes.items).symmetric_difference(baseline.items, sort=False).tolist():
+        raise ValueError(
+            f"Item {preview(unpaired)} is not in both the votes and the baseline. Give the two "
+            "systems' answers to one prompt the same id, and build both with the same items=."
+        )
+    return baseline[lookup(votes.items, distinct(baseline.items, "item"))]

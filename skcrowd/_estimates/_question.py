@@ -1,26 +1,20 @@
-"""The votes and gold labels on one predicate, and the figures that can be counted from them."""
+"""The votes and gold labels on one predicate, and the outcomes that can be counted from them."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, TypeAlias
+from typing import Self
 
 import numpy as np
 
-from skcrowd._estimates._intervals import difference, fraction
 from skcrowd._estimates._model_based import count_interval, count_variance
 from skcrowd._estimates._prediction_powered import Count
-from skcrowd._utils import Array, normalize
+from skcrowd._utils import Array
 from skcrowd.aggregation import VoteAggregator
 from skcrowd.votes import MISSING, UNNAMED, Votes, answer_codes
 
 # Without gold labels a prediction starts with this weight, which the votes then calibrate. Where it
 # differs from them, nobody knows who is right, for about this share of the items.
 TRUST, DISPUTED_SHARE = 0.8, 0.5
-
-# A figure gives its interval, once it is told how to bound each count that it is made of.
-Bound: TypeAlias = Callable[[Count], Array]
-Figure: TypeAlias = Callable[[Bound], Array]
 
 
 @dataclass(frozen=True)
@@ -35,75 +29,69 @@ class ModelCount(Count):
         return count_interval(moments[0], moments[1], self.n_items, confidence)[:, 0]
 
 
+@dataclass(frozen=True)
 class Question:
-    """One predicate's gold labels, and guesses at every item's class that saw none of them."""
+    """Some items' gold labels, and guesses at their classes that saw none of those."""
 
-    def __init__(self, votes: Votes, predicted: Array | None = None) -> None:
+    gold: Array
+    guesses: Array  # by item, class and source
+    predicted: Array  # by item and classifier
+    has_sample: bool  # whether any item of the whole pool has a gold label
+
+    @classmethod
+    def of(cls, votes: Votes, predictions: Sequence[Array] = ()) -> Self:
+        """Guess from the votes on one predicate."""
         if not votes.labelled.any():
             (name,) = votes.predicates.tolist()
             about = "" if name == UNNAMED else f" on {name!r}"
             raise ValueError(f"There are neither votes nor gold labels{about} to estimate from.")
-        self.classes, self.gold, self.predicted = votes.classes, votes.gold_codes[:, 0], predicted
-        self.is_gold, prior = self.gold != MISSING, None
+        gold, prior = votes.gold_codes[:, 0], None
+        predicted = np.array(predictions, dtype=np.intp).reshape(-1, len(votes)).T
+        has_sample = bool((gold != MISSING).any())
         # With nothing to check them by, predictions are evidence too. Otherwise every doubt that
         # the votes leave would count against the classifier.
-        if predicted is not None and not self.is_gold.any():
-            prior = np.full((len(votes), len(self.classes)), (1 - TRUST) / len(self.classes))
-            prior[np.arange(len(votes)), predicted] += TRUST
-        without_gold = replace(votes, gold_codes=np.full_like(votes.gold_codes, MISSING))
-        self.guesses = _guesses(without_gold, prior)
+        if predicted.size and not has_sample:
+            said = (predicted[..., None] == np.arange(len(votes.classes))).mean(axis=1)
+            prior = TRUST * said + (1 - TRUST) / len(votes.classes)
+        without_gold = np.full_like(votes.gold_codes, MISSING)
+        guesses = _guesses(replace(votes, gold_codes=without_gold, items_given=np.True_), prior)
+        return cls(gold, guesses, predicted, has_sample)
 
-    def shares(self) -> dict[Any, Figure]:
-        """Return the share of each class."""
-        n_items = len(self.gold)
-        counts = [self._count(np.full(n_items, code)) for code in range(len(self.classes))]
-        # Each class is tuned on its own, so their estimates are scaled to fill the pool.
-        found, total = np.transpose([(count.n_found, count.estimate) for count in counts])
-        total = found + (n_items - found.sum()) * normalize((total - found).clip(1e-300))
-        return {
-            name: partial(_rate, replace(count, estimate=estimate))
-            for name, count, estimate in zip(self.classes.tolist(), counts, total, strict=True)
-        }
+    def __len__(self) -> int:
+        return len(self.gold)
 
-    def scores(self, positive: int | None) -> dict[Any, Figure]:
-        """Return the accuracy of the predictions and, given a positive class, how they find it."""
-        assert self.predicted is not None
-        figures: dict[Any, Figure] = {"accuracy": partial(_rate, self._count(self.predicted))}
-        if positive is None:
-            return figures
-        # The items predicted to be positive, and the others, are two strata with a sample each.
-        label, is_chosen = np.full(len(self.gold), positive), self.predicted == positive
-        hits, misses = self._count(label, is_chosen), self._count(label, ~is_chosen)
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(
+            self.gold[rows], self.guesses[rows], self.predicted[rows], self.has_sample
+        )
 
-        def accuracy(bound: Bound) -> Array:
-            return (difference(bound(hits), bound(misses)) + misses.n_items) / len(label)
+    @property
+    def n_classes(self) -> int:
+        """The number of classes."""
+        return self.guesses.shape[1]
 
-        def recall(bound: Bound) -> Array:
-            return fraction(bound(hits), bound(misses))
+    def outcome(self, values: Array) -> tuple[Array, Array, Array]:
+        """Return the guesses at an outcome, where it is known, and what it is there.
 
-        def f1(bound: Bound) -> Array:
-            return 2 * fraction(bound(hits), bound(misses) + hits.n_items)
+        `values` has its value under each class, for all items or in a row for each.
+        """
+        used = np.flatnonzero(np.atleast_2d(values).any(axis=0))  # one, for the share of a class
+        values = np.broadcast_to(values, self.guesses.shape[:2])
+        guesses = np.einsum("nk,nks->ns", values[:, used], self.guesses[:, used])
+        return guesses, self.gold != MISSING, values[np.arange(len(self)), self.gold]
 
-        if len(self.classes) == 2:  # then all four follow from one confusion matrix
-            figures["accuracy"] = accuracy
-        return figures | {"precision": partial(_rate, hits), "recall": recall, "f1": f1}
-
-    def _count(self, label: Array, among: Array | slice = slice(None)) -> Count:
-        """Count the items whose true class is their `label`."""
-        guesses = self.guesses[np.arange(len(label)), label]
-        is_sampled, truth = self.is_gold[among], (self.gold == label)[among]
-        if self.is_gold.any():
-            return Count.of(guesses[among], is_sampled, truth)
-        proba = guesses[among, :1]
-        variance = count_variance(proba, guesses[:, 0].mean(), len(self.classes))[0]
-        if self.predicted is not None:
-            disputed = np.abs(proba[:, 0] - (self.predicted == label)[among]).sum()
-            variance += (DISPUTED_SHARE * disputed) ** 2
+    def count(self, values: Array) -> Count:
+        """Add up an outcome that is from 0 to 1, such as whether an item is of some class."""
+        guesses, is_sampled, truth = self.outcome(values)
+        if self.has_sample:
+            return Count.of(guesses, is_sampled, truth)
+        proba = guesses[:, :1]
+        variance = count_variance(proba, proba.sum() / max(len(self), 1), self.n_classes)[0]
+        if self.predicted.shape[1]:
+            values = np.broadcast_to(values, self.guesses.shape[:2])
+            claimed = np.take_along_axis(values, self.predicted, axis=1).mean(axis=1)
+            variance += (DISPUTED_SHARE * np.abs(proba[:, 0] - claimed).sum()) ** 2
         return ModelCount(**vars(Count.of(proba, is_sampled, truth)), model_variance=variance)
-
-
-def _rate(count: Count, bound: Bound) -> Array:
-    return bound(count) / (count.n_items or np.nan)
 
 
 def _guesses(votes: Votes, prior: Array | None) -> Array:

@@ -16,9 +16,10 @@ from skcrowd.votes._encoding import (
     is_long,
     labels_from_scores,
     lookup,
+    no_and_yes,
     read_scores,
 )
-from skcrowd.votes._matching import check_positional, in_order_of, places_among
+from skcrowd.votes._matching import check_positional, in_class_order, in_order_of, places_among
 from skcrowd.votes._rows import VoteRow
 
 __all__ = ["Votes"]

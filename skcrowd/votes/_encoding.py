@@ -187,6 +187,12 @@ def answer_codes(labels: Array) -> Array:
     return np.array([_ANSWERS.get(word, MISSING) for word in words], dtype=int)
 
 
+def no_and_yes(word: str) -> tuple[str, str]:
+    """Pair a word for no or for yes with its opposite: "0" with "1", or "true" with "false"."""
+    folded = word.strip().lower()
+    return (NO[YES.index(folded)], word) if folded in YES else (word, YES[NO.index(folded)])
+
+
 def read_scores(cells: pd.Series) -> tuple[Array, Array]:
     """Return probabilities, with NaN for blanks, and which cells hold anything else.
 
@@ -214,8 +220,7 @@ def labels_from_scores(labels: pd.Series | None, scores: Array) -> Array:
             raise ValueError(f"Scores need labels that say yes or no; got {preview(found)}.")
         no_yes = np.array([spelling.get(0, 0), spelling.get(1, 1)], dtype=object)
         if len(found) == 1 and isinstance(found[0], str):
-            (said,), words = spelling, (NO, YES)
-            no_yes[1 - said] = words[1 - said][words[said].index(found[0].strip().lower())]
+            no_yes[:] = no_and_yes(found[0])
         filled[unlabelled] = no_yes[(scores[unlabelled] >= 0.5).astype(int)]
     return filled
 

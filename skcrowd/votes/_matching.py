@@ -117,3 +117,10 @@ def _ambiguous(name: str, ids: Array, items: Array) -> str:
         f"numbers. Use {name}.loc[votes.items] if they are ids, or {name}.set_axis(votes.items) "
         "if the rows line up as they are."
     )
+
+
+def in_class_order(table: Any, classes: Array) -> Any:
+    """Order a frame's columns as the classes, if it names them, as they are or as text."""
+    columns = {str(name): name for name in getattr(table, "columns", [])}
+    names = [str(name) for name in classes.tolist()]
+    return table[[columns[name] for name in names]] if set(columns) == set(names) else table

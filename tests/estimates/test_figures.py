@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_s
 from sklearn.tree import DecisionTreeClassifier
 
 from skcrowd import CrowdClassifier, Votes
-from skcrowd._estimates._intervals import fraction
+from skcrowd._estimates._intervals import combined
 from skcrowd._estimates._prediction_powered import Count
 from skcrowd.metrics import class_shares, evaluate, gold_size, make_vote_scorer
 
@@ -83,8 +83,19 @@ def test_without_guesses_the_interval_is_about_wilsons(n_found):
 
 
 def test_a_fraction_with_one_exact_count_takes_the_ends_of_the_other():
-    assert_allclose(fraction(np.array([30, 10, 40]), np.array([10, 10, 10])), [0.75, 0.5, 0.8])
-    assert_allclose(fraction(np.array([10, 10, 10]), np.array([5, 0, 10])), [2 / 3, 0.5, 1])
+    def fraction(part, rest):
+        return combined(
+            lambda part, rest: part / (part + rest), np.array([part, rest]), np.zeros(2, bool)
+        )
+
+    assert_allclose(fraction([30, 10, 40], [10, 10, 10]), [0.75, 0.5, 0.8])
+    assert_allclose(fraction([10, 10, 10], [5, 0, 10]), [2 / 3, 0.5, 1])
+
+
+def test_independent_errors_add_in_squares_on_each_side():
+    intervals = np.array([[10, 7, 15], [20, 8, 24]])
+    assert_allclose(combined(np.subtract, intervals, np.array([False, False])), [-10, -15, 3])
+    assert_allclose(combined(np.subtract, intervals, np.array([True, False])), [-10, -17, 7])
 
 
 def test_with_every_item_gold_the_figures_are_exact():

@@ -1,13 +1,17 @@
-"""Read a classifier's predictions beside votes."""
+"""Read what comes beside the votes: predictions, groups of items, and grades."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skcrowd._targets import numbers_in
 from skcrowd._utils import Array, preview
 from skcrowd.votes import MISSING, Votes, answer_codes, encode, in_order_of, lookup
+
+MAX_GROUPS = 10_000
 
 
 def prediction_codes(y_pred: Any, votes: Votes, name: str = "y_pred") -> Array:
@@ -57,3 +61,45 @@ def positive_code(classes: Array, pos_label: Any) -> int | None:
         )
         return 1
     return int(np.where(answers == MISSING, 0.5, answers).argmax())
+
+
+def groups_of(by: Any, votes: Votes) -> tuple[list[Any], dict[tuple[Any, ...], Array | slice]]:
+    """Return the names of what the items are grouped by, and the rows of each group."""
+    if by is None:
+        return [], {(): slice(None)}
+    if isinstance(by, str):
+        raise TypeError(f"by must hold each item's group, such as a column; got the text {by!r}.")
+    table = pd.DataFrame(in_order_of(votes, by, "by")).reset_index(drop=True)
+    if len(table) != len(votes):
+        raise ValueError(f"by has {len(table)} rows, but there are {len(votes)} items.")
+    if (is_blank := table.isna().any(axis=1).to_numpy()).any():
+        raise ValueError(
+            f"Item {preview(votes.items[is_blank])} has no group. Give such items one of their "
+            "own, such as 'unknown'."
+        )
+    groups = table.groupby(list(table.columns), observed=True)
+    if groups.ngroups > MAX_GROUPS:
+        raise ValueError(f"by has {groups.ngroups:,} groups; expected at most {MAX_GROUPS:,}.")
+    names = ["group"] if table.columns.tolist() == [0] else table.columns.tolist()
+    return names, {key: part.index.to_numpy() for key, part in groups}
+
+
+def grade_values(grades: Any, classes: Array) -> Array:
+    """Return the number that each class stands for: as given, as written in it, or 1 for yes."""
+    if grades is None:
+        answers = answer_codes(classes)
+        grades = numbers_in(classes) if (answers == MISSING).any() else answers
+    elif isinstance(grades, Mapping | pd.Series):
+        grades = [grades.get(name, np.nan) for name in classes.tolist()]
+    values = np.asarray(grades, dtype=float)
+    if values.shape != classes.shape or not np.isfinite(values).all():
+        raise ValueError(
+            f"Each of the labels {preview(classes, 10)} needs a number. Give them as a dict, such "
+            "as {'poor': 1, 'fair': 2, 'good': 3}, or on the command line with --map poor=1."
+        )
+    if not np.ptp(values):
+        raise ValueError(
+            f"The labels {preview(classes)} show only one grade, so the scale is unknown. List all "
+            "its grades as classes= of the Votes."
+        )
+    return values
