@@ -13,7 +13,9 @@ class Parser(argparse.ArgumentParser):
     """A parser that keeps the layout of examples, and reports a mistake in one line."""
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **kwargs)
+        # Without abbreviations, or an option that a command lacks would be taken for a longer one.
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(formatter_class=formatter, allow_abbrev=False, **kwargs)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         """Parse, taking the likes of ``-1,1`` and ``-1=no`` for values and not for options."""
