@@ -21,10 +21,12 @@ from skcrowd.cli._formats import (
 from skcrowd.cli._tables import (
     check_outputs,
     note_replaced,
+    read_gold,
     read_labels,
     refuse,
     spelled_as,
     unusable,
+    votes_with_gold,
     with_labels,
 )
 from skcrowd.io import (
@@ -42,8 +44,7 @@ def aggregate(args: Namespace) -> None:
     """Fit each question on its own, as each has its own labels, and write the reports."""
     _check_files(args)
     table = votes_from(args)
-    score = "score" if args.score_column else None
-    if score:
+    if args.score_column:
         table = with_labels(table)
     if table["label"].isna().all():
         raise ValueError(
@@ -67,16 +68,17 @@ def aggregate(args: Namespace) -> None:
         _check_texts(table, items, args.items)
         ids, X = items["item"], tfidf(items["text"])
 
-    reports = []
+    gold, reports = read_gold(table, table["item"] if ids is None else ids, args), []
     for name, rows in table.groupby("predicate") if "predicate" in table else [("", table)]:
         prefix = f"{name}: " if name else ""
         if problem := unusable(rows, is_mapped=bool(args.map)):
             note(f"{prefix}not aggregated, as {problem}.")
             continue
         listed = rows.sort_values("line", kind="stable") if "time" in rows else rows
-        pool = listed["item"].unique() if ids is None else ids
+        trusted = gold[gold["predicate"] == name]
+        pool = pd.concat([listed["item"], trusted["item"]]).unique() if ids is None else ids
         with warnings_as_notes():
-            votes = Votes.from_long(rows, items=pool, gold="gold", score=score)
+            votes = votes_with_gold(rows, pool, trusted, args)
             labels, workers = _fit(votes, X)
         _summarise(prefix, votes, labels, workers)
         parts = [labels, workers]
@@ -111,7 +113,7 @@ def _check_files(args: Namespace) -> None:
         )
     if (args.id or args.text) and not args.items:
         raise ValueError("--id and --text describe --items; for the votes, use --item-column.")
-    check_outputs(_outputs(args), [*args.votes, args.items, args.check])
+    check_outputs(_outputs(args), [*args.votes, args.items, args.check, args.gold])
 
 
 def _check_texts(table: pd.DataFrame, items: pd.DataFrame, path: Path) -> None:

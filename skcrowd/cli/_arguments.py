@@ -143,6 +143,12 @@ def add_aggregate(commands: Commands) -> None:
         required=True,
         help="write the labels to this .csv, .tsv or .xlsx file",
     )
+    add(
+        "--gold",
+        type=Path,
+        metavar="FILE",
+        help="labels that you trust, in the columns item and label; they test the workers",
+    )
     add("--worker-report", type=Path, metavar="FILE", help="write each worker's accuracy here")
     add(
         "--check",

@@ -1,100 +1,133 @@
-"""``skcrowd shares`` and ``skcrowd evaluate``: figures with intervals, from files."""
+"""``skcrowd shares``, ``evaluate`` and ``grades``: figures with intervals, from files."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skcrowd._estimates import grade_values
+from skcrowd._targets import with_classes
 from skcrowd._utils import preview
 from skcrowd.cli._formats import items_from, note, votes_from, warnings_as_notes
 from skcrowd.cli._tables import (
+    RESPELL,
     check_outputs,
     note_replaced,
+    read_gold,
     read_labels,
     refuse,
     spelled_as,
     unusable,
+    votes_with_gold,
     with_labels,
+    with_opposite,
 )
-from skcrowd.io import write_table
-from skcrowd.metrics import class_shares, evaluate, gold_size
-from skcrowd.votes import MISSING, Votes, answer_codes
+from skcrowd.io import match, write_table
+from skcrowd.metrics import class_shares, corrected_outcomes, evaluate, gold_size, mean_grade
+from skcrowd.votes import MISSING, Votes, answer_codes, fold
 
-_RESPELL = "Correct it, or say what each label means with --map LABEL=NEW"
+FIGURES: dict[str, Callable[..., pd.DataFrame]] = {
+    "shares": class_shares,
+    "scores": evaluate,
+    "grades": mean_grade,
+}
 
 
 def estimate(args: Namespace) -> None:
     """Print the figures of each question, which has its own labels."""
-    check_outputs([args.output], [*args.votes, args.gold, args.predictions, args.items])
+    files = [*args.votes, args.gold, args.predictions, args.baseline, args.items]
+    check_outputs([args.output, args.outcomes], files)
     table = with_labels(votes_from(args)) if args.score_column else votes_from(args)
     note_replaced(table)
     table = table.assign(predicate=table.get("predicate", ""))
-    pool = items_from(args.items, args)["item"] if args.items else table["item"].drop_duplicates()
-    gold = table.assign(label=table["gold"])
-    if args.gold:
-        gold = pd.concat([gold, read_labels(args.gold, ("gold", "label"), table, args)])
-    for rows in (table, gold):
-        problem = "is not in the pool. Use the same ids in every file, and list them with --items"
-        refuse(rows, ~rows["item"].isin(pool), "item", problem)
-    predictions = None
-    if args.predictions:
-        headings = (args.prediction_column,) if args.prediction_column else ("prediction", "label")
-        predictions = read_labels(args.predictions, headings, table, args)
+    items = items_from(args.items, args) if args.items else table
+    questions = _questions(table, items["item"].drop_duplicates(), args)
+    by = _groups(args.by, table, items) if args.by else None
+    headings = (args.prediction_column,) if args.prediction_column else ("prediction", "label")
+    paths = {"y_pred": args.predictions, "baseline": args.baseline}
+    predictions = {k: read_labels(path, headings, table, args) for k, path in paths.items() if path}
+    outcomes = {name: _outcomes(votes, args) for name, votes in questions.items() if args.outcomes}
+    baseline = {"baseline": _take_baseline(questions, args.against)} if args.against else {}
 
-    reports = []
+    reports = {}
+    for name, votes in questions.items():
+        options = baseline | {
+            role: _predicted(rows[rows["predicate"] == name], votes, paths[role])
+            for role, rows in predictions.items()
+        }
+        with warnings_as_notes():
+            reports[name] = _figures(votes, args, by=by, **options).reset_index()
+        _show(name, votes, reports[name], args)
+    _write(reports, args.output)
+    _write(outcomes, args.outcomes)
+
+
+def _questions(table: pd.DataFrame, pool: pd.Series, args: Namespace) -> dict[str, Votes]:
+    """Return the votes and the gold labels of each question that can be used."""
+    gold, questions = read_gold(table, pool, args), {}
     for name, rows in table.groupby("predicate"):
-        prefix = f"{name}: " if name else ""
         if problem := unusable(rows, is_mapped=bool(args.map)):
-            note(f"{prefix}left out, as {problem}.")
+            note(f"{name}{': ' * bool(name)}left out, as {problem}.")
             continue
         with warnings_as_notes():
-            votes = _with_gold(rows, pool, gold[gold["predicate"] == name], args)
-            if predictions is None:
-                figures = _figures(votes, args)
-            else:
-                y_pred = _predicted(predictions[predictions["predicate"] == name], votes, args)
-                figures = _figures(votes, args, y_pred=y_pred, pos_label=_positive(votes, args))
-        _show(prefix, votes, figures, args)
-        if name:
-            figures.insert(0, "predicate", name)
-        reports.append(figures)
-    if not reports:
+            votes = votes_with_gold(rows, pool, gold[gold["predicate"] == name], args)
+        questions[name] = with_classes(votes, with_opposite(votes.classes))
+    if not questions:
         raise ValueError(
             "No question has votes that can be used, for the reasons above. Name the column of "
             "votes with --label-column, or the question with --answer."
         )
-    if args.output:
-        write_table(pd.concat(reports).round(6), args.output)
-        print(f"Wrote {args.output}")
+    return questions
 
 
-def _with_gold(rows: pd.DataFrame, pool: pd.Series, gold: pd.DataFrame, args: Namespace) -> Votes:
-    voted, gold = rows["label"].dropna().unique(), gold.dropna(subset="label")
-    gold = gold.assign(label=spelled_as(gold["label"], voted))
-    is_new = ~gold["label"].isin(voted)
-    # Voters may all have missed a class, but not beside yes and no, and not every class.
-    if len(voted) > 1 and (is_new.all() or set(answer_codes(voted)) == {0, 1}):
-        refuse(gold, is_new, "label", f"is none of the votes' {preview(voted)}. {_RESPELL}")
-    if is_new.any():
-        note(
-            f"Only gold labels say {preview(gold['label'][is_new].unique())}; it counts as a class."
+def _groups(headings: list[str], *tables: pd.DataFrame) -> pd.DataFrame:
+    """Return each item's groups, from columns of the votes or of the items."""
+    columns = {}
+    for heading in headings:
+        found = [(table, name) for table in tables for name in match(heading, table.columns)]
+        if not found:
+            known = dict.fromkeys(name for table in tables for name in table)
+            raise ValueError(f"--by: no column {heading!r} among {preview(known, 40)}.")
+        table, name = found[-1]
+        rows = table.loc[table[name].fillna("") != "", ["item", name]].set_axis(
+            ["item", "group"], axis=1
         )
-    gold = gold[["item", "label"]]
-    score = "score" if args.score_column else None
-    return Votes.from_long(rows.drop(columns="predicate"), items=pool, gold=gold, score=score)
+        # Groups that differ only in case or spacing are one.
+        rows["group"] = rows["group"].groupby(rows["group"].map(fold)).transform("first")
+        groups = rows.drop_duplicates().set_index("item")["group"]
+        if not groups.index.is_unique:
+            item = groups.index[groups.index.duplicated()][0]
+            raise ValueError(
+                f"--by: item {item!r} has {preview(groups[item])} as its {name!r}; expected one. "
+                "To compare systems on the same items, name their column with --predicate-column."
+            )
+        columns[name] = groups.reindex(tables[-1]["item"].unique())
+    return pd.DataFrame(columns)
 
 
-def _predicted(rows: pd.DataFrame, votes: Votes, args: Namespace) -> pd.Series:
+def _take_baseline(questions: dict[str, Votes], name: str) -> Votes:
+    found = match(name, questions)
+    if len(found) != 1 or len(questions) < 2:
+        raise ValueError(
+            f"--against must name one of several systems; got {name!r} among {preview(questions)}. "
+            "Name the column of systems with --predicate-column."
+        )
+    return questions.pop(found[0])
+
+
+def _predicted(rows: pd.DataFrame, votes: Votes, path: Path) -> pd.Series:
     rows = rows.assign(label=spelled_as(rows["label"], votes.classes))
     rows = rows.drop_duplicates(["item", "label"])
     refuse(rows, rows["item"].duplicated(), "item", "has another prediction; keep one")
-    problem = f"is in no vote or gold label, which say {preview(votes.classes)}. {_RESPELL}"
+    problem = f"is in no vote or gold label, which say {preview(votes.classes)}. {RESPELL}"
     refuse(rows, ~rows["label"].isin(votes.classes), "label", problem)
     y_pred = rows.set_index("item")["label"]
     if len(lacking := pd.Index(votes.items).difference(y_pred.index)):
         raise ValueError(
-            f"{args.predictions} has no prediction for item {preview(lacking)}. "
+            f"{path} has no prediction for item {preview(lacking)}. "
             "Give one for every item, under the same ids as the votes."
         )
     if n_others := len(y_pred) - len(votes):
@@ -115,18 +148,33 @@ def _positive(votes: Votes, args: Namespace) -> Any:
     return positive
 
 
-def _figures(votes: Votes, args: Namespace, **predictions: Any) -> pd.DataFrame:
-    function: Any = evaluate if predictions else class_shares
-    figures = function(votes, confidence=args.confidence, **predictions)
+def _figures(votes: Votes, args: Namespace, **options: Any) -> pd.DataFrame:
+    if args.figure == "scores":
+        options["pos_label"] = _positive(votes, args)
+    figures = FIGURES[args.figure](votes, confidence=args.confidence, **options)
     if args.width is not None:
-        figures["gold_needed"] = gold_size(votes, args.width, args.confidence, **predictions)
-    return figures.reset_index()
+        figures["gold_needed"] = gold_size(votes, args.width, args.confidence, **options)
+    return figures
 
 
-def _show(prefix: str, votes: Votes, figures: pd.DataFrame, args: Namespace) -> None:
+def _outcomes(votes: Votes, args: Namespace) -> pd.DataFrame:
+    values = grade_values(None, votes.classes) if args.figure == "grades" else None
+    return corrected_outcomes(votes, values).reset_index()
+
+
+def _show(name: str, votes: Votes, figures: pd.DataFrame, args: Namespace) -> None:
     n_gold = np.count_nonzero(votes.gold_codes != MISSING)
     basis = f"{n_gold} gold labels, taken for a random sample" if n_gold else "no gold labels"
-    print(f"{prefix}{len(votes)} items, {votes.n_votes} votes and {basis}")
+    print(f"{name}{': ' * bool(name)}{len(votes)} items, {votes.n_votes} votes and {basis}")
+    if other := args.baseline or args.against:
+        print(f"Each figure is the gain over {other}.")
     print(figures.to_string(index=False, float_format="{:.3f}".format))
     advice = "" if n_gold else " They rest on the model; gold labels would check it."
     print(f"The intervals are at {100 * args.confidence:g}% confidence.{advice}\n")
+
+
+def _write(tables: dict[str, pd.DataFrame], path: Path | None) -> None:
+    if path:
+        table = pd.concat(tables, names=["predicate"])
+        write_table(table.reset_index(level=0, drop=not any(tables)).round(6), path)
+        print(f"Wrote {path}")

@@ -1,4 +1,4 @@
-"""The arguments of ``skcrowd shares`` and ``skcrowd evaluate``."""
+"""The arguments of ``skcrowd shares``, ``evaluate`` and ``grades``."""
 
 from argparse import ArgumentParser
 from pathlib import Path
@@ -19,24 +19,40 @@ examples:
       The votes have the columns item,worker,label and the gold item,label.
 
   skcrowd shares votes.csv --gold gold.csv --width 0.04
-      Also say how many gold labels would narrow the intervals to +/- 0.02."""
+      Also say how many gold labels would narrow the intervals to +/- 0.02.
+
+  skcrowd shares votes.csv --gold gold.csv --by topic
+      The shares within each topic, which is a column of the votes."""
 
 EVALUATE_EXAMPLES = """\
 examples:
   skcrowd evaluate votes.csv predictions.csv --gold gold.csv --positive spam
-      The predictions have the columns item,label or item,prediction."""
+      The predictions have the columns item,label or item,prediction.
+
+  skcrowd evaluate votes.csv new.csv --baseline old.csv --gold gold.csv
+      By how much the new predictions beat the old, item for item."""
+
+GRADES_EXAMPLES = """\
+examples:
+  skcrowd grades votes.csv --gold gold.csv
+      The labels are numbers, such as 1 to 5, or say yes or no.
+
+  skcrowd grades votes.csv --predicate-column system --against old
+      The votes have the columns item,system,worker,label,gold. Prints by how
+      much each other system's mean grade beats that of the system 'old'."""
 
 
 def add_estimates(commands: Commands) -> None:
-    """Add both commands."""
+    """Add the three commands."""
     shares = commands.add_parser(
         "shares",
         help="estimate the share of each class, with intervals",
         description="Estimate the share of the items that is truly in each class." + GOLD,
         epilog=SHARES_EXAMPLES,
     )
-    _add_common(shares)
-    shares.set_defaults(predictions=None)
+    _add_common(shares, "shares")
+    _add_width(shares)
+    _add_outcomes(shares)
 
     evaluate = commands.add_parser(
         "evaluate",
@@ -44,9 +60,16 @@ def add_estimates(commands: Commands) -> None:
         description="Estimate a classifier's accuracy, precision, recall and F1." + GOLD,
         epilog=EVALUATE_EXAMPLES,
     )
-    _add_common(evaluate)
+    _add_common(evaluate, "scores")
+    _add_width(evaluate)
     add = evaluate.add_argument
     add("predictions", type=Path, metavar="PREDICTIONS", help="a table with a label for each item")
+    add(
+        "--baseline",
+        type=Path,
+        metavar="FILE",
+        help="another classifier's predictions; each figure is then the paired gain over these",
+    )
     add(
         "--prediction-column",
         metavar="COLUMN",
@@ -58,8 +81,39 @@ def add_estimates(commands: Commands) -> None:
         help="the class that precision and recall are for (default: the one that says yes)",
     )
 
+    grades = commands.add_parser(
+        "grades",
+        help="estimate a mean grade, or the gap between two systems, with intervals",
+        description="Estimate the mean of the items' true grades, from judges' grades." + GOLD,
+        epilog=GRADES_EXAMPLES,
+    )
+    _add_common(grades, "grades")
+    grades.add_argument(
+        "--against",
+        metavar="SYSTEM",
+        help="give each other system's gain over this one; see --predicate-column",
+    )
+    _add_outcomes(grades)
 
-def _add_common(parser: ArgumentParser) -> None:
+
+def _add_width(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--width",
+        type=probability,
+        help="also say how many gold labels it takes for intervals this wide, from end to end",
+    )
+
+
+def _add_outcomes(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--outcomes",
+        type=Path,
+        metavar="FILE",
+        help="write each item's corrected outcome here, for a regression in another program",
+    )
+
+
+def _add_common(parser: ArgumentParser, figure: str) -> None:
     add = parser.add_argument
     add("--gold", type=Path, metavar="FILE", help="a table of true labels for a random sample")
     add(
@@ -69,9 +123,10 @@ def _add_common(parser: ArgumentParser) -> None:
         help="the level of the intervals (default: %(default)s)",
     )
     add(
-        "--width",
-        type=probability,
-        help="also say how many gold labels it takes for intervals this wide, from end to end",
+        "--by",
+        action="append",
+        metavar="COLUMN",
+        help="estimate within each group of this column of the votes or --items; repeat to cross",
     )
     add(
         "-o",
@@ -82,4 +137,6 @@ def _add_common(parser: ArgumentParser) -> None:
     )
     add_vote_options(parser)
     add_item_options(parser, optional=True)
-    parser.set_defaults(run="skcrowd.cli._estimate:estimate")
+    of_others = ["predictions", "prediction_column", "baseline", "against", "width", "outcomes"]
+    parser.set_defaults(run="skcrowd.cli._estimate:estimate", figure=figure)
+    parser.set_defaults(**dict.fromkeys(of_others))

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import MAX_CLASSES, preview
+from skcrowd._utils import MAX_CLASSES, Array, preview
 from skcrowd.cli._formats import note, warnings_as_notes
 from skcrowd.io import TABLE_SUFFIXES, check_suffix, combined_choices, read_sheet, read_table, where
-from skcrowd.votes import answer_codes, fold, labels_from_scores
+from skcrowd.votes import MISSING, Votes, answer_codes, fold, labels_from_scores, no_and_yes
 
 FEW_CLASSES = 20  # with more labels than this, and hardly any repeated, a question is free text
+RESPELL = "Correct it, or say what each label means with --map LABEL=NEW"
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -94,11 +95,50 @@ def read_labels(
     return table
 
 
+def read_gold(table: pd.DataFrame, pool: Any, args: Namespace) -> pd.DataFrame:
+    """Return the gold labels of the votes' own column and of ``--gold``, as a long table."""
+    table = table.assign(predicate=table.get("predicate", ""))
+    gold = table.assign(label=table["gold"])
+    if args.gold:
+        gold = pd.concat([gold, read_labels(args.gold, ("gold", "label"), table, args)])
+    problem = "is not in the pool. Use the same ids in every file, and list them with --items"
+    refuse(gold, ~gold["item"].isin(pool), "item", problem)
+    return gold.dropna(subset="label")
+
+
+def votes_with_gold(rows: pd.DataFrame, pool: Any, gold: pd.DataFrame, args: Namespace) -> Votes:
+    """Join the votes on one question with its gold labels, spelled alike."""
+    voted = with_opposite(rows["label"].dropna().unique())
+    gold = gold.assign(label=spelled_as(gold["label"], voted))
+    is_new = ~gold["label"].isin(voted)
+    # Voters may all have missed a class, but not beside yes and no, and not every class.
+    if rows["label"].nunique() > 1 and (is_new.all() or set(answer_codes(voted)) == {0, 1}):
+        refuse(gold, is_new, "label", f"is none of the votes' {preview(voted)}. {RESPELL}")
+    if is_new.any():
+        note(
+            f"Only gold labels say {preview(gold['label'][is_new].unique())}; it counts as a class."
+        )
+    return Votes.from_long(
+        rows.drop(columns="predicate", errors="ignore"),
+        items=pool,
+        gold=gold[["item", "label"]],
+        score="score" if args.score_column else None,
+    )
+
+
+def with_opposite(labels: Any) -> Array:
+    """Return labels and, if they are one word for no or for yes, the other word of that pair."""
+    labels = np.asarray(labels, dtype=object)
+    if len(labels) == 1 and answer_codes(labels)[0] != MISSING:
+        return np.array(no_and_yes(labels[0]), dtype=object)
+    return labels
+
+
 def spelled_as(names: pd.Series, known: Any) -> pd.Series:
     """Spell names as the known ones, whatever their case, and their words for yes and no."""
-    known, found = np.asarray(known, dtype=object), np.asarray(names.unique(), dtype=object)
+    known, found = with_opposite(known), np.asarray(names.unique(), dtype=object)
     by_form, codes = {fold(name): name for name in known}, answer_codes(known).tolist()
-    is_yes_no = sorted(codes) in ([0], [1], [0, 1])
+    is_yes_no = sorted(codes) == [0, 1]
     by_answer = dict(zip(codes, known, strict=True)) if is_yes_no else {}
     pairs = zip(found, answer_codes(found), strict=True)
     return names.map({old: by_form.get(fold(old), by_answer.get(code, old)) for old, code in pairs})

@@ -1,4 +1,4 @@
-"""``skcrowd shares`` and ``skcrowd evaluate``."""
+"""``skcrowd shares``, ``evaluate`` and ``grades``."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skcrowd import Votes
 from skcrowd.cli import main
-from skcrowd.metrics import class_shares, evaluate, gold_size
+from skcrowd.metrics import class_shares, corrected_outcomes, evaluate, gold_size, mean_grade
 
 RNG = np.random.default_rng(0)
 IDS, WORDS = [f"{i:03}" for i in range(200)], np.array(["no", "yes"])
@@ -86,6 +86,11 @@ def test_each_question_has_its_own_classes():
         ("evaluate x.csv x.csv", "a,ham\nb,spam", "Say with --positive which of 'ham', 'spam'"),
         ("evaluate votes.csv said.csv --positive spam", "", "--positive must be one of"),
         ("shares votes.csv --gold gold.csv -o gold.csv", "", "would overwrite"),
+        ("shares votes.csv --by topic", "", "no column 'topic'"),
+        ("shares x.csv --by label", "a,yes\na,no", "item 'a' has 'yes', 'no' as its 'label'"),
+        ("grades x.csv", "a,poor\nb,good", "needs a number"),
+        ("grades votes.csv --against old", "", "one of several systems"),
+        ("shares votes.csv --outcomes x.csv", "", "needs gold labels"),
         ("shares votes.csv --confidence 1", "", "confidence must be between 0 and 1"),
     ],
 )
@@ -93,3 +98,72 @@ def test_files_that_do_not_fit_are_refused(capsys, line, rows, message):
     Path("x.csv").write_text(f"item,label\n{rows}\n")
     assert main(line.split()) == 1
     assert message in capsys.readouterr().err
+
+
+TOPIC = np.array(["art", "law"])[np.arange(200) // 100]
+
+
+@pytest.mark.parametrize("given", ["topics.csv", "votes.csv --items pool.csv"])
+def test_groups_come_from_a_column_of_the_votes_or_of_the_items(given):
+    typed = [name.title() if row % 7 == 3 else name for row, name in enumerate(TOPIC)]
+    TABLE.assign(Topic=typed).to_csv("topics.csv", index=False)
+    pd.DataFrame({"id": IDS, "text": IDS, "Topic": TOPIC})[::-1].to_csv("pool.csv", index=False)
+    found = figures(f"shares {given} --gold gold.csv --by topic")
+    assert found["Topic"].tolist() == ["art", "art", "law", "law"]
+    assert_allclose(found[ENDS], class_shares(VOTES, by=TOPIC), atol=1e-6)
+
+
+def test_two_classifiers_are_compared():
+    found = figures("evaluate votes.csv said.csv --baseline votes.csv --gold gold.csv --width 0.2")
+    assert_allclose(found[ENDS], evaluate(VOTES, PREDICTED, baseline=SAID), atol=1e-6)
+    assert_array_equal(found["gold_needed"], gold_size(VOTES, 0.2, y_pred=PREDICTED, baseline=SAID))
+
+
+def test_two_systems_mean_grades_are_compared():
+    tables, votes = [], {}
+    for name, best in [("old", 5), ("new", 11)]:
+        true = np.random.default_rng(best).integers(1, best, 200)
+        said, gold = true + (np.arange(200) % 3 == 0), pd.Series(true, IDS)[::4]
+        tables.append(TABLE.assign(system=name, label=said, gold=TABLE["item"].map(gold)))
+        votes[name] = Votes.from_long(tables[-1], gold="gold")
+    pd.concat(tables).to_csv("two.csv", index=False)
+    line = "grades two.csv --predicate-column system"
+    found = figures(line).set_index("predicate")
+    assert_allclose(found.loc[["new"], ENDS], mean_grade(votes["new"]), atol=1e-3)
+    found = figures(f"{line} --against Old --outcomes each.csv")
+    assert found["predicate"].tolist() == ["new"]
+    assert_allclose(found[ENDS], mean_grade(votes["new"], baseline=votes["old"]), atol=1e-3)
+    means = pd.read_csv("each.csv").groupby("predicate")["outcome"].mean()
+    assert means["old"] == pytest.approx(mean_grade(votes["old"]).iloc[0, 0], abs=1e-3)
+
+
+def test_corrected_outcomes_are_written_by_item():
+    figures("shares votes.csv --gold gold.csv --outcomes each.csv")
+    found = pd.read_csv("each.csv", dtype={"item": str}).set_index("item")
+    assert_allclose(found.loc[IDS, ["no", "yes"]], corrected_outcomes(VOTES), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("said", "options", "classes"),
+    [
+        ("0", "--gold gold.csv", ["0", "1"]),
+        ("0", "", ["0", "1"]),
+        ("true", "--gold gold.csv", ["false", "true"]),
+    ],
+)
+def test_votes_that_are_all_alike_have_both_classes_in_one_spelling(said, options, classes):
+    TABLE.assign(label=said).to_csv("alike.csv", index=False)
+    figures(f"shares alike.csv {options}")
+    assert pd.read_csv("out.csv", dtype=str)["class"].tolist() == classes
+    assert figures(f"evaluate alike.csv said.csv {options}")["metric"].size == 4
+
+
+def test_aggregate_takes_a_file_of_gold_labels_too():
+    found = figures("aggregate votes.csv --gold gold.csv")
+    assert found["label"][::4].tolist() == GOLD.tolist() != SAID[::4].tolist()
+
+
+def test_an_option_is_not_taken_for_a_longer_one(capsys):
+    with pytest.raises(SystemExit):
+        main(["shares", "votes.csv", "--label", "gold.csv"])
+    assert "unrecognized arguments: --label" in capsys.readouterr().err
