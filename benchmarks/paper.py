@@ -37,6 +37,8 @@ AS_IN_THE_PAPER = {
 METHODS = {
     "The defaults": {},
     "The defaults, after FixedSwitch(0.2)": {"policy": FixedSwitch(0.2)},
+    "The defaults, Adaptive": {"policy": Adaptive()},
+    "Shortest Run, never learning": {"hybrid": HybridShortestRun()},
     "Shortest Run, FixedSwitch(0.2)": AS_IN_THE_PAPER | {"policy": FixedSwitch(0.2)},
     "Shortest Run, Adaptive": AS_IN_THE_PAPER | {"policy": Adaptive()},
     "Shortest Run, Stochastic": AS_IN_THE_PAPER | {"policy": Stochastic()},
@@ -100,10 +102,11 @@ def frontier(bench):
 
 
 def policies(bench):
-    """Compare the hybrids and the policies, at 1.5 votes per item."""
+    """Compare the hybrids and the policies, at two small budgets."""
     pools = papers_pools(bench, ["amazon_votes", "amazon", "slr"])
-    runs = bench.run(rehearse, pool=pools, method=METHODS, budget=[1.5], seed=bench.seeds(3))
-    yield "By method", runs.pivot_table("F3", "method", "pool", sort=False).add_prefix("F3 on ")
+    runs = bench.run(rehearse, pool=pools, method=METHODS, budget=[1, 1.5], seed=bench.seeds(5))
+    runs["case"] = runs["pool"] + " at " + runs["budget"].map("{:g}".format)
+    yield "F3 by method", runs.pivot_table("F3", "method", "case", sort=False)
 
 
 def switch_point(bench):

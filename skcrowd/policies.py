@@ -215,11 +215,14 @@ class Stochastic(Policy):
 
 
 class Adaptive(Policy):
-    """Learn while the machines keep improving.
+    """Learn while the machines keep improving, and the budget has votes to spare.
 
     The trend is the relative gain in the machines' estimated F-beta per learning round, with the
     earlier and the later machines judged by the same, latest beliefs. The paper's 2% rule is
     ``Adaptive(window=1, min_items=500)``.
+
+    Votes that decide items train the machines too. So learning also ends, whatever the trend, once
+    the rest of the budget is less than the expected cost of deciding the open items.
 
     Parameters
     ----------
@@ -262,12 +265,16 @@ class Adaptive(Policy):
             raise ValueError(
                 f"mapping must be 'step', 'logistic' or a function; got {self.mapping!r}."
             )
+        if context.n_learned < min(self.min_items, context.n_items):
+            return 1.0
+        if not _has_votes_to_spare(context):
+            return 0.0
         gains = [
             after.machine_f_beta / max(before.machine_f_beta, 1e-12) - 1
             for before, after in pairwise(context.history)
             if after.arm == "learn"
         ]
-        if len(gains) < self.window or context.n_learned < min(self.min_items, context.n_items):
+        if len(gains) < self.window:
             return 1.0
         trend = float(np.mean(gains[-self.window :]))
         if callable(self.mapping):
@@ -275,6 +282,15 @@ class Adaptive(Policy):
         if self.mapping == "step":
             return float(trend >= self.min_gain)
         return float(expit(2 * (trend / self.min_gain - 1)))
+
+
+def _has_votes_to_spare(context: Context) -> bool:
+    """Say whether the rest of the budget buys the votes that were needed when learning ended."""
+    taught = [each for each in context.history if each.arm != "exploit"]
+    if not taught or not context.history[-1].total_votes:
+        return True
+    price = context.spent / context.history[-1].total_votes
+    return taught[-1].expected_cost * price <= context.budget - context.spent
 
 
 class Exp3(Policy):

@@ -102,3 +102,14 @@ def test_the_trend_that_adaptive_reads_is_the_machines_learning_curve():
     estimated, true = np.array(estimated), np.reshape(true, (5, 6))
     assert np.diff(estimated).all()  # every learning round trains the machines
     assert_allclose(np.diff(estimated.mean(axis=0)), np.diff(true.mean(axis=0)), atol=0.04)
+
+
+@pytest.mark.parametrize(("price", "needed", "expected"), [(1, 1800, 1), (1, 1801, 0), (2, 801, 0)])
+def test_adaptive_learns_only_with_votes_that_deciding_will_not_need(price, needed, expected):
+    taught = Round("open", total_votes=200, expected_cost=needed)
+    assert Adaptive()(after(taught, spent=200 * price)) == expected
+
+
+def test_adaptive_does_not_go_back_to_learning_as_the_pool_gets_decided():
+    history = Round("open", total_votes=200, expected_cost=3000), Round("exploit", total_votes=900)
+    assert Adaptive()(after(*history, spent=900)) == 0
