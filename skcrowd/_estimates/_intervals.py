@@ -5,6 +5,7 @@ An interval is an array of an estimate, a lower end and an upper end.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -24,33 +25,29 @@ class Figure:
         """Return the interval, or the one to expect if this share of the pool had gold labels."""
         counts = self.counts if gold_share is None else [c.planned(gold_share) for c in self.counts]
         intervals = np.array([count.interval(confidence) for count in counts])
-        is_open = [tuple(each[1:]) == c.possible for each, c in zip(intervals, counts, strict=True)]
-        return combined(self.formula, intervals, np.array(is_open)).clip(*self.limits)
+        possible = np.array([count.possible for count in counts])
+        return combined(self.formula, intervals, intervals[:, 1:] == possible).clip(*self.limits)
 
 
-def combined(formula: Callable[..., Array], intervals: Array, is_open: Array) -> Array:
+def combined(formula: Callable[..., Array], intervals: Array, is_limit: Array) -> Array:
     """Return the interval of a formula, from those of its independent arguments (rows).
 
     Each argument in turn is put at its ends, and the moves that follow add in squares, downward and
     upward apart. This is the method of variance estimates recovery (Donner and Zou, 2012).
-    An argument that `is_open` to all its possible values may well be at an end, so it starts there.
+    An end that `is_limit` of what is possible may well be the truth, so moves start there too.
     """
-    rows = np.arange(len(intervals))
-
-    def one_at_a_time(start: Array) -> Array:
-        """Return the formula with each argument (rows) at its start, and at its two ends."""
-        moved = np.column_stack([start, intervals[:, 1:]])
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return formula(*np.where(np.eye(len(rows))[..., None], moved, start[:, None, None]))
-
-    around_estimate = one_at_a_time(intervals[:, 0])
-    if np.isnan(around_estimate).all():
-        return np.full(3, np.nan)
-    ends = []
-    for sign in (-1, 1):
-        farthest = (sign * around_estimate).argmax(axis=1)
-        values = sign * one_at_a_time(intervals[rows, farthest * is_open])
-        end = values[0, 0] + np.linalg.norm((values.max(axis=1) - values[0, 0]) * ~is_open)
-        # A ratio that may be one of nothing could be anything.
-        ends.append(sign * (np.inf if np.isnan(end) else end))
-    return np.array([around_estimate[0, 0], *ends])
+    is_start = np.column_stack([np.ones(len(intervals), dtype=bool), is_limit])
+    starts = np.array(list(product(*map(np.compress, is_start, intervals)))).T
+    # By argument, start, the argument that moves, and the end that it moves to.
+    is_still = is_limit[:, None] | (starts != intervals[:, :1])[..., None]
+    ends = np.where(is_still, starts[..., None], intervals[:, None, 1:])
+    is_moved = np.eye(len(intervals), dtype=bool)[:, None, :, None]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        at_start = formula(*starts)
+        moved = formula(*np.where(is_moved, ends[:, :, None], starts[..., None, None]))
+    moves = moved - at_start[:, None, None]
+    lower = np.min(at_start - np.linalg.norm(moves.min(axis=2).clip(max=0), axis=1))
+    upper = np.max(at_start + np.linalg.norm(moves.max(axis=2).clip(min=0), axis=1))
+    if np.isnan(lower) and not np.isnan(moved).all():
+        lower, upper = -np.inf, np.inf  # a ratio that may be one of nothing could be anything
+    return np.array([at_start[0], lower, upper])

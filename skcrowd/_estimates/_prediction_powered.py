@@ -68,7 +68,9 @@ class Count:
         centre = weight * third / second.clip(1e-300) / 2
         distance = centre + np.array([-1, 1]) * np.sqrt(centre**2 + weight * self.variance)
         ends = np.clip(self.estimate + self.n_items * distance, *self.possible)
-        return np.append(self.estimate, ends)
+        # A sample that is unanimous cannot rule out that the pool is, whatever the guesses say.
+        is_unanimous = [self.n_found == 0, self.n_found == self.n_sampled]
+        return np.append(self.estimate, np.where(is_unanimous, self.possible, ends))
 
     def planned(self, share: float) -> "Count":
         """Return what to expect of a sample that has this share of the pool."""

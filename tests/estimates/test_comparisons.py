@@ -219,3 +219,14 @@ SORTED = Votes.from_long({"item": ["b", "a"], "label": [0, 1]})
 def test_bad_input_is_explained(use, message):
     with pytest.raises((TypeError, ValueError), match=message):
         use()
+
+
+@pytest.mark.parametrize(("n_gold", "share_fixed"), [(30, 0.9), (100, 0.5)])
+def test_a_gain_holds_where_the_new_system_only_mends_errors_of_the_judge(n_gold, share_fixed):
+    rng, truth = np.random.default_rng(0), (np.arange(N) < 100).astype(int)
+    said = truth ^ (rng.random(N) < 0.1)
+    old = said ^ (rng.random(N) < 0.1)
+    new = np.where(rng.random(N) < share_fixed, truth, old)
+    gains = np.array([metric(truth, new) - metric(truth, old) for metric in METRICS])
+    tables = [evaluate(judged(said, truth, n_gold, s), new, baseline=old) for s in range(60)]
+    assert held(tables, gains).min() >= 0.85

@@ -85,7 +85,7 @@ def test_without_guesses_the_interval_is_about_wilsons(n_found):
 def test_a_fraction_with_one_exact_count_takes_the_ends_of_the_other():
     def fraction(part, rest):
         return combined(
-            lambda part, rest: part / (part + rest), np.array([part, rest]), np.zeros(2, bool)
+            lambda part, rest: part / (part + rest), np.array([part, rest]), np.zeros((2, 2), bool)
         )
 
     assert_allclose(fraction([30, 10, 40], [10, 10, 10]), [0.75, 0.5, 0.8])
@@ -94,8 +94,10 @@ def test_a_fraction_with_one_exact_count_takes_the_ends_of_the_other():
 
 def test_independent_errors_add_in_squares_on_each_side():
     intervals = np.array([[10, 7, 15], [20, 8, 24]])
-    assert_allclose(combined(np.subtract, intervals, np.array([False, False])), [-10, -15, 3])
-    assert_allclose(combined(np.subtract, intervals, np.array([True, False])), [-10, -17, 7])
+    assert_allclose(combined(np.subtract, intervals, np.zeros((2, 2), bool)), [-10, -15, 3])
+    assert_allclose(
+        combined(np.subtract, intervals, np.array([[True, False], [False, False]])), [-10, -17, 3]
+    )
 
 
 def test_with_every_item_gold_the_figures_are_exact():
