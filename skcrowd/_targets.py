@@ -141,7 +141,7 @@ def warn_of_plain_scorer(y_has_columns: bool) -> None:
 
 def has_columns(y: Any) -> bool:
     """Say whether `y` holds plain labels on several predicates."""
-    return find_votes(y) is None and np.ndim(y) == 2 and np.shape(y)[1] > 1
+    return find_votes(y) is None and np.asarray(y).shape[1:] > (1,)
 
 
 def check_weights(sample_weight: Any, n_items: int) -> Array:
@@ -212,8 +212,15 @@ def numbers_in(classes: Array) -> Array:
     """Return the first number that each label holds, as "4 stars" does, or else NaN."""
     if classes.dtype.kind in "biuf":
         return classes.astype(float)
-    found = [re.search(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)?", str(name)) for name in classes]
-    return np.array([float(each[0].replace(",", ".")) if each else np.nan for each in found])
+    found = [
+        re.search(r"(?:(?<!\w)-)?(?:\d+(?:[.,]\d+)?|(?<![\w.])\.\d+)", str(name))
+        for name in classes
+    ]
+    # The comma of 1,000 may set off thousands or decimals.
+    texts = [
+        each[0] if each and not re.search(r"[1-9]\d*,\d{3}$", each[0]) else "nan" for each in found
+    ]
+    return np.array([float(text.replace(",", ".")) for text in texts])
 
 
 def with_predicates(votes: Votes, predicates: Any) -> Votes:

@@ -2,6 +2,7 @@
 
 import warnings
 from bisect import bisect_left
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -136,10 +137,11 @@ def mean_grade(
     Parameters
     ----------
     votes : Votes
-        Its `classes` should cover the whole scale.
+        Its `classes`, or else `grades`, should cover the whole scale.
     confidence : float, default=0.9
-    grades : mapping, optional
-        The number that each class stands for. By default the number in its name, or 1 for yes.
+    grades : dict, optional
+        The number that each label of the scale stands for. By default the number in its name, or 1
+        for yes.
     baseline : Votes, optional
         The grades of another system's answers to the same items. The figure is then the difference
         from its mean. That is paired, and narrower, if the same items have gold labels in both.
@@ -168,12 +170,13 @@ def mean_grade(
     [3.6, 3.53, 3.66]
     """
     votes = check_votes(votes)
-    if baseline is not None:
-        baseline = _on_the_items_of(votes, check_votes(baseline))
-        _, classes = encode([*votes.classes.tolist(), *baseline.classes.tolist()], "label")
-        if set(baseline.classes.tolist()) != set(votes.classes.tolist()):
-            votes = with_classes(votes, classes)
-        baseline = with_classes(baseline, votes.classes)
+    if grades is not None and not isinstance(grades, Mapping):
+        raise TypeError(f"grades must be a dict with each label's number; got {grades!r}.")
+    baseline = None if baseline is None else _on_the_items_of(votes, check_votes(baseline))
+    others = [] if baseline is None else baseline.classes.tolist()
+    _, scale = encode([*votes.classes.tolist(), *others, *(grades or ())], "label")
+    votes = with_classes(votes, scale)
+    baseline = None if baseline is None else with_classes(baseline, scale)
     values, (levels, groups) = grade_values(grades, votes.classes), groups_of(by, votes)
     figures: dict[tuple[Any, ...], Figure] = {}
     for column, predicate in enumerate(votes.predicates.tolist()):

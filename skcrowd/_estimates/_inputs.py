@@ -100,6 +100,6 @@ def grade_values(grades: Any, classes: Array) -> Array:
     if not np.ptp(values):
         raise ValueError(
             f"The labels {preview(classes)} show only one grade, so the scale is unknown. List all "
-            "its grades as classes= of the Votes."
+            "its grades as classes= of the Votes, or on the command line with --classes."
         )
     return values

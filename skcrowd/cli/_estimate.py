@@ -27,7 +27,7 @@ from skcrowd.cli._tables import (
 )
 from skcrowd.io import match, write_table
 from skcrowd.metrics import class_shares, corrected_outcomes, evaluate, gold_size, mean_grade
-from skcrowd.votes import MISSING, Votes, answer_codes, fold
+from skcrowd.votes import MISSING, Votes, answer_codes, distinct, fold
 
 FIGURES: dict[str, Callable[..., pd.DataFrame]] = {
     "shares": class_shares,
@@ -49,7 +49,9 @@ def estimate(args: Namespace) -> None:
     headings = (args.prediction_column,) if args.prediction_column else ("prediction", "label")
     paths = {"y_pred": args.predictions, "baseline": args.baseline}
     predictions = {k: read_labels(path, headings, table, args) for k, path in paths.items() if path}
-    outcomes = {name: _outcomes(votes, args) for name, votes in questions.items() if args.outcomes}
+    outcomes = {
+        name: _outcomes(votes, by, args) for name, votes in questions.items() if args.outcomes
+    }
     baseline = {"baseline": _take_baseline(questions, args.against)} if args.against else {}
 
     reports = {}
@@ -74,7 +76,11 @@ def _questions(table: pd.DataFrame, pool: pd.Series, args: Namespace) -> dict[st
             continue
         with warnings_as_notes():
             votes = votes_with_gold(rows, pool, gold[gold["predicate"] == name], args)
-        questions[name] = with_classes(votes, with_opposite(votes.classes))
+        classes = with_opposite(votes.classes)
+        if args.classes:
+            listed = pd.Series(args.classes.split(",")).str.strip()
+            classes = distinct(spelled_as(listed, classes), "label")
+        questions[name] = with_classes(votes, classes)
     if not questions:
         raise ValueError(
             "No question has votes that can be used, for the reasons above. Name the column of "
@@ -157,9 +163,9 @@ def _figures(votes: Votes, args: Namespace, **options: Any) -> pd.DataFrame:
     return figures
 
 
-def _outcomes(votes: Votes, args: Namespace) -> pd.DataFrame:
+def _outcomes(votes: Votes, by: pd.DataFrame | None, args: Namespace) -> pd.DataFrame:
     values = grade_values(None, votes.classes) if args.figure == "grades" else None
-    return corrected_outcomes(votes, values).reset_index()
+    return corrected_outcomes(votes, values, by=by).reset_index()
 
 
 def _show(name: str, votes: Votes, figures: pd.DataFrame, args: Namespace) -> None:
@@ -168,7 +174,7 @@ def _show(name: str, votes: Votes, figures: pd.DataFrame, args: Namespace) -> No
     print(f"{name}{': ' * bool(name)}{len(votes)} items, {votes.n_votes} votes and {basis}")
     if other := args.baseline or args.against:
         print(f"Each figure is the gain over {other}.")
-    print(figures.to_string(index=False, float_format="{:.3f}".format))
+    print(figures.to_string(index=False, float_format="{:z.3f}".format))
     advice = "" if n_gold else " They rest on the model; gold labels would check it."
     print(f"The intervals are at {100 * args.confidence:g}% confidence.{advice}\n")
 

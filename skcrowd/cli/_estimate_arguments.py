@@ -122,6 +122,7 @@ def _add_common(parser: ArgumentParser, figure: str) -> None:
         default=0.9,
         help="the level of the intervals (default: %(default)s)",
     )
+    add("--classes", metavar="A,B,...", help="every label or grade, if nobody gave some of them")
     add(
         "--by",
         action="append",

@@ -75,6 +75,7 @@ def read_labels(
         table = read_table(
             path,
             item=sheet.find(*ids),
+            predicate=sheet.find(args.predicate_column or "predicate", "predicate"),
             label=str(sheet.column(*headings).name),
             labels=dict(args.map) if args.map else None,
             encoding=args.encoding,

@@ -167,3 +167,19 @@ def test_an_option_is_not_taken_for_a_longer_one(capsys):
     with pytest.raises(SystemExit):
         main(["shares", "votes.csv", "--label", "gold.csv"])
     assert "unrecognized arguments: --label" in capsys.readouterr().err
+
+
+def test_outcomes_allow_for_a_group_that_was_sampled_more_densely():
+    TABLE.assign(topic=TOPIC).to_csv("topics.csv", index=False)
+    pd.DataFrame({"item": IDS, "label": WORDS[1 * IS_TRUE]})[88:].to_csv("dense.csv", index=False)
+    found = figures("shares topics.csv --gold dense.csv --by topic --outcomes each.csv")
+    assert_allclose(
+        pd.read_csv("each.csv")["yes"].groupby(TOPIC).mean(), found["estimate"][1::2], 1e-4
+    )
+
+
+def test_a_file_of_gold_names_its_systems_as_the_votes_do_and_a_scale_can_be_listed():
+    Path("v.csv").write_text("item,system,label\na,old,4\nb,old,4\na,new,4\nb,new,4\n")
+    Path("g.csv").write_text("item,system,label\na,old,4\nb,old,2\na,new,4\n")
+    found = figures("grades v.csv --predicate-column system --gold g.csv --classes 1,2,3,4,5")
+    assert_allclose(found[ENDS], [[4, 2.5, 4.5], [3, 3, 3]], atol=0.3)

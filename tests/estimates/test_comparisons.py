@@ -181,6 +181,7 @@ def test_a_baseline_is_matched_by_id_and_is_best_sampled_alike():
     [
         (["1 star", "2 stars", "10 stars"], None, 3.5),
         ([-1.5, 0, 0.5], None, -0.625),
+        (["-.5", ".25", "v.2"], None, 0.3125),
         (["No", "No", "yes"], None, 0.25),
         (["poor", "fair", "good"], {"poor": 0, "fair": 1, "good": 3, "unused": 9}, 1),
     ],
@@ -188,6 +189,13 @@ def test_a_baseline_is_matched_by_id_and_is_best_sampled_alike():
 def test_what_a_grade_is_worth(names, grades, expected):
     labels = np.array(names)[[0, 0, 1, 2]]
     assert_allclose(mean_grade(Votes.from_wide(labels, gold=labels), grades=grades), expected)
+
+
+def test_a_grade_that_nobody_gave_is_still_possible():
+    high = GRADES.clip(4)
+    stated = mean_grade(judged(high, high, 20), grades={n: n for n in range(1, 6)})
+    assert_frame_equal(stated, mean_grade(judged(high, high, 20, classes=range(1, 6))))
+    assert width(stated) > 1.5 * width(mean_grade(judged(high, high, 20)))
 
 
 def test_the_planned_gold_labels_give_about_the_wanted_width_in_a_group():
@@ -210,6 +218,8 @@ SORTED = Votes.from_long({"item": ["b", "a"], "label": [0, 1]})
         (lambda: evaluate(VOTES, NEW, baseline=OLD[1:]), "baseline has the shape"),
         (lambda: gold_size(VOTES, 0.1, baseline=OLD), "no y_pred"),
         (lambda: mean_grade(Votes.from_wide(["poor", "good"])), "needs a number"),
+        (lambda: mean_grade(Votes.from_wide(["1,000", "2"])), "needs a number"),
+        (lambda: mean_grade(VOTES, grades=[0, 1]), "must be a dict"),
         (lambda: mean_grade(Votes.from_wide([3, 3])), "only one grade"),
         (lambda: mean_grade(VOTES, baseline=VOTES[1:]), "Item 0 is not in both"),
         (lambda: corrected_outcomes(judged(SAID, TRUTH, 1)), "the pool has 1"),
