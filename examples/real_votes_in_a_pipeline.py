@@ -22,7 +22,7 @@ from skcrowd.datasets import fetch_screening
 from skcrowd.model_selection import WithVotes
 
 pool = fetch_screening("amazon_votes")
-X = pd.DataFrame({"text": pool.data, "length": map(len, pool.data)})
+X = pd.DataFrame({"text": pool.data, "length": map(len, pool.data)}).rename_axis("item")
 votes = Votes.from_long(pool.votes.select("is_negative").to_long(), items=X.index)  # without gold
 X_train, X_test, votes, _ = train_test_split(X, votes, random_state=0)
 labels = VoteAggregator().fit(votes).predict(votes)

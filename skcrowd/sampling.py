@@ -8,7 +8,7 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import validate_data
 
 from skcrowd._targets import check_labelled, check_votes, find_votes, matched
-from skcrowd._utils import Array, preview, take_rows
+from skcrowd._utils import Array, as_pandas, preview, take_rows
 from skcrowd.votes import MISSING, Votes
 
 __all__ = ["VotesSampler"]
@@ -87,7 +87,7 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
         labelled = np.flatnonzero(votes.labelled)
 
         sampler = clone(self.sampler)
-        sampler.fit_resample(take_rows(X, labelled), _leading_labels(votes[labelled]))
+        sampler.fit_resample(as_pandas(take_rows(X, labelled)), _leading_labels(votes[labelled]))
         # With shrinkage, RandomOverSampler lists the rows that it copied, but then moves them.
         if not hasattr(sampler, "sample_indices_") or getattr(sampler, "shrinkage", None):
             raise ValueError(

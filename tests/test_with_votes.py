@@ -14,11 +14,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import f1_score, mean_squared_error, roc_auc_score
 from sklearn.model_selection import (
     GridSearchCV,
     HalvingGridSearchCV,
@@ -149,6 +150,21 @@ def test_classes_are_sorted_for_scikit_learn():
     assert roc_auc_score(Y, model.fit(NUMBERS, words[LABELS]).predict_proba(NUMBERS)[:, 1]) > 0.9
 
 
+def test_labels_may_be_spelled_otherwise_than_the_last_step_does():
+    words = np.array(["no", "yes"])
+    votes = Votes.from_long(VOTES.to_long().assign(label=lambda t: words[t["label"]]))
+    hybrid = WithVotes(HybridValueOfInformation(), votes)
+    ensemble = VotingClassifier([("only", WithVotes(CrowdLogisticRegression(), votes))])
+    for model in (hybrid, ensemble):
+        assert model.fit(NUMBERS, words[LABELS]).score(NUMBERS, words[Y]) > 0.9
+
+
+def test_a_sampler_takes_a_polars_frame_that_imbalanced_learn_would_not():
+    frame = pl.DataFrame({"id": X.index.tolist(), **NUMBERS.rename(columns=str).to_dict("list")})
+    steps = make_pipeline(RandomUnderSampler(random_state=0), CrowdLogisticRegression())
+    assert WithVotes(steps, VOTES, item="id").fit(frame, LABELS).score(frame, Y) > 0.9
+
+
 TWO = Votes.from_long(pd.concat([VOTES.to_long().assign(predicate=name) for name in "pq"]))
 
 
@@ -157,7 +173,8 @@ TWO = Votes.from_long(pd.concat([VOTES.to_long().assign(predicate=name) for name
     [
         ({}, FEATURES[:N], LABELS, "needs the item ids"),
         ({"item": "id"}, NUMBERS, LABELS, "needs the item ids"),
-        ({}, NUMBERS.reset_index(drop=True), LABELS, "X has the item 0"),
+        ({}, NUMBERS.reset_index(drop=True), LABELS, "numbers without a name"),
+        ({}, NUMBERS.rename(str.upper), LABELS, "X has the item 'DOC0'"),
         ({}, NUMBERS, IN_ORDER, "y must be plain labels"),
         ({}, NUMBERS, LABELS + 1, "Unknown label in y 2"),
         ({"votes": TWO}, NUMBERS, LABELS, "votes.select"),
@@ -185,6 +202,7 @@ MODEL = CrowdLogisticRegression()
         lambda X, y: make_pipeline(RandomUnderSampler(), MODEL).fit(X, y),
         lambda X, y: make_pipeline(SelectKBest(k=1), MODEL).fit(X, y),
         lambda X, y: LogisticRegression().fit(X, y),
+        lambda X, y: mean_squared_error(y, LABELS),
     ],
 )
 def test_a_tool_that_needs_labels_names_the_recipe(use):

@@ -14,7 +14,7 @@ from skcrowd._estimators import steps_of
 from skcrowd._targets import check_votes, find_votes
 from skcrowd._utils import LOG_FLOOR, Array, as_pandas, preview, take_rows
 from skcrowd.sampling import VotesSampler
-from skcrowd.votes import MISSING, Votes, distinct, encode, lookup
+from skcrowd.votes import MISSING, Votes, answer_codes, distinct, encode, lookup
 
 
 class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -33,13 +33,13 @@ class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         A row for each item that `fit` may get, voted or not, in any order.
     item : str, optional
         The column of `X` that holds the item ids, which is then no feature. By default they are
-        the index of a pandas frame or series.
+        the index of a pandas frame or series, which needs a name if it holds numbers.
 
     Attributes
     ----------
     estimator_ : the fitted copy of `estimator`
     classes_ : ndarray of shape (n_classes,)
-        Sorted, as scikit-learn expects, even if the votes list them in another order.
+        Sorted, as scikit-learn expects, and spelled as in `y`.
 
     See Also
     --------
@@ -55,7 +55,8 @@ class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     >>> from skcrowd.model_selection import WithVotes
     >>> X, y = make_classification(300, random_state=0)
     >>> votes = SimulatedCrowd(0.85, n_workers=10).sample(y, random_state=0)
-    >>> X, labels = pd.DataFrame(X, index=votes.items), VoteAggregator().fit(votes).predict(votes)
+    >>> X = pd.DataFrame(X, index=pd.Index(votes.items, name="item"))
+    >>> labels = VoteAggregator().fit(votes).predict(votes)
     >>> model = CalibratedClassifierCV(WithVotes(CrowdLogisticRegression(), votes), cv=3)
     >>> bool(model.fit(X, labels).score(X, y) > 0.85)
     True
@@ -104,8 +105,10 @@ class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"{type(last).__name__} predicts each of {preview(votes.predicates)}, but y has "
                 "one label per item. Give votes.select(predicate), or end with a hybrid classifier."
             )
-        encode(np.ravel(labels), "label in y", last.classes_)
-        self.estimator_, self.classes_ = estimator, np.sort(last.classes_)
+        self.estimator_, self.classes_ = (
+            estimator,
+            _as_spelled(np.sort(last.classes_), np.unique(y)),
+        )
         return self
 
     def predict(self, X: Any) -> Array:
@@ -121,7 +124,8 @@ class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         ndarray of shape (n_items,)
         """
         check_is_fitted(self)
-        return self.estimator_.predict(self._features(X))
+        predicted = self.estimator_.predict(self._features(X))
+        return self.classes_[np.searchsorted(np.sort(self.estimator_.classes_), predicted)]
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, from the features alone.
@@ -162,11 +166,18 @@ class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.item is not None and self.item in getattr(table, "columns", []):
             ids = table[self.item].to_numpy()
         elif self.item is None and isinstance(X, pd.DataFrame | pd.Series):
+            if X.index.name is None and X.index.dtype.kind in "iu":
+                raise ValueError(
+                    "The index of X is numbers without a name, which may be mere row numbers, as "
+                    "after a sampler or reset_index. If they are the item ids, say so with "
+                    "X.rename_axis('item'). A sampler goes inside WithVotes."
+                )
             ids = X.index.to_flat_index().to_numpy()
         else:
             raise ValueError(
                 "WithVotes needs the item ids of X: the index of a pandas frame, as in "
-                f"pd.DataFrame(X, index=ids), or a column that item= names; got item={self.item!r}."
+                f"pd.DataFrame(X, index=ids), or a column that item= names; got a "
+                f"{type(X).__name__} and item={self.item!r}. A step that drops them goes inside."
             )
         rows = lookup(ids, distinct(votes.items, "item"))
         if (rows == MISSING).any():
@@ -176,3 +187,12 @@ class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "items=X.index."
             )
         return replace(votes[rows], items_given=np.True_)
+
+
+def _as_spelled(classes: Array, labels: Array) -> Array:
+    """Return the classes, or the labels of `y` if those are their positions or their yes and no."""
+    are_codes = np.array_equal(labels, np.arange(len(classes)))  # an ensemble encodes its labels so
+    if are_codes or (classes.tolist() == answer_codes(labels).tolist() == [0, 1]):
+        return labels
+    encode(labels, "label in y", classes)
+    return classes

@@ -28,6 +28,9 @@ class VoteRow:
     def __lt__(self, other: object) -> bool:
         raise ValueError(NOT_LABELS)  # scikit-learn's encoders would replace a TypeError
 
+    def __float__(self) -> float:
+        raise ValueError(NOT_LABELS)
+
     def __getattr__(self, name: str) -> Any:
         # scikit-learn's `type_of_target` probes the first label, and says "unknown". That suits
         # `check_cv`, which falls back on plain folds. Any other caller would fail and not say why.
