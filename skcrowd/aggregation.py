@@ -337,6 +337,7 @@ def _scores(prior: Any, votes: Votes) -> list[Array | None]:
         return [None] * len(votes.predicates)
     tables = [prior] if len(votes.predicates) == 1 else prior
     tables = [in_class_order(in_order_of(votes, each, "prior"), votes.classes) for each in tables]
+    tables = [each.tolist() if isinstance(each, pd.Series) else each for each in tables]
     proba, n_classes = np.array(tables, dtype=float), len(votes.classes)
     if proba.shape != (len(votes.predicates), len(votes), n_classes):
         raise ValueError(

@@ -29,6 +29,7 @@ from skcrowd.votes import (
     check_positional,
     distinct,
     encode,
+    has_ids,
     join_by_item,
     lookup,
     places_among,
@@ -131,11 +132,12 @@ def _aligned(y: Any, X: Any, votes: Votes | None) -> tuple[pd.DataFrame, Votes]:
     """Return the labels with a column per predicate, and votes that have the same rows."""
     if y is None or isinstance(y, Votes | str):
         raise TypeError(f"y must hold the labels to check; got {y!r}. Votes go in votes=.")
-    has_ids = isinstance(y, Mapping | pd.Series | pd.DataFrame)
+    is_keyed = isinstance(y, Mapping | pd.Series | pd.DataFrame)
+    is_keyed = is_keyed if votes is None else has_ids(y, check_votes(votes).items)
     y = by_item(y) if isinstance(y, Mapping) else as_pandas(y)
     is_table = isinstance(y, pd.Series | pd.DataFrame)
     table = pd.DataFrame(y if is_table else np.asarray(y, dtype=object))
-    if not has_ids and isinstance(X, pd.Series | pd.DataFrame) and len(X) == len(table):
+    if not is_keyed and isinstance(X, pd.Series | pd.DataFrame) and len(X) == len(table):
         table.index, votes = X.index, matched(X, votes)
     ids = table.index.to_flat_index().to_numpy()
     if votes is None:
@@ -144,14 +146,14 @@ def _aligned(y: Any, X: Any, votes: Votes | None) -> tuple[pd.DataFrame, Votes]:
             no_votes(len(table), names), items=ids, classes=np.array([]), classes_given=np.False_
         )
     votes = check_votes(votes)
-    if not has_ids:
+    if not is_keyed:
         check_positional(votes, "y")
-    if not has_ids and len(table) != len(votes):
+    if not is_keyed and len(table) != len(votes):
         raise ValueError(
             f"y has {len(table)} rows and the votes {len(votes)}. Give y as a Series that is "
             "indexed by item id, or pass items= to Votes.from_long."
         )
-    if has_ids and not np.array_equal(ids, votes.items):
+    if is_keyed and not np.array_equal(ids, votes.items):
         votes = _on_items(votes, distinct(ids, "item"))
     votes = replace(votes, items_given=np.True_)
     is_named = is_table and len(votes.predicates) > 1
@@ -224,7 +226,7 @@ def _with_labels(votes: Votes, labels: Array) -> Votes:
     rows = np.flatnonzero(labels != MISSING)
     worker = EXISTING if votes.n_votes else None
     table = pd.DataFrame({"item": rows, "worker": worker, "label": votes.classes[labels[rows]]})
-    return votes.add(_read_like(votes, table, np.arange(len(votes))))
+    return votes.add(replace(_read_like(votes, table, np.arange(len(votes))), items=votes.items))
 
 
 def _posterior(

@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from skcrowd._estimators import steps_of
 from skcrowd._optional import require
 from skcrowd._strategies import as_points, check_strategy, is_ranked_batch
-from skcrowd._targets import find_votes, training_votes, with_classes, with_predicates
+from skcrowd._targets import find_votes, matched, training_votes, with_classes, with_predicates
 from skcrowd.votes import Votes
 
 __all__ = ["ActiveLearner"]
@@ -131,7 +131,12 @@ class ActiveLearner(_ModALLearner):
         check_consistent_length(X, y)
         if self.X_training is None:
             return X, y
-        return _stack_rows(self.X_training, X), _stack_targets(self.y_training, y)
+        known, new = matched(self.X_training, self.y_training), matched(X, y)
+        X, y = _stack_rows(self.X_training, X), _stack_targets(known, new)
+        is_mixed = isinstance(known, Votes) != isinstance(new, Votes)
+        if is_mixed and isinstance(X, pd.DataFrame):  # the plain labels brought no ids
+            y = replace(y, items=X.index.to_flat_index().to_numpy(copy=True))
+        return X, y
 
 
 def _stack_rows(known: Any, new: Any) -> Any:

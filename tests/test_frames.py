@@ -71,6 +71,11 @@ def test_other_layouts(read, columns):
     assert_same_votes(*map(read, both(columns)))
 
 
+def test_a_column_named_item_is_no_worker():
+    votes = Votes.from_wide(pl.DataFrame({"item": ["b", "a"], "ann": [1, 0]}))
+    assert (votes.items.tolist(), votes.workers.tolist()) == (["b", "a"], ["ann"])
+
+
 def test_an_enum_orders_the_classes():
     grades = pl.Series(["mid", "high"], dtype=pl.Enum(["low", "mid", "high"]))
     votes = Votes.from_long(pl.DataFrame({"item": [0, 1], "label": grades}))

@@ -7,7 +7,7 @@ from sklearn import get_config
 from sklearn.metrics import make_scorer
 
 from skcrowd._estimates._figures import evaluate
-from skcrowd._targets import check_votes, find_votes
+from skcrowd._targets import check_votes, find_votes, matched
 from skcrowd._utils import preview
 from skcrowd.votes import Votes
 
@@ -51,7 +51,23 @@ def make_vote_scorer(metric: str = "accuracy", *, pos_label: Any = None) -> Call
         raise ValueError(f"metric must be one of {preview(METRICS)}; got {metric!r}.")
     scorer = make_scorer(estimated_score, metric=metric, positive=pos_label)
     is_routed = get_config()["enable_metadata_routing"]
-    return scorer.set_score_request(votes=True) if is_routed else scorer
+    return MatchingScorer(scorer.set_score_request(votes=True) if is_routed else scorer)
+
+
+class MatchingScorer:
+    """A scorer that first puts the votes in the order of `X`, which a metric does not see."""
+
+    def __init__(self, scorer: Any) -> None:
+        self.scorer = scorer
+
+    def __call__(self, estimator: Any, X: Any, y: Any, **params: Any) -> float:
+        """Score the estimator's predictions."""
+        params = {name: matched(X, value) for name, value in params.items()}
+        return self.scorer(estimator, X, matched(X, y), **params)
+
+    def get_metadata_routing(self) -> Any:
+        """Ask for what the scorer asks for."""
+        return self.scorer.get_metadata_routing()
 
 
 def estimated_score(

@@ -19,7 +19,13 @@ from skcrowd.votes._encoding import (
     no_and_yes,
     read_scores,
 )
-from skcrowd.votes._matching import check_positional, in_class_order, in_order_of, places_among
+from skcrowd.votes._matching import (
+    check_positional,
+    has_ids,
+    in_class_order,
+    in_order_of,
+    places_among,
+)
 from skcrowd.votes._rows import VoteRow
 
 __all__ = ["Votes"]

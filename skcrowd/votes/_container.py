@@ -29,7 +29,7 @@ from skcrowd.votes._encoding import (
     read_scores,
     warn_of_missing_as_text,
 )
-from skcrowd.votes._matching import are_row_numbers, places_among, unordered
+from skcrowd.votes._matching import are_row_numbers, has_ids, is_default, places_among, unordered
 from skcrowd.votes._rows import VoteRow
 
 UNNAMED = "label"  # the name of the one predicate of a table that names none
@@ -193,11 +193,10 @@ class Votes:
         if gold is None:
             said, classes = encode(table[label], "label", classes)
         else:
-            has_ids = isinstance(gold, Mapping | pd.Series | pd.DataFrame)
-            gold = as_pandas(gold)
-            if not (has_ids or is_long(gold) or items_given or are_row_numbers(items)):
+            is_keyed, gold = has_ids(gold, items), as_pandas(gold)
+            if not (is_keyed or is_long(gold) or items_given or are_row_numbers(items)):
                 raise ValueError(unordered("gold", items))
-            gold = gold_table(gold, items, predicates, has_ids)
+            gold = gold_table(gold, items, predicates, is_keyed)
             labels = pd.concat([table[label].astype(object), gold["label"].astype(object)])
             codes, classes = encode(labels, "label", classes)
             said, trusted = codes[: len(table)], codes[len(table) :]
@@ -246,7 +245,8 @@ class Votes:
         Parameters
         ----------
         table : DataFrame or array-like of shape (n_items, n_workers)
-            Its index holds the item ids. A blank, None, NaN or NA is no vote.
+            Its index holds the item ids, or else a column "item". A blank, None, NaN or NA is no
+            vote.
         classes, gold, groups
             As for :meth:`from_long`.
 
@@ -260,6 +260,8 @@ class Votes:
                 table if is_class else np.where(table == "nan", "", table)
             )  # NumPy's NaN as text
         table = as_frame(table)
+        if is_default(table.index) and "item" in table:
+            table = table.set_index("item")
         if isinstance(gold, str):
             table, gold = table.drop(columns=gold), table[gold]
         distinct(table.columns, "worker")
@@ -573,9 +575,14 @@ def join_by_item(parts: Sequence[Votes]) -> tuple[Votes, Array]:
 def _places(later: Votes, items: Array) -> Array:
     """Return the row among some items of each row of later votes."""
     is_known = as_index(later.items).isin(items)
-    may_be_positions = later.items_numbered and len(later) == len(items)
-    if may_be_positions and (later.items_given or not is_known.all()):
-        return np.arange(len(items))
+    if are_row_numbers(later.items) and len(later) == len(items):
+        if not is_known.all():
+            return np.arange(len(items))
+        if later.items_given:
+            raise ValueError(
+                "The later votes' items are 0, 1, 2 and so on, and the earlier ones' are those "
+                "numbers in another order. Build both with the same items=."
+            )
     if not is_known.all():
         raise ValueError(
             f"Cannot add votes on the unknown item {preview(later.items[~is_known])}. "
@@ -737,5 +744,5 @@ def _combine(parts: Sequence[Votes], rows: Array, items: Array) -> Votes:
         reasons=_joined(parts, "reasons", None),
         classes_given=parts[0].classes_given & (classes is parts[0].classes),
         items_given=np.all([part.items_given for part in parts]),
-        items_numbered=np.all([part.items_numbered for part in parts]),
+        items_numbered=np.all([part.items_numbered for part in parts]) | are_row_numbers(items),
     )

@@ -26,7 +26,8 @@ def as_series(values: Any) -> pd.Series:
             dtype=values.dtype if values.dtype.kind != "U" else object,
             copy=False,
         )
-    return pd.Series(list(values), dtype=object)
+    is_arrow = hasattr(values, "to_pylist")
+    return pd.Series(values.to_pylist() if is_arrow else list(values), dtype=object)
 
 
 def as_index(values: Array) -> pd.Index:

@@ -24,6 +24,21 @@ def are_row_numbers(ids: Array | pd.Index) -> bool:
     return ids.dtype.kind in "iu" and np.array_equal(ids, np.arange(len(ids)))
 
 
+def is_default(index: pd.Index) -> bool:
+    """Say whether an index is the one that pandas gives to rows that have no ids."""
+    return index.name is None and are_row_numbers(index)
+
+
+def has_ids(values: Any, items: Array) -> bool:
+    """Say whether values are keyed by id, and are not just a row for each of some other ids."""
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        return isinstance(values, Mapping)
+    if not is_default(values.index) or len(values) != len(items):
+        return True
+    known = as_index(items)
+    return bool(known.isin(values.index).all() or known.isin(values.index.astype(str)).all())
+
+
 def check_positional(votes: Votes, name: str) -> None:
     """Insist that rows without ids can be taken to follow the votes' order."""
     if not votes.items_given and not votes.items_numbered:
@@ -48,12 +63,12 @@ def places_among(index: pd.Index | None, votes: Votes, name: str) -> Array | Non
     if np.array_equal(ids, votes.items):
         return None
     is_shared = as_index(votes.items).isin(ids)
-    if is_shared.any() and _holds_ids(index, votes):
+    if _holds_ids(index, votes) and (is_shared.any() or not votes.items_numbered):
         if not is_shared.all():
             raise ValueError(
                 f"{name} is matched to the votes by its index, which lacks item "
                 f"{preview(votes.items[~is_shared])}. Build the votes with items={name}.index, and "
-                "only then split the two, as a search does."
+                "only then split the two, as a search does. If that index holds no ids, drop it."
             )
         if not index.is_unique or not as_index(votes.items).is_unique:
             raise ValueError(
@@ -72,20 +87,19 @@ def in_order_of(votes: Votes, values: Any, name: str) -> Any:
 
     A mapping, or a pandas object, may have other items too.
     """
-    values = by_item(values) if isinstance(values, Mapping) else values
-    if not isinstance(values, pd.Series | pd.DataFrame):
+    if not has_ids(values, votes.items):
         check_positional(votes, name)
         return as_pandas(values)
+    if isinstance(values, Mapping):
+        values = by_item(values).rename_axis("item")
     ids = values.index.to_flat_index().to_numpy()
     if np.array_equal(ids, votes.items):
         return values
     is_shared = as_index(votes.items).isin(ids)
-    if are_row_numbers(ids) and len(ids) == len(votes):
-        if is_shared.all():
-            raise ValueError(_ambiguous(name, ids, votes.items))
-        if not as_index(votes.items).isin(ids.astype(str)).all():  # or they are its ids, as text
-            check_positional(votes, name)
-            return values
+    # Row numbers are ids for certain only if these items were drawn from among them.
+    is_drawn = len(ids) > len(votes) and (votes.items_numbered or not votes.items_given)
+    if is_default(values.index) and is_shared.all() and not is_drawn:
+        raise ValueError(_ambiguous(name, ids, votes.items))
     if not values.index.is_unique:
         repeated = values.index[values.index.duplicated()].unique()
         raise ValueError(
@@ -104,18 +118,18 @@ def _holds_ids(index: pd.Index, votes: Votes) -> bool:
     """Say whether an index holds item ids, and not the row numbers of some earlier table."""
     if not pd.api.types.is_numeric_dtype(index):
         return True
-    if index.name is None and are_row_numbers(index):
+    if is_default(index):
         return False
     return not votes.items_given or (index.name is not None and not votes.items_numbered)
 
 
 def _ambiguous(name: str, ids: Array, items: Array) -> str:
-    row = np.flatnonzero(ids != items)[0]
+    row = np.argmax(ids[: len(items)] != items)
     return (
-        f"{name} is indexed by the votes' items, but in another order: its row {row} is "
-        f"{preview([ids[row]])}, and theirs is {preview([items[row]])}. These may be ids or row "
-        f"numbers. Use {name}.loc[votes.items] if they are ids, or {name}.set_axis(votes.items) "
-        "if the rows line up as they are."
+        f"{name} is indexed by the same numbers as the items, but in another order: its row {row} "
+        f"is {preview([ids[row]])}, and the item is {preview([items[row]])}. These may be ids or "
+        f"row numbers. If they are ids, put the rows in the items' order with {name}.loc[ids]. If "
+        f"the rows line up as they are, give them those ids with {name}.set_axis(ids)."
     )
 
 

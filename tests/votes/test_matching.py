@@ -20,7 +20,8 @@ from skcrowd import (
     Votes,
 )
 from skcrowd.cleaning import find_label_errors
-from skcrowd.metrics import evaluate, pool_recall
+from skcrowd.metrics import evaluate, make_vote_scorer, pool_recall
+from skcrowd.modal import ActiveLearner
 from skcrowd.sampling import VotesSampler
 
 N = 120
@@ -169,3 +170,48 @@ def test_later_votes_are_added_by_id():
     assert np.argwhere(gained).tolist() == [[2, 0], [10, 1]]
     with pytest.raises(ValueError, match="unknown item 'doc10'"):
         IN_ORDER[:5].add(later)
+
+
+def test_later_votes_on_other_numbers_are_not_added_by_position():
+    votes = Votes.from_wide(SAID)
+    with pytest.raises(ValueError, match="unknown item 3"):
+        votes[:3].add(votes[3:6])
+    with pytest.raises(ValueError, match="in another order"):
+        votes[::-1].add(votes)
+
+
+@pytest.mark.parametrize("rows", [TEXT.str.upper(), pd.RangeIndex(N, name="id") + 1])
+def test_an_index_of_other_ids_is_not_matched_by_position(rows):
+    with pytest.raises(ValueError, match="lacks item"):
+        CrowdLogisticRegression().fit(frame_of(rows), IN_ORDER)
+
+
+def test_a_default_index_beside_ids_from_one_holds_no_ids():
+    ids, y = pd.RangeIndex(1, N + 1), pd.Series(Y)
+    votes = Votes.from_long(table_of(ids), items=ids, gold=y.where(y.index % 4 == 1))
+    assert_array_equal(votes.gold_codes[1::4, 0], Y[1::4])
+    assert_allclose(evaluate(votes, y), evaluate(votes, Y))
+    reports = (find_label_errors(labels, votes=votes) for labels in (y, Y))
+    pd.testing.assert_frame_equal(*reports)
+    with pytest.raises(ValueError, match="ids or row numbers"):
+        evaluate(votes[:50], y)
+
+
+def test_the_vote_scorer_matches_by_id():
+    X = frame_of(TEXT)
+    model, scorer = CrowdLogisticRegression().fit(X, IN_ORDER), make_vote_scorer()
+    assert scorer(model, X[::-1], SORTED) == pytest.approx(scorer(model, X, IN_ORDER), abs=1e-4)
+
+
+def test_parts_that_make_up_the_row_numbers_have_an_order():
+    table = table_of(pd.RangeIndex(N))
+    votes = Votes.concat([Votes.from_long(part) for _, part in table.groupby(table["item"] // 50)])
+    assert CrowdLogisticRegression().fit(FEATURES, votes).score(FEATURES, Y) > 0.9
+
+
+def test_plain_labels_are_taught_beside_votes_with_ids():
+    X = frame_of(TEXT)
+    learner = ActiveLearner(CrowdLogisticRegression()).fit(X[:50], IN_ORDER[:50][::-1])
+    learner.teach(X[50:], Y[50:])
+    assert learner.y_training.items.tolist() == TEXT.tolist()
+    assert_array_equal(learner.y_training[:50].counts(), IN_ORDER[:50].counts())
