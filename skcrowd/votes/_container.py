@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import Array, as_frame, as_pandas, last_sum, preview
+from skcrowd._utils import Array, as_frame, last_sum, preview
 from skcrowd.votes._choices import read_choices
 from skcrowd.votes._encoding import (
     MISSING,
@@ -20,8 +20,6 @@ from skcrowd.votes._encoding import (
     decode,
     distinct,
     encode,
-    gold_table,
-    is_long,
     labels_from_scores,
     lookup,
     melt,
@@ -29,7 +27,7 @@ from skcrowd.votes._encoding import (
     read_scores,
     warn_of_missing_as_text,
 )
-from skcrowd.votes._matching import are_row_numbers, has_ids, is_default, places_among, unordered
+from skcrowd.votes._matching import are_row_numbers, gold_table, is_default, places_among
 from skcrowd.votes._rows import VoteRow
 
 UNNAMED = "label"  # the name of the one predicate of a table that names none
@@ -193,10 +191,7 @@ class Votes:
         if gold is None:
             said, classes = encode(table[label], "label", classes)
         else:
-            is_keyed, gold = has_ids(gold, items), as_pandas(gold)
-            if not (is_keyed or is_long(gold) or items_given or are_row_numbers(items)):
-                raise ValueError(unordered("gold", items))
-            gold = gold_table(gold, items, predicates, is_keyed)
+            gold = gold_table(gold, items, predicates, bool(items_given))
             labels = pd.concat([table[label].astype(object), gold["label"].astype(object)])
             codes, classes = encode(labels, "label", classes)
             said, trusted = codes[: len(table)], codes[len(table) :]

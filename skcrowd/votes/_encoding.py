@@ -147,28 +147,6 @@ def is_long(table: Any) -> bool:
     return isinstance(table, pd.DataFrame) and {"item", "label"} <= set(table.columns)
 
 
-def gold_table(gold: Any, items: Array, predicates: Array, has_ids: bool) -> pd.DataFrame:
-    """Lay out trusted labels, in any accepted form, as a long table."""
-    if isinstance(gold, Mapping):
-        gold = by_item(gold)
-    if is_long(gold):
-        return gold
-    if not has_ids:
-        columns = getattr(gold, "columns", None)
-        gold = np.asarray(gold, dtype=object)
-        if len(gold) != len(items):
-            raise ValueError(
-                f"gold has {len(gold)} rows, but there are {len(items)} items. "
-                "For only some of the items, give a dict or a Series by item id."
-            )
-        gold = pd.DataFrame(gold, as_index(items), columns)
-        if columns is None and gold.shape[1] == len(predicates):
-            gold.columns = as_index(predicates)
-    if gold.ndim == 1 or (gold.shape[1] == 1 and len(predicates) == 1):
-        return pd.DataFrame({"item": as_series(gold.index), "label": gold.to_numpy().ravel()})
-    return melt(gold, "predicate")
-
-
 def melt(wide: pd.DataFrame, columns_are: str) -> pd.DataFrame:
     """Return the filled cells of a table that has one row per item, as a long table."""
     cells = wide.to_numpy(dtype=None if wide.dtypes.nunique() == 1 else object)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array, as_pandas, preview
-from skcrowd.votes._encoding import as_index, by_item, lookup
+from skcrowd.votes._encoding import as_index, as_series, by_item, is_long, lookup, melt
 
 if TYPE_CHECKING:
     from skcrowd.votes._container import Votes
@@ -42,10 +42,10 @@ def has_ids(values: Any, items: Array) -> bool:
 def check_positional(votes: Votes, name: str) -> None:
     """Insist that rows without ids can be taken to follow the votes' order."""
     if not votes.items_given and not votes.items_numbered:
-        raise ValueError(unordered(name, votes.items))
+        raise ValueError(_unordered(name, votes.items))
 
 
-def unordered(name: str, items: Array) -> str:
+def _unordered(name: str, items: Array) -> str:
     """Say that something cannot be matched with items that were sorted."""
     return (
         f"{name} has no item ids to match with the votes, whose rows are their items sorted: "
@@ -112,6 +112,35 @@ def in_order_of(votes: Votes, values: Any, name: str) -> Any:
             f"items=, pass {name}.to_numpy()."
         )
     return values.iloc[lookup(votes.items, ids)]
+
+
+def gold_table(gold: Any, items: Array, predicates: Array, items_given: bool) -> pd.DataFrame:
+    """Lay out trusted labels, in any accepted form, as a long table."""
+    is_keyed, gold = has_ids(gold, items), as_pandas(gold)
+    if is_long(gold):
+        return gold
+    if isinstance(gold, Mapping):
+        gold = by_item(gold)
+    elif is_keyed:
+        is_shuffle = len(gold) == len(items) and gold.index.isin(items).all()
+        if is_default(gold.index) and is_shuffle and not are_row_numbers(items):
+            raise ValueError(_ambiguous("gold", gold.index.to_numpy(), items))
+    elif not items_given and not are_row_numbers(items):
+        raise ValueError(_unordered("gold", items))
+    else:
+        columns = getattr(gold, "columns", None)
+        gold = np.asarray(gold, dtype=object)
+        if len(gold) != len(items):
+            raise ValueError(
+                f"gold has {len(gold)} rows, but there are {len(items)} items. "
+                "For only some of the items, give a dict or a Series by item id."
+            )
+        gold = pd.DataFrame(gold, as_index(items), columns)
+        if columns is None and gold.shape[1] == len(predicates):
+            gold.columns = as_index(predicates)
+    if gold.ndim == 1 or (gold.shape[1] == 1 and len(predicates) == 1):
+        return pd.DataFrame({"item": as_series(gold.index), "label": gold.to_numpy().ravel()})
+    return melt(gold, "predicate")
 
 
 def _holds_ids(index: pd.Index, votes: Votes) -> bool:

@@ -138,6 +138,8 @@ def test_numbers_that_may_be_ids_or_positions_are_refused():
         CrowdLogisticRegression().fit(frame_of(ids), Votes.from_wide(SAID))
     with pytest.raises(ValueError, match="ids or row numbers"):
         evaluate(Votes.from_long(table_of(ids), items=ids), pd.Series(Y))
+    with pytest.raises(ValueError, match="ids or row numbers"):
+        Votes.from_long(table_of(ids), items=ids, gold=pd.Series(Y))
 
 
 def test_a_prior_and_predictions_are_matched_by_id():
