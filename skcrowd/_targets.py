@@ -26,6 +26,8 @@ from skcrowd.votes import (
 )
 
 NO_YES = np.array([0, 1])
+_NUMBER = re.compile(r"((?<!\w)[-+])?(\d+([.,]\d+)?|(?<![\w.])\.\d+)([eE][-+]?\d+)?")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def find_votes(y: Any) -> Votes | None:
@@ -208,19 +210,16 @@ def as_grades(votes: Votes, y: Any = None) -> Votes:
     return with_classes(votes, votes.classes[np.argsort(grades)])
 
 
-def numbers_in(classes: Array) -> Array:
-    """Return the first number that each label holds, as "4 stars" does, or else NaN."""
+def numbers_in(classes: Array, must_lead: bool = False) -> Array:
+    """Return the first number in each label, or the one that it starts with, or else NaN."""
     if classes.dtype.kind in "biuf":
         return classes.astype(float)
-    found = [
-        re.search(r"(?:(?<!\w)-)?(?:\d+(?:[.,]\d+)?|(?<![\w.])\.\d+)", str(name))
-        for name in classes
-    ]
-    # The comma of 1,000 may set off thousands or decimals.
-    texts = [
-        each[0] if each and not re.search(r"[1-9]\d*,\d{3}$", each[0]) else "nan" for each in found
-    ]
-    return np.array([float(text.replace(",", ".")) for text in texts])
+    numbers = np.full(len(classes), np.nan)
+    for place, name in enumerate(classes):
+        found = (_NUMBER.match if must_lead else _NUMBER.search)(str(name).strip())
+        if found and not _THOUSANDS_OR_DECIMALS.fullmatch(found[0]):
+            numbers[place] = float(found[0].replace(",", "."))
+    return numbers
 
 
 def with_predicates(votes: Votes, predicates: Any) -> Votes:

@@ -140,8 +140,8 @@ def mean_grade(
         Its `classes`, or else `grades`, should cover the whole scale.
     confidence : float, default=0.9
     grades : dict, optional
-        The number that each label of the scale stands for. By default the number in its name, or 1
-        for yes.
+        The number that each label of the scale stands for. By default the number that it starts
+        with, or 1 for yes.
     baseline : Votes, optional
         The grades of another system's answers to the same items. The figure is then the difference
         from its mean. That is paired, and narrower, if the same items have gold labels in both.

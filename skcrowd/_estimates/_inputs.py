@@ -85,10 +85,10 @@ def groups_of(by: Any, votes: Votes) -> tuple[list[Any], dict[tuple[Any, ...], A
 
 
 def grade_values(grades: Any, classes: Array) -> Array:
-    """Return the number that each class stands for: as given, as written in it, or 1 for yes."""
+    """Return the number that each class stands for: as given, as it starts with, or 1 for yes."""
     if grades is None:
         answers = answer_codes(classes)
-        grades = numbers_in(classes) if (answers == MISSING).any() else answers
+        grades = numbers_in(classes, must_lead=True) if (answers == MISSING).any() else answers
     elif isinstance(grades, Mapping | pd.Series):
         grades = [grades.get(name, np.nan) for name in classes.tolist()]
     values = np.asarray(grades, dtype=float)

@@ -181,7 +181,7 @@ def test_a_baseline_is_matched_by_id_and_is_best_sampled_alike():
     [
         (["1 star", "2 stars", "10 stars"], None, 3.5),
         ([-1.5, 0, 0.5], None, -0.625),
-        (["-.5", ".25", "v.2"], None, 0.3125),
+        (["-.5", "0,25", "2.0E+01"], None, 4.8125),
         (["No", "No", "yes"], None, 0.25),
         (["poor", "fair", "good"], {"poor": 0, "fair": 1, "good": 3, "unused": 9}, 1),
     ],
@@ -219,6 +219,7 @@ SORTED = Votes.from_long({"item": ["b", "a"], "label": [0, 1]})
         (lambda: gold_size(VOTES, 0.1, baseline=OLD), "no y_pred"),
         (lambda: mean_grade(Votes.from_wide(["poor", "good"])), "needs a number"),
         (lambda: mean_grade(Votes.from_wide(["1,000", "2"])), "needs a number"),
+        (lambda: mean_grade(Votes.from_wide(["#DIV/0!", "2"])), "needs a number"),
         (lambda: mean_grade(VOTES, grades=[0, 1]), "must be a dict"),
         (lambda: mean_grade(Votes.from_wide([3, 3])), "only one grade"),
         (lambda: mean_grade(VOTES, baseline=VOTES[1:]), "Item 0 is not in both"),
