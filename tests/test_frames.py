@@ -9,6 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skcrowd import (
     ActiveCrowdClassifier,
@@ -103,7 +104,7 @@ def test_a_prior_predictions_and_labels_to_check():
 
 
 def by_columns():
-    columns = make_column_transformer((TfidfVectorizer(), "text"), ("passthrough", ["size"]))
+    columns = make_column_transformer((TfidfVectorizer(), "text"), (StandardScaler(), ["size"]))
     return make_pipeline(columns, LogisticRegression())
 
 

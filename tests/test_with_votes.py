@@ -30,7 +30,7 @@ from sklearn.model_selection import (
     cross_validate,
     train_test_split,
 )
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skcrowd import (
     ActiveHybridClassifier,
@@ -81,7 +81,7 @@ class Witness(CrowdLogisticRegression):
 
 def pipeline(sampler=RandomUnderSampler):
     columns = make_column_transformer(
-        ("passthrough", ["row"]),
+        (FunctionTransformer(np.asarray), ["row"]),
         (StandardScaler(), ["size"]),
         (TfidfVectorizer(), "text"),
         sparse_threshold=0,
