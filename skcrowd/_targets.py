@@ -67,12 +67,21 @@ def check_labelled(votes: Votes, purpose: str) -> None:
         )
 
 
+def check_same_classes(classes: Any, earlier: Array) -> None:
+    """Insist that a later call of ``partial_fit`` names no classes, or those of the first."""
+    if classes is not None and set(classes) != set(earlier.tolist()):
+        raise ValueError(
+            f"classes={classes!r} differs from the earlier {earlier!r}. "
+            "Leave it out after the first call, or start afresh with fit."
+        )
+
+
 def matched(X: Any, target: Any) -> Any:
     """Return votes in the order of the rows of `X`, and any other target as it is."""
     votes = find_votes(target)
     if votes is None:
         return target
-    return on_rows(X.index if isinstance(X, pd.DataFrame | pd.Series) else None, votes, "X")
+    return on_rows(X.index if isinstance(X, pd.DataFrame | pd.Series) else None, votes)
 
 
 def training_votes(y: Any, votes: Any, n_rows: int) -> Votes:

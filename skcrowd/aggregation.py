@@ -16,7 +16,14 @@ from sklearn.utils.validation import check_is_fitted
 from skcrowd._consensus import ConsensusMixin
 from skcrowd._machine import LEAST_PROBABILITY
 from skcrowd._model import FURTHER, KNOWN_PRIOR, PROBABILITIES, LatentClassModel, Window
-from skcrowd._targets import as_grades, check_labelled, check_votes, with_classes, with_predicates
+from skcrowd._targets import (
+    as_grades,
+    check_labelled,
+    check_same_classes,
+    check_votes,
+    with_classes,
+    with_predicates,
+)
 from skcrowd._utils import Array, last_sum, normalize, preview
 from skcrowd.votes import Votes, distinct, in_class_order, in_order_of, lookup
 from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
@@ -151,11 +158,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
             return self.fit(votes, prior=prior)
         settings = self._check_parameters()
         self._check_prior(prior)
-        if classes is not None and set(classes.tolist()) != set(self.classes_.tolist()):
-            raise ValueError(
-                f"classes={classes!r} differs from the earlier {self.classes_!r}. "
-                "Leave it out after the first call, or start afresh with fit."
-            )
+        check_same_classes(classes, self.classes_)
         try:
             votes = with_classes(votes, self.classes_)
         except ValueError as error:

@@ -99,7 +99,7 @@ def find_label_errors(
         if not isinstance(estimator, str) or estimator != "auto":
             check_classifier(estimator)
         if isinstance(X, pd.Series | pd.DataFrame):
-            places = places_among(X.index, votes, "X")
+            places = places_among(X.index, votes)
             X = X if places is None else X.iloc[places]
         X = check_features(BaseEstimator(), X, estimator, reset=True)
         if X.shape[0] != len(table):

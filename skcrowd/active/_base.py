@@ -18,7 +18,7 @@ from skcrowd._accounting import Accounts
 from skcrowd._decision import Requests, shares_table
 from skcrowd._machine import sketch, tolerance
 from skcrowd._strategies import check_strategy
-from skcrowd._targets import check_votes, matched
+from skcrowd._targets import check_same_classes, check_votes, matched
 from skcrowd._terms import Team, coins, money
 from skcrowd._utils import Array, as_frame, preview
 from skcrowd.active._language_models import LanguageModels
@@ -128,11 +128,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         """
         if not hasattr(self, "_run"):
             return self._open(X, y, votes, texts, classes)
-        if classes is not None and set(classes) != set(self.classes_.tolist()):
-            raise ValueError(
-                f"classes={classes!r} differs from the earlier {self.classes_!r}. "
-                "Leave it out after the first call, or start afresh with fit."
-            )
+        check_same_classes(classes, self.classes_)
         if y is None:
             return self.add(X, votes=votes, texts=texts)
         if self._voters is None or self._voters.n_items != len(self.votes_):

@@ -15,6 +15,7 @@ from skcrowd._model import LatentClassModel
 from skcrowd._targets import (
     as_grades,
     check_labelled,
+    check_same_classes,
     check_votes,
     check_weights,
     matched,
@@ -338,11 +339,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         weight = check_weights(sample_weight, len(votes))
         if resume:
             validate_data(self, X, skip_check_array=True, reset=False)
-            if classes is not None and set(classes) != set(self.classes_.tolist()):
-                raise ValueError(
-                    f"classes={classes!r} differs from the earlier {self.classes_!r}. "
-                    "Leave it out after the first call, or start afresh with fit."
-                )
+            check_same_classes(classes, self.classes_)
             return (
                 features,
                 with_classes(with_predicates(votes, self.predicates_), self.classes_),

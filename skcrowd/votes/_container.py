@@ -27,7 +27,13 @@ from skcrowd.votes._encoding import (
     read_scores,
     warn_of_missing_as_text,
 )
-from skcrowd.votes._matching import are_row_numbers, gold_table, is_default, places_among
+from skcrowd.votes._matching import (
+    are_row_numbers,
+    check_positional,
+    gold_table,
+    is_default,
+    places_among,
+)
 from skcrowd.votes._rows import VoteRow
 
 UNNAMED = "label"  # the name of the one predicate of a table that names none
@@ -545,10 +551,11 @@ class Votes:
         )
 
 
-def on_rows(index: pd.Index | None, votes: Votes, name: str) -> Votes:
-    """Return the votes in the order of a table's rows, of which `index` may hold the ids."""
-    places = places_among(index, votes, name)
-    if index is not None and places is not None:
+def on_rows(index: pd.Index | None, votes: Votes) -> Votes:
+    """Return the votes in the order of the rows of ``X``, whose `index` may hold their ids."""
+    if index is None:
+        check_positional(votes, "X")
+    elif (places := places_among(index, votes)) is not None:
         votes = _combine([votes], places, index.to_flat_index().to_numpy(copy=True))
     return votes if votes.items_given else replace(votes, items_given=np.True_)
 

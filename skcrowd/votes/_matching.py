@@ -54,11 +54,8 @@ def _unordered(name: str, items: Array) -> str:
     )
 
 
-def places_among(index: pd.Index | None, votes: Votes, name: str) -> Array | None:
-    """Return where each of the votes' rows is in an index, or None to match them by position."""
-    if index is None:
-        check_positional(votes, name)
-        return None
+def places_among(index: pd.Index, votes: Votes) -> Array | None:
+    """Return where each of the votes' rows is in the index of ``X``, or None to go by position."""
     ids = index.to_flat_index().to_numpy()
     if np.array_equal(ids, votes.items):
         return None
@@ -66,19 +63,19 @@ def places_among(index: pd.Index | None, votes: Votes, name: str) -> Array | Non
     if _holds_ids(index, votes) and (is_shared.any() or not votes.items_numbered):
         if not is_shared.all():
             raise ValueError(
-                f"{name} is matched to the votes by its index, which lacks item "
-                f"{preview(votes.items[~is_shared])}. Build the votes with items={name}.index, and "
+                "X is matched to the votes by its index, which lacks item "
+                f"{preview(votes.items[~is_shared])}. Build the votes with items=X.index, and "
                 "only then split the two, as a search does. If that index holds no ids, drop it."
             )
         if not index.is_unique or not as_index(votes.items).is_unique:
             raise ValueError(
-                f"{name} and the votes are in different orders, and repeat some ids. Put them in "
+                "X and the votes are in different orders, and repeat some ids. Put them in "
                 "the same order, or build the votes with items= before any item is repeated."
             )
         return lookup(votes.items, ids)
-    check_positional(votes, name)
+    check_positional(votes, "X")
     if is_shared.all() and len(ids) == len(votes) and pd.Index(ids).is_unique:
-        raise ValueError(_ambiguous(name, ids, votes.items))
+        raise ValueError(_ambiguous("X", ids, votes.items))
     return None
 
 
