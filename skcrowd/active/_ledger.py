@@ -262,8 +262,9 @@ class Ledger(Accounts):
         """Whether an answer or a gold label names the whole rule, or no predicate of several."""
         several = len(self.questions) > 1
         tables = [answers] if len(answers) else []
-        if is_long(as_pandas(gold)):
-            tables.append(as_pandas(gold))
+        gold = as_pandas(gold)
+        if is_long(gold):
+            tables.append(gold)
         elif gold is not None and not isinstance(gold, str) and np.ndim(gold) < 2 and several:
             return True
         named = [each["predicate"].unique() if "predicate" in each else [None] for each in tables]

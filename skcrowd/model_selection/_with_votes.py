@@ -162,9 +162,9 @@ class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return nw.from_native(X, eager_only=True).drop(self.item, strict=False).to_native()
 
     def _votes_on(self, X: Any) -> Votes:
-        votes, table = check_votes(self.votes), as_pandas(X)
+        votes, table = check_votes(self.votes), nw.from_native(X, pass_through=True)
         if self.item is not None and self.item in getattr(table, "columns", []):
-            ids = table[self.item].to_numpy()
+            ids = as_pandas(X[self.item]).to_numpy()
         elif self.item is None and isinstance(X, pd.DataFrame | pd.Series):
             if X.index.name is None and X.index.dtype.kind in "iu":
                 raise ValueError(
