@@ -10,11 +10,10 @@ from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.decisions._of_record import (
     BY_AUTOMATION,
     BY_BELIEF,
-    BY_PEOPLE,
     SPLIT,
     UNANSWERED,
 )
-from skcrowd.campaign.reports._phases import ending
+from skcrowd.campaign.reports._phases import ending, is_cut_short
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
 from skcrowd.campaign.reports._status import Status, amount
@@ -39,7 +38,7 @@ def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, statu
         status=status,
         settings=books.settings,
         rests_on_model=decisions["basis"].isin(BY_BELIEF).any(),
-        is_cut_short=status.reached and not decisions["basis"].isin(BY_PEOPLE).all(),
+        is_cut_short=is_cut_short(decisions, status.reached),
         bias=BIAS,
         ending=ending(snapshot, decisions),
         audits=snapshot.audits.all,

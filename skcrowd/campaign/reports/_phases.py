@@ -32,8 +32,12 @@ def find_stage(
         return "useful"
     if n_conflicts:
         return "conflicts"
-    is_cut_short = reached and not decisions["basis"].isin(BY_PEOPLE).all()
-    return "target" if is_cut_short else ending(snapshot, decisions)
+    return "target" if is_cut_short(decisions, reached) else ending(snapshot, decisions)
+
+
+def is_cut_short(decisions: pd.DataFrame, reached: bool) -> bool:
+    """Say whether the target was reached before people had decided every record."""
+    return reached and not decisions["basis"].isin(BY_PEOPLE).all()
 
 
 def ending(snapshot: Snapshot, decisions: pd.DataFrame) -> str:
