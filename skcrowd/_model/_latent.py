@@ -393,7 +393,6 @@ class LatentClassModel:
         mode = find_mode(log_likelihood, priors, self.parameters, max_iter, least_gain)
         information = mode.derivatives.information()
         self.derivatives = {"gradient": mode.derivatives.gradient, "information": information}
-        self.log_likelihood = mode.derivatives.value
         self.paths.append(mode.path)
         self.converged = mode.converged
         self.set_parameters(mode.parameters)
