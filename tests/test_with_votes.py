@@ -187,7 +187,12 @@ def test_misuse_is_explained(changes, features, y, message):
         WithVotes(CrowdLogisticRegression(), VOTES).set_params(**changes).fit(features, y)
 
 
-MODEL = CrowdLogisticRegression()
+class NeverFitted(CrowdLogisticRegression):
+    def fit(self, X, y=None, sample_weight=None, *, votes=None):
+        pytest.fail("The tool went on to train, with votes for labels.")
+
+
+MODEL = NeverFitted()
 
 
 @pytest.mark.parametrize(
@@ -214,7 +219,7 @@ def test_a_tool_that_needs_labels_names_the_recipe(use):
 @pytest.mark.parametrize(
     ("model", "y", "message"),
     [
-        (MODEL, IN_ORDER[:60], "WithVotes"),
+        (CrowdLogisticRegression(), IN_ORDER[:60], "WithVotes"),
         (HybridValueOfInformation(), np.c_[Y, LABELS][:60], "a column per predicate"),
         (ActiveHybridClassifier(max_rounds=1), np.c_[Y, LABELS][:60], "a column per predicate"),
     ],

@@ -25,6 +25,8 @@ def test_both_hybrids_screen_under_a_rule(hybrid):
     assert f3 > 0.93
     assert pool_fbeta(model, X, key) == f3
     assert np.mean(model.reasons_[a & (b | c) & (model.transduction_ == 0)] == "a") > 0.97
+    # F3 keeps doubtful items in, and those have no reason. F1 excludes them.
+    assert np.mean(model.set_params(beta=1).reasons_[a & (b | c)] == "a") > 0.9
 
 
 def test_readers_and_their_reasons_teach_each_predicate():
