@@ -23,6 +23,8 @@ __all__ = ["AuditSize", "RecallBound", "audit_size", "draw_audit", "recall_bound
 BAD_LUCK = 0.1
 # The sample sizes tried for the inclusions, spaced geometrically. The optimum is flat.
 N_CANDIDATES = 16
+# With fewer inclusions, a precision that was guessed too high could leave none that is relevant.
+FEWEST_INCLUSIONS = 20
 
 
 class AuditSize(NamedTuple):
@@ -121,6 +123,8 @@ def audit_size(
         risk = _risk(confidence, n_partial=1 + (n_included < pool.included))
         hits = hypergeom.ppf(BAD_LUCK, pool.included, round(precision * pool.included), n_included)
         found = _fewest(pool.included, n_included, int(hits), risk)
+        if not found:  # recall has no bound above 0 until some inclusion is known to be relevant
+            return pool
         too_many = min(int(found * (1 / target_recall - 1) + 1e-9) + 1, pool.excluded)
 
         def rules_out(n: int) -> bool:
@@ -128,7 +132,8 @@ def audit_size(
 
         return AuditSize(bisect_left(range(pool.excluded), True, 1, key=rules_out), n_included)
 
-    candidates = np.unique(np.geomspace(1, pool.included, N_CANDIDATES).round().astype(int))
+    fewest = min(FEWEST_INCLUSIONS, pool.included)
+    candidates = np.unique(np.geomspace(fewest, pool.included, N_CANDIDATES).round().astype(int))
     plans = [with_inclusions(n) for n in candidates.tolist()]
     return min((plan for plan in plans if plan.excluded < pool.excluded), key=sum, default=pool)
 

@@ -100,3 +100,16 @@ def test_every_exclusion_is_equally_likely_to_be_drawn():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("precision", [0.02, 0.3, 0.95])
+@pytest.mark.parametrize(("n_items", "n_included"), [(200, 30), (400, 230), (3000, 60)])
+def test_a_suggested_audit_gives_a_bound_even_if_the_guess_was_too_high(
+    n_items, n_included, precision
+):
+    included = np.arange(n_items) < n_included
+    relevant = (np.arange(n_items) % 2 == 0) & (np.arange(n_items) < n_included + 20)
+    size = audit_size(included, 0.8, precision=precision)
+    for seed in range(5):
+        rows = draw_audit(included, size, random_state=seed)
+        assert recall_bound(included, rows, relevant[rows]).lower > 0

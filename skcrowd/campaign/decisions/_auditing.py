@@ -187,8 +187,10 @@ def bound_text(bound: RecallBound, name: str = "Audit") -> str:
     if bound.lower:
         level = f"{bound.confidence * 100:g}%"
         shown = f"recall is at least {rounded_down(bound.lower)}, with {level} confidence"
-    else:
+    elif bound.n_unanswered:
         shown = "too few items are read to bound recall"
+    else:
+        shown = "no sampled inclusion was relevant, so recall may be as low as 0"
     text = f"{name}: {shown}. Items sampled: {bound.n_sampled:,}."
     if n_read:
         text += f" Wrongly excluded among them: {bound.n_misses:,}."
