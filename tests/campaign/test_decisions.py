@@ -369,3 +369,20 @@ def test_wrong_inclusions_are_named_since_they_lower_the_bound(start):
     campaign.tell_audit(campaign.ask_audit((30, 4)).assign(label=0))
     assert "lowers the bound too: 4." in campaign.status().audit_texts[0]
     assert "overturned 4 of the screeners'" in campaign.prisma().methods
+
+
+def test_a_reason_is_given_only_under_the_name_of_who_gave_it(start):
+    campaign = start(items=ITEMS[:4])
+    for name in ("ann", "bo"):
+        say(campaign, name, range(4), [1, 0, 0, 0], reason=[None, "trial", "trial", "trial"])
+    say(campaign, None, [1, 2], 0, gold=True, reason=["older", None])
+    expected = [
+        "included, by votes",
+        "fails older, by the adjudicator",
+        "excluded, by the adjudicator",
+        "fails trial, by votes",
+    ]
+    assert campaign.results()["reason"].tolist() == expected
+    sample = campaign.ask_audit((3, 1))
+    campaign.tell_audit(sample.assign(label=sample["item"] == 0))
+    assert campaign.results()["reason"].tolist() == expected

@@ -50,7 +50,8 @@ def test_an_audit_hides_no_screener_and_is_part_of_the_cost(campaign):
     sample = campaign.ask_audit((40, 20))
     campaign.tell_audit(sample.assign(label=sample["item"] % 3 == 0))
     results, flow = campaign.results(), campaign.prisma()
-    assert set(results["decided_by"]) == {"audit"}
+    assert set(results["decided_by"].drop(2)) == {"audit"}
+    assert results["decided_by"][2] == "adjudicator"  # whom the audit only confirmed
     assert results["screened_by"].value_counts().to_dict() == {"auditor": 41, "people": 19}
     assert (flow.read, flow.audited_only, flow.excluded_unread) == (60, 41, 0)
     assert "recall was at least 1.000 with 95% confidence" in flow.methods

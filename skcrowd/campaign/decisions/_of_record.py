@@ -43,13 +43,14 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     team, lead = books.team_votes, leads_answers(books, audits)
     no_answers = lead[:0]
     before_lead, verdict = _verdict(books, team, no_answers), _verdict(books, team, lead)
-    is_leads = _whole(books, consensus(books, lead)) >= 0
+    own = lead[~_confirms(lead, before_lead)]
+    is_leads = _whole(books, consensus(books, own)) >= 0
     is_leads |= (verdict >= 0) & (verdict != before_lead)
 
     if books.settings.classes:
         decisions, is_borne_out = _label(model, books, verdict, team)
     else:
-        decisions, is_borne_out = _screen(model, books, verdict, team, lead)
+        decisions, is_borne_out = _screen(model, books, verdict, team, own)
     is_waiting = unanswered_maybes(books).any(axis=1)
     if books.settings.require_human:
         is_waiting |= ~decisions["included"] & ~books.against(books.human).any(axis=1)
@@ -79,13 +80,29 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
 
 
 def leads_answers(books: Books, audits: Audits) -> pd.DataFrame:
-    """Return those of the lead's answers that no later one has overtaken, the oldest first."""
-    whole = books.shape[1] - 1
-    gold = books.gold.assign(basis=np.where(books.gold["source"] == KNOWN, "known", "lead"))
-    audited = audits.answers.assign(predicate=whole, basis="audit", worker="", reason=None)
-    audited["vote"] = audited["after_vote"] + 0.5  # its place between two votes
+    """Return those of the lead's answers that no later one has overtaken, the oldest first.
+
+    An audit's answer counts as hers. One that only confirms her leaves her reason standing.
+    """
     columns = [*PAIR, "worker", "label", "reason", "basis", "vote"]
-    answers = pd.concat([gold[columns], audited[columns]], ignore_index=True)
+    basis = np.where(books.gold["source"] == KNOWN, "known", "lead")
+    gold = books.gold.assign(basis=basis)[columns]
+    audited = audits.answers.drop_duplicates("item", keep="last")
+    audited = audited.assign(predicate=books.shape[1] - 1, basis="audit", worker="", reason=None)
+    audited["vote"] = audited["after_vote"] + 0.5  # its place between two votes
+    hers = _whole(books, consensus(books, _latest(books, gold)))
+    audited = audited.loc[~_confirms(audited, hers), columns]
+    return _latest(books, pd.concat([gold, audited], ignore_index=True))
+
+
+def _confirms(answers: pd.DataFrame, verdict: Array) -> pd.Series:
+    """Return whether each answer is an audit's that says what was decided already."""
+    return (answers["basis"] == "audit") & (answers["label"] == verdict[answers["item"]])
+
+
+def _latest(books: Books, answers: pd.DataFrame) -> pd.DataFrame:
+    """Keep the last answer on each pair, and of the whole rule and its parts the later."""
+    whole = books.shape[1] - 1
     answers = answers.sort_values("vote", kind="stable").drop_duplicates(PAIR, keep="last")
     if not whole:
         return answers
@@ -226,8 +243,11 @@ def _screen(
     is_backed = books.count(crowd[books.is_favourable(crowd)]).any(axis=1)
     is_borne_out = np.where(included, is_backed, is_failed)
 
-    failed = _reason(model, books, lead, consensus(books, lead))
-    failed = np.where(failed == MISSING, _reason(model, books, team, said), failed)
+    leads = consensus(books, lead)
+    is_leads = _whole(books, leads) >= 0
+    failed = np.where(
+        is_leads, _reason(model, books, lead, leads), _reason(model, books, team, said)
+    )
     is_by_crowd = (verdict == UNANSWERED) & is_borne_out
     failed = np.where(is_by_crowd, _reason(model, books, crowd, worst), failed)
     failed = np.where((verdict == UNANSWERED) & ~is_borne_out, settings.logic.blame(holds), failed)
