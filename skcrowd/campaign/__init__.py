@@ -1,6 +1,7 @@
 """A live screening that is kept in one file. Names beside `Campaign` are for skcrowd's own use."""
 
-from skcrowd.campaign._campaign import Campaign, assess
+from skcrowd.campaign._campaign import Campaign, assess, foresee
+from skcrowd.campaign._steering import store_settings
 from skcrowd.campaign._team import LEAD, first_link, invite, invited, owner, revoke, welcome
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._desk import Desk, give_back, read_terms, top_up

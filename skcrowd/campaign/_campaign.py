@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from math import inf
 from os import PathLike
 from pathlib import Path
@@ -10,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from skcrowd._accounting import Claim, spellings
+from skcrowd._accounting import Claim
 from skcrowd._terms import Worker
-from skcrowd._utils import as_frame, as_pandas, check_whole, preview
-from skcrowd.campaign._team import reconfigure
+from skcrowd._utils import as_frame, as_pandas, check_whole
+from skcrowd.campaign import _steering, _team
 from skcrowd.campaign.answers._cells import as_text
 from skcrowd.campaign.answers._delivery import Delivery, Receipt
 from skcrowd.campaign.asking._language_models import Poll
@@ -25,7 +27,7 @@ from skcrowd.campaign.storage import _database
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._pool import Pool, as_given
-from skcrowd.campaign.storage._settings import ADJUSTABLE, Settings
+from skcrowd.campaign.storage._settings import DECISIVE, Settings
 from skcrowd.llm import LanguageModel
 from skcrowd.votes import UNNAMED
 
@@ -249,7 +251,7 @@ class Campaign:
             The ids of the duplicate, which takes its own duplicates along, and of the other record.
         """
         with transaction(self.path, write=True) as db:
-            _merging.joined(Pool.read(db), item, other).write(db)
+            _merging.store_merges(db, _merging.joined(Pool.read(db), item, other))
 
     def unmerge(self, items: Sequence[Any], *, features: Any = None) -> None:
         """Undo merges, so that these records stand on their own, with the votes cast on them.
@@ -299,6 +301,9 @@ class Campaign:
     def configure(self, **settings: Any) -> None:
         """Change settings, such as to raise the budget or to change the team.
 
+        If that changes which items are included, a warning says by how much, before anything is
+        stored.
+
         Parameters
         ----------
         **settings
@@ -307,10 +312,22 @@ class Campaign:
             replaces the earlier value, and `workers` also replace the screeners and the price.
             Votes keep their cost, and the open requests of those who leave are cancelled.
         """
-        if fixed := sorted(set(settings) - set(ADJUSTABLE)):
-            raise ValueError(f"Cannot change {preview(fixed)}; expected {preview(ADJUSTABLE, 20)}.")
+        if effect := foresee(self, settings):
+            warnings.warn(effect, stacklevel=2)
+        _steering.store_settings(self.path, settings)
+
+    def finish(self) -> None:
+        """End the screening early. Open requests are cancelled, and no more are made.
+
+        Conflicts can still be settled and audits drawn, and answers that are told still count.
+        """
         with transaction(self.path, write=True) as db:
-            reconfigure(db, settings)
+            _steering.finish(db)
+
+    def reopen(self) -> None:
+        """Go on with a screening that :meth:`finish` has ended."""
+        with transaction(self.path, write=True) as db:
+            _steering.reopen(db)
 
     def ask(
         self,
@@ -347,6 +364,8 @@ class Campaign:
         with transaction(self.path) as db:
             books = Books.read(db)
             batch = worksheet(db, books, books.pending[books.pending["batch"] == number])
+        if books.pending.empty:
+            assess(self).note_course()
         # Only after the commit: a batch that is out in the world must be in the file.
         if deliver is not None and len(batch):
             try:
@@ -475,7 +494,7 @@ class Campaign:
             pending = (
                 books.pending if requests is None else still_pending(books, as_frame(requests))
             )
-            _database.set_state(db, pending["request"], "cancelled" if retry else "closed")
+            _steering.withdraw(db, pending, "cancelled" if retry else "closed")
         return len(pending)
 
     def retract(self, worker: str, *, refund: bool = False, undo: bool = False) -> int:
@@ -497,19 +516,7 @@ class Campaign:
             The number of items that the worker answered about.
         """
         (name,) = as_text([worker])
-        with transaction(self.path, write=True) as db:
-            books = Books.read(db)
-            known = sorted(books.names)
-            name = spellings([name], known).get(name, name)
-            if name not in known:
-                raise ValueError(f"No worker {name!r} among those known: {preview(known, 20)}.")
-            if undo:
-                db.execute("DELETE FROM retractions WHERE worker = ?", [name])
-            else:
-                db.execute("INSERT OR REPLACE INTO retractions VALUES (?, ?)", [name, bool(refund)])
-                assigned = books.pending.loc[books.pending["worker"] == name, "request"]
-                _database.set_state(db, assigned, "cancelled")
-        return books.log.loc[books.log["worker"] == name, "item"].nunique()
+        return _team.retract(self.path, name, bool(refund), undo)
 
     def conflicts(self) -> pd.DataFrame:
         """List the pairs that the lead has to settle, by ``tell(answers, gold=True)``.
@@ -586,11 +593,12 @@ class Campaign:
             `in_money`. `pending` counts requests, and `dual_screening` two votes for every item.
             Also `price`, `classes`, `n_items`, `n_duplicates`, `n_known`, `n_conflicts`,
             `n_adjudicated` and `n_audited`. Tables: `reasons` by who decided, `expected_quality`,
-            `workers`, `spending` by worker, the `usage` of language models,
-            and people's `agreement` by predicate. The `phase` is
-            "screening", "conflicts" or "finished", and the `stage` says why: "open" or "useful";
-            "conflicts"; "target", "budget", "team" or "done". The `advice` names the next step,
-            beside any `warnings` and whether the recall target is `reached`, relative to which
+            `workers`, `spending` by worker, the `usage` of language models, and people's
+            `agreement` by predicate. The `protocol` is in words, and the `log` has each `event`,
+            with its `time` and the `n_answers` before it. The `phase` is "screening", "conflicts"
+            or "finished", and the `stage` says why: "open" or "useful"; "conflicts";
+            "target", "budget", "team", "done" or "lead". The `advice` names the next step, beside
+            any `warnings` and whether the recall target is `reached`, relative to which
             `reference`. Then the latest `audit`, as a :class:`~skcrowd.audit.RecallBound` or None,
             with `n_audits` and `n_changed_since_audit`.
         """
@@ -652,6 +660,7 @@ class Campaign:
         """
         if size is not None:
             assessment = assess(self)
+            assessment.note_course()
             pool, included = assessment.books.pool, assessment.included.to_numpy()
             with transaction(self.path, write=True) as db:
                 _auditing.start_audit(db, pool, included, size, confidence)
@@ -686,3 +695,20 @@ def assess(campaign: Campaign) -> Assessment:
     from skcrowd.campaign.reports._assessment import Assessment
 
     return Assessment(campaign.path, campaign.model)
+
+
+def foresee(campaign: Campaign, changes: dict[str, Any]) -> str:
+    """Say how other settings would change the included items, if at all."""
+    _steering.check_adjustable(changes)
+    with transaction(campaign.path) as db:
+        books = Books.read(db)
+    settings = books.settings
+    is_decisive = any(
+        changes[name] != getattr(settings, name) for name in changes.keys() & DECISIVE
+    )
+    lacks_model = settings.custom_model is not None and campaign.model is None
+    if not is_decisive or books.votes.empty or settings.classes or lacks_model:
+        return ""
+    from skcrowd.campaign.reports._assessment import effect_of
+
+    return effect_of(campaign.path, campaign.model, partial(_steering.reconfigure, changes=changes))

@@ -3,77 +3,21 @@
 import hashlib
 import hmac
 import secrets
-import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from skcrowd._accounting import spellings
 from skcrowd._terms import Worker
 from skcrowd._utils import preview
+from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, set_state, transaction
+from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._settings import Settings
-from skcrowd.llm import LOST
-from skcrowd.votes import MISSING
 
 # No worker has a blank name. The second is the lead too, by the link that the server prints.
 LEAD, _LEAD_AT_SERVER = "", " "
-
-
-def reconfigure(db: Database, changes: dict[str, Any]) -> None:
-    """Change settings. The open requests of those who leave the team are cancelled."""
-    books = Books.read(db)
-    if changes.get("workers"):
-        changes = {"screeners": [], "price": None} | changes
-    old, new = books.settings, replace(books.settings, **changes)
-    spelled = spellings([*new.screeners, *new.workers, *new.model_voters], books.names)
-    new = replace(
-        new,
-        screeners=[spelled.get(name, name) for name in new.screeners],
-        workers={spelled.get(name, name): terms for name, terms in new.workers.items()},
-        model_voters={spelled.get(name, name): v for name, v in new.model_voters.items()},
-    )
-    _refuse_other_prompts(books, new)
-    before, after = {*old.screeners, *old.workers}, {*new.screeners, *new.workers}
-    is_left = books.pending["worker"].isin(before - after)
-    waiting = books.pending[~is_left]
-    if len(orphans := waiting[replace(books, settings=new).members(waiting) == MISSING]):
-        names = preview(orphans["worker"].replace("", "anybody").unique())
-        raise ValueError(
-            f"Requests to {names} are open, and would have no price among these workers. "
-            "Have them answered first, or withdraw them with 'skcrowd cancel'."
-        )
-    set_state(db, books.pending.loc[is_left, "request"], "cancelled")
-    joined = [(name,) for name in after - before]
-    db.executemany("DELETE FROM links WHERE worker = ? AND digest = ''", joined)
-    # Whatever the team becomes, each vote so far stays a screener's or a crowd's.
-    voters = set(books.by_voters["worker"]) - {""}
-    team = {*books.by_team["worker"], *old.people}
-    roles = [(name, name in team) for name in voters | team]
-    db.executemany("REPLACE INTO roles VALUES (?, ?)", roles)
-    new.write(db)
-    if left := sorted(before - after):
-        warnings.warn(
-            f"No longer in the team: {preview(left, 20)}. Their answers still count. "
-            "To keep them, name them again beside the others.",
-            stacklevel=3,
-        )
-
-
-def _refuse_other_prompts(books: Books, new: Settings) -> None:
-    """Insist that all the answers under a language model's name are to the prompt on record."""
-    has_answered = {
-        *books.entries["worker"],
-        *books.usage.loc[books.usage["outcome"] != LOST, "worker"],
-    }
-    for name in has_answered.intersection(new.language_models):
-        if books.settings.language_models.get(name) != new.language_models[name]:
-            raise ValueError(
-                f"{name!r} already has answers from another model, endpoint or prompt. Give the "
-                "new one another name, with name= or --name."
-            )
 
 
 def welcome(path: Path, name: str, is_new: bool) -> dict[str, str]:
@@ -137,6 +81,32 @@ def revoke(path: Path, names: Sequence[str]) -> None:
         db.executemany("INSERT OR REPLACE INTO links VALUES (?, ?, '')", rows)
         theirs = books.pending["worker"].isin(set(names) - {LEAD})
         set_state(db, books.pending.loc[theirs, "request"], "cancelled")
+        for name in filter(str.strip, names):
+            note(db, "team", f"{name} was removed from the team", person(name))
+
+
+def retract(path: Path, name: str, refund: bool, undo: bool) -> int:
+    """Set somebody's votes aside, or count them again. Return the number of their items."""
+    with transaction(path, write=True) as db:
+        books = Books.read(db)
+        known = sorted(books.names)
+        name = spellings([name], known).get(name, name)
+        if name not in known:
+            raise ValueError(f"No worker {name!r} among those known: {preview(known, 20)}.")
+        if undo:
+            db.execute("DELETE FROM retractions WHERE worker = ?", [name])
+        else:
+            db.execute("INSERT OR REPLACE INTO retractions VALUES (?, ?)", [name, refund])
+            assigned = books.pending.loc[books.pending["worker"] == name, "request"]
+            set_state(db, assigned, "cancelled")
+        fate = "counted again" if undo else "set aside"
+        note(db, "team", f"the answers of {name} were {fate}", person(name))
+    return books.log.loc[books.log["worker"] == name, "item"].nunique()
+
+
+def person(name: str) -> str:
+    """Return the subject of the log's events about somebody."""
+    return f"person {name.strip().casefold()}"
 
 
 def owner(path: Path, link: str, secret: str) -> str | None:
@@ -149,6 +119,7 @@ def owner(path: Path, link: str, secret: str) -> str | None:
 def _new_link(db: Database, name: str) -> str:
     link, secret = secrets.token_hex(4), secrets.token_urlsafe(24)
     db.execute("INSERT OR REPLACE INTO links VALUES (?, ?, ?)", [name, link, _digest(secret)])
+    note(db, "link", f"{name.strip() or 'the lead'} was given a link", person(name))
     return f"/{link}/#{secret}"
 
 

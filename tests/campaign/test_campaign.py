@@ -403,8 +403,8 @@ def test_files_that_are_not_this_campaigns_to_touch(start, tmp_path):
     assert campaign.path.read_bytes() == before
 
     with closing(sqlite3.connect(campaign.path)) as db:
-        db.execute("PRAGMA user_version = 5")
-    with pytest.raises(ValueError, match=r"review\.db has format version 5, from skcrowd"):
+        db.execute("PRAGMA user_version = 6")
+    with pytest.raises(ValueError, match=r"review\.db has format version 6, from skcrowd"):
         Campaign(campaign.path)
     ITEMS.to_csv(tmp_path / "items.csv")
     with pytest.raises(ValueError, match="not a campaign"):

@@ -160,7 +160,7 @@ def test_a_recall_target_adds_nothing_that_people_rejected_and_the_review_ends(s
     assert (status.warnings, set(status.reasons)) == ([], {"adjudicator", "votes", "total"})
     methods = campaign.prisma().methods
     assert "Each was read by at least two of them" in methods
-    assert "95% recall did not end the screening" in methods
+    assert ("Every record was read." in methods, "stopped" in methods) == (True, False)
     revoke(campaign.path, ["ann", "bo"])
     assert campaign.status().advice == status.advice
 
@@ -227,7 +227,7 @@ def test_those_who_leave_are_named_and_their_answers_still_stand(start):
     assert decision(campaign, 0) == [False, "votes", "bo"]
     revoke(campaign.path, ["cy"])
     assert ("Nobody is left to ask" in campaign.status().advice, len(campaign.ask())) == (True, 0)
-    assert "stopped when nobody was left to ask" in campaign.prisma().methods
+    assert "After 55 answers, cy was removed from the team." in campaign.prisma().methods
     invite(campaign.path, ["cy"])
     assert set(campaign.ask(2)["worker"]) == {"cy"}
 

@@ -80,7 +80,7 @@ def test_version_1_is_read_untouched_and_migrated_when_first_written_to(old, tmp
 
     told = pd.DataFrame(RELEASED["told"], columns=["item", "predicate", "label"])
     assert old.tell(told).repeated == len(told)
-    assert sql(old.path, "PRAGMA user_version") == [(4,)]
+    assert sql(old.path, "PRAGMA user_version") == [(5,)]
     assert_as_released(old)
     new = Campaign.create(tmp_path / "new.db", ITEMS, budget=10)
     columns = """SELECT m.name, c.* FROM sqlite_master m, pragma_table_info(m.name) c
@@ -113,7 +113,7 @@ def test_a_version_2_file_opens_and_carries_on(tmp_path):
 def test_version_2_opens_with_every_vote_merge_and_audit(tmp_path):
     released = json.loads((FIXTURES / "campaign_v2_busy.json").read_text())
     campaign = Campaign(shutil.copy(FIXTURES / "campaign_v2_busy.db", tmp_path))
-    for version in (2, 4):
+    for version in (2, 5):
         assert rows(campaign.votes()) == released["votes"]
         assert rows(campaign.items()[["item", "text"]]) == released["items"]
         assert rows(campaign.duplicates().query("merged")[["item", "other"]]) == released["merged"]
@@ -145,6 +145,22 @@ def test_a_version_3_file_opens_and_carries_on(tmp_path):
     ]
     assert campaign.status().audit_texts[-1] == "Audit 3: cancelled after 0 of 2 items."
     assert campaign.tell(campaign.pending().assign(label=1)).new == 3
+
+
+def test_version_4_opens_whole_and_says_only_what_its_votes_show(tmp_path):
+    """Its budget was lowered from 60 to 5 after its last answer."""
+    released = json.loads((FIXTURES / "campaign_v4_busy.json").read_text())
+    campaign = Campaign(shutil.copy(FIXTURES / "campaign_v4_busy.db", tmp_path))
+    for version in (4, 5):
+        assert rows(campaign.votes()) == released["votes"]
+        assert rows(campaign.duplicates().query("merged")[["item", "other"]]) == released["merged"]
+        status, methods = campaign.status(), campaign.prisma().methods
+        assert (status.spent, status.audit.lower) == (released["spent"], released["bound"])
+        assert "Screening ended after 12 answers." in methods
+        assert ("budget" in methods, "protocol" in methods) == (False, False)
+        assert sql(campaign.path, "PRAGMA user_version") == [(version,)]
+        campaign.configure(keywords=[f"word{version}"])
+        assert campaign.ask().empty
 
 
 @forks

@@ -250,7 +250,11 @@ def _phase(path: Path) -> str:
 
     with transaction(path) as db:
         is_open = len(Books.read(db).pending)
-    return "screening" if is_open else Assessment(path, None).status.phase
+    if is_open:
+        return "screening"
+    assessment = Assessment(path, None)
+    assessment.note_course()
+    return assessment.course.phase
 
 
 def give_back(path: Path, present: Collection[str] = ()) -> None:

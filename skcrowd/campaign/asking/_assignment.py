@@ -101,7 +101,7 @@ def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
     is_single = (member != MISSING) & ~team.many[member]
     pairs, members = [books.pairs(had)[is_single]], [member[is_single]]
 
-    is_equal = np.isin(team.names, list(set(books.settings.people) & set(books.team)))
+    is_equal = np.isin(team.names, books.readers)
     is_equal &= np.array([accuracy != 1 for accuracy in team.accuracy.values()] or [True])
     unalterable = _unalterable(books, team.names[is_equal], takes[:, is_equal])
     for person in np.flatnonzero(is_equal):

@@ -11,7 +11,7 @@ import pandas as pd
 from skcrowd._accounting import spellings
 from skcrowd._terms import coins
 from skcrowd._utils import Array, preview
-from skcrowd.campaign._team import reconfigure
+from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.answers._cells import word_for_maybe
 from skcrowd.campaign.answers._delivery import Delivery
 from skcrowd.campaign.asking._requests import still_pending, worksheet

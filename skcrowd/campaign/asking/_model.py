@@ -126,14 +126,15 @@ class Snapshot:
             )
         model.fit(self.X, votes=self.votes)
         rng = np.random.RandomState([settings.random_state, books.requests["batch"].nunique(), 0])
+        past_people = books.team_votes["worker"].unique().tolist()
         resume(
             model,
             accounts,
             self._barred(),
             self._answered(),
             *self._rounds(),
-            people=[name for name in settings.people if name in books.team],
-            past_people=books.team_votes["worker"].unique().tolist(),
+            people=books.readers or past_people,  # a reference outlasts its team
+            past_people=past_people,
             rng=rng,
         )
         return model

@@ -11,6 +11,7 @@ from skcrowd.active import latest_round
 from skcrowd.campaign.asking._assignment import allocation_of, assign
 from skcrowd.campaign.asking._model import CHOICE, FIGURES, Classifier, Snapshot, template_for
 from skcrowd.campaign.asking._rules import for_another_reader, with_human_checks
+from skcrowd.campaign.asking._target import is_reached, note_target, rule_of
 from skcrowd.campaign.decisions._of_record import decide
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
@@ -39,10 +40,13 @@ def new_batch(
         with transaction(path) as db:
             snapshot = Snapshot.read(db, quota)
         books, template = snapshot.books, template_for(model, snapshot.books.settings)
-        if books.is_spent:
+        if not books.can_ask:
             return 0
         fitted = snapshot.rebuild(template)
-        plan = plan_batch(snapshot, fitted, decide(fitted, books, snapshot.audits), n, at_least)
+        decisions = decide(fitted, books, snapshot.audits)
+        if is_reached(fitted, books, decisions):
+            note_target(path, books, rule_of(fitted, books))
+        plan = plan_batch(snapshot, fitted, decisions, n, at_least)
         if len(plan.requests) < at_least:
             return 0
         with transaction(path, write=True) as db:
@@ -84,7 +88,8 @@ def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
     Other processes may have asked, told, or changed the settings or the pool while it was made.
     """
     then, now = snapshot.books, Books.read(db)
-    if now.settings != then.settings or not now.pool.records.equals(then.pool.records):
+    is_same = now.settings == then.settings and now.pool.records.equals(then.pool.records)
+    if now.is_finished or not is_same:
         return 0
     newer = (
         now.requests[~now.requests["request"].isin(then.requests["request"])],

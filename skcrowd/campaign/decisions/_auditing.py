@@ -13,6 +13,7 @@ from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import BLANK, MAYBE, labels_of, refuse, rows_of
 from skcrowd.campaign.answers._texts import check_texts
 from skcrowd.campaign.storage._database import Database, decoding, insert, log, read_texts, select
+from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.votes import MISSING
@@ -88,6 +89,18 @@ class Audits:
         answers = answers.assign(item=self.pool.item_of[answers["record"]])
         return answers[answers["item"] != MISSING]
 
+    def in_words(self, audit: Audit) -> str:
+        """Say what an audit shows."""
+        name, bound = f"Audit {audit.number}" if len(self.all) > 1 else "Audit", audit.bound
+        if audit.is_cancelled:
+            n_read = bound.n_sampled - bound.n_unanswered
+            text = f"{name}: cancelled after {n_read:,} of {bound.n_sampled:,} items."
+            return f"{text} Wrongly excluded among them: {bound.n_misses:,}." if n_read else text
+        text = bound_text(bound, name)
+        if n_wrong := audit.n_wrong_inclusions:
+            text += f" Wrongly included, which lowers the bound too: {n_wrong:,}."
+        return text
+
     def n_changed(self, included: Array, is_audited: Array) -> int:
         """Count the items added, removed or decided otherwise since, except by the audit."""
         if self.latest is None:
@@ -116,6 +129,7 @@ def start_audit(
     stored = json.dumps(frozen.tolist(), separators=(",", ":"))
     number = log(db, "audits", confidence=confidence, included=stored)
     insert(db, "samples", pd.DataFrame({"audit": number, "item": pool.standing[rows]}))
+    note(db, "audit", f"audit {number} was drawn, of {len(rows):,} records", "audit")
 
 
 def cancel_audit(db: Database) -> None:
@@ -126,6 +140,7 @@ def cancel_audit(db: Database) -> None:
             f"Audit {audit.number} is complete, so it cannot be cancelled. You can draw another."
         )
     db.execute("UPDATE audits SET cancelled = 1 WHERE audit = ?", [audit.number])
+    note(db, "audit", f"audit {audit.number} was cancelled", "audit")
 
 
 def audit_sheet(db: Database) -> pd.DataFrame:
@@ -178,7 +193,14 @@ def record_verdicts(db: Database, verdicts: dict[int, int | None]) -> RecallBoun
     (turn,) = db.execute("SELECT MAX(turn) + 1 FROM samples").fetchone()
     rows = [(label, last_vote, turn, number) for number, label in verdicts.items()]
     db.executemany("UPDATE samples SET label = ?, after_vote = ?, turn = ? WHERE sample = ?", rows)
-    return Audits(db, Pool.read(db)).current.bound
+    audit = Audits(db, Pool.read(db)).current
+    bound = audit.bound
+    if verdicts:
+        note(db, "audit answer", f"audit {audit.number} got answers", "audit", turn=turn)
+    if verdicts and not bound.n_unanswered:
+        shown = f"a recall of at least {rounded_down(bound.lower)}"
+        note(db, "audit", f"audit {audit.number} was completed, and showed {shown}", "audit")
+    return bound
 
 
 def bound_text(bound: RecallBound, name: str = "Audit") -> str:

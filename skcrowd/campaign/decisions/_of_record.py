@@ -52,7 +52,9 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     else:
         decisions, is_borne_out = _screen(model, books, verdict, team, own)
     is_waiting = unanswered_maybes(books).any(axis=1)
+    is_read = (books.count(books.by_voters) + books.count(lead)).any(axis=1)
     if books.settings.require_human:
+        is_waiting |= ~is_read
         is_waiting |= ~decisions["included"] & ~books.against(books.human).any(axis=1)
     by_models = books.votes.drop(books.human.index, errors="ignore")
     conditions = {
@@ -66,7 +68,6 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     latest = lead.drop_duplicates("item", keep="last").set_index("item")["basis"]
     basis[is_leads] = latest[np.flatnonzero(is_leads)]
 
-    is_read = (books.count(books.by_voters) + books.count(lead)).any(axis=1)
     decisions = decisions.assign(basis=basis, before_lead=before_lead, is_read=is_read)
     if books.settings.classes:
         return decisions.assign(is_doubted=False)

@@ -9,9 +9,16 @@ import pandas as pd
 
 from skcrowd._accounting import Answer
 from skcrowd.campaign.answers._delivery import store_answers
-from skcrowd.campaign.records._merging import records_named, separated, tables_of, with_searches
+from skcrowd.campaign.records._merging import (
+    records_named,
+    separated,
+    store_merges,
+    tables_of,
+    with_searches,
+)
 from skcrowd.campaign.storage._books import KNOWN
 from skcrowd.campaign.storage._database import Database, new_file, transaction
+from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._features import (
     featurize,
     read_features,
@@ -54,6 +61,7 @@ def start(
         settings.write(db)
         pool.write(db)
         write_features(db, X)
+        note(db, "started", "the campaign was started")
         if readings:
             store_answers(db, settings, readings, "", KNOWN)
 
@@ -68,7 +76,7 @@ def add(path: Path, items: Any, features: Any, keep_duplicates: bool, verbose: b
     def extended(pool: Pool, seen: set[int]) -> Pool:
         return with_searches(pool, tables, seen, from_text, merges)
 
-    _change(path, extended, features, verbose)
+    _change(path, extended, _store_searches, features, verbose)
 
 
 def unmerge(path: Path, ids: Sequence[Any], features: Any) -> None:
@@ -76,8 +84,16 @@ def unmerge(path: Path, ids: Sequence[Any], features: Any) -> None:
     with transaction(path, write=True) as db:
         settings = Settings.read(db)
         if settings.custom_features and (features is None or not reads_texts(features)):
-            return separated(Pool.read(db), ids).write(db)
-    _change(path, lambda pool, _: separated(pool, ids), _features_for(settings, features), False)
+            return store_merges(db, separated(Pool.read(db), ids))
+    features = _features_for(settings, features)
+    _change(path, lambda pool, _: separated(pool, ids), store_merges, features, verbose=False)
+
+
+def _store_searches(db: Database, pool: Pool) -> None:
+    new = pool.records[len(Pool.read(db).records) :]
+    pool.write(db)
+    for source, n in new["source"].fillna("a table").value_counts(sort=False).items():
+        note(db, "search", f"the search {source} was added (records: {n:,})")
 
 
 def _as_known(table: pd.DataFrame) -> pd.DataFrame:
@@ -108,7 +124,11 @@ def _features_for(settings: Settings, features: Any) -> Any:
 
 
 def _change(
-    path: Path, changed: Callable[[Pool, set[int]], Pool], features: Any, verbose: bool
+    path: Path,
+    changed: Callable[[Pool, set[int]], Pool],
+    store: Callable[[Database, Pool], None],
+    features: Any,
+    verbose: bool,
 ) -> None:
     while True:  # again if another process has changed the pool meanwhile
         with transaction(path) as db:
@@ -123,7 +143,7 @@ def _change(
             X = stack([earlier, featurize(features, new, np.arange(len(new)))])
         with transaction(path, write=True) as db:
             if Pool.read(db).records["merged_into"].equals(before.records["merged_into"]):
-                pool.write(db)
+                store(db, pool)
                 return write_features(db, X)
 
 

@@ -13,6 +13,7 @@ from skcrowd._text import words
 from skcrowd._utils import Array, as_frame, preview
 from skcrowd.campaign.answers._cells import as_text, column
 from skcrowd.campaign.storage._database import Database
+from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._pool import KINDS, Pool, as_given, check_kind
 from skcrowd.io import find_duplicates, find_records
 from skcrowd.votes import MISSING
@@ -97,6 +98,20 @@ def separated(pool: Pool, ids: Sequence[Any]) -> Pool:
     return Pool(
         pool.records.assign(merged_into=pool.records["merged_into"].mask(is_chosen, MISSING))
     )
+
+
+def store_merges(db: Database, pool: Pool) -> None:
+    """Store merges that the lead has made or undone, and log each."""
+    before, ids = Pool.read(db).records["merged_into"], pool.records["id"]
+    after = pool.records["merged_into"]
+    for record in before.index[before != after]:
+        if after[record] == MISSING:
+            text = f"record {ids[record]} was unmerged from record {ids[before[record]]}"
+        else:
+            text = f"record {ids[record]} was merged into record {ids[after[record]]}"
+        records = [int(each) for each in (record, before[record], after[record]) if each != MISSING]
+        note(db, "merge", text, "duplicates", records=records)
+    pool.write(db)
 
 
 def keep_apart(db: Database, item: Any, other: Any) -> None:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.campaign.storage._database import Database
+from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._pool import Pool, check_kind
 
 
@@ -26,5 +27,10 @@ def change_search(db: Database, source: str, kind: str | None, removed: bool | N
         "UPDATE searches SET kind = IFNULL(?, kind), removed = IFNULL(?, removed) WHERE source = ?",
         [kind, removed, source],
     )
+    if removed is not None:
+        fate = "removed" if removed else "put back"
+        note(db, "search", f"the search {source} was {fate}", f"search {source}")
+    if kind is not None:
+        note(db, "search's kind", f"the kind of {source} became {kind}", f"search {source}")
     if not len(Pool.read(db).standing):
         raise ValueError(f"{source} is the only search left; add another before you remove it.")

@@ -1,8 +1,11 @@
 """All that follows from one fit of the models to a campaign as it stands."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -11,20 +14,29 @@ from skcrowd.campaign.asking._model import Classifier, Snapshot, template_for
 from skcrowd.campaign.asking._requests import worksheet
 from skcrowd.campaign.decisions._conflicts import find_conflicts
 from skcrowd.campaign.decisions._of_record import decide
+from skcrowd.campaign.reports._course import Course, follow, note_course
 from skcrowd.campaign.reports._methods import write_methods
 from skcrowd.campaign.reports._prisma import Flow, count_flow
 from skcrowd.campaign.reports._report import close_calls, render
 from skcrowd.campaign.reports._results import for_every_record, tabulate, with_citations
 from skcrowd.campaign.reports._status import Status, take_stock
-from skcrowd.campaign.storage._database import read_texts, transaction
+from skcrowd.campaign.storage._database import Database, read_texts, transaction
 from skcrowd.campaign.storage._pool import Pool
 
 
 class Assessment:
-    """The decisions of record, and what is reported of them. `Campaign` describes each."""
+    """The decisions of record, and what is reported of them. `Campaign` describes each.
 
-    def __init__(self, path: Path, model: Classifier | None) -> None:
-        with transaction(path) as db:
+    With a `change`, they are what they would be after it. The file stays as it is.
+    """
+
+    def __init__(
+        self, path: Path, model: Classifier | None, change: Callable[[Database], Any] | None = None
+    ) -> None:
+        with transaction(path, on_copy=change is not None) as db:
+            if change is not None:
+                with warnings.catch_warnings(action="ignore"):
+                    change(db)
             self.snapshot = Snapshot.read(db)
         self.path, self.books, self.audits = path, self.snapshot.books, self.snapshot.audits
         self.model = self.snapshot.rebuild(template_for(model, self.books.settings))
@@ -53,11 +65,25 @@ class Assessment:
         allocation = self.snapshot.allocation
         return find_conflicts(self.model, self.books, self.audits, self.decisions, allocation)
 
+    @property
+    def n_conflicts(self) -> int:
+        """The items that the lead has to settle."""
+        return self.conflicts["item"].nunique()
+
+    @cached_property
+    def course(self) -> Course:
+        """Whether screening goes on. It plans a batch, which leaves the model's beliefs alone."""
+        return follow(self.model, self.snapshot, self.decisions, self.n_conflicts)
+
     @cached_property
     def status(self) -> Status:
-        """Where the campaign stands. It plans a batch, which leaves the model's beliefs alone."""
-        n_conflicts = len(self.conflicts)
-        return take_stock(self.model, self.snapshot, self.decisions, self.by_item, n_conflicts)
+        """Where the campaign stands."""
+        figures = self.decisions, self.by_item, self.course, self.n_conflicts
+        return take_stock(self.model, self.snapshot, *figures)
+
+    def note_course(self) -> None:
+        """Log that the target is met or that screening has ended, if that is news."""
+        note_course(self.path, self.books, self.course)
 
     @property
     def included(self) -> pd.Series:
@@ -75,8 +101,8 @@ class Assessment:
         """The counts for PRISMA."""
         self._refuse_classes()
         screened_by = self.by_item["screened_by"]
-        flow = count_flow(self.books, self.decisions, screened_by, self.status.phase)
-        methods = write_methods(self.snapshot, self.decisions, flow, self.status)
+        flow = count_flow(self.books, self.decisions, screened_by, self.course.phase)
+        methods = write_methods(self.snapshot, self.decisions, flow, self.status, self.course)
         return replace(flow, methods=methods)
 
     @property
@@ -111,3 +137,20 @@ class Assessment:
             raise ValueError(
                 "A campaign of classes excludes nothing, so it has no audit and no PRISMA flow."
             )
+
+
+def effect_of(path: Path, model: Classifier | None, change: Callable[[Database], Any]) -> str:
+    """Say how a change would alter the included records, if at all.
+
+    Why screening has ended, if it has, is logged first, since the change would hide that.
+    """
+    after, before = Assessment(path, model, change), Assessment(path, model)
+    before.note_course()
+    first = before.books.pool.works["first"].to_numpy()  # whichever record stands for a work
+    then, now = (set(first[each.books.pool.standing[each.included]]) for each in (before, after))
+    if then == now:
+        return ""
+    return (
+        f"This changes the included records from {len(then):,} to {len(now):,}: "
+        f"{len(now - then):,} come in, and {len(then - now):,} go out."
+    )

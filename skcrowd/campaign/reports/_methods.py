@@ -13,14 +13,19 @@ from skcrowd.campaign.decisions._of_record import (
     SPLIT,
     UNANSWERED,
 )
-from skcrowd.campaign.reports._phases import ending, is_cut_short
+from skcrowd.campaign.reports._course import Course, chronicle
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
-from skcrowd.campaign.reports._status import Status, amount
+from skcrowd.campaign.reports._status import Status
 from skcrowd.campaign.storage._books import Books
 
+# The events that a reader of the methods must know of, if they came after the first answer.
+AMENDMENTS = ["protocol", "beta", "criteria", "search"]
 
-def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, status: Status) -> str:
+
+def write_methods(
+    snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, status: Status, course: Course
+) -> str:
     """Fill in the template. The counts of reading are of all items, however they were found."""
     books = snapshot.books
     team = books.by_team.drop_duplicates(["item", "worker"])
@@ -30,17 +35,19 @@ def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, statu
 
     before, included = decisions["before_lead"], decisions["included"]
     is_overturned = (before >= 0) & (before != included)
-    settings = books.settings
     is_automated = decisions["basis"].isin(BY_AUTOMATION)
-    is_read = decisions["is_read"]
+    is_read, is_waiting = decisions["is_read"], decisions["basis"] == "waiting"
     methods = TEMPLATES.get_template("methods.txt").render(
         flow=flow,
         status=status,
         settings=books.settings,
         rests_on_model=decisions["basis"].isin(BY_BELIEF).any(),
-        is_cut_short=is_cut_short(decisions, status.reached),
-        bias=BIAS,
-        ending=ending(snapshot, decisions),
+        course=course,
+        rule=course.rule | {"bias": BIAS},
+        **_from_the_log(books, course),
+        n_answers=len(books.answers),
+        is_all_read=books.count(books.by_people).any(axis=1).all() and not is_waiting.any(),
+        agreed=_shares_agreed(books),
         audits=snapshot.audits.all,
         readers=team["worker"].value_counts().sort_index().to_dict(),
         n_read=team["item"].nunique(),
@@ -52,21 +59,44 @@ def write_methods(snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, statu
         models=sorted(set(books.votes["worker"]) & set(books.settings.model_voters)),
         language_models=_language_models(books),
         n_outvoted=int((decisions.index.isin(disagreed) & (before >= 0)).sum()),
-        n_split=int((before == SPLIT).sum()),
+        n_unsettled=int((decisions["basis"] == "conflict").sum()),
         n_settled=int(((before == SPLIT) & (decisions["basis"] != "conflict")).sum()),
         n_overturned=int((is_overturned & decisions["basis"].isin(["lead", "known"])).sum()),
         n_overturned_in_audit=int((is_overturned & (decisions["basis"] == "audit")).sum()),
         n_audited_only=int((is_read & ~books.count(books.by_people).any(axis=1)).sum()),
         n_maybes=len(books.by_team) - len(books.team_votes),
-        budget=amount(settings.budget) + ("" if settings.is_money else " answers"),
         n_by_lead_alone=int(((decisions["basis"] == "lead") & (before == UNANSWERED)).sum()),
-        n_waiting=int((decisions["basis"] == "waiting").sum()),
+        n_waiting=int((is_waiting & is_read).sum()),
+        n_waiting_unread=int((is_waiting & ~is_read).sum()),
         n_excluded_by_people=int((~included & ~is_automated).sum()),
         n_excluded_unread=int((~included & is_automated & ~is_read).sum()),
         n_excluded_after_reading=int((~included & is_automated & is_read).sum()),
-        n_included_unread=int((included & ~is_read).sum()),
+        n_included_unread=int((included & ~is_read & ~is_waiting).sum()),
     )
     return " ".join(methods.split())
+
+
+def _from_the_log(books: Books, course: Course) -> dict[str, Any]:
+    """Return the protocol at the first answer, if the log knows it, and the amendments since."""
+    events = chronicle(books).query("n_answers > 0")
+    is_whole = not (events["kind"] == "upgraded").any()
+    earlier = [facts["before"] for facts in events.loc[events["kind"] == "protocol", "facts"]]
+    is_told = events["kind"].isin(AMENDMENTS)
+    if course.phase != "screening" and course.ending is None:  # so these may be why it ended
+        is_late = events.index.isin(books.since_last_answer.index)
+        is_told |= is_late & events["kind"].isin(["budget", "team"])
+    return {
+        "protocol": [*earlier, books.settings.protocol][0] if is_whole else None,
+        "had_one_version": is_whole and not (events["kind"] == "criteria").any(),
+        "amendments": events.loc[is_told, ["n_answers", "text"]].to_numpy().tolist(),
+    }
+
+
+def _shares_agreed(books: Books) -> dict[str, float]:
+    """Return, by question, the share of the items with several people's votes where all agree."""
+    labels = books.human[books.human["gold"] == 0].groupby(["predicate", "item"])["label"]
+    shares = (labels.nunique() == 1)[labels.size() > 1].groupby("predicate").mean()
+    return {books.settings.questions[number]: share for number, share in shares.items()}
 
 
 def _language_models(books: Books) -> list[dict[str, Any]]:

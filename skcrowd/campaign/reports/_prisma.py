@@ -108,7 +108,7 @@ class Flow:
         )
         sought = {
             "Known to be relevant beforehand": self.known,
-            "Included by automation, unread": self.included_unread,
+            "Included unread": self.included_unread,
             "Not settled yet": self.unsettled,
         }
         branches = {

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from skcrowd._version import __version__
 from skcrowd.campaign.decisions._auditing import rounded_down
 from skcrowd.campaign.reports import _charts
-from skcrowd.campaign.reports._status import amount
+from skcrowd.campaign.storage._settings import amount
 
 
 def counted(n: int, noun: str, plural: str = "") -> str:

@@ -10,19 +10,22 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._terms import money
-from skcrowd.active import quality_of, reaches_target
+from skcrowd.active import quality_of
 from skcrowd.audit import RecallBound
 from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.decisions._auditing import Audits, bound_text
-from skcrowd.campaign.reports._phases import PHASES, advise, find_stage, list_warnings
+from skcrowd.campaign.decisions._auditing import Audits
+from skcrowd.campaign.reports._advice import advise, list_warnings
+from skcrowd.campaign.reports._course import PHASES, Course, chronicle
 from skcrowd.campaign.reports._results import count_reasons
 from skcrowd.campaign.storage._books import KNOWN, Books
+from skcrowd.campaign.storage._settings import amount
 from skcrowd.llm import ANSWERED, LOST
 from skcrowd.metrics import fleiss_kappa, krippendorff_alpha
 from skcrowd.votes import Votes
 from skcrowd.workers import describe_workers
 
 CONFIDENCE = 0.9
+N_EVENTS_SHOWN = 10
 CAVEAT = "The model cannot see mistakes that all voters share; only an audit can."
 AGREEMENT = "Hard items get the most votes, so agreement on a random sample may be higher."
 
@@ -57,6 +60,8 @@ class Status:
     reached: bool
     reference: str | None
     stage: str
+    protocol: str
+    log: pd.DataFrame
     advice: str
     warnings: list[str]
     _estimate_quality: Callable[[], pd.DataFrame] = field(repr=False)
@@ -85,13 +90,21 @@ class Status:
                 f"Agreement among people, on items with several votes\n{table}\n{AGREEMENT}"
             )
         parts += [estimate] if self.classes else [f"{estimate}\n{CAVEAT}", *self.audit_texts]
+        if events := self.log.tail(N_EVENTS_SHOWN).to_numpy().tolist():
+            lines = (f"{time[:10]}, after {n:,} answers: {event}." for time, n, event in events)
+            parts.append("\n".join(["The latest events", *lines]))
         return "\n\n".join(parts)
 
 
 def take_stock(
-    model: Any, snapshot: Snapshot, decisions: pd.DataFrame, results: pd.DataFrame, n_conflicts: int
+    model: Any,
+    snapshot: Snapshot,
+    decisions: pd.DataFrame,
+    results: pd.DataFrame,
+    course: Course,
+    n_conflicts: int,
 ) -> Status:
-    """Gather the figures. This starts a round of the `model`, to see whether it would ask."""
+    """Gather the figures."""
     books, settings, audits = snapshot.books, snapshot.books.settings, snapshot.audits
     if settings.classes:
         models = {settings.predicates[0]: model.worker_model_}
@@ -105,9 +118,6 @@ def take_stock(
         chosen = pd.Index(model.classes_).get_indexer(results["label"])
     else:
         chosen = decisions["included"].to_numpy()
-    reached = not settings.classes and reaches_target(model, chosen)
-    reference = None if settings.classes else model.reference_
-    stage = find_stage(model, snapshot, decisions, n_conflicts, reached)
     n_known, spent = int((books.gold["source"] == KNOWN).sum()), books.accounts().spent
     n_changed = audits.n_changed(chosen, (decisions["basis"] == "audit").to_numpy())
     return Status(
@@ -134,11 +144,13 @@ def take_stock(
         n_audits=len(audits.all),
         n_changed_since_audit=n_changed,
         audit_texts=_audit_texts(audits, n_changed),
-        reached=reached,
-        reference=reference,
-        stage=stage,
-        advice=advise(books, audits, decisions, stage, reached, reference, n_conflicts),
-        warnings=list_warnings(model, books, decisions, stage),
+        reached=course.reached,
+        reference=course.rule["reference"],
+        stage=course.stage,
+        protocol=settings.protocol,
+        log=_log(books),
+        advice=advise(books, audits, decisions, course, n_conflicts),
+        warnings=list_warnings(model, books, decisions, course),
         _estimate_quality=partial(quality_of, model, chosen, CONFIDENCE),
     )
 
@@ -191,31 +203,22 @@ def agreement(votes: Votes) -> pd.DataFrame:
     return pd.DataFrame(rows.values(), pd.Index(rows, name="predicate"), columns)
 
 
-def amount(value: float) -> str:
-    """Write money or a count in full, without trailing zeros."""
-    return f"{value:,.6f}".rstrip("0").rstrip(".")
-
-
 def _audit_texts(audits: Audits, n_changed: int) -> list[str]:
     """Say what each audit shows, and what the latest no longer covers."""
     texts = []
     for audit in audits.all:
-        name, bound = f"Audit {audit.number}" if len(audits.all) > 1 else "Audit", audit.bound
-        if audit.is_cancelled:
-            n_read = bound.n_sampled - bound.n_unanswered
-            text = f"{name}: cancelled after {n_read:,} of {bound.n_sampled:,} items."
-            text += f" Wrongly excluded among them: {bound.n_misses:,}." if n_read else ""
-        else:
-            text = bound_text(bound, name)
-            if n_wrong := audit.n_wrong_inclusions:
-                text += f" Wrongly included, which lowers the bound too: {n_wrong:,}."
+        texts.append(audits.in_words(audit))
         if audit is audits.latest and n_changed:
-            text += (
+            texts[-1] += (
                 " The bound is for the decisions when the sample was drawn; "
                 f"{n_changed:,} have changed since."
             )
-        texts.append(text)
     return texts or ["No audit yet, so recall is unverified."]
+
+
+def _log(books: Books) -> pd.DataFrame:
+    events = chronicle(books).reset_index(drop=True)
+    return events[["time", "n_answers"]].assign(event=events["text"])
 
 
 def cost_lines(status: Status) -> dict[str, str]:
@@ -226,7 +229,8 @@ def cost_lines(status: Status) -> dict[str, str]:
         return f"{n:,} vote{'s' * (n != 1)}{cost}"
 
     budgeted = amount if status.in_money else votes
-    lines = {"Items": f"{status.n_items:,}"}
+    lines = {} if status.classes else {"Protocol": status.protocol}
+    lines["Items"] = f"{status.n_items:,}"
     if status.n_duplicates:
         lines["Duplicates"] = f"{status.n_duplicates:,} more, which share an item's decision"
     lines |= {

@@ -13,6 +13,7 @@ from skcrowd._terms import coins, money
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.storage._database import Database, decoding, select
+from skcrowd.campaign.storage._events import Position, is_finished, read_events
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.votes import MISSING
@@ -55,6 +56,9 @@ class Books:
     revoked: set[str]  # who has left the team; their votes count
     roles: dict[str, bool]  # whether each earlier voter was in the team, and not of a crowd
     usage: pd.DataFrame  # the language models' replies, tokens and coins, by kind of reply
+    events: pd.DataFrame  # the log
+    position: Position
+    is_finished: bool  # by the lead
 
     @classmethod
     def read(cls, db: Database, by_record: bool = False) -> Self:
@@ -90,7 +94,15 @@ class Books:
             revoked,
             roles,
             select(db, _USAGE, **dict.fromkeys(kinds, object)),
+            read_events(db),
+            Position.read(db),
+            is_finished(db),
         )
+
+    def is_current(self, db: Database) -> bool:
+        """Return whether the file has had no vote and no event since this was read."""
+        (n_events,) = db.execute("SELECT COUNT(*) FROM events").fetchone()
+        return Position.read(db) == self.position and n_events == len(self.events)
 
     @cached_property
     def ids(self) -> Array:
@@ -165,6 +177,18 @@ class Books:
         return self.by_team[self.by_team["label"] != MAYBE]
 
     @cached_property
+    def answers(self) -> Array:
+        """The number in the file of every answer that people gave, other than the lead's."""
+        rows = self.entries[~self.entries["worker"].isin(list(self.settings.model_voters))]
+        return np.unique(rows.loc[rows["gold"] == 0, "first"])
+
+    @cached_property
+    def since_last_answer(self) -> pd.DataFrame:
+        """The events that came after the last vote other than the lead's."""
+        last = self.entries.loc[self.entries["gold"] == 0, "vote"].to_numpy().max(initial=0)
+        return self.events[self.events["after_vote"] >= last]
+
+    @cached_property
     def pending(self) -> pd.DataFrame:
         """The requests that are neither answered nor cancelled."""
         return self.requests[self.requests["state"] == "pending"]
@@ -229,6 +253,11 @@ class Books:
         return not (prices <= self.available).any()
 
     @property
+    def can_ask(self) -> bool:
+        """Whether the budget and the lead allow a further request."""
+        return not self.is_spent and not self.is_finished
+
+    @property
     def names(self) -> list[str]:
         """Everybody who is known by name."""
         settings = self.settings
@@ -241,6 +270,11 @@ class Books:
         """The screeners or workers who can be given work."""
         named = self.settings.screeners or self.settings.workers
         return [name for name in named if name not in {*self.retracted, *self.revoked}]
+
+    @property
+    def readers(self) -> list[str]:
+        """Those of the `team` who are one person each."""
+        return [name for name in self.settings.people if name in self.team]
 
     def count(self, table: pd.DataFrame) -> Array:
         """Count the rows of a table by pair, in an array of shape (n_items, n_questions)."""

@@ -65,8 +65,11 @@ def back_up(path: Path, target: Path) -> None:
 
 
 @contextmanager
-def transaction(path: Path, write: bool = False) -> Iterator[Database]:
-    """Open a campaign. Writers take turns, and what they write is kept whole or not at all."""
+def transaction(path: Path, write: bool = False, on_copy: bool = False) -> Iterator[Database]:
+    """Open a campaign. Writers take turns, and what they write is kept whole or not at all.
+
+    What is written `on_copy` is a trial, and is thrown away.
+    """
     if not path.is_file():
         raise FileNotFoundError(
             f"There is no campaign at {path}; check the name, or create one with 'skcrowd start'."
@@ -80,11 +83,11 @@ def transaction(path: Path, write: bool = False) -> Iterator[Database]:
                 f"{_release()} reads up to version {FORMAT_VERSION}. "
                 "Upgrade skcrowd to open it."
             )
+        if on_copy or (version < FORMAT_VERSION and not write):  # reading migrates no file
+            copy = stack.enter_context(closing(sqlite3.connect("")))
+            db.backup(copy)
+            db = copy
         if version < FORMAT_VERSION:
-            if not write:  # reading changes no file, so a temporary copy is migrated
-                copy = stack.enter_context(closing(sqlite3.connect("")))
-                db.backup(copy)
-                db = copy
             with decoding("tables"):
                 migrate(db, version, read_settings(db))
             write_settings(db, {"written_by": _release()})

@@ -63,6 +63,12 @@ INSERT OR IGNORE INTO roles
 SELECT worker, 0 FROM votes WHERE worker IS NOT NULL AND payee IN crowds
 UNION ALL SELECT worker, 1 FROM asked"""
 
+# Version 4 had no log, so nothing is known of what happened before this.
+_START_OF_THE_LOG = """
+INSERT INTO events (time, after_vote, kind, subject, text, facts)
+SELECT strftime('%Y-%m-%dT%H:%M:%S+00:00'), IFNULL(MAX(vote), 0), 'upgraded', '',
+    'this log was begun; the file has no record of earlier changes', '{}' FROM votes"""
+
 
 def migrate(db: sqlite3.Connection, version: int, settings: dict[str, Any]) -> None:
     """Make a file a current one, within the transaction that is open."""
@@ -70,8 +76,11 @@ def migrate(db: sqlite3.Connection, version: int, settings: dict[str, Any]) -> N
         _from_1_to_2(db, float(settings["price"] or 1), list(settings["model_voters"]))
     if version <= 2:
         _from_2_to_3(db)
-    for statement in _schema.REPLIES:
-        db.execute(statement)
+    if version <= 3:
+        for statement in _schema.REPLIES:
+            db.execute(statement)
+    db.execute(_schema.EVENTS)
+    db.execute(_START_OF_THE_LOG)
     db.execute(f"PRAGMA user_version = {_schema.FORMAT_VERSION}")
 
 

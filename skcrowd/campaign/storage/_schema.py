@@ -2,7 +2,7 @@
 
 from skcrowd.llm import REPLIES
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 VOTES = """
 CREATE TABLE votes (
@@ -22,6 +22,11 @@ CREATE TABLE searches (
 )"""
 ROLES = "CREATE TABLE roles (worker TEXT PRIMARY KEY, in_team INTEGER NOT NULL)"
 KEPT_APART = "CREATE TABLE kept_apart (item INTEGER NOT NULL, other INTEGER NOT NULL)"
+EVENTS = """
+CREATE TABLE events (
+    event INTEGER PRIMARY KEY, time TEXT NOT NULL, after_vote INTEGER NOT NULL, kind TEXT NOT NULL,
+    subject TEXT NOT NULL, text TEXT NOT NULL, facts TEXT NOT NULL
+)"""
 # The page looks up one worker's rows for every vote.
 BY_WORKER = [
     "CREATE INDEX requests_by_worker ON requests (worker, state)",
@@ -68,6 +73,7 @@ TABLES = [
     SEARCHES,
     ROLES,
     KEPT_APART,
+    EVENTS,
     *BY_WORKER,
     WITHOUT_TEXTS,
     *REPLIES,

@@ -18,18 +18,10 @@ from skcrowd.votes import READING
 
 MAX_VOTES = 10**9
 SHEET_ROUNDS, SHORTEST_SHEET = 10, 20
-ADJUSTABLE = (
-    "budget",
-    "beta",
-    "target_recall",
-    "confidence",
-    "screeners",
-    "workers",
-    "model_voters",
-    "require_human",
-    "criteria",
-    "keywords",
-)
+TEAM_SETTINGS = ("screeners", "workers", "model_voters")
+# A change of one of these can change which items are included.
+DECISIVE = ("beta", "target_recall", "confidence", "require_human", *TEAM_SETTINGS)
+ADJUSTABLE = ("budget", *DECISIVE, "criteria", "keywords")
 
 
 @dataclass
@@ -120,6 +112,28 @@ class Settings:
     def rule_text(self) -> str:
         """The rule, to be read."""
         return self.rule or " AND ".join(self.predicates)
+
+    @property
+    def protocol(self) -> str:
+        """Who reads what and until when, as a phrase for the methods."""
+        if self.has_crowd:
+            phrase = "a crowd's votes wherever the model expects them to change a decision"
+        else:
+            phrase = "one reader, in the model's order, with a second where the model doubts"
+        if self.require_human:
+            phrase += ", and a person's answer on every record"
+        if self.target_recall is None:
+            return phrase
+        target = f"{100 * self.target_recall:g}% recall"
+        if self.confidence is None or self.require_human:
+            return f"{phrase}, with a target of {target}"
+        level = f"{100 * self.confidence:g}% confidence"
+        return f"{phrase}, until a stopping rule shows {target} with {level}"
+
+    @property
+    def budget_text(self) -> str:
+        """The budget, to be read."""
+        return amount(self.budget) + ("" if self.is_money else " answers")
 
     @cached_property
     def questions(self) -> list[str]:
@@ -279,6 +293,11 @@ class Settings:
                 f"A budget of {self.budget:g} buys {self._affordable:g} votes; expected from "
                 f"{n_predicates}, one for each predicate, to {MAX_VOTES:,}."
             )
+
+
+def amount(value: float) -> str:
+    """Write money or a count in full, without trailing zeros."""
+    return f"{value:,.6f}".rstrip("0").rstrip(".")
 
 
 def _names(values: Any, what: str) -> list[str]:

@@ -22,7 +22,8 @@ _FORMATS = {
 _VOTING = "skcrowd.cli.campaign._voting"
 _MODULES = {
     **dict.fromkeys(
-        ["start", "add", "searches", "duplicates", "configure"], "skcrowd.cli.campaign._setting_up"
+        ["start", "add", "searches", "duplicates", "configure", "finish", "reopen"],
+        "skcrowd.cli.campaign._setting_up",
     ),
     **dict.fromkeys(["serve", "invite"], "skcrowd.cli.campaign._serving"),
     **dict.fromkeys(["results", "prisma", "report", "backup"], "skcrowd.cli.campaign._reporting"),

@@ -204,8 +204,23 @@ examples:
 Change the settings that are given, and keep the others. A list of screeners,
 readers, workers, model voters or keywords replaces the earlier list, so name
 again everybody who should stay. --budget is the new total, not an amount to add.
+If the change alters which records are included, the command first says by how much.
 
 examples:
   skcrowd configure review.db --budget 12000
   skcrowd configure review.db --screener ann --screener dee""",
+    "finish": """end the screening early
+
+Cancel the open requests, and ask nothing more. The methods then say that the lead
+ended the screening. Conflicts can still be settled, and audits drawn.
+
+example:
+  skcrowd finish review.db""",
+    "reopen": """go on with a screening that was finished early
+
+Undo 'skcrowd finish'. A screening that ended by itself goes on once you raise its
+budget or choose a stricter protocol, with 'skcrowd configure'.
+
+example:
+  skcrowd reopen review.db""",
 }

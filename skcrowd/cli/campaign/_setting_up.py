@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.campaign import ADJUSTABLE, Campaign, refuse_to_overwrite
+from skcrowd.campaign import ADJUSTABLE, Campaign, foresee, refuse_to_overwrite, store_settings
 from skcrowd.cli._formats import items_from
 from skcrowd.cli.campaign._outputs import protect_answers
 from skcrowd.cli.campaign._running import open_campaign
@@ -84,8 +84,25 @@ def configure(args: Namespace) -> None:
     """Change settings."""
     if not (settings := _settings(args)):
         raise ValueError("Nothing to change; give a setting, such as --budget.")
-    open_campaign(args).configure(**settings)
+    campaign = open_campaign(args)
+    if effect := foresee(campaign, settings):
+        print(effect)
+        if sys.stdin.isatty() and input("Go on? [y/N] ").strip().lower() not in ("y", "yes"):
+            return print("Nothing was changed.")
+    store_settings(campaign.path, settings)
     print("Changed:", ", ".join(settings) + ".")
+
+
+def finish(args: Namespace) -> None:
+    """End the screening early."""
+    open_campaign(args).finish()
+    print(f"The screening is finished. 'skcrowd reopen {args.campaign}' lets it go on.")
+
+
+def reopen(args: Namespace) -> None:
+    """Let a finished screening go on."""
+    open_campaign(args).reopen()
+    print("The screening is open again.")
 
 
 def _settings(args: Namespace) -> dict[str, Any]:

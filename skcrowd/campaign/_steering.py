@@ -1,0 +1,126 @@
+"""What the lead changes about a screening: its settings, and whether it goes on."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from skcrowd._accounting import spellings
+from skcrowd._utils import preview
+from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._database import Database, set_state, transaction
+from skcrowd.campaign.storage._events import is_finished, note
+from skcrowd.campaign.storage._settings import ADJUSTABLE, TEAM_SETTINGS, Settings
+from skcrowd.llm import LOST
+from skcrowd.votes import MISSING
+
+
+def store_settings(path: Path, changes: dict[str, Any]) -> None:
+    """Change settings that a user may change."""
+    check_adjustable(changes)
+    with transaction(path, write=True) as db:
+        reconfigure(db, changes)
+
+
+def check_adjustable(changes: dict[str, Any]) -> None:
+    """Insist on settings that a user may change."""
+    if fixed := sorted(set(changes) - set(ADJUSTABLE)):
+        raise ValueError(f"Cannot change {preview(fixed)}; expected {preview(ADJUSTABLE, 20)}.")
+
+
+def reconfigure(db: Database, changes: dict[str, Any]) -> None:
+    """Change settings. The open requests of those who leave the team are cancelled."""
+    books = Books.read(db)
+    if changes.get("workers"):
+        changes = {"screeners": [], "price": None} | changes
+    old, new = books.settings, replace(books.settings, **changes)
+    spelled = spellings([*new.screeners, *new.workers, *new.model_voters], books.names)
+    new = replace(
+        new,
+        screeners=[spelled.get(name, name) for name in new.screeners],
+        workers={spelled.get(name, name): terms for name, terms in new.workers.items()},
+        model_voters={spelled.get(name, name): v for name, v in new.model_voters.items()},
+    )
+    _refuse_other_prompts(books, new)
+    before, after = {*old.screeners, *old.workers}, {*new.screeners, *new.workers}
+    is_left = books.pending["worker"].isin(before - after)
+    waiting = books.pending[~is_left]
+    if len(orphans := waiting[replace(books, settings=new).members(waiting) == MISSING]):
+        names = preview(orphans["worker"].replace("", "anybody").unique())
+        raise ValueError(
+            f"Requests to {names} are open, and would have no price among these workers. "
+            "Have them answered first, or withdraw them with 'skcrowd cancel'."
+        )
+    set_state(db, books.pending.loc[is_left, "request"], "cancelled")
+    joined = [(name,) for name in after - before]
+    db.executemany("DELETE FROM links WHERE worker = ? AND digest = ''", joined)
+    # Whatever the team becomes, each vote so far stays a screener's or a crowd's.
+    voters = set(books.by_voters["worker"]) - {""}
+    team = {*books.by_team["worker"], *old.people}
+    roles = [(name, name in team) for name in voters | team]
+    db.executemany("REPLACE INTO roles VALUES (?, ?)", roles)
+    new.write(db)
+    _note_changes(db, old, new)
+    if left := sorted(before - after):
+        warnings.warn(
+            f"No longer in the team: {preview(left, 20)}. Their answers still count. "
+            "To keep them, name them again beside the others.",
+            stacklevel=4,
+        )
+
+
+def _refuse_other_prompts(books: Books, new: Settings) -> None:
+    """Insist that all the answers under a language model's name are to the prompt on record."""
+    has_answered = {
+        *books.entries["worker"],
+        *books.usage.loc[books.usage["outcome"] != LOST, "worker"],
+    }
+    for name in has_answered.intersection(new.language_models):
+        if books.settings.language_models.get(name) != new.language_models[name]:
+            raise ValueError(
+                f"{name!r} already has answers from another model, endpoint or prompt. Give the "
+                "new one another name, with name= or --name."
+            )
+
+
+def _note_changes(db: Database, old: Settings, new: Settings) -> None:
+    texts = {
+        "protocol": f"the protocol became {new.protocol}",
+        "budget": f"the budget was changed from {old.budget_text} to {new.budget_text}",
+        "beta": f"a miss came to weigh as much as {new.beta**2:g} wrong inclusions",
+        "criteria": "the screeners' instructions were changed",
+        "keywords": "the keywords were changed",
+    }
+    for name, text in texts.items():
+        if getattr(old, name) != getattr(new, name):
+            note(db, name, text, "settings", before=getattr(old, name), after=getattr(new, name))
+    if any(getattr(old, name) != getattr(new, name) for name in TEAM_SETTINGS):
+        names = dict.fromkeys([*new.screeners, *new.workers, *new.model_voters])
+        note(db, "team", f"the team became {', '.join(names) or 'anybody'}")
+
+
+def withdraw(db: Database, requests: pd.DataFrame, state: str = "cancelled") -> None:
+    """Cancel open requests at somebody's wish."""
+    set_state(db, requests["request"], state)
+    if len(requests):
+        note(db, "cancelled", f"open requests were cancelled ({len(requests):,})", "requests")
+
+
+def finish(db: Database) -> None:
+    """End the screening, whatever is left to ask."""
+    if is_finished(db):
+        raise ValueError("The lead has finished the screening already.")
+    withdraw(db, Books.read(db).pending)
+    note(db, "finished", "the lead finished the screening", "screening")
+
+
+def reopen(db: Database) -> None:
+    """Let a screening go on that the lead has finished."""
+    if not is_finished(db):
+        raise ValueError(
+            "The lead has not finished the screening, so there is nothing to reopen. If it has "
+            "ended by itself, raise the budget or choose a stricter protocol."
+        )
+    note(db, "reopened", "the lead reopened the screening", "screening")

@@ -1,0 +1,36 @@
+"""Whether a campaign has met its recall target, and since when."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from skcrowd.active import reaches_target
+from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._events import note
+
+
+def rule_of(model: Any, books: Books) -> dict[str, Any]:
+    """Return the stopping rule's `target` and `confidence`, and whose inclusions it refers to."""
+    settings = books.settings
+    reference = None if settings.classes else model.reference_
+    return {
+        "target": settings.target_recall,
+        "confidence": settings.confidence,
+        "reference": reference,
+    }
+
+
+def is_reached(model: Any, books: Books, decisions: pd.DataFrame) -> bool:
+    """Return whether the decisions of record meet the stopping rule."""
+    return not books.settings.classes and reaches_target(model, decisions["included"].to_numpy())
+
+
+def note_target(path: Path, books: Books, rule: dict[str, Any]) -> None:
+    """Log that a rule is met, the first time that it is."""
+    if rule not in books.events.loc[books.events["kind"] == "reached", "facts"].tolist():
+        with transaction(path, write=True) as db:
+            if books.is_current(db):
+                text = f"the target of {100 * rule['target']:g}% recall was met"
+                note(db, "reached", text, **rule)

@@ -1,0 +1,112 @@
+"""A campaign's course: whether screening goes on, and why it ended.
+
+The present says whether there is more to ask. It also says why not, but only as long as nothing has
+changed since the last answer. After that, only the log knows.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcrowd._decision import BIAS
+from skcrowd.campaign.asking._assignment import exhausted
+from skcrowd.campaign.asking._model import Snapshot
+from skcrowd.campaign.asking._planning import plan_batch
+from skcrowd.campaign.asking._target import is_reached, note_target, rule_of
+from skcrowd.campaign.decisions._of_record import BY_PEOPLE
+from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._events import note
+
+# A review's life, by the `stage` that says what keeps it going or has ended it.
+PHASES = {"open": "screening", "useful": "screening", "conflicts": "conflicts"}
+PHASES |= dict.fromkeys(["target", "budget", "team", "done", "lead"], "finished")
+# After an event of one of these kinds, the present no longer shows why screening ended.
+TURNING_POINTS = ["upgraded", "protocol", "budget", "beta", "team", "search", "merge", "audit"]
+TURNING_POINTS += ["reopened"]
+# These are too many to tell a reader of.
+DETAILS = ["undo", "audit answer", "link"]
+_ENDINGS = {
+    "target": "screening ended with the stopping rule met",
+    "budget": "screening ended with the budget spent",
+    "team": "screening ended with nobody left to ask",
+    "done": "screening ended with nothing left to ask",
+}
+
+
+@dataclass(frozen=True)
+class Course:
+    """Where a campaign is on its way."""
+
+    stage: str
+    reached: bool
+    rule: dict[str, Any]  # the present `rule_of`
+    awaited: list[str]  # who would be asked next
+    ending: dict[str, Any] | None  # `why` screening ended and on what terms, if that is known
+
+    @property
+    def phase(self) -> str:
+        """Either "screening", "conflicts" or "finished"."""
+        return PHASES[self.stage]
+
+
+def follow(model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts: int) -> Course:
+    """Find the course. This plans a batch as `ask` does, which starts a round of the `model`."""
+    books = snapshot.books
+    reached, rule = is_reached(model, books, decisions), rule_of(model, books)
+    if len(books.pending):
+        return Course("open", reached, rule, [], None)
+    if books.can_ask and len(requests := plan_batch(snapshot, model, decisions).requests):
+        return Course("useful", reached, rule, sorted(set(requests["worker"])), None)
+
+    present: dict[str, Any] = {
+        "why": _why_nothing_to_ask(snapshot, decisions, reached),
+        "budget": books.settings.budget_text,
+        "is_overspent": bool(books.available < 0),
+        "bias": BIAS,
+    }
+    ending = _ending(books, present | rule)
+    stage = "lead" if books.is_finished else (ending or present)["why"]
+    return Course("conflicts" if n_conflicts else stage, reached, rule, [], ending)
+
+
+def note_course(path: Path, books: Books, course: Course) -> None:
+    """Log that the target is met or that screening has ended, unless the log has that already."""
+    if course.reached:
+        note_target(path, books, course.rule)
+    is_logged = (books.since_last_answer["kind"] == "ended").any()
+    if course.ending is not None and not is_logged and not books.is_finished:
+        with transaction(path, write=True) as db:
+            if books.is_current(db):
+                note(db, "ended", _ENDINGS[course.ending["why"]], **course.ending)
+
+
+def chronicle(books: Books) -> pd.DataFrame:
+    """Return the log, with the number of people's answers that came before each event."""
+    events = books.events[~books.events["kind"].isin(DETAILS)]
+    return events.assign(n_answers=np.searchsorted(books.answers, events["after_vote"], "right"))
+
+
+def _why_nothing_to_ask(snapshot: Snapshot, decisions: pd.DataFrame, reached: bool) -> str:
+    books = snapshot.books
+    is_left = ~decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy()
+    if not is_left.any():
+        return "done"
+    if reached and not books.settings.require_human:
+        return "target"
+    if books.is_spent:
+        return "budget"
+    return "team" if exhausted(snapshot.allocation)[is_left].all() else "done"
+
+
+def _ending(books: Books, present: dict[str, Any]) -> dict[str, Any] | None:
+    """Say why no answer followed the last one, or None if neither the log nor the present knows."""
+    later = books.since_last_answer
+    if len(logged := later.loc[later["kind"] == "ended", "facts"]):
+        return logged.iloc[0]
+    if books.is_finished:
+        return {"why": "lead"}
+    return None if later["kind"].isin(TURNING_POINTS).any() else present
