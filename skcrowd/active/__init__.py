@@ -6,6 +6,7 @@ from skcrowd.active._base import (
     machine_proba,
     quality_of,
     reaches_target,
+    readings_to_go,
     resume,
     warnings_of,
 )

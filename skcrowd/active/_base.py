@@ -506,14 +506,17 @@ def resume(
     *,
     people: list[Any],
     past_people: list[Any],
+    by_record: bool,
     rng: np.random.RandomState,
 ) -> None:
     """Make a model that was fitted to a run's votes go on with that run's accounts and rounds.
 
-    `answered` has the requests that were, in order. Recall is relative to the `people`.
+    `answered` has the requests that were, in order. Recall is relative to the `people`. A search
+    `by_record` has each item read once, and leaves further readings to the run's keeper.
     """
     run = model._started
     run.rng, run.people, run.past_people = rng, people, past_people
+    run.most_readings = 1 if by_record else run.most_readings
     run.ledger.resume(accounts, barred, answered)
     run.resume(rounds, paid_before, learned)
 
@@ -526,6 +529,11 @@ def quality_of(model: BaseActive, decisions: Array, confidence: float) -> pd.Dat
 def reaches_target(model: BaseActive, included: Array) -> bool:
     """Return `target_reached_` for any decisions of a screening, not only the model's."""
     return model._task.reaches(model._state, included)
+
+
+def readings_to_go(model: BaseActive) -> int:
+    """Foresee the readings that a screening needs to meet its target with confidence."""
+    return model._task.n_to_go(model._state)
 
 
 def warnings_of(model: BaseActive, is_over: bool) -> list[str]:

@@ -74,6 +74,7 @@ class Run:
         # The single people who can be asked, and any others whose earlier readings count.
         self.people = ledger.team.names[~ledger.team.many & ~ledger.team.by_token].tolist()
         self.past_people: list[Any] = []
+        self.most_readings = 2  # that a search asks for on one item
         self._start(untrained, X, np.zeros(len(ledger.votes), dtype=np.int32), ledger.votes)
 
     def _start(self, untrained: Questions, X: Any, cohort: Array, votes: Votes) -> None:
@@ -123,7 +124,8 @@ class Run:
         is_screener &= bool(screeners)
         names = {*screeners, *self.past_people} - others
         order = self.ledger.answered_by(is_screener | is_lead)
-        return Reference(np.fromiter(names, object), len(screeners), is_screener, is_lead, order)
+        n_screeners = min(len(screeners), self.most_readings)
+        return Reference(np.fromiter(names, object), n_screeners, is_screener, is_lead, order)
 
     def history(self, task: Task, state: State | None = None) -> list[Round]:
         """Return the rounds so far, the last one as it stands in `state`, or in the latest one."""

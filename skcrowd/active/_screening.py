@@ -89,10 +89,7 @@ class Screening:
             if n_readings <= 0:
                 return None
         else:
-            nobody = np.zeros(0, dtype=np.intp)
-            reference = self.reference or Reference(nobody, 0, nobody, nobody, nobody)
-            readings = reference.readings(state)
-            n_readings = readings.n_to_go(proba, goal.target_recall, goal.confidence)
+            n_readings = self.n_to_go(state)
         if self.reference is None and coin_flips(state):
             return "The recall target is not assured, since the votes are like coin flips."
         about = round(n_readings, 2 - len(str(n_readings)))
@@ -101,6 +98,17 @@ class Screening:
             f"The recall target is not assured. It would take about {about:,} more "
             f"reading{'s' * (about != 1)} by {who}."
         )
+
+    def n_to_go(self, state: State) -> int:
+        """Foresee the readings that the test will take: the reference's, or else a lead's."""
+        target, confidence = self.goal.target_recall, self.goal.confidence
+        assert target is not None
+        assert confidence is not None
+        if self.reaches(state):
+            return 0
+        nobody = np.zeros(0, dtype=np.intp)
+        reference = self.reference or Reference(nobody, 0, nobody, nobody, nobody)
+        return reference.readings(state).n_to_go(state.beliefs.proba, target, confidence)
 
     def requests(self, state: State, allocation: Allocation) -> Requests:
         """Choose the votes that decide items best."""

@@ -21,13 +21,13 @@ class Reference:
     """
 
     screeners: Array  # the names whose answers count, beside trusted labels
-    n_screeners: int  # who can be asked
+    n_screeners: int  # who are to read each item: 0, 1 or 2
     is_screener: Array  # for each of the team
     is_lead: Array
     order: Array  # the item of each request that they have answered, in the order of asking
 
     def __str__(self) -> str:
-        return ["the lead", "one screener", "two screeners"][min(self.n_screeners, 2)]
+        return ["the lead", "one screener", "two screeners"][self.n_screeners]
 
     def readings(self, state: State) -> Readings:
         """Count how far they have got."""
@@ -37,7 +37,7 @@ class Reference:
             is_theirs = np.append(np.isin(part.workers, self.screeners), False)[part.worker_codes]
             np.add.at(counts, (part.label_codes[is_theirs], part.rows[is_theirs], question), 1)
         trusted = np.column_stack([each.design.trusted for each in posteriors])
-        n_needed = 2 if self.n_screeners > 1 else 1
+        n_needed = max(self.n_screeners, 1)
         return Readings.of(state.beliefs.rule, counts, trusted, n_needed, self.order)
 
 

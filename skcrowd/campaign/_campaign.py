@@ -93,7 +93,7 @@ class Campaign:
         items: pd.DataFrame | Sequence[pd.DataFrame],
         predicates: Sequence[str] = ("include",),
         *,
-        budget: float,
+        budget: float | None = None,
         rule: str | None = None,
         criteria: str = "",
         keywords: Sequence[str] = (),
@@ -107,6 +107,7 @@ class Campaign:
         screeners: Sequence[str] = (),
         model_voters: Sequence[str] | Mapping[str, str] = (),
         require_human: bool = False,
+        min_readers: int = 1,
         keep_duplicates: bool = False,
         features: Any = None,
         model: Classifier | None = None,
@@ -126,8 +127,9 @@ class Campaign:
             ``attrs["kind"]`` is "database" (the default), "register" or "other".
         predicates : list of str, default=("include",)
             The yes/no questions that a relevant item passes.
-        budget : float
-            In votes or, with a `price` or `workers`, in money.
+        budget : float, optional
+            In votes or, with a `price` or `workers`, in money. An unpaid team needs none if the
+            protocol ends the work: with `min_readers`, `require_human` or a `confidence`.
         rule : str, optional
             When an item is relevant, as for :class:`ActiveHybridClassifier`. By default when all
             predicates hold.
@@ -157,6 +159,10 @@ class Campaign:
             Workers that are not human. A dict gives each one's group of dependent voters.
         require_human : bool, default=False
             Exclude an item only once a person has said no to one of its predicates.
+        min_readers : int, default=1
+            How many of the team must read a record, independently, before their word decides it.
+            With 2 and `require_human`, two people read every record. With 2 and a `confidence`,
+            they read in the model's order until the recall target is met.
         keep_duplicates : bool, default=False
             Merge no records. So it is anyway if `features` is a matrix.
         features : transformer, {array-like, sparse matrix} or str, optional
@@ -195,6 +201,7 @@ class Campaign:
             "screeners": screeners,
             "model_voters": model_voters,
             "require_human": require_human,
+            "min_readers": min_readers,
             "random_state": random_state,
             "custom_features": features is not None,
             "encoder": features if isinstance(features, str) else None,
@@ -308,9 +315,10 @@ class Campaign:
         ----------
         **settings
             Any of `budget`, `beta`, `target_recall`, `confidence`, `screeners`, `workers`,
-            `model_voters`, `require_human`, `criteria` and `keywords`, as for :meth:`create`. Each
-            replaces the earlier value, and `workers` also replace the screeners and the price.
-            Votes keep their cost, and the open requests of those who leave are cancelled.
+            `model_voters`, `require_human`, `min_readers`, `criteria` and `keywords`, as for
+            :meth:`create`. Each replaces the earlier value, and `workers` also replace the
+            screeners and the price. Votes keep their cost, and the open requests of those who
+            leave are cancelled.
         """
         if effect := foresee(self, settings):
             warnings.warn(effect, stacklevel=2)
@@ -594,9 +602,10 @@ class Campaign:
             Also `price`, `classes`, `n_items`, `n_duplicates`, `n_known`, `n_conflicts`,
             `n_adjudicated` and `n_audited`. Tables: `reasons` by who decided, `expected_quality`,
             `workers`, `spending` by worker, the `usage` of language models, and people's
-            `agreement` by predicate. The `protocol` is in words, and the `log` has each `event`,
-            with its `time` and the `n_answers` before it. The `phase` is "screening", "conflicts"
-            or "finished", and the `stage` says why: "open" or "useful"; "conflicts";
+            `agreement` by predicate. The `protocol` is in words, and needs about
+            `n_readings_left`, if it sets an end. The `log` has each `event`, with its `time` and
+            the `n_answers` before it. The `phase` is "screening", "conflicts" or "finished", and
+            the `stage` says why: "open", "useful" or "invite"; "conflicts";
             "target", "budget", "team", "done" or "lead". The `advice` names the next step, beside
             any `warnings` and whether the recall target is `reached`, relative to which
             `reference`. Then the latest `audit`, as a :class:`~skcrowd.audit.RecallBound` or None,

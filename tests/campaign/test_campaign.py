@@ -228,7 +228,7 @@ def test_maybe_passes_the_pair_on_and_then_to_the_adjudicator(start):
     campaign.tell(batch.assign(label="maybe"))
     assert campaign.ask(5).empty
     assert campaign.conflicts()[["item", "no", "maybe"]].to_numpy().tolist() == [["000", 0, 2]]
-    assert campaign.results()["reason"].tolist() == ["included, still open"]
+    assert campaign.results()["reason"].tolist() == ["included, in conflict"]
 
 
 def test_maybe_is_passed_on_before_anything_new_is_asked(start):

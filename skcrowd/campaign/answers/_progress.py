@@ -38,7 +38,7 @@ class Progress(NamedTuple):
     n_answered: int  # by this person
     n_read: int  # records that any person has answered about
     n_records: int
-    budget_used: float  # a share
+    budget_used: float | None  # a share, if there is a budget
 
 
 def read_progress(db: Database, settings: Settings, worker: str) -> Progress:
@@ -51,7 +51,8 @@ def read_progress(db: Database, settings: Settings, worker: str) -> Progress:
     n_read = len(np.unique(read[read != MISSING]))
     n_charged, cost = db.execute(_CHARGED).fetchone()
     spent = cost if settings.workers else n_charged  # in the unit of `Settings.limit`
-    return Progress(n_answered, n_read, int(item_of.max()) + 1, spent / money(settings.limit))
+    used = None if settings.budget is None else spent / money(settings.limit)
+    return Progress(n_answered, n_read, int(item_of.max()) + 1, used)
 
 
 def read_item_of(db: Database) -> Array:

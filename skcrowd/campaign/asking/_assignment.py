@@ -86,11 +86,12 @@ def _turns(books: Books, names: Array, room: Array, chosen: pd.Series) -> Array:
 def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
     """Mark what each person has had or could not change, and where a crowd has nothing to say.
 
-    A screener keeps the sheet of a cancelled request. A worker may be asked again, and so may
-    anybody who was asked on the page.
+    A screener keeps the sheet of a cancelled request, unless the protocol needs her answer. A
+    worker may be asked again, and so may anybody who was asked on the page.
     """
-    given, n_questions = books.requests, books.shape[1]
-    is_kept = (given["on_page"] == 0) & bool(books.settings.screeners)
+    given, n_questions, settings = books.requests, books.shape[1], books.settings
+    is_needed = settings.require_human or settings.min_readers > 1
+    is_kept = (given["on_page"] == 0) & bool(settings.screeners and not is_needed)
     given = given[(given["state"] != "cancelled") | is_kept]
     readings = books.log[
         (books.log["predicate"] == n_questions - 1) & (books.log["label"] != MAYBE)
@@ -101,7 +102,7 @@ def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
     is_single = (member != MISSING) & ~team.many[member]
     pairs, members = [books.pairs(had)[is_single]], [member[is_single]]
 
-    is_equal = np.isin(team.names, books.readers)
+    is_equal = np.isin(team.names, books.readers) & (settings.min_readers == 1)
     is_equal &= np.array([accuracy != 1 for accuracy in team.accuracy.values()] or [True])
     unalterable = _unalterable(books, team.names[is_equal], takes[:, is_equal])
     for person in np.flatnonzero(is_equal):

@@ -81,8 +81,8 @@ class Poll:
         """Cancel the requests that did not fit. If none did, make no more at this budget."""
         with transaction(self.path, write=True) as db:
             set_state(db, self.sheet["request"][is_unasked].dropna(), "cancelled")
-            if is_campaigns_budget and is_unasked.any() and is_unasked.all():
-                settings = Settings.read(db)
+            settings, is_none_asked = Settings.read(db), is_unasked.any() and is_unasked.all()
+            if is_campaigns_budget and is_none_asked and settings.budget is not None:
                 settings.too_little_for[self.name] = settings.budget
                 settings.write(db)
 

@@ -107,7 +107,7 @@ class Snapshot:
         }
         model = clone(template).set_params(
             workers=workers or None,
-            budget_per_item=money(settings.limit) / len(books.ids),
+            budget_per_item=money(books.limit) / len(books.ids),
             max_rounds=len(self.batches) + template.max_rounds,
             random_state=settings.random_state,
         )
@@ -124,6 +124,8 @@ class Snapshot:
                 opening_votes=template.opening_votes and min(template.opening_votes, n_voters),
                 learning_votes=min(template.learning_votes, n_voters),
             )
+            if settings.min_readers > 1:  # the protocol says who reads, and in the model's order
+                model.set_params(policy=None, query_strategy=None, opening_votes=None)
         model.fit(self.X, votes=self.votes)
         rng = np.random.RandomState([settings.random_state, books.requests["batch"].nunique(), 0])
         past_people = books.team_votes["worker"].unique().tolist()
@@ -135,6 +137,7 @@ class Snapshot:
             *self._rounds(),
             people=books.readers or past_people,  # a reference outlasts its team
             past_people=past_people,
+            by_record=settings.min_readers > 1,
             rng=rng,
         )
         return model
@@ -144,6 +147,8 @@ class Snapshot:
         books, team = self.books, self.books.settings.team
         rows = books.requests[books.requests["state"] == "answered"].sort_values("request")
         rows = rows[~rows["worker"].isin(list(books.settings.model_voters))]
+        if books.settings.min_readers > 1:  # a record counts once, from when it was begun
+            rows = rows[rows["worker"].isin(books.by_team["worker"])].drop_duplicates("item")
         member = pd.Index(team.names, dtype=object).get_indexer(rows["worker"])
         item, question = rows[PAIR].to_numpy(int).T
         return Requests(item, question, member, 0 * item)

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from skcrowd._decision import Allocation
 from skcrowd._terms import coins
 from skcrowd.active import latest_round
 from skcrowd.campaign.asking._assignment import allocation_of, assign
+from skcrowd.campaign.asking._dual import Readers
 from skcrowd.campaign.asking._model import CHOICE, FIGURES, Classifier, Snapshot, template_for
 from skcrowd.campaign.asking._rules import for_another_reader, with_human_checks
 from skcrowd.campaign.asking._target import is_reached, note_target, rule_of
@@ -16,6 +18,8 @@ from skcrowd.campaign.decisions._of_record import decide
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
 from skcrowd.votes import READING
+
+BY_RULES = {"arm": "rules"}  # the round of a batch in which the classifier has chosen nothing
 
 
 class Plan(NamedTuple):
@@ -62,24 +66,59 @@ def plan_batch(
     affordable = int(books.available // coins(settings.team.lowest_price))
     if n is not None and 2 * at_least <= affordable < n + at_least and n < affordable:
         n = affordable - at_least  # which leaves enough for a last batch
+    if settings.min_readers > 1:
+        plan = _for_two_readers(model, books, decisions, allocation, n)
+    else:
+        plan = _for_one_reader(model, books, decisions, allocation, n)
+    return Plan(assign(plan.requests, books, allocation)[:n], plan.round)
+
+
+def _for_one_reader(
+    model: Any, books: Books, decisions: pd.DataFrame, allocation: Allocation, n: int | None
+) -> Plan:
+    """Buy what the classifier values most, beside what a review asks for in any case."""
     wanted = assign(for_another_reader(books, decisions, allocation), books, allocation)[:n]
-    chosen = {"arm": "rules"}
-    if len(wanted):
-        named = books.with_names(wanted)
-        model.reserve(named.drop(columns="predicate") if settings.classes else named)
-    if n != len(wanted) and len(asked := model.ask(n and n - len(wanted))):
-        numbers = {name: number for number, name in enumerate(settings.questions)}
-        predicate = asked.get("predicate", pd.Series(READING, asked.index))
-        asked = asked.assign(
-            predicate=predicate.map({READING: books.shape[1] - 1} | numbers),
-            worker=asked.get("worker", ""),
-        )
-        wanted = pd.concat([wanted, asked], ignore_index=True)
-        began = latest_round(model)
-        chosen = {name: getattr(began, name) for name in CHOICE + FIGURES}
-    if settings.require_human:
+    asked, chosen = _ask(model, books, wanted, n and n - len(wanted))
+    wanted = pd.concat([wanted, asked], ignore_index=True)
+    if books.settings.require_human:
         wanted = with_human_checks(wanted, model, books, allocation, n)
-    return Plan(assign(wanted, books, allocation), chosen)
+    return Plan(wanted, chosen)
+
+
+def _for_two_readers(
+    model: Any, books: Books, decisions: pd.DataFrame, allocation: Allocation, n: int | None
+) -> Plan:
+    """Complete the records that are begun, and begin others, until any stopping rule is met."""
+    readers = Readers(model, books, decisions, allocation)
+    n = n or readers.usual_size
+    owed = readers.completing()[:n]
+    n_new = readers.n_to_begin(owed, n)
+    if books.settings.stops_by_rule:
+        asked, chosen = _ask(model, books, owed, n_new)
+        is_new = asked["worker"].isin(["", *books.readers]) & ~readers.is_begun[asked["item"]]
+        new, others = asked.loc[is_new, "item"].unique(), asked[~is_new]
+    else:
+        new, others, chosen = readers.likeliest(n_new), owed[:0], BY_RULES
+    wanted = assign(pd.concat([owed, readers.requests(new)]), books, readers.people)
+    return Plan(pd.concat([others, wanted], ignore_index=True), chosen)
+
+
+def _ask(model: Any, books: Books, planned: pd.DataFrame, n: int | None) -> Plan:
+    """Have the classifier choose `n` requests beside those that are `planned`."""
+    settings = books.settings
+    if len(planned):
+        named = books.with_names(planned)
+        model.reserve(named.drop(columns="predicate") if settings.classes else named)
+    if n == 0 or not len(asked := model.ask(n)):
+        return Plan(planned[:0], BY_RULES)
+    numbers = {name: number for number, name in enumerate(settings.questions)}
+    predicate = asked.get("predicate", pd.Series(READING, asked.index))
+    asked = asked.assign(
+        predicate=predicate.map({READING: books.shape[1] - 1} | numbers),
+        worker=asked.get("worker", ""),
+    )
+    began = latest_round(model)
+    return Plan(asked[planned.columns], {name: getattr(began, name) for name in CHOICE + FIGURES})
 
 
 def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:

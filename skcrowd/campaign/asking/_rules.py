@@ -71,21 +71,21 @@ def with_human_checks(
     owed &= ~books.against(books.human).any(axis=1)
     owed &= unasked.any(axis=1) & ~books.count(books.pending).any(axis=1)
 
-    check = min(_prices(books, set(books.team) - set(models)), default=coins(1))
+    check = min(prices(books, set(books.team) - set(models)), default=coins(1))
     size = n or len(wanted) or CHECKS_PER_BATCH
     by_model = wanted["worker"].isin(models)
     extra = wanted["item"].mask(by_model).duplicated() | ~owed[wanted["item"]] | by_model
-    cost = np.cumsum(extra * _prices(books, wanted["worker"]))
+    cost = np.cumsum(extra * prices(books, wanted["worker"]))
     wanted = wanted[~extra | (cost <= books.available - check * owed.sum())]
     owed[wanted["item"]] = False
     likeliest = np.argsort(-model.label_distributions_[:, 1], kind="stable")
     items = likeliest[owed[likeliest]][: size - len(wanted)]
-    weakest = np.where(unasked, _favour(model, books), np.inf)[items].argmin(axis=1)
+    weakest = np.where(unasked, favour(model, books), np.inf)[items].argmin(axis=1)
     checks = pd.DataFrame(np.column_stack([items, weakest]), columns=PAIR)
     return pd.concat([wanted, checks.assign(worker="")])
 
 
-def _favour(model: Any, books: Books) -> Array:
+def favour(model: Any, books: Books) -> Array:
     """Return the chance that the answer to each question about each item favours including it."""
     proba, wanted = model.predicate_proba_, books.settings.logic.wanted
     chance = np.where(wanted == 0, 1 - proba, proba)
@@ -93,7 +93,7 @@ def _favour(model: Any, books: Books) -> Array:
     return np.column_stack([chance, model.label_distributions_[:, 1]])[:, : books.shape[1]]
 
 
-def _prices(books: Books, names: Any) -> Array:
+def prices(books: Books, names: Any) -> Array:
     """Return what a request to each of these costs, in coins."""
     workers = books.settings.workers
     return coins([workers[name].price if name in workers else 1 for name in names])

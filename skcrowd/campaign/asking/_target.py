@@ -15,6 +15,8 @@ def rule_of(model: Any, books: Books) -> dict[str, Any]:
     """Return the stopping rule's `target` and `confidence`, and whose inclusions it refers to."""
     settings = books.settings
     reference = None if settings.classes else model.reference_
+    if settings.min_readers > 1:
+        reference = f"{settings.readers_text} screeners"
     return {
         "target": settings.target_recall,
         "confidence": settings.confidence,
@@ -23,8 +25,11 @@ def rule_of(model: Any, books: Books) -> dict[str, Any]:
 
 
 def is_reached(model: Any, books: Books, decisions: pd.DataFrame) -> bool:
-    """Return whether the decisions of record meet the stopping rule."""
-    return not books.settings.classes and reaches_target(model, decisions["included"].to_numpy())
+    """Return whether the decisions of record meet the stopping rule, with no reading owed."""
+    is_owed = books.settings.min_readers > 1 and (decisions["basis"] == "waiting").any()
+    if books.settings.classes or is_owed:
+        return False
+    return reaches_target(model, decisions["included"].to_numpy())
 
 
 def note_target(path: Path, books: Books, rule: dict[str, Any]) -> None:

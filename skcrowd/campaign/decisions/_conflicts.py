@@ -36,7 +36,7 @@ def find_conflicts(
 
     is_idle = ~books.count(books.pending).any(axis=1, keepdims=True)
     people = of_people(books, allocation)
-    can_pass_on = people.open_to_any(people.available)
+    can_pass_on = people.open_to_any(people.available) & (not books.is_finished)
     can_pass_on[:, :-1] |= can_pass_on[:, -1:]  # a reader takes the whole item
     is_maybe = unanswered_maybes(books) & ~can_pass_on & is_idle
 

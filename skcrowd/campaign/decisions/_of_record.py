@@ -3,7 +3,8 @@
 In order, these decide:
 
 1. The lead's latest answer, whether a known paper, a settled conflict, an audit or a correction.
-2. What the screeners who read the item agree on, be it one person.
+2. What the screeners who read the item agree on, once it has as many readers as the protocol asks
+   for. Until then it is in.
 3. The majority of three or more of them. Otherwise it is a conflict, and in until it is settled.
 4. The model's belief, which weighs crowds' and language models' votes and the text.
 """
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skcrowd._decision import Readings
 from skcrowd._terms import Goal
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
@@ -27,7 +29,7 @@ FEWEST_FOR_A_MAJORITY = 3
 # The `basis` of a decision is one of these.
 BY_LEAD = ["known", "lead", "audit"]
 BY_PEOPLE = [*BY_LEAD, "people"]
-UNSETTLED = ["conflict", "waiting"]  # the second for a person to give more than a "maybe"
+UNSETTLED = ["conflict", "waiting"]  # the second for an answer that the protocol asks for
 BY_AUTOMATION = ["model", "classifier"]  # the first where a language model has voted
 BY_BELIEF = ["crowd", *BY_AUTOMATION]  # the first where people's votes bear it out
 
@@ -39,6 +41,7 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     is known, or in a campaign of classes the number of its `label`. `before_lead` is what the
     team had made of it: a label, `SPLIT` or `UNANSWERED`. An item `is_read` if any person has
     answered about it, and `is_doubted` if the team has excluded it and the model would not.
+    `n_lacking` counts the readings that it would still take to decide it by the protocol.
     """
     team, lead = books.team_votes, leads_answers(books, audits)
     no_answers = lead[:0]
@@ -53,6 +56,8 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
         decisions, is_borne_out = _screen(model, books, verdict, team, own)
     is_waiting = unanswered_maybes(books).any(axis=1)
     is_read = (books.count(books.by_voters) + books.count(lead)).any(axis=1)
+    if books.settings.min_readers > 1:
+        is_waiting |= books.count(books.by_team).any(axis=1) | books.settings.require_human
     if books.settings.require_human:
         is_waiting |= ~is_read
         is_waiting |= ~decisions["included"] & ~books.against(books.human).any(axis=1)
@@ -68,7 +73,12 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     latest = lead.drop_duplicates("item", keep="last").set_index("item")["basis"]
     basis[is_leads] = latest[np.flatnonzero(is_leads)]
 
-    decisions = decisions.assign(basis=basis, before_lead=before_lead, is_read=is_read)
+    n_lacking = (
+        _n_lacking(books, team, lead) if books.settings.min_readers > 1 else basis == "waiting"
+    )
+    decisions = decisions.assign(
+        basis=basis, before_lead=before_lead, is_read=is_read, n_lacking=n_lacking
+    )
     if books.settings.classes:
         return decisions.assign(is_doubted=False)
     included = decisions["included"] | np.isin(basis, UNSETTLED)
@@ -150,11 +160,10 @@ def agreed(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
 
 
 def unanswered_maybes(books: Books) -> Array:
-    """Return whether the team has nothing but "maybe" to say on each pair."""
-    maybes = books.by_team[books.by_team["label"] == MAYBE]
-    return (books.count(maybes) > 0) & (
-        books.count(books.team_votes) + books.count(books.gold) == 0
-    )
+    """Return whether each pair has a "maybe" from the team, and too few other answers."""
+    has_maybe = books.count(books.by_team[books.by_team["label"] == MAYBE]) > 0
+    n_answers = books.count(books.team_votes.drop_duplicates([*PAIR, "worker"]))
+    return has_maybe & (n_answers < books.settings.min_readers) & (books.count(books.gold) == 0)
 
 
 def _distinct(*columns: Array) -> tuple[tuple[Array, ...], Array]:
@@ -176,7 +185,21 @@ def _verdict(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
     for own in (agreed(books, _trusted(books, team), lead), consensus(books, lead)):
         theirs = _whole(books, own)
         verdict = np.where(theirs >= 0, theirs, verdict)
+    if books.settings.min_readers > 1:
+        verdict = np.where(
+            (verdict >= 0) & (_n_lacking(books, team, lead) > 0), UNANSWERED, verdict
+        )
     return verdict
+
+
+def _n_lacking(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
+    """Count the readings that each item lacks, each by another person. The lead's word is all."""
+    needed, said = books.settings.min_readers, team.drop_duplicates([*PAIR, "worker"], keep="last")
+    counts = np.array([books.count(said[said["label"] == label]) for label in (0, 1)])
+    trusted = consensus(books, lead).clip(MISSING)
+    readings = Readings.of(books.settings.logic, counts, trusted, needed, order=np.zeros(0, int))
+    n_people = books.count(said.drop_duplicates(["item", "worker"])).sum(axis=1)
+    return np.where(readings.is_settled, 0, np.maximum(readings.n_left, needed - n_people))
 
 
 def _whole(books: Books, said: Array) -> Array:

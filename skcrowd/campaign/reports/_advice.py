@@ -61,8 +61,10 @@ def _whose_turn(books: Books, course: Course) -> str:
         counts = books.pending["worker"].replace("", "anybody").value_counts()[:SMALL_TEAM]
         holders = ", ".join(f"{name}: {n:,}" for name, n in counts.items())
         turn = f"{len(books.pending):,} requests are still open ({holders})."
-        if course.reached and not books.settings.require_human:
+        if course.reached and books.settings.stops_by_rule:
             turn += " The recall target is reached, so they may be cancelled."
+    elif course.stage == "invite":
+        turn = f"the protocol needs {books.settings.readers_text} screeners, so invite more people."
     elif books.settings.has_crowd:
         turn = "more votes are worth buying."
     else:

@@ -40,7 +40,14 @@ class Assessment:
             self.snapshot = Snapshot.read(db)
         self.path, self.books, self.audits = path, self.snapshot.books, self.snapshot.audits
         self.model = self.snapshot.rebuild(template_for(model, self.books.settings))
-        self.decisions = decide(self.model, self.books, self.audits)
+        decisions, allocation = (
+            decide(self.model, self.books, self.audits),
+            self.snapshot.allocation,
+        )
+        # The pairs for the lead, by number. An item that can only wait for her is a conflict.
+        self.conflicts = find_conflicts(self.model, self.books, self.audits, decisions, allocation)
+        is_hers = decisions.index.isin(self.conflicts["item"]) & (decisions["basis"] == "waiting")
+        self.decisions = decisions.assign(basis=decisions["basis"].mask(is_hers, "conflict"))
 
     @cached_property
     def by_item(self) -> pd.DataFrame:
@@ -58,12 +65,6 @@ class Assessment:
     def results(self) -> pd.DataFrame:
         """The decisions in words, with a row for each duplicate too."""
         return for_every_record(self.by_item, self.pool)
-
-    @cached_property
-    def conflicts(self) -> pd.DataFrame:
-        """The pairs for the lead, by their numbers."""
-        allocation = self.snapshot.allocation
-        return find_conflicts(self.model, self.books, self.audits, self.decisions, allocation)
 
     @property
     def n_conflicts(self) -> int:

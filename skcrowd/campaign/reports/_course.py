@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._decision import BIAS
+from skcrowd.active import readings_to_go
 from skcrowd.campaign.asking._assignment import exhausted
+from skcrowd.campaign.asking._dual import Readers
 from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.asking._planning import plan_batch
 from skcrowd.campaign.asking._target import is_reached, note_target, rule_of
@@ -22,7 +24,7 @@ from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import note
 
 # A review's life, by the `stage` that says what keeps it going or has ended it.
-PHASES = {"open": "screening", "useful": "screening", "conflicts": "conflicts"}
+PHASES = dict.fromkeys(["open", "useful", "invite"], "screening") | {"conflicts": "conflicts"}
 PHASES |= dict.fromkeys(["target", "budget", "team", "done", "lead"], "finished")
 # After an event of one of these kinds, the present no longer shows why screening ended.
 TURNING_POINTS = ["upgraded", "protocol", "budget", "beta", "team", "search", "merge", "audit"]
@@ -62,8 +64,13 @@ def follow(model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts:
     if books.can_ask and len(requests := plan_batch(snapshot, model, decisions).requests):
         return Course("useful", reached, rule, sorted(set(requests["worker"])), None)
 
+    why = _why_nothing_to_ask(model, snapshot, decisions, reached)
+    is_too_few = len(books.readers) < books.settings.min_readers > 1
+    if why == "team" and is_too_few and not books.is_finished:
+        return Course("invite", reached, rule, [], None)
+
     present: dict[str, Any] = {
-        "why": _why_nothing_to_ask(snapshot, decisions, reached),
+        "why": why,
         "budget": books.settings.budget_text,
         "is_overspent": bool(books.available < 0),
         "bias": BIAS,
@@ -84,21 +91,37 @@ def note_course(path: Path, books: Books, course: Course) -> None:
                 note(db, "ended", _ENDINGS[course.ending["why"]], **course.ending)
 
 
+def readings_left(model: Any, books: Books, decisions: pd.DataFrame) -> int | None:
+    """Foresee the readings that the protocol still needs, or None if it sets no end."""
+    settings, n_lacking = books.settings, decisions["n_lacking"]
+    n_owed = int(n_lacking[decisions["basis"] == "waiting"].sum())
+    if settings.stops_by_rule and books.readers:
+        return n_owed + settings.min_readers * readings_to_go(model)
+    if settings.min_readers > 1:
+        return int(n_lacking[decisions["basis"] != "conflict"].sum())
+    return n_owed if settings.require_human else None
+
+
 def chronicle(books: Books) -> pd.DataFrame:
     """Return the log, with the number of people's answers that came before each event."""
     events = books.events[~books.events["kind"].isin(DETAILS)]
     return events.assign(n_answers=np.searchsorted(books.answers, events["after_vote"], "right"))
 
 
-def _why_nothing_to_ask(snapshot: Snapshot, decisions: pd.DataFrame, reached: bool) -> str:
+def _why_nothing_to_ask(
+    model: Any, snapshot: Snapshot, decisions: pd.DataFrame, reached: bool
+) -> str:
     books = snapshot.books
     is_left = ~decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy()
     if not is_left.any():
         return "done"
-    if reached and not books.settings.require_human:
+    if reached and books.settings.stops_by_rule:
         return "target"
     if books.is_spent:
         return "budget"
+    if books.settings.min_readers > 1:
+        readers = Readers(model, books, decisions, snapshot.allocation)
+        return "team" if readers.n_affordable else "budget"
     return "team" if exhausted(snapshot.allocation)[is_left].all() else "done"
 
 

@@ -15,7 +15,7 @@ from skcrowd.audit import RecallBound
 from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.reports._advice import advise, list_warnings
-from skcrowd.campaign.reports._course import PHASES, Course, chronicle
+from skcrowd.campaign.reports._course import PHASES, Course, chronicle, readings_left
 from skcrowd.campaign.reports._results import count_reasons
 from skcrowd.campaign.storage._books import KNOWN, Books
 from skcrowd.campaign.storage._settings import amount
@@ -36,7 +36,7 @@ class Status:
 
     n_items: int
     n_duplicates: int
-    budget: float
+    budget: float | None
     spent: float
     pending: int
     overspent: float
@@ -61,6 +61,7 @@ class Status:
     reference: str | None
     stage: str
     protocol: str
+    n_readings_left: int | None
     log: pd.DataFrame
     advice: str
     warnings: list[str]
@@ -123,7 +124,7 @@ def take_stock(
     return Status(
         n_items=len(books.ids),
         n_duplicates=len(books.pool.listed) - len(books.ids),
-        budget=money(settings.limit),
+        budget=None if settings.budget is None else money(settings.limit),
         spent=money(spent),
         pending=len(books.pending),
         overspent=money(max(spent - settings.limit, 0)),
@@ -148,6 +149,9 @@ def take_stock(
         reference=course.rule["reference"],
         stage=course.stage,
         protocol=settings.protocol,
+        n_readings_left=readings_left(model, books, decisions)
+        if course.phase == "screening"
+        else 0,
         log=_log(books),
         advice=advise(books, audits, decisions, course, n_conflicts),
         warnings=list_warnings(model, books, decisions, course),
@@ -234,10 +238,12 @@ def cost_lines(status: Status) -> dict[str, str]:
     if status.n_duplicates:
         lines["Duplicates"] = f"{status.n_duplicates:,} more, which share an item's decision"
     lines |= {
-        "Budget": budgeted(status.budget),
+        "Budget": "no limit" if status.budget is None else budgeted(status.budget),
         "Spent": budgeted(status.spent),
         "Pending": votes(status.pending),
     }
+    if status.n_readings_left:
+        lines["Left to read"] = f"about {status.n_readings_left:,} readings"
     if status.overspent:
         lines["Overspent"] = budgeted(status.overspent)
     if len(status.usage):

@@ -244,7 +244,14 @@ class Books:
     @cached_property
     def available(self) -> int:
         """The coins that can still be promised; negative if more are promised than budgeted."""
+        if self.settings.budget is None:  # a full dual screening is always left, to size batches by
+            return int(coins(len(self.ids) * max(self.settings.min_readers, 2)))
         return self.settings.limit - self.accounts().committed
+
+    @property
+    def limit(self) -> int:
+        """The coins that the classifier may plan with."""
+        return self.available + self.accounts().committed
 
     @property
     def is_spent(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from math import ceil, inf
+from math import inf
 from numbers import Integral
 from typing import Any, Self
 
@@ -17,11 +17,18 @@ from skcrowd.llm import LanguageModel, posed
 from skcrowd.votes import READING
 
 MAX_VOTES = 10**9
-SHEET_ROUNDS, SHORTEST_SHEET = 10, 20
 TEAM_SETTINGS = ("screeners", "workers", "model_voters")
 # A change of one of these can change which items are included.
-DECISIVE = ("beta", "target_recall", "confidence", "require_human", *TEAM_SETTINGS)
+DECISIVE = ("beta", "target_recall", "confidence", "require_human", "min_readers", *TEAM_SETTINGS)
 ADJUSTABLE = ("budget", *DECISIVE, "criteria", "keywords")
+READERS = ("one", "two", "three", "four", "five")  # the most that a protocol can ask for, in words
+# The protocols that a lead chooses among, as the settings that each stands for.
+_PLAIN = {"min_readers": 1, "require_human": False, "target_recall": None, "confidence": None}
+PROTOCOLS: dict[str, dict[str, Any]] = {
+    "two-readers": _PLAIN | {"min_readers": 2, "require_human": True},
+    "two-readers-until-stop": _PLAIN | {"min_readers": 2, "target_recall": 0.95, "confidence": 0.9},
+    "one-reader": _PLAIN,
+}
 
 
 @dataclass
@@ -29,7 +36,7 @@ class Settings:
     """The rows of the settings table, validated and in the types that JSON holds."""
 
     predicates: list[str]
-    budget: float
+    budget: float | None
     price: float | None
     beta: float
     target_recall: float | None
@@ -40,6 +47,7 @@ class Settings:
     custom_features: bool
     custom_model: str | None
     confidence: float | None = None
+    min_readers: int = 1
     rule: str | None = None
     classes: list[Any] = field(default_factory=list)
     workers: dict[str, Worker] = field(default_factory=dict)
@@ -61,6 +69,8 @@ class Settings:
             raise ValueError(f"{READING!r} stands for the whole rule; give the predicate a name.")
         if self.rule is not None:
             _ = self.logic  # parsing refuses a bad rule
+        check_whole(self.min_readers, "min_readers", 1, len(READERS))
+        self.min_readers = int(self.min_readers)
         self._check_classes()
         self.criteria = str(self.criteria).strip()
         self.keywords = _names(self.keywords, "keywords")
@@ -74,7 +84,8 @@ class Settings:
                 f"{preview(both)} cannot be both a screener and a model voter; choose one."
             )
 
-        self.budget, self.beta = float(self.budget), float(self.beta)
+        self.budget = None if self.budget is None else float(self.budget)
+        self.beta = float(self.beta)
         if self.price is not None:
             self.price = float(self.price)
             if not 0 < self.price < inf:
@@ -116,23 +127,47 @@ class Settings:
     @property
     def protocol(self) -> str:
         """Who reads what and until when, as a phrase for the methods."""
-        if self.has_crowd:
+        if self.min_readers > 1:
+            where = (
+                "on every record" if self.require_human else "on each record, in the model's order"
+            )
+            phrase = f"{self.readers_text} independent readers {where}"
+        elif self.has_crowd:
             phrase = "a crowd's votes wherever the model expects them to change a decision"
         else:
             phrase = "one reader, in the model's order, with a second where the model doubts"
-        if self.require_human:
+        if self.require_human and self.min_readers == 1:
             phrase += ", and a person's answer on every record"
         if self.target_recall is None:
             return phrase
         target = f"{100 * self.target_recall:g}% recall"
-        if self.confidence is None or self.require_human:
+        if self.confidence is None or not self.stops_by_rule:
             return f"{phrase}, with a target of {target}"
         level = f"{100 * self.confidence:g}% confidence"
         return f"{phrase}, until a stopping rule shows {target} with {level}"
 
     @property
+    def protocol_name(self) -> str:
+        """The one of the `PROTOCOLS` that these settings are a case of."""
+        if self.min_readers == 1:
+            return "one-reader"
+        return "two-readers" if self.require_human else "two-readers-until-stop"
+
+    @property
+    def stops_by_rule(self) -> bool:
+        """Whether meeting the recall target ends the screening."""
+        return self.confidence is not None and not self.require_human
+
+    @property
+    def readers_text(self) -> str:
+        """The number of readers on a record, to be read."""
+        return READERS[self.min_readers - 1]
+
+    @property
     def budget_text(self) -> str:
         """The budget, to be read."""
+        if self.budget is None:
+            return "no limit"
         return amount(self.budget) + ("" if self.is_money else " answers")
 
     @cached_property
@@ -176,7 +211,8 @@ class Settings:
     @property
     def has_crowd(self) -> bool:
         """Whether answers may come from an open crowd, and not only from a team."""
-        return any(worker.many for worker in self.workers.values()) or not self.people
+        is_open_to_all = not self.people and self.min_readers == 1
+        return is_open_to_all or any(worker.many for worker in self.workers.values())
 
     @property
     def labels(self) -> list[Any]:
@@ -197,22 +233,21 @@ class Settings:
     @property
     def is_priced_out(self) -> Array:
         """Whether each of the team is a language model that needs a larger budget to go on."""
-        names = [name for name, budget in self.too_little_for.items() if self.budget <= budget]
+        names = [name for name, budget in self.too_little_for.items() if self._most <= budget]
         return np.isin(self.team.names, names)
 
     @property
     def limit(self) -> int:
         """The budget in coins: of money if there are workers, and else of whole votes."""
-        return int(coins(self.budget if self.workers else int(self._affordable)))
+        return int(coins(self._most if self.workers else int(self._affordable)))
 
     @property
-    def sheet_size(self) -> int:
-        """The requests in a round of sheets, which takes days."""
-        return max(ceil(self._affordable / self.team.lowest_price / SHEET_ROUNDS), SHORTEST_SHEET)
+    def _most(self) -> float:
+        return MAX_VOTES if self.budget is None else self.budget
 
     @property
     def _affordable(self) -> float:
-        return round(self.budget / (self.price or 1), 6)  # 0.3 / 0.1 is 2.999...
+        return round(self._most / (self.price or 1), 6)  # 0.3 / 0.1 is 2.999...
 
     def posed(self, llm: LanguageModel) -> LanguageModel:
         """Return a language model as it is asked here, with the campaign's classes and criteria."""
@@ -242,6 +277,7 @@ class Settings:
             "a rule": self.rule is not None,
             "a recall target": self.target_recall is not None or self.confidence is not None,
             "require_human": self.require_human,
+            "min_readers": self.min_readers > 1,
         }
         for name in filter(of_screening.get, of_screening):
             raise ValueError(f"A campaign of classes excludes nothing, so it cannot have {name}.")
@@ -281,7 +317,9 @@ class Settings:
 
     def _check_budget(self) -> None:
         n_predicates = len(self.predicates)
-        if self.workers:
+        if self.budget is None:
+            self._check_that_it_ends()
+        elif self.workers:
             least = min(w.price * (1 if w.reads else n_predicates) for w in self.workers.values())
             if not round(least, 6) <= self.budget <= MAX_VOTES:
                 raise ValueError(
@@ -292,6 +330,15 @@ class Settings:
             raise ValueError(
                 f"A budget of {self.budget:g} buys {self._affordable:g} votes; expected from "
                 f"{n_predicates}, one for each predicate, to {MAX_VOTES:,}."
+            )
+
+    def _check_that_it_ends(self) -> None:
+        if self.is_money or any(worker.many for worker in self.workers.values()):
+            raise ValueError("A campaign with prices or an open crowd needs a budget.")
+        if self.min_readers == 1 and self.confidence is None and not self.require_human:
+            raise ValueError(
+                "Give a budget, or a protocol that ends by itself: two readers, a person on every "
+                "record, or a recall target with a confidence. See --budget and --protocol."
             )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from skcrowd._terms import Worker
-from skcrowd.campaign import KINDS
+from skcrowd.campaign import KINDS, PROTOCOLS
 from skcrowd.cli._formats import add_embeddings_option, add_item_options, add_vote_options
 from skcrowd.cli._parsing import Commands, Parser, positive, probability
 from skcrowd.cli.campaign._help import HELP
@@ -48,7 +48,7 @@ def register(commands: Commands) -> None:
     _tell(parsers["tell"])
     _audit(parsers["audit"])
     _retract(parsers["retract"])
-    _settings(parsers["configure"], needs_budget=False)
+    _settings(parsers["configure"])
     _items(parsers["add"])
     _duplicates(parsers["duplicates"])
     _searches(parsers["searches"])
@@ -222,20 +222,35 @@ def _start(parser: Parser) -> None:
         help="a record that you know to be relevant, by its id, DOI, PubMed id or title, or a "
         "file of such records; repeat for each",
     )
-    _settings(parser, needs_budget=True)
+    _settings(parser)
     add("--price", type=positive, help="what one vote costs; the budget is then money")
     add("--seed", type=int, default=0, help="the seed of the random choices (default: %(default)s)")
 
 
-def _settings(parser: Parser, needs_budget: bool) -> None:
+def _settings(parser: Parser) -> None:
     add = parser.add_argument_group("settings", argument_default=SUPPRESS).add_argument
+    add(
+        "--protocol",
+        choices=PROTOCOLS,
+        help="two-readers: two people read every record. two-readers-until-stop: two people read "
+        "in the model's order, until 95%% of the relevant records are found with 90%% confidence. "
+        "one-reader: one person reads, and a second where the model doubts, within the budget (a "
+        "campaign starts with this). The options below adjust it",
+    )
+    add(
+        "--min-readers",
+        type=int,
+        metavar="N",
+        help="how many people must read a record before their word decides it",
+    )
     add(
         "--budget",
         type=positive,
-        required=needs_budget,
         help="the most answers to ask for in all; it is money if you give prices. Two people "
-        "who read 1000 whole records each give 2000 answers",
+        "who read 1000 whole records each give 2000 answers. It is optional with two readers, "
+        "--require-human or --confidence",
     )
+    add("--no-budget", dest="budget", action="store_const", const=None, help="lift the budget")
     add(
         "--beta",
         type=positive,

@@ -10,7 +10,7 @@ predicate (a yes/no question) is yes, unless --rule says otherwise. An existing
 file is never overwritten.
 
 the shortest way to a review; invite the team from the link that 'serve' prints:
-  skcrowd start review.db pubmed.nbib --budget 2000
+  skcrowd start review.db pubmed.nbib --protocol two-readers-until-stop
   skcrowd serve review.db
 
 two searches, and two people who read in a browser and give reasons:

@@ -8,7 +8,14 @@ from typing import Any
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.campaign import ADJUSTABLE, Campaign, foresee, refuse_to_overwrite, store_settings
+from skcrowd.campaign import (
+    ADJUSTABLE,
+    PROTOCOLS,
+    Campaign,
+    foresee,
+    refuse_to_overwrite,
+    store_settings,
+)
 from skcrowd.cli._formats import items_from
 from skcrowd.cli.campaign._outputs import protect_answers
 from skcrowd.cli.campaign._running import open_campaign
@@ -106,7 +113,8 @@ def reopen(args: Namespace) -> None:
 
 
 def _settings(args: Namespace) -> dict[str, Any]:
-    settings = {name: getattr(args, name) for name in ADJUSTABLE if name in args}
+    settings = PROTOCOLS[args.protocol] if "protocol" in args else {}
+    settings = settings | {name: getattr(args, name) for name in ADJUSTABLE if name in args}
     if given := settings.get("workers"):
         settings["workers"] = dict(given)
         if len(settings["workers"]) < len(given):

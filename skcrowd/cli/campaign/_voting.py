@@ -12,7 +12,7 @@ from skcrowd.campaign import (
     bound_text,
     fingerprint,
     note_told,
-    read_terms,
+    sheet_size,
 )
 from skcrowd.cli._formats import note, votes_from
 from skcrowd.cli.campaign._outputs import has_stray_answers, protect_answers
@@ -48,7 +48,7 @@ def ask(args: Namespace) -> None:
 
     n, at_least = args.n, args.at_least
     if args.format == "sheets":
-        n = read_terms(campaign.path).sheet_size if n is None else n
+        n = sheet_size(campaign.path) if n is None else n
         if at_least is None:
             at_least = min(int(WORTH_A_ROUND * len(campaign.votes())), n // 4)
     if len(batch := campaign.ask(n, at_least=at_least or 1, deliver=deliver)):
@@ -188,6 +188,8 @@ def _why_not(campaign: Campaign) -> str:
         return "too few questions are left for a round. '--at-least 1' asks them anyway."
     if state.stage != "open":
         return f"{state.advice} See {_NEXT[state.phase]}."
+    if state.budget is None:
+        return "the next questions depend on answers that are still out."
     held = (state.spending["n_pending"] * state.spending["price"]).sum()
     least = state.spending["price"].min() if state.in_money else 1
     if round(state.budget - state.spent - (held if state.in_money else state.pending), 6) < least:

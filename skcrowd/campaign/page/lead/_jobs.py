@@ -73,7 +73,7 @@ def overview(version: Version) -> dict[str, Any]:
         "phase": status.phase,
         "advice": status.advice,
         "warnings": status.warnings,
-        "used": min(status.spent / status.budget, 1),
+        "used": status.budget and min(status.spent / status.budget, 1),
         "n_items": status.n_items,
         "n_duplicates": status.n_duplicates,
         "n_doubtful": sum(not is_merged for _, _, is_merged, _ in _open_pairs(version.path)[1]),

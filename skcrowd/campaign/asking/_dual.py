@@ -1,0 +1,82 @@
+"""Dual screening: every record that is read gets as many readers as the protocol asks for.
+
+Records that have been begun are completed first, in the order in which they were begun. That order
+tells the second reader nothing about what the first one said.
+"""
+
+from math import ceil
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skcrowd._decision import Allocation
+from skcrowd._terms import coins
+from skcrowd._utils import Array
+from skcrowd.campaign.asking._assignment import assign, of_people
+from skcrowd.campaign.asking._rules import favour, prices
+from skcrowd.campaign.storage._books import PAIR, Books
+
+# By default, a batch is this share of the budget or of a full screening, and no less than this.
+BATCH_SHARE, SMALLEST_BATCH = 0.02, 20
+
+
+class Readers:
+    """What the readers owe, and how to ask them for it."""
+
+    def __init__(
+        self, model: Any, books: Books, decisions: pd.DataFrame, allocation: Allocation
+    ) -> None:
+        self.model, self.books, self.people = model, books, of_people(books, allocation)
+        self._held = books.count(books.pending[books.pending["worker"].isin(books.readers)])
+        self.n_owed = (decisions["n_lacking"].to_numpy() - self._held.sum(axis=1)).clip(0)
+        self.is_begun = (books.count(books.by_team) + self._held).sum(axis=1) > 0
+
+    @property
+    def usual_size(self) -> int:
+        """The requests in a batch, unless the user says otherwise."""
+        n_affordable = self.books.limit / coins(self.books.settings.team.lowest_price)
+        return max(ceil(BATCH_SHARE * n_affordable), SMALLEST_BATCH)
+
+    @property
+    def n_affordable(self) -> float:
+        """The further records that the budget can have read, beside completing those begun."""
+        books = self.books
+        cheapest = np.sort(prices(books, books.readers))[: books.settings.min_readers]
+        if books.settings.budget is None or not cheapest.sum():
+            return np.inf
+        n_readings = books.available / cheapest.mean() - self.n_owed[self.is_begun].sum()
+        return max(n_readings // books.settings.min_readers, 0)
+
+    def completing(self) -> pd.DataFrame:
+        """Assign the readings that the begun records lack."""
+        order = pd.unique(np.append(self.books.requests["item"], np.arange(len(self.n_owed))))
+        return assign(self.requests(order[self.is_begun[order]]), self.books, self.people)
+
+    def n_to_begin(self, planned: pd.DataFrame, size: int) -> int:
+        """Return how many new records fill a batch that has some `planned` requests."""
+        n_given = planned["worker"].value_counts().reindex(self.people.team.names, fill_value=0)
+        n_free = int((self.people.room > n_given.to_numpy()).sum())
+        at_once = min(n_free, self.books.settings.min_readers)
+        return int(min(ceil((size - len(planned)) / at_once), self.n_affordable)) if n_free else 0
+
+    def likeliest(self, n_items: int) -> Array:
+        """Return the likeliest to be relevant of the records that can be begun."""
+        is_open = self.people.open_to_any(self.people.available).any(axis=1)
+        is_new = is_open & ~self.is_begun & (self.n_owed > 0)
+        ranked = np.argsort(-self.model.label_distributions_[:, 1], kind="stable")
+        return ranked[is_new[ranked]][:n_items]
+
+    def requests(self, items: Array) -> pd.DataFrame:
+        """Ask what some records lack, on the predicate that is likeliest to exclude each."""
+        books, settings = self.books, self.books.settings
+        n_predicates = len(settings.predicates)
+        n_had = books.count(books.team_votes.drop_duplicates([*PAIR, "worker"])) + self._held
+        n_wanted = (settings.min_readers - n_had) * (books.count(books.gold) == 0)
+        n_wanted = n_wanted[:, :n_predicates] * self.people.open_predicates(n_predicates)
+        chance = np.where(n_wanted > 0, favour(self.model, books)[:, :n_predicates], np.inf)
+        predicate = chance[items].argmin(axis=1)
+        n = np.minimum(self.n_owed[items], n_wanted[items, predicate]).clip(0)
+        return pd.DataFrame(
+            {"item": items.repeat(n), "predicate": predicate.repeat(n), "worker": ""}
+        )

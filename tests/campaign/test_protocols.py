@@ -1,0 +1,163 @@
+"""Two readers on a record: who is asked, what their answers decide, and when the work ends."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skcrowd import Campaign
+from skcrowd.campaign import revoke, top_up, welcome
+from skcrowd.cli import main
+from skcrowd.workers import Worker
+
+N = 120
+HOLDS = pd.DataFrame({"trial": np.arange(N) % 3 == 0, "older": np.arange(N) % 2 == 0})
+HOLDS["*"] = HOLDS["include"] = TRUTH = HOLDS.all(axis=1).to_numpy()
+TEXTS = [
+    f"a {'trial' if t else 'survey'} of {'elders' if o else 'pupils'}" for t, o, *_ in HOLDS.values
+]
+ITEMS = pd.DataFrame({"item": range(N), "text": TEXTS})
+ON_ALL = {"require_human": True}
+UNTIL_STOP = {"target_recall": 0.8, "confidence": 0.8}
+READERS = {"workers": {name: Worker(reads=True) for name in ("ann", "bo")}}
+
+
+@pytest.fixture
+def start(tmp_path):
+    def create(predicates=("include",), items=ITEMS, min_readers=2, **options):
+        path = tmp_path / "r.db"
+        return Campaign.create(path, items, predicates, min_readers=min_readers, **options)
+
+    return create
+
+
+def answer(campaign, batch):
+    labels = [HOLDS.at[pair] for pair in zip(batch["item"], batch["predicate"], strict=True)]
+    campaign.tell(batch.assign(label=labels))
+
+
+def screen(campaign, n=60):
+    while len(batch := campaign.ask(n)):
+        answer(campaign, batch)
+    return campaign.votes().groupby("item")["worker"].nunique()
+
+
+def say(campaign, worker, items, label):
+    campaign.tell(pd.DataFrame({"item": items, "worker": worker, "label": label}))
+
+
+@pytest.mark.parametrize("min_readers", [2, 3])
+def test_every_record_gets_just_so_many_readers_and_needs_no_budget(start, min_readers):
+    campaign = start(min_readers=min_readers, screeners=list("abcde"), **ON_ALL, **UNTIL_STOP)
+    assert campaign.status().n_readings_left == min_readers * N
+    assert screen(campaign, 71).tolist() == [min_readers] * N
+    status, methods = campaign.status(), campaign.prisma().methods
+    assert (status.stage, status.budget, status.n_readings_left) == ("done", None, 0)
+    assert np.ptp(status.spending["n_votes"]) <= 2
+    assert "independent readers on every record" in methods
+    assert "Agreement was 100.0% on the 120 records" in methods
+    assert "Every record was read." in methods
+
+
+@pytest.mark.parametrize("team", [READERS, {"screeners": ["ann", "bo"]}])
+@pytest.mark.parametrize("protocol", [ON_ALL, UNTIL_STOP])
+def test_with_several_criteria_each_decision_has_two_peoples_answers(start, team, protocol):
+    campaign = start(["trial", "older"], **team, **protocol)
+    n_readers = screen(campaign)
+    results, votes = campaign.results(), campaign.votes()
+    assert set(n_readers) == {2}
+    assert results["included"].tolist() == TRUTH.tolist()
+    assert set(results["decided_by"][n_readers.index]) == {"votes"}
+    assert set(votes.value_counts(["item", "predicate"])) == {2}
+    assert (len(n_readers) == N) == (protocol is ON_ALL)
+
+
+def test_the_rule_refers_to_two_screeners_and_outlasts_the_team(start):
+    campaign = start(**READERS, **UNTIL_STOP)
+    screen(campaign, 20)
+    status, results = campaign.status(), campaign.results()
+    assert (status.stage, status.reached, status.reference) == ("target", True, "two screeners")
+    revoke(campaign.path, ["ann", "bo"])
+    assert campaign.status().advice == status.advice
+    assert campaign.results().equals(results)
+
+
+def test_one_who_is_ahead_stops_where_the_rule_would_and_the_other_follows_her_order(start):
+    campaign, read = start(**READERS, **UNTIL_STOP), {}
+    for name in ("ann", "bo"):
+        assert not campaign.status().reached
+        while top_up(campaign.path, {name: 10}) == "asked":
+            answer(campaign, campaign.pending())
+        read[name] = campaign.votes().query("worker == @name")["item"].tolist()
+    assert read["ann"] == read["bo"]
+    assert len(read["ann"]) < N / 2
+    assert campaign.status().reached
+
+
+def test_one_answer_decides_nothing_even_if_it_is_given_on_two_twins(start):
+    campaign = start(**READERS, **UNTIL_STOP)
+    say(campaign, "ann", [1, 5, 7], 0)
+    campaign.merge(7, 5)
+    assert set(campaign.results()["reason"][[1, 5]]) == {"included, still open"}
+    assert campaign.ask(2)[["item", "worker"]].to_numpy().tolist() == [[1, "bo"], [5, "bo"]]
+
+
+def test_a_disagreement_or_a_maybe_goes_to_the_lead(start):
+    campaign = start(items=ITEMS[:3], **READERS, **ON_ALL)
+    say(campaign, "ann", range(3), [1, "maybe", 0])
+    say(campaign, "bo", range(3), 0)
+    assert campaign.conflicts()["item"].tolist() == [0, 1]
+    assert campaign.results()["decided_by"].tolist() == ["conflict", "conflict", "votes"]
+    assert "Of 2 conflicts, the review's lead settled 0" in campaign.prisma().methods
+    welcome(campaign.path, "cy", is_new=True)
+    assert campaign.ask()[["item", "worker"]].to_numpy().tolist() == [[1, "cy"]]
+
+
+def test_a_budget_is_kept_for_the_second_readers(start):
+    campaign = start(budget=21, **READERS, **ON_ALL)
+    while top_up(campaign.path, {"ann": 8}) == "asked":
+        answer(campaign, campaign.pending())
+    assert screen(campaign).tolist() == [2] * 10
+    assert campaign.status().stage == "budget"
+
+
+def test_a_team_that_is_too_small_is_not_finished_and_a_lost_sheet_is_asked_again(start):
+    campaign = start(items=ITEMS[:6], **ON_ALL)
+    assert (campaign.ask().empty, campaign.status().stage) == (True, "invite")
+    campaign.configure(screeners=["ann"])
+    screen(campaign)
+    assert "needs two screeners, so invite more people" in campaign.status().advice
+    campaign.configure(screeners=["ann", "bo"])
+    campaign.ask()
+    campaign.cancel()
+    assert screen(campaign).tolist() == [2] * 6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"min_readers": 1}, "Give a budget, or a protocol"),
+        ({"price": 2}, "needs a budget"),
+        ({"workers": {"crowd": Worker(many=True)}}, "needs a budget"),
+        ({"min_readers": 0}, "min_readers must be >= 1"),
+        ({"classes": ["a", "b"], "budget": 9}, "cannot have min_readers"),
+    ],
+)
+def test_a_protocol_that_cannot_work_is_refused(start, options, message):
+    with pytest.raises(ValueError, match=message):
+        start(**options)
+
+
+def test_protocols_by_name(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    ITEMS.to_csv("items.csv", index=False)
+    steps = {
+        "start r.db items.csv --reader ann --reader bo --protocol two-readers": "on every record",
+        "configure r.db --protocol two-readers-until-stop --confidence 0.8": "with 80% confidence",
+        "configure r.db --protocol one-reader --budget 50": "where the model doubts",
+        "configure r.db --min-readers 2 --no-budget": "in the model's order",
+    }
+    for line, ending in steps.items():
+        assert main(line.split()) == 0
+        assert Campaign("r.db").status().protocol.endswith(ending)
+    assert main("ask r.db -o round.csv --format sheets".split()) == 0  # noqa: SIM905
+    assert "Questions: 24." in capsys.readouterr().out
