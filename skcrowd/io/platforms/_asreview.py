@@ -2,21 +2,23 @@
 
 import re
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._files import PathLike, parse_json, where
-from skcrowd.io._sheet import Sheet
+from skcrowd.io._sheet import Sheet, match
 from skcrowd.io.citations._items import IDS
 from skcrowd.io.citations._parsing import read_records
 from skcrowd.io.platforms._decisions import decisions
 from skcrowd.io.platforms._long import WORKERS, Answers, Labels, meaning, named
 from skcrowd.votes import NO, YES, fold, json_cell
 
-# The newest first: `included` may also have come with the records that were imported.
-LABEL_COLUMNS = ("asreview_label", "included", "final_included", "label_included")
+# The headings that version 1 takes for labels. It writes its own over the last such column.
+_OLD_HEADINGS = """included final_included label label_included included_label included_final
+    included_flag include""".split()  # noqa: SIM905
 NOTE = r"\bASReview_(relevant|irrelevant|not_seen)\b"
 _UNSEEN = ("", "-1", "na", "nan")  # the last two where R or pandas has saved the file again
 _NOTED = {"relevant": "1", "irrelevant": "0", "not_seen": ""}
@@ -37,12 +39,19 @@ def read_asreview(
 
     The item is by default the column that :func:`read_items` takes for the id.
     """
-    headings = [item, *IDS, *LABEL_COLUMNS, "asreview_ranking"]
+    headings = [item, *IDS, *_OLD_HEADINGS, "asreview_label", "asreview_ranking"]
     source = read_records(Path(path), headings, encoding=encoding, sheet=sheet)
-    if not source.find(*LABEL_COLUMNS) and any(source.get("notes").map(re.compile(NOTE).search)):
+    if not label_columns(source.cells) and any(source.get("notes").map(re.compile(NOTE).search)):
         source = _with_notes_as_columns(source)
     advice = "Expected ASReview's labels; export the records from it again."
-    typed = source.column(*LABEL_COLUMNS, advice=advice)
+    *stale, newest = label_columns(source.cells) or ["asreview_label"]
+    typed = source.column(newest, advice=advice)
+    if stale:
+        warnings.warn(
+            f"{path}: read the labels in {newest!r}, where ASReview 1 writes them, and not those "
+            f"in {preview(stale)}. To read another column, name it (--label-column).",
+            stacklevel=2,
+        )
     meanings = typed.map(meaning)
     label = meanings.where(meanings.isin(["1", "0"]), typed).mask(meanings.isin(_UNSEEN), "")
     if labels is None:
@@ -65,6 +74,12 @@ def read_asreview(
             stacklevel=2,
         )
     return table
+
+
+def label_columns(headings: Iterable[str]) -> list[str]:
+    """Return the headings that ASReview takes for labels. Its own decisions are under the last."""
+    old = set(map(fold, _OLD_HEADINGS))
+    return match("asreview_label", headings) or [name for name in headings if fold(name) in old]
 
 
 def _with_notes_as_columns(source: Sheet) -> Sheet:

@@ -13,7 +13,7 @@ from skcrowd._utils import preview
 from skcrowd.io._sheet import is_json
 from skcrowd.io.platforms._appen import read_appen
 from skcrowd.io.platforms._argilla import read_argilla
-from skcrowd.io.platforms._asreview import LABEL_COLUMNS, read_asreview
+from skcrowd.io.platforms._asreview import label_columns, read_asreview
 from skcrowd.io.platforms._covidence import read_covidence
 from skcrowd.io.platforms._label_studio import read_label_studio
 from skcrowd.io.platforms._long import OTHERS, WORKERS, named
@@ -41,7 +41,6 @@ class Platform(NamedTuple):
     is_flat: bool = False
 
 
-_ASREVIEW_VOTES = "|".join([*map(fold, LABEL_COLUMNS), "notes"])
 PLATFORMS = {
     "mturk": Platform("MTurk", read_mturk, workers="workerid", is_flat=True),
     "label_studio": Platform("Label Studio", read_label_studio, workers="annotator", is_flat=True),
@@ -53,9 +52,7 @@ PLATFORMS = {
         "Argilla", read_argilla, "responses", r".*\.users|user id|annotation agent"
     ),
     "zooniverse": Platform("Zooniverse", read_zooniverse, "annotations"),
-    "asreview": Platform(
-        "ASReview", read_asreview, _ASREVIEW_VOTES, lists_records=True, is_flat=True
-    ),
+    "asreview": Platform("ASReview", read_asreview, lists_records=True, is_flat=True),
     "covidence": Platform("Covidence", read_covidence, lists_records=True),
 }
 # The columns that the reader of tables takes unasked, but no platform writes.
@@ -65,7 +62,7 @@ _ADDED = {"gold", "predicate", "reason", *map(fold, WORKERS)} - {"annotator"}
 def read_export(
     path: Path,
     format: str,
-    headings: set[str],
+    headings: list[str],
     options: dict[str, Any],
     as_table: Callable[[], pd.DataFrame],
 ) -> pd.DataFrame:
@@ -87,7 +84,7 @@ def read_export(
             f"{path} is {platform.name}'s export, whose reader finds the votes itself and has no "
             f"use for {preview(unknown)}. Leave that out; {format!r} is its format."
         )
-    has_added_columns = has_label and not _is_batch(headings) and bool(headings & _ADDED)
+    has_added_columns = has_label and not _is_batch(headings) and not _ADDED.isdisjoint(headings)
     if can_be_table and (unknown or has_added_columns):
         if has_label:  # and then `answers` are values in the user's column of predicates
             passed["answers"] = _label_question(platform, headings, options.get("label", "label"))
@@ -114,31 +111,28 @@ def _read(platform: Platform, path: Path, options: dict[str, Any]) -> pd.DataFra
         raise ValueError(f"{error} It was read as {platform.name}'s export.") from None
 
 
-def _is_batch(headings: set[str]) -> bool:
+def _is_batch(headings: list[str]) -> bool:
     """Say whether the tasks came from `write_batch`, and so carry their own predicates."""
     inputs = {re.sub(r"^input[.:]", "", heading) for heading in headings}
     return "predicate" in inputs and not inputs.isdisjoint({"item", "item id"})
 
 
-def _has_own_votes(format: str, headings: set[str], options: dict[str, Any]) -> bool:
+def _has_own_votes(format: str, headings: list[str], options: dict[str, Any]) -> bool:
     """Say whether the votes to read are in columns that somebody added to a list of records."""
     columns = [*options.get("voters", ()), *named(options.get("answers"))]
     columns += [options[role] for role in ("label", "score") if role in options]
     if not columns:
         # Beside ASReview's own labels, a column of that name came with the imported records.
-        return "label" in headings and (format != "asreview" or not _label_column(headings))
+        return "label" in headings and (format != "asreview" or not label_columns(headings))
     found = [fold(name) for name in columns if fold(name) in headings]
     if format == "asreview":
-        return any(name not in (_label_column(headings), "notes") for name in found)
+        decisions = label_columns(headings) or ["notes"]
+        return any(name != decisions[-1] for name in found)
     return any(not re.fullmatch(PLATFORMS[format].votes, name) for name in found)
 
 
-def _label_column(headings: set[str]) -> str | None:
-    return next((name for name in map(fold, LABEL_COLUMNS) if name in headings), None)
-
-
 def _translated(
-    platform: Platform, headings: set[str], options: dict[str, Any]
+    platform: Platform, headings: list[str], options: dict[str, Any]
 ) -> tuple[dict[str, Any], list[str]]:
     """Return the options for the platform's reader, and the names of those that it lacks."""
     options = dict(options)
@@ -162,7 +156,7 @@ def _translated(
     return passed, [name for name in options if name not in known and name != "sheet"]
 
 
-def _label_question(platform: Platform, headings: set[str], label: str | None) -> str | None:
+def _label_question(platform: Platform, headings: list[str], label: str | None) -> str | None:
     """Return the question that a column of labels stands for, unless the reader finds it."""
     if label is None or platform.lists_records or _is_batch(headings):
         return None

@@ -85,7 +85,10 @@ def read_rayyan(
 
 def _from_notes(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int]]:
     notes = sheet.column("notes", advice="Export the articles with their decisions.")
-    hashes = notes.map(lambda note: found[0] if (found := _DECISIONS.search(note)) else "")
+    # Records that were exported and imported again keep the old decisions ahead of the new.
+    n_decisions = notes.map(lambda note: sum(len(_PAIR.findall(h)) for h in _hashes(note)))
+    notes = notes.map(_latest_round)
+    hashes = notes.map(lambda note: "".join(_hashes(note)))
     broken = notes.str.contains("RAYYAN-INCLUSION", case=False) & (hashes == "")
     sheet.refuse(broken, "the decisions after RAYYAN-INCLUSION are damaged. Export them again.")
     pairs = hashes.map(_PAIR.findall).explode().dropna()
@@ -102,7 +105,17 @@ def _from_notes(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, i
             "excluded. customizations_log.csv says who gave which.",
             stacklevel=3,
         )
-    return table, {"undecided": len(ids) - pairs.index.nunique()}
+    n_undecided = len(ids) - pairs.index.nunique()
+    return table, {"undecided": n_undecided, "replaced": n_decisions.sum() - len(pairs)}
+
+
+def _latest_round(note: str) -> str:
+    earlier, mark, latest = note.rpartition("RAYYAN-INCLUSION:")
+    return mark + latest if mark in earlier else note
+
+
+def _hashes(note: str) -> list[str]:
+    return [found[0] for found in _DECISIONS.finditer(note)]
 
 
 def _from_log(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int]]:

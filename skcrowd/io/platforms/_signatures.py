@@ -49,28 +49,28 @@ _RIS = r"^\ufeff?TY\s{1,3}-"
 
 def recognise(
     path: Path, expected: Iterable[str], encoding: str, sheet: str | None
-) -> tuple[str | None, set[str]]:
+) -> tuple[str | None, list[str]]:
     """Return the format of a platform's export or else None, and the file's folded headings."""
     # A pipe can be read only once.
     if not path.is_file() or kind_of(path) in FOREIGN:
-        return None, set()
+        return None, []
     text = "" if is_workbook(path) else read_text(path, encoding)
     if not is_json(path) and kind_of(path) not in (".csv", ".tsv") and re.search(_RIS, text, re.M):
-        if format := _by_notes(text):
-            return format, set()
+        if format := _by_notes(path, text):
+            return format, []
         raise ValueError(
             f"{path} is RIS without decisions from ASReview or Rayyan; expected votes. If it is a "
             "list from Covidence, export that as CSV."
         )
     known = [name for _, names, *_ in (*_SIGNATURES, *_PATTERNS) for name in names]
     try:
-        headings = set(read_headings(path, [*known, *expected], encoding, sheet))
+        headings = dict.fromkeys(read_headings(path, [*known, *expected], encoding, sheet))
     except ValueError:  # the reader of tables says what is wrong
-        return None, set()
+        return None, []
     format = by_headings(headings)
-    folded = set(map(fold, headings))
+    folded = list(map(fold, headings))
     if not format and "notes" in folded:
-        format = _by_notes(text)
+        format = _by_notes(path, text)
     return format, folded
 
 
@@ -86,5 +86,11 @@ def by_headings(headings: Iterable[str]) -> str | None:
     return None
 
 
-def _by_notes(text: str) -> str | None:
-    return next((format for format, note in _NOTES.items() if re.search(note, text)), None)
+def _by_notes(path: Path, text: str) -> str | None:
+    formats = [format for format, note in _NOTES.items() if re.search(note, text)]
+    if len(formats) > 1:  # each tool keeps the notes that it was given
+        raise ValueError(
+            f"{path} has decisions from both ASReview and Rayyan in its notes. Say which to read, "
+            "with the format 'asreview' or 'rayyan' (--format)."
+        )
+    return formats[0] if formats else None

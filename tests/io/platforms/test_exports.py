@@ -347,3 +347,38 @@ def test_rayyan_and_label_studios_json_need_no_format():
 def test_a_table_that_kept_one_heading_of_an_export_is_a_table():
     path = write("votes.csv", "item,worker,label,_input_hash,HITId,_unit_id", "a,ann,x,1,2,3")
     assert votes(read_votes(path)) == ["a ann x"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("included", "final_included"), ("final_included", "Included"), ("include", "label")],
+)
+def test_asreview_1_writes_to_the_last_column_that_it_takes_for_labels(old, new):
+    header = f"record_id,{old},title,{new},asreview_ranking"
+    path = write("round2.csv", header, "4,1,Owls,0,1", "5,1,Bats,,2", "6,0,Moths,1,3")
+    for options in ({}, {"format": "asreview"}, {"label": new}):
+        with pytest.warns(UserWarning, match=f"labels in '{new}', .* not those in '{old}'"):
+            table = read_votes(path, **options)
+        assert votes(table) == ["4 0", "6 1"]
+        assert table.attrs["dropped"] == {"undecided": 1}
+    with pytest.warns(UserWarning, match="read as a table"):
+        assert votes(read_votes(path, item="record_id", label=old)) == ["4 1", "5 1", "6 0"]
+
+
+@pytest.mark.parametrize("heading", ["include", "label", "included_flag", "included_label"])
+def test_asreview_1_keeps_the_heading_that_it_was_given(heading):
+    path = write("export.csv", f"record_id,{heading},asreview_ranking", "4,1,1", "5,-1,2")
+    assert votes(read_votes(path)) == ["4 1"]
+
+
+def test_decisions_that_came_with_the_imported_notes_are_not_taken_for_new_ones():
+    old = 'RAYYAN-INCLUSION: {"Ann"=>"Excluded"} | RAYYAN-EXCLUSION-REASONS: old'
+    new = 'RAYYAN-INCLUSION: {"Bo"=>"Excluded"} | RAYYAN-EXCLUSION-REASONS: new'
+    table = read_votes(save("articles.csv", {"key": "a", "notes": f"{old} | {new}"}))
+    assert votes(table) == ["a Bo Excluded"]
+    assert table["reason"].tolist() == ["new"]
+    assert table.attrs["dropped"] == {"replaced": 1}
+    path = save("articles.csv", {"key": "a", "notes": f"ASReview_relevant | {new}"})
+    with pytest.raises(ValueError, match="both ASReview and Rayyan"):
+        read_votes(path)
+    assert votes(read_votes(path, format="asreview")) == ["a 1"]
