@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -49,6 +50,7 @@ class _Header(NamedTuple):
     width: int
     line: int
     width_above: int  # of the row right above it
+    n_above: int = 0  # rows above it with several cells
 
 
 class NoRowsError(ValueError):
@@ -135,7 +137,13 @@ def read_sheet(
     if kind_of(path) in (".jsonl", ".ndjson"):
         return Sheet(path, _json_lines(path, read_text(path, encoding)))
     header, rows = _rows(path, wanted, encoding, sheet)
-    cells = _frame(path, rows, optional_tail)
+    cells = _frame(path, rows, optional_tail, header.n_wanted > 0)
+    if header.n_wanted and header.n_above > 1:
+        warnings.warn(
+            f"{where(path, header.line)} was taken for the header, and the {header.n_above} rows "
+            "above it for notes. If they are data, put the header first.",
+            stacklevel=2,
+        )
     is_weak = header.n_wanted == 1 or any(name.isdecimal() for name in cells.columns)
     return Sheet(
         path, cells, header.line if is_weak and header.width_above >= header.width else None
@@ -189,7 +197,9 @@ def _header(rows: Iterable[Row], wanted: set[str]) -> _Header:
     for line, row in rows:
         if cells := [*filter(None, map(clean, row))]:
             n_wanted = len(wanted.intersection(map(fold, cells)))
-            headers.append(_Header(n_wanted, len(cells), line, above[1] * (above[0] == line)))
+            width_above = above[1] * (above[0] == line)
+            n_above = sum(header.width > 1 for header in headers)
+            headers.append(_Header(n_wanted, len(cells), line, width_above, n_above))
             above = (line + 1 + "".join(row).count("\n"), len(cells))
         if len(headers) == HEADER_WITHIN:
             break
@@ -218,7 +228,7 @@ def _text_rows(path: Path, text: str, wanted: set[str]) -> tuple[_Header, Iterat
     for opening, what in _OPENINGS.items():
         if re.match(rf"\s*{opening}", text, re.IGNORECASE):
             raise ValueError(f"{path}: expected a table, but it is {what}")
-    lines = io.StringIO(text).readlines()
+    lines = [line.removeprefix("\ufeff") for line in io.StringIO(text)]  # of files that were joined
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
             raise ValueError(
@@ -285,7 +295,10 @@ def _split(
             ) from None
 
 
-def _frame(path: Path, rows: Iterator[Row], optional_tail: Sequence[str]) -> pd.DataFrame:
+def _frame(
+    path: Path, rows: Iterator[Row], optional_tail: Sequence[str], is_sure: bool
+) -> pd.DataFrame:
+    """Lay out the rows under the first. `is_sure` says that it is known to be a header."""
     filled = ((line, cells) for line, row in rows if any(cells := [*map(clean, row)]))
     _, header = next(filled, (0, []))
     if not header:
@@ -294,21 +307,45 @@ def _frame(path: Path, rows: Iterator[Row], optional_tail: Sequence[str]) -> pd.
         raise ValueError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
     optional = {"", *map(fold, optional_tail)}
     needed = max((i for i, name in enumerate(header, 1) if fold(name) not in optional), default=0)
+    headings = _bare(header)
     body: dict[int, list[str]] = {}
+    is_under_header = True
     for line, cells in filled:
         if len(cells) < needed or any(cells[width:]):
             raise ValueError(
                 f"{where(path, line)}: {len(cells)} cells, but the header ({preview(header, 3)}) "
                 f"has {width}. Give every row as many, and quote text that holds the separator."
             )
-        # Files that were joined repeat the header, and some people underline it.
-        if cells != header and (body or width == 1 or "".join(cells).strip("-=")):
+        # Files that were joined repeat the header. It may be reworded or underlined below.
+        words = _bare(cells)
+        is_heading = is_sure and _repeats(words, headings)
+        is_underline = width > 1 and not "".join(cells).strip("-=")
+        if words == headings or (is_under_header and (is_heading or is_underline)):
+            is_under_header = True
+        elif is_heading:
+            raise ValueError(
+                f"{where(path, line)}: a second header ({preview(cells)}) differs from the first "
+                f"({preview(header)}). Save each table as a file of its own."
+            )
+        else:
+            is_under_header = False
             body[line] = cells[:width] + [""] * (width - len(cells))
     if not body:
         raise NoRowsError(f"{path} has no rows under its header ({preview(header)}).")
     names = [name or f"column {number}" for number, name in enumerate(header, 1)]
     frame = pd.DataFrame(list(body.values()), list(body), names, dtype=object)
     return frame.loc[:, [bool(name) or any(frame.iloc[:, i]) for i, name in enumerate(header)]]
+
+
+def _bare(cells: list[str]) -> list[str]:
+    """Spell a row without case and spacing, much faster than `fold` would."""
+    return [cell.lower().replace(" ", "").replace("_", "") for cell in cells]
+
+
+def _repeats(cells: list[str], headings: list[str]) -> bool:
+    """Say whether a row has the first heading and another. A tick box may hold its own heading."""
+    first = next(filter(None, headings), "")
+    return first in cells and len(set(filter(None, cells)).intersection(headings)) > 1
 
 
 def beside(table: pd.DataFrame, rest: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Votes in a spreadsheet of the user's own making."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ from skcrowd.io.platforms._long import (
 )
 from skcrowd.io.platforms._reasons import Reasons, map_reasons
 from skcrowd.io.platforms._signatures import by_headings, recognise
+from skcrowd.io.platforms._surveys import not_responses, without_subheadings
 from skcrowd.votes import read_scores
 
 # The headings that are understood without being named. A long table's "id" often numbers its rows.
@@ -148,7 +150,7 @@ def _read_plain(
         }
     expected = [*(name for names in headings.values() for name in names), *voters, *named(answers)]
     expected += [name.rpartition(".")[0] for name in named(answers)]
-    source = read_sheet(path, expected, encoding=encoding, sheet=sheet)
+    source = without_subheadings(read_sheet(path, expected, encoding=encoding, sheet=sheet))
     if not source.path.is_file() and (format := by_headings(source.cells)):
         raise ValueError(
             f"{path} is {PLATFORMS[format].name}'s export, but a pipe cannot be read twice; "
@@ -204,8 +206,9 @@ def _read_plain(
         )
     spans = table["label"].astype(object).str.match(r'\[(\[\d+, ?\d+,|\{")')
     source.refuse(spans, "the label {} marks parts of a text; expected a class.", table["label"])
-    table, n_others = pick_predicates(source, table, answers)
-    dropped = {OTHERS: n_others} if n_others else {}
+    why_not = not_responses(source).reindex(table.index)
+    table, n_others = pick_predicates(source, table[why_not.isna().to_numpy()], answers)
+    dropped = Counter(why_not.dropna()) + Counter({OTHERS: n_others})
     return finish(source, table, labels, dropped, columns["item"].name, rest=rest)
 
 

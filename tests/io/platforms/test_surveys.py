@@ -1,0 +1,92 @@
+"""Tables from survey tools and forms, and tables that were pasted together."""
+
+from pathlib import Path
+
+import pytest
+
+from skcrowd.io import read_table
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(*lines, name="survey.csv"):
+    Path(name).write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return name
+
+
+def votes(table):
+    columns = table.filter(["item", "predicate", "worker", "label"])
+    return [" ".join(filter(None, row)) for row in columns.to_numpy()]
+
+
+def import_ids(n_columns):
+    return ",".join(f'"{{""ImportId"":""QID{number}""}}"' for number in range(n_columns))
+
+
+NAMES = "StartDate,Status,ResponseId,pid,photo,Q7"
+ENGLISH = "Start Date,Response Type,Response ID,pid,photo,An owl?"
+GERMAN = "Startdatum,Beantwortungstyp,Beantwortungs-ID,pid,photo,Eine Eule?"
+COLUMNS = {"item": "photo", "worker": "pid", "label": "Q7"}
+
+
+@pytest.mark.parametrize(
+    "below", [[ENGLISH, import_ids(6)], [GERMAN, import_ids(6)], [ENGLISH], [GERMAN], []]
+)
+@pytest.mark.parametrize(
+    "statuses", [("IP Address", "Survey Preview", "Survey Test", "Spam"), ("0", "1", "2", "8")]
+)
+def test_qualtrics_headings_and_trial_runs_are_no_votes(below, statuses):
+    real, preview, test, spam = statuses
+    first = [f"2024-05-01,{preview},R_a,,,Yes", f"2024-05-02,{real},R_b,ann,a,No"]
+    second = [f"2024-05-03,{status},R_c,bo,a,Yes" for status in (test, spam, real)]
+    table = read_table(write(NAMES, *below, *first, NAMES, *below, *second), **COLUMNS)
+    assert votes(table) == ["a ann No", "a bo Yes"]
+    assert table.attrs["dropped"] == {"preview": 1, "test": 1, "spam": 1}
+
+
+def test_a_preview_is_also_known_by_its_channel():
+    path = write("DistributionChannel,item,label", "preview,a,x", "email,a,y")
+    assert votes(read_table(path)) == ["a y"]
+
+
+def test_the_status_in_a_table_of_ones_own_means_nothing():
+    path = write("ResponseId,Status,item,label", "1,1,a,x", "2,Spam,b,y")
+    assert votes(read_table(path)) == ["a x", "b y"]
+
+
+def test_surveymonkeys_second_row_names_the_parts_of_a_question():
+    path = write(
+        "Respondent ID,Collector ID,Photo,An owl?,,How is it?,",
+        ",,Open-Ended Response,Response,Other,sharp,dark",
+        "11,5,a,Yes,,very,no",
+    )
+    columns = {"item": "Photo", "worker": "Respondent ID"}
+    assert votes(read_table(path, label="An owl?", **columns)) == ["a 11 Yes"]
+    assert votes(read_table(path, label="How is it? [dark]", **columns)) == ["a 11 no"]
+
+
+@pytest.mark.parametrize(
+    "again", [["Item,WORKER,Label"], ['\ufeff"item",worker,label'], ["item,worker,label", "-,-,-"]]
+)
+def test_a_header_that_is_repeated_in_another_form_is_no_vote(again):
+    path = write("item,worker,label", "a,ann,x", *again, "a,bo,y")
+    assert votes(read_table(path)) == ["a ann x", "a bo y"]
+
+
+@pytest.mark.parametrize("again", ["worker,item,label", "item,annotator,label"])
+def test_tables_with_different_headers_cannot_share_a_file(again):
+    with pytest.raises(ValueError, match="line 3: a second header"):
+        read_table(write("item,worker,label", "a,ann,x", again, "bo,a,y"))
+
+
+def test_ticks_that_repeat_their_headings_are_no_header():
+    path = write("item,owl,bat", "a,owl,bat", "b,owl,bat")
+    assert len(read_table(path, answers=["owl", "bat"])) == 4
+
+
+def test_rows_above_the_header_are_not_skipped_in_silence():
+    with pytest.warns(UserWarning, match="line 3 was taken for the header, and the 2 rows above"):
+        read_table(write("a,x", "b,y", "item,label", "c,x"))
