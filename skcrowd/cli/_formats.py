@@ -101,6 +101,13 @@ def add_vote_options(parser: ArgumentParser) -> None:
         help="a column that holds one worker's votes, if each has their own; repeat for each",
     )
     add(
+        "--votes-on",
+        action="append",
+        metavar="COLUMN",
+        help="a column that holds the votes on one item, if each worker has a row, as in a "
+        "form; repeat for each, or write * for the item's id, as in 'Relevant? [*]'",
+    )
+    add(
         "--worker-per-file",
         action=BooleanOptionalAction,
         help="take each file for one worker's votes (default: yes, if there are several files "
@@ -113,6 +120,7 @@ def votes_from(args: Namespace) -> pd.DataFrame:
     """Read the long table, and say on standard error what was left out or assumed."""
     options = {role: getattr(args, f"{role}_column") for role in _COLUMNS}
     options["voters"] = args.voter
+    options["votes_on"] = args.votes_on
     # Otherwise --sheet is meant for the items.
     if "sheet" in inspect.signature(READERS[args.format]).parameters:
         options["sheet"] = args.sheet

@@ -63,6 +63,13 @@ def match(name: str, names: Iterable[str]) -> list[str]:
     return [n for n in names if n == name] or [n for n in names if fold(n) == fold(name)]
 
 
+def starred(pattern: str, name: str) -> str | None:
+    """Return the part of a name that the pattern's ``*`` stands for, or None if it does not fit."""
+    before, star, after = map(re.escape, pattern.partition("*"))
+    found = star and re.fullmatch(f"{before}(.*){after}", name, re.IGNORECASE | re.DOTALL)
+    return found[1].strip() if found else None
+
+
 @dataclass
 class Sheet:
     """The trimmed cells of a file, indexed by line. A blank cell is an empty string.
@@ -194,9 +201,12 @@ def _rows(
 def _header(rows: Iterable[Row], wanted: set[str]) -> _Header:
     """Return the likeliest header."""
     headers, above = list[_Header](), (0, 0)
+    patterns = [name for name in wanted if "*" in name and name != "*"]
     for line, row in rows:
         if cells := [*filter(None, map(clean, row))]:
-            n_wanted = len(wanted.intersection(map(fold, cells)))
+            names = set(map(fold, cells))
+            n_wanted = len(wanted & names)
+            n_wanted += sum(any(starred(p, name) for name in names) for p in patterns)
             width_above = above[1] * (above[0] == line)
             n_above = sum(header.width > 1 for header in headers)
             headers.append(_Header(n_wanted, len(cells), line, width_above, n_above))

@@ -1,10 +1,13 @@
-"""What survey tools put in a table beside the responses: further headings, and trial runs."""
+"""Tables from survey tools: further headings, trial runs, and a column for each item."""
 
 import re
+import warnings
+from collections.abc import Collection, Iterator
 
 import pandas as pd
 
-from skcrowd.io._sheet import Sheet
+from skcrowd._utils import preview
+from skcrowd.io._sheet import Sheet, starred
 from skcrowd.io.platforms._long import meaning
 from skcrowd.votes import fold
 
@@ -16,6 +19,9 @@ _NOT_RESPONSES = {
 }
 # What SurveyMonkey writes under a question that has no parts.
 _WHOLE_QUESTION = ("", "response", "open-ended response")
+# What Google Forms and Microsoft Forms record about a response.
+_BOOKKEEPING = """id timestamp username name email email_address start_time completion_time
+    last_modified_time""".split()  # noqa: SIM905
 
 
 def without_subheadings(sheet: Sheet) -> Sheet:
@@ -58,3 +64,46 @@ def not_responses(sheet: Sheet) -> pd.Series:
 
 def _is_response(sheet: Sheet) -> pd.Series:
     return sheet.sole("ResponseId", "Response ID", "V1").str.startswith("R_")
+
+
+def votes_by_item(
+    sheet: Sheet, rows: pd.DataFrame, names: list[str], taken: Collection[str]
+) -> Iterator[pd.DataFrame]:
+    """Yield the votes in each item's column. Several names with a ``*`` are several questions.
+
+    `rows` has what is known of each respondent, from the columns `taken`.
+    """
+    is_anonymous = rows["worker"].map(fold).isin(["", "anonymous"])
+    n_anonymous = is_anonymous.drop(not_responses(sheet).index).sum()
+    if n_anonymous:
+        warnings.warn(
+            f"{sheet.path}: {n_anonymous} rows name no worker, so each counts as another "
+            "person. If a column says who answered, name it (--worker-column).",
+            stacklevel=2,
+        )
+    numbered = [f"{sheet.path}:{line}" for line in rows.index]
+    rows = rows.assign(worker=rows["worker"].mask(is_anonymous, numbered), text="")
+    n_patterns = sum("*" in name and not sheet.find(name) for name in names)
+    for name in names:
+        if n_patterns > 1:
+            rows = rows.assign(predicate=name.replace("*", "").strip(" []_-:."))
+        for heading, item in _items(sheet, name, taken).items():
+            yield rows.assign(item=item, label=sheet.column(heading))
+
+
+def _items(sheet: Sheet, name: str, taken: Collection[str]) -> dict[str, str]:
+    """Return the headings that a name stands for, each with its item's id."""
+    if sheet.find(name):
+        return {name: name}
+    skipped = {*map(fold, taken), *map(fold, _BOOKKEEPING)}
+    ids = {
+        heading: starred(name, heading) for heading in sheet.cells if fold(heading) not in skipped
+    }
+    items = {heading: id or heading for heading, id in ids.items() if id is not None}
+    if not items:
+        sheet.column(name, advice="Name an item's column, or write * in the place of the id.")
+    if name == "*":
+        warnings.warn(
+            f"{sheet.path}: read the columns {preview(items, 20)} as items.", stacklevel=2
+        )
+    return items

@@ -26,7 +26,7 @@ from skcrowd.io.platforms._long import (
 )
 from skcrowd.io.platforms._reasons import Reasons, map_reasons
 from skcrowd.io.platforms._signatures import by_headings, recognise
-from skcrowd.io.platforms._surveys import not_responses, without_subheadings
+from skcrowd.io.platforms._surveys import not_responses, votes_by_item, without_subheadings
 from skcrowd.votes import read_scores
 
 # The headings that are understood without being named. A long table's "id" often numbers its rows.
@@ -64,13 +64,14 @@ def read_table(
     reason: str | None = None,
     reasons: Reasons = None,
     voters: Sequence[str] | None = None,
+    votes_on: Sequence[str] | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
     r"""Read votes from a CSV, TSV, .xlsx or JSON Lines table.
 
-    The table has one row per vote, or one column per question (`answers`), or one column per
-    worker (`voters`). Headings match in any letter case, and titles above them are skipped.
+    The table has one row per vote, or a column per question (`answers`), per worker (`voters`) or
+    per item (`votes_on`). Headings match in any letter case, and titles above them are skipped.
     A platform's export is recognised and read as :func:`read_votes` reads it, with a warning.
 
     Parameters
@@ -88,6 +89,10 @@ def read_table(
         As for :func:`read_votes`.
     voters : list of str, optional
         The columns that each hold one worker's votes.
+    votes_on : str or list of str, optional
+        The columns that each hold the votes on one item, where a row is one worker's. The heading
+        is the item's id. A ``*`` stands for the id in several headings, as in ``"An owl? [*]"``;
+        several such names are several questions.
     sheet : str, optional
         The worksheet, if several have such a table.
     encoding : str, default="utf-8"
@@ -112,14 +117,17 @@ def read_table(
     2  008     Bo    no     4
     """
     voters = list(named(voters))
+    votes_on = list(named(votes_on))
     given = {"item": item, "predicate": predicate, "worker": worker, "label": label, "gold": gold}
     given |= {"score": score, "reason": reason}
-    as_table = partial(_read_plain, path, given, answers, labels, voters, sheet, encoding)
-    expected = [*filter(None, given.values()), *voters, *named(answers), "item", "worker", "label"]
+    as_table = partial(_read_plain, path, given, answers, labels, voters, votes_on, sheet, encoding)
+    expected = [*filter(None, given.values()), *voters, *votes_on, *named(answers)]
+    expected += ["item", "worker", "label"]
     format, headings = recognise(Path(path), expected, encoding, sheet)
     if format is None:
         return map_reasons(as_table(), reasons)
     every = {**given, "answers": answers, "labels": labels, "voters": voters, "sheet": sheet}
+    every["votes_on"] = votes_on
     options: dict[str, Any] = {name: value for name, value in every.items() if value}
     options["encoding"] = encoding
     return map_reasons(read_export(Path(path), format, headings, options, as_table), reasons)
@@ -131,24 +139,15 @@ def _read_plain(
     answers: Answers,
     labels: Labels,
     voters: list[str],
+    votes_on: list[str],
     sheet: str | None,
     encoding: str,
 ) -> pd.DataFrame:
     """Read a table as it stands. `given` has the heading that was named for each role."""
-    item, score, reason = given["item"], given["score"], given["reason"]
-    headings = {role: (name,) if name else HEADINGS[role] for role, name in given.items()}
-    if voters:
-        if given["worker"] or given["label"]:
-            raise ValueError(
-                "The voters' columns (--voter) hold the workers and the labels, so name no worker "
-                "or label column beside them."
-            )
-        headings |= {
-            "item": (item,) if item else (*HEADINGS["item"], "id"),
-            "worker": (),
-            "label": (),
-        }
-    expected = [*(name for names in headings.values() for name in names), *voters, *named(answers)]
+    score, reason = given["score"], given["reason"]
+    headings = _headings(given, voters, votes_on)
+    expected = [name for names in headings.values() for name in names]
+    expected += [*voters, *votes_on, *named(answers)]
     expected += [name.rpartition(".")[0] for name in named(answers)]
     source = without_subheadings(read_sheet(path, expected, encoding=encoding, sheet=sheet))
     if not source.path.is_file() and (format := by_headings(source.cells)):
@@ -164,9 +163,9 @@ def _read_plain(
     if "item" not in columns and voters:
         numbers = map(str, range(1, len(source.cells) + 1))
         columns["item"] = pd.Series(numbers, source.cells.index, dtype=object, name="row number")
-    elif "item" not in columns:
+    elif "item" not in columns and not votes_on:
         source.column("item", advice=_advice(source, "item"))
-    table = pd.DataFrame({"worker": "", "gold": ""} | columns)
+    table = pd.DataFrame({"worker": "", "gold": ""} | columns, source.cells.index)
     table = table.assign(answer=source.sole("answer_id"), time=source.sole(*TIMES))
     if not reason and (given_reasons := source.sole("reason")).name:
         table["reason"] = columns["reason"] = given_reasons
@@ -178,15 +177,19 @@ def _read_plain(
     if not given["predicate"] and "predicate" in table and not any(table["predicate"]):
         del table["predicate"]
 
-    if voters or (len(named(answers)) > 1 and "predicate" not in table):
+    if voters or votes_on or (len(named(answers)) > 1 and "predicate" not in table):
         if score or reason:
             raise ValueError(
                 f"{path}: one column of scores or reasons cannot serve several votes in a row. "
                 "Read one voter or question at a time, or give each vote a row of its own."
             )
         table = table.drop(columns="reason", errors="ignore")
-    if voters:
-        table = _filled(table.assign(label=source.column(name), worker=name) for name in voters)
+    if voters or votes_on:
+        if voters:
+            table = _filled(table.assign(label=source.column(name), worker=name) for name in voters)
+        else:
+            taken = [column.name for column in columns.values()] + [*TIMES, "answer_id"]
+            table = _filled(votes_by_item(source, table, votes_on, taken))
         if "predicate" not in table and _asks_for_options(source, table, answers):
             table["predicate"] = "label"
     elif answers and "predicate" not in table:
@@ -203,13 +206,38 @@ def _read_plain(
         raise ValueError(
             f"{path}: give voters or answers (--voter or --answer), but not both, unless the "
             "table has a column 'predicate'."
+            if voters
+            else f"{path}: the items' columns are one question, 'label'; leave out the answers."
         )
     spans = table["label"].astype(object).str.match(r'\[(\[\d+, ?\d+,|\{")')
     source.refuse(spans, "the label {} marks parts of a text; expected a class.", table["label"])
     why_not = not_responses(source).reindex(table.index)
     table, n_others = pick_predicates(source, table[why_not.isna().to_numpy()], answers)
     dropped = Counter(why_not.dropna()) + Counter({OTHERS: n_others})
-    return finish(source, table, labels, dropped, columns["item"].name, rest=rest)
+    item = "the headings" if votes_on else columns["item"].name
+    return finish(source, table, labels, dropped, item, rest=rest)
+
+
+def _headings(
+    given: dict[str, str | None], voters: list[str], votes_on: list[str]
+) -> dict[str, tuple[str, ...]]:
+    """Return the headings to look for in each role that the table's layout has a column for."""
+    usual = dict(HEADINGS)
+    if voters:
+        if given["worker"] or given["label"] or votes_on:
+            raise ValueError(
+                "The voters' columns (--voter) hold the workers and the labels, so name no worker "
+                "or label column beside them, and no --votes-on."
+            )
+        usual |= {"item": (*HEADINGS["item"], "id"), "worker": (), "label": ()}
+    if votes_on:
+        if given["item"] or given["label"] or given["gold"]:
+            raise ValueError(
+                "The items' columns (--votes-on) hold the items and the labels, so name no item, "
+                "label or gold column beside them."
+            )
+        usual |= {"item": (), "label": (), "gold": ()}
+    return {role: (name,) if name else usual[role] for role, name in given.items()}
 
 
 def _asks_for_options(source: Sheet, table: pd.DataFrame, answers: Answers) -> bool:
@@ -251,5 +279,5 @@ def _advice(source: Sheet, role: str) -> str:
             return f"If it is a platform's export, give its format, {platform!r}."
     return (
         f"Name the {role} column (--{role}-column) or, if each worker has a column, name the "
-        "voters (--voter)."
+        "voters (--voter). If each item has one, name those (--votes-on)."
     )

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from skcrowd.io import read_table
+from skcrowd.cli import main
+from skcrowd.io import read_table, read_votes
 
 
 @pytest.fixture(autouse=True)
@@ -90,3 +92,67 @@ def test_ticks_that_repeat_their_headings_are_no_header():
 def test_rows_above_the_header_are_not_skipped_in_silence():
     with pytest.warns(UserWarning, match="line 3 was taken for the header, and the 2 rows above"):
         read_table(write("a,x", "b,y", "item,label", "c,x"))
+
+
+FORM = [
+    "Timestamp,Username,Owl? [007],Owl? [b],Dark? [007],Comments",
+    "2024/05/01 9:00:00 AM GMT+2,ann,Yes,No,No,Fun",
+    "2024/05/01 1:00:00 PM GMT+2,bo,Yes,,Yes,",
+]
+
+
+def test_a_row_per_person_and_a_column_per_item():
+    path = write(*FORM)
+    table = read_table(path, worker="Username", votes_on="owl? [*]")
+    assert votes(table) == ["007 ann Yes", "b ann No", "007 bo Yes"]
+    assert table["line"].tolist() == [2, 2, 3]
+    options = ["--worker-column", "Username", "--votes-on", "Owl? [*]"]
+    assert main(["aggregate", path, *options, "-o", "labels.csv"]) == 0
+    labels = pd.read_csv("labels.csv", dtype=str)
+    assert labels[["item", "n_votes"]].to_numpy().tolist() == [["007", "2"], ["b", "1"]]
+
+
+def test_several_grids_are_several_questions():
+    options = {"worker": "Username", "votes_on": ["Owl? [*]", "Dark? [*]"]}
+    table = read_table(write(*FORM), answers={"Dark?": "dark"}, **options)
+    assert votes(table) == ["007 dark ann No", "007 dark bo Yes"]
+    assert table.attrs["dropped"] == {"to other questions": 3}
+
+
+@pytest.mark.parametrize("votes_on", ["*", ["a", "b"]])
+def test_respondents_without_a_name_are_different_people(votes_on):
+    rows = ["ID,Start time,Email,a,b", "1,9:00,anonymous,x,y", "2,9:05,anonymous,x,x"]
+    files = [write(*rows, name=name) for name in ("may.csv", "june.csv")]
+    with pytest.warns(UserWarning, match="2 rows name no worker"):
+        table = read_votes(files, worker="Email", votes_on=votes_on)
+    assert table["item"].tolist() == ["a", "b"] * 4
+    assert table["worker"].nunique() == 4
+
+
+@pytest.mark.parametrize(("votes_on", "ids"), [("Q7_*", "12"), ("An owl? - *", "ab")])
+def test_a_matrix_in_qualtrics_by_its_names_or_its_wording(votes_on, ids):
+    path = write(
+        "StartDate,Status,ResponseId,Q7_1,Q7_2,pid",
+        "Start Date,Response Type,Response ID,An owl? - a,An owl? - b,pid",
+        import_ids(6),
+        "2024-05-01,Survey Preview,R_a,No,No,",
+        "2024-05-02,IP Address,R_b,Yes,No,ann",
+    )
+    table = read_table(path, worker="pid", votes_on=votes_on)
+    assert votes(table) == [f"{ids[0]} ann Yes", f"{ids[1]} ann No"]
+    assert table.attrs["dropped"] == {"preview": 2}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"votes_on": "Bat? [*]"}, r"No column 'Bat\? \[\*\]' among"),
+        ({"votes_on": "Owl? [*]", "item": "Username"}, "name no item"),
+        ({"votes_on": "Owl? [*]", "voters": "Username"}, "no --votes-on"),
+        ({"votes_on": "Owl? [*]", "reason": "Comments"}, "cannot serve several votes"),
+        ({}, "If each item has one, name those"),
+    ],
+)
+def test_mistakes_about_the_items_columns_are_explained(options, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(write(*FORM), **options)
