@@ -43,7 +43,7 @@ def read_argilla(
     """
     path = Path(path)
     records = read_nested(path, _HEADINGS, encoding, sheet)
-    export = gather(path, "Argilla", records, _responses, _inputs, ["external_id", "id"])
+    export = gather(path, "Argilla", records.items(), _responses, _inputs, ["external_id", "id"])
     if (export.dropped == "unannotated").all():
         raise ValueError(
             f"{path} is Argilla's export without responses, and suggestions are not votes. "

@@ -1,26 +1,42 @@
 """The annotations that Prodigy's ``db-out`` writes."""
 
 import re
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain, count
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
+from skcrowd._utils import preview
 from skcrowd.io._files import PathLike
 from skcrowd.io.platforms._long import NOT_A_CHOICE, Answers, Labels
-from skcrowd.io.platforms._responses import Record, Response, gather, label_of, read_nested
+from skcrowd.io.platforms._responses import (
+    Record,
+    Response,
+    gather,
+    label_of,
+    laid_out_as,
+    read_nested,
+)
 from skcrowd.votes import json_cell, unpack
 
+_Menu: TypeAlias = frozenset[str]
+
 _HEADINGS = """answer label accept options spans meta _input_hash _task_hash _view_id _timestamp
-    _annotator_id _session_id""".split()  # noqa: SIM905
+    _annotator_id _session_id versions""".split()  # noqa: SIM905
 _BINARY = {"accept": "yes", "reject": "no"}
 # In these interfaces even a task with a label asks about parts of the item.
 _PARTS = re.compile(r"(ner|spans|pos|dep|relations)(_manual)?|.*_manual")
 # In these, a task without a label is still a plain yes or no.
 _WHOLE = ("", "classification", "text", "html", "image", "audio", "diff", "review")
 _MARKS = ("spans", "audio_spans", "relations", "user_input")
+# What the answers under review do not share with the reviewer's.
+_OF_ONE_ANSWER = ("answer", "accept", "_timestamp", *_MARKS)
 # A session that nobody named is called after its start, and is no one person.
 _UNNAMED = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
 
@@ -40,11 +56,56 @@ def read_prodigy(
     A task with options is the question ``accept``. `item` and `worker` may be keys of ``meta``.
     """
     path = Path(path)
-    records = read_nested(path, _HEADINGS, encoding, sheet)
-    export = gather(path, "Prodigy", records, _responses, _inputs, ["_input_hash"])
+    tasks = []
+    menus = defaultdict[tuple[str, _Menu], list[Record]](list)
+    for line, record in read_nested(path, _HEADINGS, encoding, sheet).items():
+        with laid_out_as("Prodigy", path, line):
+            for task in _with_versions(record):
+                tasks.append((line, task))
+                if menu := _menu(task):
+                    menus[json_cell(task.get("label")) or "accept", menu].append(task)
+    _name_questions(path, menus)
+    export = gather(path, "Prodigy", tasks, _responses, _inputs, ["_input_hash"])
     if worker:
         export = replace(export, worker=export.sheet.column(worker))
     return export.votes(item, answers, labels)
+
+
+def _with_versions(task: Record) -> Iterator[Record]:
+    """Yield a task for each answer that a reviewer was shown, and then the task itself."""
+    shared = {key: task[key] for key in task if key not in _OF_ONE_ANSWER}
+    for version in unpack(task.get("versions")) or []:
+        for session in version.get("sessions") or [version.get("_annotator_id")]:
+            yield shared | version | {"_annotator_id": session, "_session_id": session}
+    yield task
+
+
+def _menu(task: Record) -> _Menu:
+    """Return the options on offer, whatever their order."""
+    options = unpack(task.get("options")) or []
+    shown = ([one.get("id"), one.get("text")] if isinstance(one, dict) else one for one in options)
+    return frozenset(map(json_cell, shown))
+
+
+def _name_questions(path: Path, menus: dict[tuple[str, _Menu], list[Record]]) -> None:
+    """Label the tasks so that no input has two sets of options under one question."""
+    asked = defaultdict[str, set[str]](set)
+    further = []
+    for (label, _), tasks in menus.items():
+        inputs = {json_cell(task.get("_input_hash")) for task in tasks} - {""}
+        names = chain([label], (f"{label}_{number}" for number in count(2)))
+        name = next(name for name in names if asked[name].isdisjoint(inputs))
+        asked[name] |= inputs
+        if name != label:
+            further.append(name)
+            for task in tasks:
+                task["label"] = name
+    if further:
+        warnings.warn(
+            f"{path}: some items were asked again with other options. Those answers were read as "
+            f"questions of their own, {preview(dict.fromkeys(further))}.",
+            stacklevel=3,
+        )
 
 
 def _inputs(task: Record) -> Record:
@@ -76,10 +137,20 @@ def _responses(task: Record) -> Iterator[Response]:
         yield replace(response, question=question or "answer", label=_BINARY[verdict])
     else:
         yield replace(response, dropped=NOT_A_CHOICE)
+        return
+    # Blocks can ask for a text or for spans as well.
+    has_spans = _view(task) == "blocks" and unpack(task.get("spans"))
+    if verdict != "ignore" and (has_spans or task.get("user_input")):
+        yield replace(response, dropped=NOT_A_CHOICE)
+
+
+def _view(task: Record) -> str:
+    """Return the interface, which for a review is that of the answers under review."""
+    return json_cell(task.get("view_id") or task.get("_view_id"))
 
 
 def _is_binary(task: Record, question: str) -> bool:
-    view = json_cell(task.get("_view_id"))
+    view = _view(task)
     if question:  # then any spans only highlight what a pattern matched
         return not _PARTS.fullmatch(view)
     return view in _WHOLE and all(task.get(key) in (None, "") for key in _MARKS)

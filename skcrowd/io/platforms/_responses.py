@@ -1,6 +1,7 @@
 """What the readers share whose platforms nest their answers inside records."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -50,10 +51,22 @@ def label_of(value: Any) -> str | None:
     return join_choices(map(json_cell, choices))
 
 
+@contextmanager
+def laid_out_as(platform: str, path: Path, line: int) -> Iterator[None]:
+    """Turn a stumble over a record's layout into an error that names the record."""
+    try:
+        yield
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(
+            f"{where(path, line)}: not laid out as {platform} does ({problem}). Export it again."
+        ) from None
+
+
 def gather(
     path: Path,
     platform: str,
-    records: dict[int, Record],
+    records: Iterable[tuple[int, Record]],
     responses_in: Callable[[Record], Iterator[Response]],
     inputs_of: Callable[[Record], Record],
     ids: Iterable[str],
@@ -61,16 +74,10 @@ def gather(
     """Describe a file by a row per response. Its task is the first of `ids` among the inputs."""
     responses, shown = [], []
     lines: list[int] = []
-    for line, record in records.items():
-        try:
+    for line, record in records:
+        with laid_out_as(platform, path, line):
             found = list(responses_in(record)) or [Response(dropped="unannotated")]
             inputs = {str(key): json_cell(value) for key, value in inputs_of(record).items()}
-        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-            problem = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise ValueError(
-                f"{where(path, line)}: not laid out as {platform} does ({problem}). "
-                "Export it again."
-            ) from None
         responses += found
         shown += [inputs] * len(found)
         lines += [line] * len(found)

@@ -50,7 +50,7 @@ def read_zooniverse(
             wordings[question].add(wording)
             yield _response(row, question, task)
 
-    export = gather(path, "Zooniverse", records, responses, _inputs, ["subject_ids"])
+    export = gather(path, "Zooniverse", records.items(), responses, _inputs, ["subject_ids"])
     for question in export.questions:
         if len(worded := sorted(wordings[question] - {""})) > 1:
             warnings.warn(

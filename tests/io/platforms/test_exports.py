@@ -382,3 +382,48 @@ def test_decisions_that_came_with_the_imported_notes_are_not_taken_for_new_ones(
     with pytest.raises(ValueError, match="both ASReview and Rayyan"):
         read_votes(path)
     assert votes(read_votes(path, format="asreview")) == ["a 1"]
+
+
+@pytest.mark.parametrize("name", ["db.jsonl", "db.csv"])
+@pytest.mark.parametrize("options", [{}, {"worker": "_session_id"}])
+def test_prodigys_review_holds_the_answers_that_were_reviewed(name, options):
+    versions = [
+        {"answer": "accept", "accept": ["owl"], "sessions": ["ann", "bo"]},
+        {"answer": "accept", "accept": ["bat"], "sessions": ["cy"]},
+        {"answer": "ignore", "sessions": ["di"]},
+    ]
+    review = task(1, "lead", accept=["bat"], versions=versions, _session_id="lead")
+    table = read_votes(save(name, review), **options)
+    expected = ["ann owl", "bo owl", "cy bat", "lead bat"]
+    assert votes(table) == [f"1 accept {vote}" for vote in expected]
+    assert table.attrs["dropped"] == {"ignored": 1}
+
+
+def test_prodigys_review_of_spans_is_no_yes_or_no():
+    review = task(1, "lead", label="ORG", _view_id="review", view_id="ner_manual")
+    with pytest.raises(ValueError, match="Prodigy's export of spans"):
+        read_votes(save("db.jsonl", review))
+
+
+def choice(number, worker, *options):
+    return task(number, worker, accept=options[:1], options=[{"id": one} for one in options])
+
+
+def test_other_options_on_the_same_input_are_another_question():
+    kinds = [choice(1, "ann", "owl", "bat"), choice(1, "bo", "bat", "owl")]
+    ages = [choice(number, "ann", "young", "old") for number in (1, 2)]
+    with pytest.warns(UserWarning, match="questions of their own, 'accept_2'"):
+        table = read_votes(save("db.jsonl", *kinds, *ages, choice(3, "ann", "moth", "fly")))
+    assert votes(table) == [
+        "1 accept ann owl",
+        "1 accept bo bat",
+        "1 accept_2 ann young",
+        "2 accept_2 ann young",
+        "3 accept ann moth",
+    ]
+
+
+@pytest.mark.parametrize("more", [{"user_input": "Blurred"}, {"spans": [{"start": 0}]}])
+def test_what_prodigys_blocks_ask_beside_a_choice_is_counted(more):
+    table = read_votes(save("db.jsonl", task(1, "ann", accept=["owl"], _view_id="blocks", **more)))
+    assert (votes(table), table.attrs["dropped"]) == (["1 accept ann owl"], {"not a choice": 1})
