@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,7 +41,7 @@ def read_zooniverse(
     wordings = defaultdict[str, set[str]](set)
 
     def responses(row: Record) -> Iterator[Response]:
-        for task in _tasks(row["annotations"]):
+        for task in _with_shortcuts(_tasks(row["annotations"])):
             question, wording = json_cell(task["task"]), json_cell(task.get("task_label"))
             if len(workflows) > 1:  # each of which has its own T0
                 question = f"{meaning(row['workflow_id'])}:{question}"
@@ -49,6 +49,7 @@ def read_zooniverse(
                 question = wording
             wordings[question].add(wording)
             yield _response(row, question, task)
+            yield from [Response(dropped="details of a survey")] * _n_details(task)
 
     export = gather(path, "Zooniverse", records.items(), responses, _inputs, ["subject_ids"])
     for question in export.questions:
@@ -83,6 +84,38 @@ def _tasks(annotations: Any) -> Iterator[Record]:
             yield from _tasks(value)
         else:
             yield task
+
+
+def _with_shortcuts(tasks: Iterable[Record]) -> list[Record]:
+    """Make a shortcut, such as "Nothing here", the answer to the task that it left empty."""
+    merged: list[Record] = []
+    for task in tasks:
+        if merged and _is_empty(merged[-1]) and _is_shortcut(task):
+            merged[-1] = merged[-1] | {"value": task["value"]}
+        elif len(merged) == 1 and _is_shortcut(merged[0]) and _is_empty(task):
+            merged[-1] = task | {"value": merged[0]["value"]}
+        else:
+            merged.append(task)
+    return merged
+
+
+def _is_empty(task: Record) -> bool:
+    return task.get("value") in (None, [])
+
+
+def _is_shortcut(task: Record) -> bool:
+    """Say whether a task is a ticked shortcut. Most exports mark one only by its empty wording."""
+    ticks = task.get("value")
+    if not ticks or not isinstance(ticks, list) or not isinstance(ticks[0], str):
+        return False
+    is_unworded = "task_label" in task and not task["task_label"]
+    return is_unworded or task.get("taskType") == "shortcut" or fold(ticks[0]) == "nothing here"
+
+
+def _n_details(task: Record) -> int:
+    """Count the answers about each species in a survey, such as how many there are."""
+    parts = task["value"] if isinstance(task.get("value"), list) else []
+    return sum(len(part.get("answers") or ()) for part in parts if isinstance(part, dict))
 
 
 def _is_task(value: Any) -> bool:

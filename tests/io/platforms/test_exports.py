@@ -427,3 +427,20 @@ def test_other_options_on_the_same_input_are_another_question():
 def test_what_prodigys_blocks_ask_beside_a_choice_is_counted(more):
     table = read_votes(save("db.jsonl", task(1, "ann", accept=["owl"], _view_id="blocks", **more)))
     assert (votes(table), table.attrs["dropped"]) == (["1 accept ann owl"], {"not a choice": 1})
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("mark", [{"task_label": None}, {"taskType": "shortcut"}])
+def test_zooniverses_shortcut_answers_the_task_that_it_skips(mark, order):
+    skipped = [{"task": "T0", "value": []}, {"task": "T1", "value": ["Empty"]} | mark]
+    owl = {"task": "T0", "value": [{"choice": "OWL", "answers": {"COUNT": "2", "YOUNG": "NO"}}]}
+    weather = {"task": "T2", "task_label": "Weather?", "value": ["rain"]}
+    path = save(
+        "c.csv",
+        classification(1, "ann", *skipped[::order]),
+        classification(2, "bo", owl),
+        classification(3, "cy", skipped[0], weather),
+    )
+    table = read_votes(path)
+    assert votes(table) == ["70 T0 ann Empty", "70 T0 bo OWL", "70 T2 cy rain"]
+    assert table.attrs["dropped"] == {"details of a survey": 2, "blank": 1}
