@@ -63,7 +63,7 @@ def read_appen(
         task,
         worker,
         inputs=own,
-        questions=fields[[]] if answers else infer_questions(sheet, fields, task, gold),
+        questions=infer_questions(sheet, fields, task, gold, answers),
         dropped=tainted.str.lower().map({"true": "tainted", "false": "", "": ""}),
         gold=gold,
         others=fields,

@@ -121,12 +121,12 @@ def _flat(sheet: Sheet, answers: Answers) -> Export:
         listed = fields[name].str.startswith("[") if name in fields else unread[name]
         sheet.refuse(listed, f"{name!r} is not one choice on the whole task. Export as JSON.")
     done = (worker != "") | (sheet.get("annotation_id") != "")
-    if answers or is_batch(sheet):
+    if is_batch(sheet):
         questions = fields[[]]
     else:
-        questions = infer_questions(sheet, fields, task, [sheet.find("label") or ""])
+        questions = infer_questions(sheet, fields, task, [sheet.find("label") or ""], answers)
     dropped = done.map({True: "", False: "unannotated"})
-    for name, cells in questions.items():
+    for name, cells in () if answers else questions.items():
         sheet.refuse(cells.str.startswith('["'), f"{name!r} has several answers. Export as JSON.")
     answer, time = sheet.get("annotation_id"), sheet.get("updated_at", "created_at")
     export = Export(sheet, task, worker, data, questions, dropped, others=fields)
@@ -174,11 +174,12 @@ def _nested(path: Path, tasks: list[dict[str, Any]]) -> Export:
     )
     export = Export(sheet, about["id"], about["worker"], data, said, about["dropped"], gold)
     n_unread = sum(int(n or 0) for n in about.get("unread", ()))
+    n_drafts = sum(len(task["drafts"]) for task in tasks if isinstance(task.get("drafts"), list))
     return replace(
         export,
         answer=about.get("answer", ""),
         time=about.get("time", ""),
-        left_out=+Counter({NOT_A_CHOICE: n_unread}),
+        left_out=+Counter({NOT_A_CHOICE: n_unread, "draft": n_drafts}),
     )
 
 

@@ -192,13 +192,13 @@ def is_batch(inputs: Sheet) -> bool:
 
 
 def infer_questions(
-    sheet: Sheet, columns: pd.DataFrame, task: pd.Series, known: Iterable[str]
+    sheet: Sheet, columns: pd.DataFrame, task: pd.Series, known: Iterable[str], answers: Answers
 ) -> pd.DataFrame:
     """Tell answers from inputs where headings do not: an input is the same throughout its task."""
     meanings = columns.apply(lambda cells: cells.map({c: meaning(c) for c in cells.unique()}))
     varies = meanings.groupby(task.to_numpy()).nunique().max() > 1
     questions = columns.loc[:, varies.to_numpy() | columns.columns.isin(list(known))]
-    if 0 < questions.shape[1] < columns.shape[1]:
+    if not answers and 0 < questions.shape[1] < columns.shape[1]:
         warnings.warn(
             f"{sheet.path} does not mark its answers, so {preview(questions.columns, 20)} were "
             "read. A question that nobody disagrees on can be missed; name the answers to be sure.",

@@ -126,7 +126,10 @@ def _questions(sheet: Sheet, fields: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
         if option and cells.str.lower().isin(["true", "false", ""]).all() and any(cells):
             options[question][option] = cells
         elif fold(option) in ("label", "labels"):
-            questions[question] = cells.map(lambda cell: dict(_flatten(cell)).get("", cell))
+            is_taken = question in fields or question in questions
+            questions[name if is_taken else question] = cells.map(
+                lambda cell: dict(_flatten(cell)).get("", cell)
+            )
         else:
             questions[name] = cells
     lone = {name: next(iter(boxes.items())) for name, boxes in options.items() if len(boxes) == 1}
@@ -144,7 +147,8 @@ def _questions(sheet: Sheet, fields: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
             f"{sheet.path}: read the buttons {preview(group)} as the one question {name!r}.",
             stacklevel=3,
         )
-    for question, boxes in options.items():
+    for stem, boxes in options.items():
+        question = f"{stem}_" if stem in questions else stem
         if len(boxes) == 1 and fold(next(iter(boxes))) not in NO[2:]:  # a lone checkbox
             (questions[question],) = boxes.values()
         else:

@@ -444,3 +444,24 @@ def test_zooniverses_shortcut_answers_the_task_that_it_skips(mark, order):
     table = read_votes(path)
     assert votes(table) == ["70 T0 ann Empty", "70 T0 bo OWL", "70 T2 cy rain"]
     assert table.attrs["dropped"] == {"details of a survey": 2, "blank": 1}
+
+
+@pytest.mark.parametrize(
+    "header", ["_unit_id,_worker_id,_id,text,owl,dark", "id,annotator,annotation_id,text,owl,dark"]
+)
+def test_unmarked_answers_to_other_questions_are_counted(header):
+    table = read_votes(write("e.csv", header, "1,ann,8,T,y,y", "1,bo,9,T,y,n"), answers="owl")
+    assert votes(table) == ["1 owl ann y", "1 owl bo y"]
+    assert table.attrs["dropped"] == {"to other questions": 2}
+
+
+def test_label_studios_drafts_are_counted():
+    answer = {"completed_by": 2, "result": [{"from_name": "q", "value": {"choices": ["x"]}}]}
+    path = save("e.json", {"id": 1, "data": {}, "annotations": [answer], "drafts": [answer]})
+    assert read_votes(path).attrs["dropped"] == {"draft": 1}
+
+
+def test_mturks_fields_of_one_name_do_not_replace_one_another():
+    header = "HITId,WorkerId,Answer.q.label,Answer.q,Answer.q.owl,Answer.q.bat"
+    table = read_votes(write("batch.csv", header, "1,ann,x,y,true,false"))
+    assert votes(table) == ["1 q.label ann x", "1 q ann y", "1 q_ ann owl"]
