@@ -10,6 +10,7 @@ from skcrowd.io._files import PathLike
 from skcrowd.io._sheet import read_sheet
 from skcrowd.io.platforms._decisions import decisions
 from skcrowd.io.platforms._long import Answers, Labels
+from skcrowd.io.platforms._reasons import NOTED
 
 NUMBER = "Covidence #"
 # By the word that Covidence puts in a file's name, as in review_1_select_csv_20240131.csv.
@@ -20,6 +21,7 @@ _LISTS = {
     "included": "Included",
     "excluded": "Excluded on full text",
 }
+_REASON = r"(?i)Exclusion reason:([^;\n]*)"
 _DOUBTS = {"not", "non", "no", "screen"}
 
 
@@ -51,4 +53,6 @@ def read_covidence(
         stacklevel=2,
     )
     columns = {"worker": "Covidence", "label": _LISTS[name]}
+    if name == "excluded" and source.find("Notes"):
+        columns[NOTED] = source.column("Notes").str.extract(_REASON)[0].fillna("").str.strip()
     return decisions(source, ids, columns, "decision", answers, labels)

@@ -25,7 +25,7 @@ OTHERS = "to other questions"
 NOT_A_CHOICE = "not a choice"
 WORKERS = ("worker", "worker_id", "annotator", "screener", "reviewer", "rater", "voter")
 MAX_OPTIONS = 1000  # with more, what looks like a list of choices is free text
-OPTIONAL = ["answer", "time", "text", "reason"]  # left out where no vote has one
+OPTIONAL = ["answer", "time", "text"]  # left out where no vote has one
 
 
 def named(answers: Answers) -> dict[str, str | None]:
@@ -132,7 +132,8 @@ class Export:
             base["label"], base["gold"] = self._answer(pick)
             if inputs.find("request"):
                 base["request"] = inputs.column("request")
-            base["reason"] = self._fields().get("reason")
+            if self._fields().find("reason"):
+                base["reason"] = self._fields().column("reason")
             table, n_others = pick_predicates(self.sheet, base[kept], answers)
             n_others += self._n_answers_beside([self._batch_question(), "reason"])
         else:

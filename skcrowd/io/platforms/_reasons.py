@@ -1,6 +1,7 @@
 """Turn the reasons that screeners give in their own words into the names of predicates."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Container, Mapping
 from typing import TypeAlias
 
 import pandas as pd
@@ -12,14 +13,26 @@ from skcrowd.io.platforms._long import meaning
 
 Reasons: TypeAlias = Mapping[str, str | None] | None
 
+# Reasons that were found among notes. They count only where they are mapped.
+NOTED = "noted_reason"
+
 
 def map_reasons(table: pd.DataFrame, reasons: Reasons) -> pd.DataFrame:
     """Replace each reason by its predicate; of several, by the one that is mapped first."""
-    if reasons is None or "reason" not in table:
+    if not reasons:
         return table
     known = {meaning(new): new for new in reasons.values() if new} | {
         meaning(old): new for old, new in reasons.items()
     }
+    if NOTED in table:
+        table = _with_noted(table, known)
+    if "reason" not in table:
+        raise ValueError(
+            "Reasons were mapped (--reason), but the votes come with none. Leave that out or, if "
+            "a table has one reason for each vote, name that column (--reason-column)."
+        )
+    if table["reason"].isna().all():
+        warnings.warn("No vote has a reason, so none was mapped.", stacklevel=2)
     parts = {
         cell: [cell] if meaning(cell) in known else cell.split(AND)
         for cell in table["reason"].dropna().unique()
@@ -37,4 +50,18 @@ def map_reasons(table: pd.DataFrame, reasons: Reasons) -> pd.DataFrame:
         named = {known[meaning(part)] for part in some}
         predicates[cell] = next((new for new in reasons.values() if new and new in named), None)
     table["reason"] = pd.Series(map(predicates.get, table["reason"]), table.index, object)
+    return table
+
+
+def _with_noted(table: pd.DataFrame, known: Container[str]) -> pd.DataFrame:
+    noted = table[NOTED].dropna()
+    is_mapped = noted.map(lambda reason: meaning(reason) in known).astype(bool)
+    if is_mapped.any() and not is_mapped.all():
+        warnings.warn(
+            f"Left out the reasons {preview(noted[~is_mapped].unique(), 40)}, which are not "
+            "mapped (--reason TEXT=PREDICATE).",
+            stacklevel=3,
+        )
+        noted = noted[is_mapped]
+    table["reason"] = noted.combine_first(table["reason"]) if "reason" in table else noted
     return table

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from skcrowd import Campaign
 from skcrowd.cli import main
 from skcrowd.io import read_table, read_votes
 
@@ -465,3 +466,36 @@ def test_mturks_fields_of_one_name_do_not_replace_one_another():
     header = "HITId,WorkerId,Answer.q.label,Answer.q,Answer.q.owl,Answer.q.bat"
     table = read_votes(write("batch.csv", header, "1,ann,x,y,true,false"))
     assert votes(table) == ["1 q.label ann x", "1 q ann y", "1 q_ ann owl"]
+
+
+def test_covidences_reasons_are_in_its_notes():
+    notes = ["Exclusion reason: No bats; Ann (2024-01-01): ask Bo; ", "Exclusion reason: Old; ", ""]
+    rows = ({"Covidence #": f"#{number}", "Notes": note} for number, note in enumerate(notes))
+    path = save("excluded.csv", *rows)
+    assert read_votes(path)["noted_reason"].tolist() == ["No bats", "Old", None]
+    with pytest.warns(UserWarning, match="Left out the reasons 'Old'"):
+        table = read_votes(path, reasons={"no bats": "bats"})
+    assert table["reason"].tolist() == ["bats", None, None]
+    with pytest.raises(ValueError, match="no entry for 'No bats', 'Old'"):
+        read_votes(path, reasons={"no owls": "owls"})
+
+    write("pool.csv", "id,title", "#0,Owls", "#1,Bats", "#2,Moths")
+    predicates = ["--predicate=bats", "--predicate=new"]
+    tell = ["excluded.csv", "--map=Excluded on full text=no"]
+    for name, options in {
+        "a.db": [],
+        "b.db": ["--reason=No bats=bats", "--reason=Old=new"],
+    }.items():
+        assert main(["start", name, "pool.csv", *predicates, "--budget=9"]) == 0
+        assert main(["tell", name, *tell, *options]) == 0
+    assert Campaign("b.db").votes()["reason"].dropna().tolist() == ["bats", "new"]
+
+
+def test_reasons_are_not_mapped_in_vain():
+    plain = write("ann.csv", "item,label", "a,no")
+    with pytest.raises(ValueError, match="the votes come with none"):
+        read_votes(plain, reasons={"old": "new"})
+    with pytest.warns(UserWarning, match="No vote has a reason"):
+        read_votes(write("bo.csv", "item,label,reason", "a,yes,"), reasons={"old": "new"})
+    files = [plain, write("bo.csv", "item,label,reason", "a,no,old")]
+    assert read_votes(files, reasons={"old": "new"})["reason"].tolist() == [None, "new"]
