@@ -1,18 +1,19 @@
 """The arguments of every command that reads votes or items."""
 
-import inspect
 import sys
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os.path import isfile
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from skcrowd._text import ENCODER
 from skcrowd._utils import preview
-from skcrowd.io import READERS, read_items, read_votes
+from skcrowd.io import READERS, check_file_options, file_options, read_items, read_votes
 
 _COLUMNS = {
     "item": "the column of item ids (default: 'item', or a platform's task id)",
@@ -23,6 +24,8 @@ _COLUMNS = {
     "score": "a column with the voter's own probability of yes, such as a model's",
     "reason": "the column that says why an item is excluded (default: 'reason')",
 }
+# The arguments that may name a file to read.
+_INPUTS = ("votes", "items", "gold", "check", "predictions", "baseline", "known")
 
 
 def add_file_options(parser: ArgumentParser) -> None:
@@ -39,6 +42,15 @@ def add_file_options(parser: ArgumentParser) -> None:
             metavar="NAME",
             help="the worksheet to read, if an .xlsx file has several tables",
         )
+
+
+def options_for(paths: list[Path], args: Namespace) -> dict[str, Any]:
+    """Return ``--sheet`` and ``--encoding`` for these files; refuse one that no input uses."""
+    given = [getattr(args, name, None) for name in _INPUTS]
+    listed = [each for some in given for each in (some if isinstance(some, list) else [some])]
+    others = [each for each in listed if isinstance(each, Path | str) and isfile(each)]
+    check_file_options(list(dict.fromkeys([*paths, *others])), args.sheet, args.encoding)
+    return file_options(paths, args.sheet, args.encoding)
 
 
 def add_embeddings_option(parser: ArgumentParser) -> None:
@@ -121,9 +133,7 @@ def votes_from(args: Namespace) -> pd.DataFrame:
     options = {role: getattr(args, f"{role}_column") for role in _COLUMNS}
     options["voters"] = args.voter
     options["votes_on"] = args.votes_on
-    # Otherwise --sheet is meant for the items.
-    if "sheet" in inspect.signature(READERS[args.format]).parameters:
-        options["sheet"] = args.sheet
+    options |= options_for(args.votes, args)
     answers = [
         name.rpartition("=")[::2] if "=" in name else (name, "") for name in args.answer or ()
     ]
@@ -135,7 +145,6 @@ def votes_from(args: Namespace) -> pd.DataFrame:
             labels=dict(args.map) if args.map else None,
             reasons=dict(args.reasons) if args.reasons else None,
             worker_per_file=args.worker_per_file,
-            encoding=args.encoding,
             **{name: value for name, value in options.items() if value is not None},
         )
     if dropped := table.attrs["dropped"]:
@@ -177,9 +186,7 @@ def add_text_options(parser: ArgumentParser) -> None:
 def items_from(path: Path, args: Namespace) -> pd.DataFrame:
     """Read a pool, and report missing abstracts on standard error."""
     with warnings_as_notes():
-        items = read_items(
-            path, id=args.id, text=args.text, sheet=args.sheet, encoding=args.encoding
-        )
+        items = read_items(path, id=args.id, text=args.text, **options_for([path], args))
     if not args.text and ("title" in items or "abstract" in items):
         lacking = [name for name in ("title", "abstract") if name not in items]
         note(

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from skcrowd._comparison import compare, labelled_texts
 from skcrowd.active import ActiveHybridClassifier
-from skcrowd.cli._formats import warnings_as_notes
+from skcrowd.cli._formats import options_for, warnings_as_notes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import load_digits_screening
 from skcrowd.io import read_sheet
@@ -14,10 +14,11 @@ from skcrowd.io import read_sheet
 def simulate(args: Namespace) -> None:
     """Run the comparison and print it."""
     given = [value is not None for value in (args.file, args.text, args.predicate)]
+    options = options_for([args.file] if args.file else [], args)
     if all(given):
         name = args.file.name
         names = [args.text, *args.predicate]
-        sheet = read_sheet(args.file, names, encoding=args.encoding, sheet=args.sheet)
+        sheet = read_sheet(args.file, names, **options)
         table = sheet.cells.assign(**{name: sheet.column(name) for name in names})
         X, truth = labelled_texts(table, args.text, args.predicate, args.embeddings)
     elif any(given) or args.embeddings:

@@ -10,7 +10,15 @@ import pandas as pd
 
 from skcrowd._utils import MAX_CLASSES, Array, preview
 from skcrowd.cli._formats import note, warnings_as_notes
-from skcrowd.io import TABLE_SUFFIXES, check_suffix, combined_choices, read_sheet, read_table, where
+from skcrowd.io import (
+    TABLE_SUFFIXES,
+    check_suffix,
+    combined_choices,
+    file_options,
+    read_sheet,
+    read_table,
+    where,
+)
 from skcrowd.votes import MISSING, Votes, answer_codes, fold, labels_from_scores, no_and_yes
 
 FEW_CLASSES = 20  # with more labels than this, and hardly any repeated, a question is free text
@@ -70,7 +78,10 @@ def read_labels(
 ) -> pd.DataFrame:
     """Read a label for each item and question, from the first of these columns that exists."""
     ids = [name for name in (args.item_column, "item", "id") if name]
-    sheet = read_sheet(path, [*ids, *headings], encoding=args.encoding)
+    # --sheet is meant for the votes or the items, if either is a workbook.
+    is_taken = file_options(filter(None, [*args.votes, args.items]), args.sheet, "utf-8")["sheet"]
+    options = file_options([path], None if is_taken else args.sheet, args.encoding)
+    sheet = read_sheet(path, [*ids, *headings], **options)
     with warnings_as_notes():
         table = read_table(
             path,
@@ -78,7 +89,7 @@ def read_labels(
             predicate=sheet.find(args.predicate_column or "predicate", "predicate"),
             label=str(sheet.column(*headings).name),
             labels=dict(args.map) if args.map else None,
-            encoding=args.encoding,
+            **options,
         ).dropna(subset="label")
     if table.empty:
         raise ValueError(f"{path} has no labels: each is blank or left out.")

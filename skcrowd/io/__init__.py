@@ -2,7 +2,7 @@
 
 from skcrowd.io._batch import WRITERS, write_batch
 from skcrowd.io._files import replacing, where
-from skcrowd.io._sheet import NoRowsError, match, read_sheet
+from skcrowd.io._sheet import NoRowsError, check_file_options, file_options, match, read_sheet
 from skcrowd.io._write import TABLE_SUFFIXES, check_suffix, write_results, write_table
 from skcrowd.io.citations._duplicates import find_duplicates, find_records
 from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields

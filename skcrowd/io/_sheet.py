@@ -172,6 +172,31 @@ def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in (".xlsx", ".xlsm")
 
 
+def file_options(paths: Iterable[PathLike], sheet: str | None, encoding: str) -> dict[str, Any]:
+    """Return the options that apply to these files: `sheet` to workbooks, `encoding` to text."""
+    kinds = {is_workbook(Path(path)) for path in paths}
+    return {
+        "sheet": sheet if True in kinds else None,
+        "encoding": encoding if False in kinds else "utf-8",
+    }
+
+
+def check_file_options(paths: Sequence[PathLike], sheet: str | None, encoding: str) -> None:
+    """Refuse an option that applies to none of these files."""
+    used = file_options(paths, sheet, encoding)
+    files = preview([str(path) for path in paths]) if paths else "no file"
+    if used["sheet"] != sheet:
+        raise ValueError(
+            f"The sheet {sheet!r} (--sheet) is for an .xlsx workbook, but got {files}; leave it "
+            "out."
+        )
+    if used["encoding"] != encoding:
+        raise ValueError(
+            f"The encoding {encoding!r} (--encoding) is for text files, but got {files}; leave it "
+            "out."
+        )
+
+
 def is_json(path: Path) -> bool:
     """Say whether a file is named as JSON or JSON Lines."""
     return kind_of(path) in (".json", ".jsonl", ".ndjson")

@@ -236,3 +236,18 @@ def test_labels_that_cannot_be_checked_are_refused(old, options, message, tmp_pa
     assert main(["aggregate", "votes.csv", "-o", "labels.csv", *options]) != 0
     assert message in capsys.readouterr().err
     assert not (tmp_path / "labels.csv").exists()
+
+
+@pytest.mark.parametrize("option", ["--items", "--gold"])
+def test_the_sheet_is_chosen_in_whichever_file_is_a_workbook(option, capsys):
+    pd.DataFrame({"item": ["a", "b"], "label": ["x", "y"]}).to_csv("votes.csv", index=False)
+    with pd.ExcelWriter("book.xlsx") as book:
+        for name, items in {"May": ["c", "d"], "June": ["a", "b"]}.items():
+            table = pd.DataFrame({"item": items, "label": ["x", "y"], "text": ["Owls", "Bats"]})
+            table.to_excel(book, sheet_name=name, index=False)
+    assert aggregate("votes.csv", option, "book.xlsx", "--sheet=June")["item"].tolist() == [
+        "a",
+        "b",
+    ]
+    assert main(["aggregate", "votes.csv", "--sheet=June", "-o", "labels.csv"]) != 0
+    assert "is for an .xlsx workbook" in capsys.readouterr().err

@@ -152,8 +152,7 @@ def _translated(
     options["answers"] = answers or _label_question(platform, headings, label)
     known = inspect.signature(platform.read).parameters
     passed = {name: value for name, value in options.items() if name in known}
-    # A reader without `sheet` finds the worksheet by its headings.
-    return passed, [name for name in options if name not in known and name != "sheet"]
+    return passed, [name for name in options if name not in known]
 
 
 def _label_question(platform: Platform, headings: list[str], label: str | None) -> str | None:

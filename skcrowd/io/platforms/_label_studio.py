@@ -12,7 +12,7 @@ import pandas as pd
 
 from skcrowd.io._cells import join_choices
 from skcrowd.io._files import PathLike, kind_of, parse_json, read_text, where
-from skcrowd.io._sheet import Sheet, read_sheet, records_frame
+from skcrowd.io._sheet import Sheet, check_file_options, read_sheet, records_frame
 from skcrowd.io.platforms._long import (
     NOT_A_CHOICE,
     Answers,
@@ -41,6 +41,7 @@ def read_label_studio(
     item: str | None = None,
     answers: Answers = None,
     labels: Labels = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
     """Read Label Studio's annotations, without cancelled and rejected ones, drafts or predictions.
@@ -54,7 +55,7 @@ def read_label_studio(
         The key of the tasks' data that holds your id; by default the task's id. An uploaded file
         gets its original name back, if no other upload shares it. Where a task lists several items
         that are classified one by one, give the list's key; other ids get ``#0``, ``#1`` and so on.
-    answers, labels, encoding
+    answers, labels, sheet, encoding
         As for :func:`read_votes`. Only JSON marks its answers. In the others they are by default
         ``label``, and the columns that differ between the annotations of a task.
 
@@ -75,10 +76,11 @@ def read_label_studio(
     ...     read_label_studio(path).iloc[0, :4].tolist()
     ['1', 'pet', '4', 'cat']
     """
+    check_file_options([path], sheet, encoding)
     path = Path(path)
     # A target storage names its files by number alone.
     if kind_of(path) != ".json" and not path.name.isdecimal():
-        export = _flat(read_sheet(path, _BOOKKEEPING, encoding=encoding), answers)
+        export = _flat(read_sheet(path, _BOOKKEEPING, encoding=encoding, sheet=sheet), answers)
     else:
         tasks = parse_json(read_text(path, encoding), str(path))
         tasks = tasks if isinstance(tasks, list) else [tasks]

@@ -13,7 +13,7 @@ import pandas as pd
 from skcrowd._utils import preview
 from skcrowd.io._cells import join_choices
 from skcrowd.io._files import PathLike, parse_json, where
-from skcrowd.io._sheet import Sheet, read_sheet
+from skcrowd.io._sheet import Sheet, check_file_options, read_sheet
 from skcrowd.io.platforms._long import Answers, Export, Labels, named
 from skcrowd.io.platforms._slots import one_item_per_row
 from skcrowd.votes import NO, YES, fold
@@ -25,6 +25,7 @@ def read_mturk(
     item: str | None = None,
     answers: Answers = None,
     labels: Labels = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
     r"""Read the batch results of Amazon Mechanical Turk, without rejected assignments.
@@ -36,7 +37,7 @@ def read_mturk(
         The input that holds your id, with or without ``Input.``; by default the ``HITId``. If a
         HIT shows several items, as ``image1`` and ``image2``, give ``"image"``: each is paired
         with the answers that have its number, and other answers are counted as left out.
-    answers, labels, encoding
+    answers, labels, sheet, encoding
         As for :func:`read_votes`. The radio buttons ``Answer.q.yes`` and ``Answer.q.no`` are the
         one question ``q``.
 
@@ -59,28 +60,35 @@ def read_mturk(
     >>> table["label"].tolist(), table.attrs["dropped"]
     (['yes'], {'rejected': 1})
     """
+    check_file_options([path], sheet, encoding)
     headings = ["HITId", "WorkerId", "AssignmentStatus"]
-    sheet = read_sheet(path, headings, encoding=encoding, optional_tail=["Approve", "Reject"])
-    task, worker, status = sheet.column("HITId"), sheet.column("WorkerId"), sheet.get(headings[2])
+    source = read_sheet(
+        path, headings, encoding=encoding, sheet=sheet, optional_tail=["Approve", "Reject"]
+    )
+    task, worker, status = (
+        source.column("HITId"),
+        source.column("WorkerId"),
+        source.get(headings[2]),
+    )
     known = status.str.lower().isin(["submitted", "approved", "rejected", ""])
-    sheet.refuse(~known, "the status is {}; expected Submitted, Approved or Rejected.", status)
-    pending = (sheet.get("Reject") != "") & (status.str.lower() != "approved")
+    source.refuse(~known, "the status is {}; expected Submitted, Approved or Rejected.", status)
+    pending = (source.get("Reject") != "") & (status.str.lower() != "approved")
     rejected = (status.str.lower() == "rejected") | pending
-    fields = _answer_fields(sheet)
-    inputs = sheet.prefixed("Input.")
+    fields = _answer_fields(source)
+    inputs = source.prefixed("Input.")
     if "text" in inputs:  # which MTurk pastes into a page
         inputs["text"] = inputs["text"].map(lambda text: html.unescape(text.replace("<br>", "\n")))
-    questions, buttons = _questions(sheet, fields)
+    questions, buttons = _questions(source, fields)
     export = Export(
-        sheet,
+        source,
         task,
         worker,
         inputs=inputs,
         questions=questions,
         dropped=rejected.map({True: "rejected", False: ""}),
         others=pd.concat([buttons, fields, fields.add_prefix("Answer.")], axis=1),
-        answer=sheet.get("AssignmentId"),
-        time=sheet.get("SubmitTime"),
+        answer=source.get("AssignmentId"),
+        time=source.get("SubmitTime"),
         time_format="%a %b %d %H:%M:%S %z %Y",
     )
     if item is not None:

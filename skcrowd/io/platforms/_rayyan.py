@@ -8,7 +8,7 @@ import pandas as pd
 
 from skcrowd.io._cells import join_choices
 from skcrowd.io._files import PathLike
-from skcrowd.io._sheet import Sheet
+from skcrowd.io._sheet import Sheet, check_file_options
 from skcrowd.io.citations._parsing import read_records
 from skcrowd.io.platforms._long import (
     Answers,
@@ -38,6 +38,7 @@ def read_rayyan(
     answers: Answers = None,
     labels: Labels = None,
     reasons: Reasons = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
     r"""Read each reviewer's latest decision from Rayyan.
@@ -48,7 +49,7 @@ def read_rayyan(
         The articles as CSV or RIS, or ``customizations_log.csv``.
     item : str, optional
         The column that holds your id, such as ``doi``; by default Rayyan's key.
-    answers, labels, reasons, encoding
+    answers, labels, reasons, sheet, encoding
         As for :func:`read_votes`. There is one question, ``decision``, and the table has no
         predicate column unless `answers` names it.
 
@@ -69,18 +70,19 @@ def read_rayyan(
     ...     read_rayyan(path).iloc[0, :3].tolist()
     ['rayyan-1', 'Ann', 'Maybe']
     """
+    check_file_options([path], sheet, encoding)
     headings = ["key", "notes", "article_id", "value", item]
-    sheet = read_records(Path(path), headings, encoding=encoding)
-    if sheet.find("article_id") and sheet.find("value"):
-        ids = sheet.column(item) if item else "rayyan-" + sheet.column("article_id")
-        table, dropped = _from_log(sheet, ids)
+    source = read_records(Path(path), headings, encoding=encoding, sheet=sheet)
+    if source.find("article_id") and source.find("value"):
+        ids = source.column(item) if item else "rayyan-" + source.column("article_id")
+        table, dropped = _from_log(source, ids)
     else:
-        ids = sheet.column(item) if item else sheet.column("key", "accession", "id")
-        table, dropped = _from_notes(sheet, ids)
+        ids = source.column(item) if item else source.column("key", "accession", "id")
+        table, dropped = _from_notes(source, ids)
     if answers:
-        table, _ = pick_predicates(sheet, table.assign(predicate="decision"), answers)
+        table, _ = pick_predicates(source, table.assign(predicate="decision"), answers)
     dropped = {reason: int(count) for reason, count in dropped.items() if count}
-    return map_reasons(finish(sheet, table.assign(gold=""), labels, dropped, ids.name), reasons)
+    return map_reasons(finish(source, table.assign(gold=""), labels, dropped, ids.name), reasons)
 
 
 def _from_notes(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int]]:

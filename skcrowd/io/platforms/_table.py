@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from skcrowd.io._files import PathLike
-from skcrowd.io._sheet import Sheet, read_sheet
+from skcrowd.io._sheet import Sheet, check_file_options, read_sheet
 from skcrowd.io.platforms._exports import PLATFORMS, read_export
 from skcrowd.io.platforms._long import (
     OTHERS,
@@ -116,6 +116,7 @@ def read_table(
     1  007     Bo    no     3
     2  008     Bo    no     4
     """
+    check_file_options([path], sheet, encoding)
     voters = list(named(voters))
     votes_on = list(named(votes_on))
     given = {"item": item, "predicate": predicate, "worker": worker, "label": label, "gold": gold}

@@ -12,6 +12,7 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._files import PathLike
+from skcrowd.io._sheet import check_file_options, file_options
 from skcrowd.io.platforms._exports import PLATFORMS
 from skcrowd.io.platforms._long import Answers, Labels, harmonise, named
 from skcrowd.io.platforms._order import in_order, with_own_ids
@@ -34,6 +35,7 @@ def read_votes(
     labels: Labels = None,
     reasons: Reasons = None,
     worker_per_file: bool | None = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
     **options: Any,
 ) -> pd.DataFrame:
@@ -64,7 +66,10 @@ def read_votes(
     worker_per_file : bool, optional
         Whether each file is one worker, named after it. By default this holds when several files
         are read, for each that names no worker, answers nothing twice and has no request ids.
+    sheet : str, optional
+        The worksheet of each workbook, if several have such a table.
     encoding : str, default="utf-8"
+        The encoding of the files that are text.
     **options
         Further arguments of :func:`read_table`, such as `score`.
 
@@ -102,8 +107,9 @@ def read_votes(
     files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not files or len({file.resolve() for file in files}) < len(files):
         raise ValueError(f"Expected one or more different files, got {[*map(str, files)]}.")
-    options |= {"item": item, "answers": answers, "labels": labels, "encoding": encoding}
-    tables = [reader(file, **options) for file in files]
+    check_file_options(files, sheet, encoding)
+    options |= {"item": item, "answers": answers, "labels": labels}
+    tables = [reader(file, **options, **file_options([file], sheet, encoding)) for file in files]
     if len({"predicate" in table for table in tables}) > 1:
         lacking = [str(f) for f, t in zip(files, tables, strict=True) if "predicate" not in t]
         raise ValueError(f"{preview(lacking)} has no predicate column but the others do; add one.")

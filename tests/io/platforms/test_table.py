@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from skcrowd import Votes
-from skcrowd.io import _files, _sheet, read_table, read_votes
+from skcrowd.io import READERS, _files, _sheet, read_table, read_votes
 
 CLEAN = "item,worker,label\n007,José,yes\nNA,José,no\nNA,bo,\n"
 VOTES = [["007", "José", "yes"], ["NA", "José", "no"], ["NA", "bo", None]]
@@ -225,3 +225,23 @@ def test_a_file_that_is_no_workbook_or_lacks_its_package(save, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ImportError, match=r"pip install openpyxl.*\.\[formats\]"):
         read_table(save(CLEAN, "votes.xlsx"))
+
+
+@pytest.mark.parametrize("read", [read_votes, *(READERS[n] for n in ("table", "mturk", "rayyan"))])
+def test_an_option_for_another_kind_of_file_is_refused(save, tmp_path, read):
+    with pytest.raises(ValueError, match=r"'May' \(--sheet\) is for an .xlsx workbook"):
+        read(save(CLEAN), sheet="May")
+    with pytest.raises(ValueError, match=r"'cp1252' \(--encoding\) is for text files"):
+        read(workbook(tmp_path / "votes.xlsx"), encoding="cp1252")
+
+
+@pytest.mark.filterwarnings("ignore:Read .* export")
+@pytest.mark.parametrize("format", ["table", "mturk"])
+def test_each_file_gets_the_option_that_applies_to_it(save, tmp_path, format):
+    header = ["HITId", "WorkerId", "Answer.q"]
+    book = workbook(
+        tmp_path / "a.xlsx", may=[header, [1, "ann", "x"]], june=[header, [2, "bo", "y"]]
+    )
+    text = save("HITId,WorkerId,Answer.q\n3,José,z\n".encode("cp1252"))
+    table = read_votes([book, text], format=format, sheet="june", encoding="cp1252")
+    assert rows(table) == [["2", "bo", "y"], ["3", "José", "z"]]
