@@ -20,6 +20,7 @@ from skcrowd.cli._formats import (
 )
 from skcrowd.cli._tables import (
     check_outputs,
+    check_reading_options,
     note_replaced,
     read_gold,
     read_labels,
@@ -111,8 +112,7 @@ def _check_files(args: Namespace) -> None:
         raise ValueError(
             "--check names your labels, and --error-report the file to rank them in; give both."
         )
-    if (args.id or args.text) and not args.items:
-        raise ValueError("--id and --text describe --items; for the votes, use --item-column.")
+    check_reading_options(args)
     check_outputs(_outputs(args), [*args.votes, args.items, args.check, args.gold])
 
 

@@ -15,6 +15,7 @@ from skcrowd.cli._formats import items_from, note, votes_from, warnings_as_notes
 from skcrowd.cli._tables import (
     RESPELL,
     check_outputs,
+    check_reading_options,
     note_replaced,
     read_gold,
     read_labels,
@@ -40,6 +41,7 @@ def estimate(args: Namespace) -> None:
     """Print the figures of each question, which has its own labels."""
     files = [*args.votes, args.gold, args.predictions, args.baseline, args.items]
     check_outputs([args.output, args.outcomes], files)
+    check_reading_options(args)
     table = with_labels(votes_from(args)) if args.score_column else votes_from(args)
     note_replaced(table)
     table = table.assign(predicate=table.get("predicate", ""))

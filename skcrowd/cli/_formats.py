@@ -141,9 +141,9 @@ def votes_from(args: Namespace) -> pd.DataFrame:
         table = read_votes(
             args.votes,
             format=args.format,
-            answers=dict(answers) or None,
-            labels=dict(args.map) if args.map else None,
-            reasons=dict(args.reasons) if args.reasons else None,
+            answers=_mapping("--answer", answers),
+            labels=_mapping("--map", args.map),
+            reasons=_mapping("--reason", args.reasons),
             worker_per_file=args.worker_per_file,
             **{name: value for name, value in options.items() if value is not None},
         )
@@ -212,6 +212,14 @@ def warnings_as_notes() -> Iterator[None]:
 def note(message: str) -> None:
     """Tell the user something that is not the command's result."""
     print("skcrowd: note:", message, file=sys.stderr)
+
+
+def _mapping(flag: str, pairs: list[tuple[str, Any]] | None) -> dict[str, Any] | None:
+    mapping: dict[str, Any] = {}
+    for old, new in pairs or ():
+        if mapping.setdefault(old, new) != new:
+            raise ValueError(f"{flag} gives {old!r} two meanings; keep one.")
+    return mapping or None
 
 
 def _meaning(text: str) -> tuple[str, str | None]:

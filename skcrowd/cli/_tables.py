@@ -37,6 +37,14 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         taken.add(path.resolve())
 
 
+def check_reading_options(args: Namespace) -> None:
+    """Point out the options that would change nothing."""
+    if (args.id or args.text) and not args.items:
+        raise ValueError("--id and --text describe --items; for the votes, use --item-column.")
+    if args.reasons or args.reason_column:
+        note("Reasons change no label or figure here; only 'skcrowd tell' learns from them.")
+
+
 def with_labels(table: pd.DataFrame) -> pd.DataFrame:
     """Let a score speak where the label is blank."""
     scores, labels = table["score"].to_numpy(), table["label"]

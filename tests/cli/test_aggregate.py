@@ -251,3 +251,19 @@ def test_the_sheet_is_chosen_in_whichever_file_is_a_workbook(option, capsys):
     ]
     assert main(["aggregate", "votes.csv", "--sheet=June", "-o", "labels.csv"]) != 0
     assert "is for an .xlsx workbook" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["aggregate", "shares"])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--text=title"], "error: --id and --text describe --items"),
+        (["--map=x=yes", "--map=x=no"], "error: --map gives 'x' two meanings"),
+        (["--reason=old="], "note: Reasons change no label"),
+    ],
+)
+def test_no_reading_option_is_idle_in_silence(command, options, message, capsys):
+    table = pd.DataFrame({"item": ["a", "b"], "label": ["x", "y"], "reason": "old"})
+    table.to_csv("votes.csv", index=False)
+    main([command, "votes.csv", *options, "-o", "out.csv"])
+    assert message in capsys.readouterr().err

@@ -46,7 +46,7 @@ PLATFORMS = {
     "label_studio": Platform("Label Studio", read_label_studio, workers="annotator", is_flat=True),
     "toloka": Platform("Toloka", read_toloka, workers="assignment:worker id", is_flat=True),
     "appen": Platform("Appen", read_appen, workers=" worker id", is_flat=True),
-    "rayyan": Platform("Rayyan", read_rayyan, "notes|value", "user (id|email)", lists_records=True),
+    "rayyan": Platform("Rayyan", read_rayyan, "notes|value", "user email", lists_records=True),
     "prodigy": Platform("Prodigy", read_prodigy, "answer|label|accept"),
     "argilla": Platform(
         "Argilla", read_argilla, "responses", r".*\.users|user id|annotation agent"
@@ -76,6 +76,11 @@ def read_export(
         )
         return as_table()
     passed, unknown = _translated(platform, headings, options)
+    if "label" in options and not _is_label_read(platform, headings, options):
+        raise ValueError(
+            f"{path} is {platform.name}'s export, and its labels would not be read from "
+            f"{options['label']!r}. Leave the label column (--label-column) out."
+        )
     has_label = "label" in options or "label" in headings
     has_votes = has_label or "answers" in options or "voters" in options
     can_be_table = platform.is_flat and has_votes and not is_json(path)
@@ -109,6 +114,23 @@ def _read(platform: Platform, path: Path, options: dict[str, Any]) -> pd.DataFra
         if platform.name in str(error):
             raise
         raise ValueError(f"{error} It was read as {platform.name}'s export.") from None
+
+
+def _is_label_read(platform: Platform, headings: list[str], options: dict[str, Any]) -> bool:
+    """Say whether naming the column of labels agrees with what will be read."""
+    label = fold(options["label"])
+    if platform.lists_records:
+        return label in (headings or ["notes"])  # RIS has no headings
+    if re.fullmatch(platform.votes, label):
+        return True
+    if _is_batch(headings):
+        own = {"label", "answer.label"}.intersection(headings)
+        return label.removeprefix("answer.") == "label" or (label in headings and not own)
+    # Beside a column of predicates, `answers` are its values. Otherwise they are columns too.
+    has_predicates = "predicate" in options or "predicate" in headings
+    asked = [fold(_question(name)) for name in named(options.get("answers"))]
+    question = fold(_question(label)).removeprefix("answer.")
+    return has_predicates or not asked or any(question in name for name in asked)
 
 
 def _is_batch(headings: list[str]) -> bool:

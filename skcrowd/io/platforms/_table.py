@@ -27,7 +27,7 @@ from skcrowd.io.platforms._long import (
 from skcrowd.io.platforms._reasons import Reasons, map_reasons
 from skcrowd.io.platforms._signatures import by_headings, recognise
 from skcrowd.io.platforms._surveys import not_responses, votes_by_item, without_subheadings
-from skcrowd.votes import read_scores
+from skcrowd.votes import fold, read_scores
 
 # The headings that are understood without being named. A long table's "id" often numbers its rows.
 HEADINGS = {
@@ -194,7 +194,8 @@ def _read_plain(
         if "predicate" not in table and _asks_for_options(source, table, answers):
             table["predicate"] = "label"
     elif answers and "predicate" not in table:
-        table, answers = _stack_questions(source, table, answers, "gold" in columns), None
+        table = _stack_questions(source, table, answers, "gold" in columns, given["label"])
+        answers = None
     else:
         if "label" not in table and not score:
             source.column("label", advice=_advice(source, "label"))
@@ -247,7 +248,7 @@ def _asks_for_options(source: Sheet, table: pd.DataFrame, answers: Answers) -> b
 
 
 def _stack_questions(
-    source: Sheet, table: pd.DataFrame, answers: Answers, has_gold: bool
+    source: Sheet, table: pd.DataFrame, answers: Answers, has_gold: bool, label: str | None
 ) -> pd.DataFrame:
     """Make a vote of each filled cell in the columns that hold the answers."""
     questions = source
@@ -257,6 +258,11 @@ def _stack_questions(
         if not question_in(questions, name)[0]:
             questions.column(name)
     wanted = picks(questions, answers)
+    if label and not {"label", fold(label)} & {fold(pick.question) for pick in wanted}:
+        raise ValueError(
+            f"{source.path}: the answers (--answer) name other columns than the label column "
+            f"{label!r} (--label-column). Give only one of the two."
+        )
     if has_gold and len({pick.question for pick in wanted}) > 1:
         raise ValueError(
             f"{source.path}: one gold column cannot serve several answers. Read one question at "

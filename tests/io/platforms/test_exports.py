@@ -499,3 +499,28 @@ def test_reasons_are_not_mapped_in_vain():
         read_votes(write("bo.csv", "item,label,reason", "a,yes,"), reasons={"old": "new"})
     files = [plain, write("bo.csv", "item,label,reason", "a,no,old")]
     assert read_votes(files, reasons={"old": "new"})["reason"].tolist() == [None, "new"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "options"),
+    [
+        (["Title,Covidence #", "Owls,#1"], {"label": "Verdict"}),
+        (["HITId,WorkerId,Answer.q,Answer.r", "1,ann,x,y"], {"label": "Answer.q", "answers": "r"}),
+        (
+            ["HITId,WorkerId,Input.item,Input.predicate,Answer.label,Answer.r", "1,ann,a,p,x,y"],
+            {"label": "Answer.r"},
+        ),
+        (["item,q,r", "a,x,y"], {"label": "q", "answers": "r"}),
+    ],
+)
+def test_a_label_column_that_would_not_be_read_is_refused(lines, options):
+    with pytest.raises(ValueError, match="--label-column"):
+        read_votes(write("included.csv", *lines), **options)
+
+
+def test_a_worker_column_that_would_not_be_read_is_refused():
+    header = "created_at,user_id,user_email,article_id,key,value"
+    path = write("log.csv", header, "2024-01-01T09:00:00Z,5,ann,1,included,1")
+    assert votes(read_votes(path, worker="user_email")) == ["rayyan-1 ann Included"]
+    with pytest.raises(ValueError, match="no use for 'worker'"):
+        read_votes(path, worker="user_id")
