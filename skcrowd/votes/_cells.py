@@ -7,8 +7,9 @@ import unicodedata
 import warnings
 from typing import Any
 
-# A value in a list, and the gap after it if NumPy has printed no comma there.
-_LISTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.]+|[]}])(\s+(?=['"\[{\w-]))?""")
+# A value in a list, and the gap after it if NumPy has printed no comma there. An unclosed quote
+# matches too, or the search would start over at each quote inside it.
+_LISTED = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|[\w.]+|[]}])(\s+(?=['"\[{\w-]))?""")
 
 
 def fold(name: object) -> str:

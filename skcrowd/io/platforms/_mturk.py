@@ -145,7 +145,7 @@ def _questions(sheet: Sheet, fields: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
         {name: cells for name, (_, cells) in lone.items()}, fields.index, dtype=object
     )
     for group in _radio_groups(lone):
-        stems = {re.sub(r"[-_ ]?\d+$", "", button) for button in group}
+        stems = {re.sub(r"[-_ ]?(?<!\d)\d+$", "", button) for button in group}
         name = (stems.pop() if len(stems) == 1 else "") or "label"
         while name not in group and (name in options or name in questions):
             name += "_"

@@ -24,7 +24,7 @@ from skcrowd.io.platforms._reasons import Reasons, map_reasons
 # The decisions are a Ruby hash: {"Ann"=>"Included", "Bo "=>"Maybe"}.
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 _PAIR = re.compile(rf"{_STRING}\s*=>\s*{_STRING}")
-_DECISIONS = re.compile(rf"RAYYAN-INCLUSION:\s*\{{(?:\s*{_PAIR.pattern}\s*,?)*\s*\}}")
+_DECISIONS = re.compile(rf"RAYYAN-INCLUSION:\s*\{{(?:\s*{_PAIR.pattern}\s*+,?)*\s*\}}")
 _POOLED = r"RAYYAN-EXCLUSION-REASONS:(.*?)(?:\| (?:RAYYAN|USER)-|$)"
 _REASON = r'^"?__EXR__(.*?)"?$'
 # In the log 0 is not a no, so it must not be passed on as a number.

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import pandas as pd
@@ -11,6 +12,8 @@ import pandas as pd
 from skcrowd.io._sheet import Sheet
 from skcrowd.io.platforms._long import Export
 from skcrowd.votes import fold
+
+MAX_NUMBERS = 10  # in one heading; each costs a copy of it
 
 
 class _Pattern(NamedTuple):
@@ -72,7 +75,7 @@ def _numbered(names: Iterable[str]) -> dict[_Pattern, dict[int, str]]:
     """Group names that differ only in one number. A name with two numbers is in two groups."""
     groups: dict[_Pattern, dict[int, str]] = defaultdict(dict)
     for name in names:
-        for number in re.finditer(r"[-_ ]?(\d{1,9})", name):
+        for number in islice(re.finditer(r"[-_ ]?(\d{1,9})", name), MAX_NUMBERS):
             groups[_Pattern(name[: number.start()], name[number.end() :])][int(number[1])] = name
     return groups
 

@@ -524,3 +524,12 @@ def test_a_worker_column_that_would_not_be_read_is_refused():
     assert votes(read_votes(path, worker="user_email")) == ["rayyan-1 ann Included"]
     with pytest.raises(ValueError, match="no use for 'worker'"):
         read_votes(path, worker="user_id")
+
+
+def test_long_runs_in_a_cell():
+    n = 500_000  # the square of which would never end
+    note = 'RAYYAN-INCLUSION: {"Ann"=>"Maybe"' + " " * n + "x"
+    with pytest.raises(ValueError, match="are damaged"):
+        read_votes(save("articles.csv", {"key": "a", "notes": note}))
+    label = "['" + "\\'" * n
+    assert read_votes(save("votes.csv", {"item": "a", "label": label}))["label"][0] == label
