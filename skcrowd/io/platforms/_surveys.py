@@ -27,7 +27,8 @@ _BOOKKEEPING = """id timestamp username name email email_address start_time comp
 def without_subheadings(sheet: Sheet) -> Sheet:
     """Remove the rows of headings that Qualtrics and SurveyMonkey put under the header."""
     cells = sheet.cells
-    is_heading = cells.iloc[:, 0].str.startswith('{"ImportId"')
+    is_marked = cells[:2].map(_is_import_id).any().to_numpy()
+    is_heading = cells.loc[:, is_marked].map(_is_import_id).any(axis=1)
     # The questions' wording may be in any language, but a response's id always starts with R_.
     has_wording = is_heading.iloc[1:2].any() or _is_response(sheet).tolist()[:2] == [False, True]
     respondents = sheet.sole("Respondent ID", "RespondentID")
@@ -38,6 +39,10 @@ def without_subheadings(sheet: Sheet) -> Sheet:
     if has_parts:
         cells = cells.set_axis(_with_parts(cells.iloc[0]), axis=1)
     return Sheet(sheet.path, cells[~is_heading])
+
+
+def _is_import_id(cell: str) -> bool:
+    return cell.startswith('{"ImportId"')
 
 
 def _with_parts(parts: pd.Series) -> list[str]:

@@ -156,3 +156,8 @@ def test_a_matrix_in_qualtrics_by_its_names_or_its_wording(votes_on, ids):
 def test_mistakes_about_the_items_columns_are_explained(options, message):
     with pytest.raises(ValueError, match=message):
         read_table(write(*FORM), **options)
+
+
+def test_qualtrics_headings_behind_a_column_that_was_added():
+    path = write("batch,photo,Q7", ",Foto,Eine Eule?", "," + import_ids(2), "1,a,Yes")
+    assert votes(read_table(path, item="photo", label="Q7")) == ["a Yes"]
