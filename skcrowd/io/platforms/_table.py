@@ -191,7 +191,8 @@ def _read_plain(
         else:
             taken = [column.name for column in columns.values()] + [*TIMES, "answer_id"]
             table = _filled(votes_by_item(source, table, votes_on, taken))
-        if "predicate" not in table and _asks_for_options(source, table, answers):
+        names_label = (votes_on and answers) or _asks_for_options(source, table, answers)
+        if "predicate" not in table and names_label:
             table["predicate"] = "label"
     elif answers and "predicate" not in table:
         table = _stack_questions(source, table, answers, "gold" in columns, given["label"])
@@ -208,8 +209,6 @@ def _read_plain(
         raise ValueError(
             f"{path}: give voters or answers (--voter or --answer), but not both, unless the "
             "table has a column 'predicate'."
-            if voters
-            else f"{path}: the items' columns are one question, 'label'; leave out the answers."
         )
     spans = table["label"].astype(object).str.match(r'\[(\[\d+, ?\d+,|\{")')
     source.refuse(spans, "the label {} marks parts of a text; expected a class.", table["label"])

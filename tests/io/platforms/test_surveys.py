@@ -161,3 +161,8 @@ def test_mistakes_about_the_items_columns_are_explained(options, message):
 def test_qualtrics_headings_behind_a_column_that_was_added():
     path = write("batch,photo,Q7", ",Foto,Eine Eule?", "," + import_ids(2), "1,a,Yes")
     assert votes(read_table(path, item="photo", label="Q7")) == ["a Yes"]
+
+
+def test_the_question_of_one_grid_can_be_named():
+    options = {"worker": "Username", "votes_on": "Dark? [*]", "answers": {"label": "dark"}}
+    assert votes(read_table(write(*FORM), **options)) == ["007 dark ann No", "007 dark bo Yes"]
