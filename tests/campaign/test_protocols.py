@@ -85,7 +85,7 @@ def test_one_who_is_ahead_stops_where_the_rule_would_and_the_other_follows_her_o
     campaign, read = start(**READERS, **UNTIL_STOP), {}
     for name in ("ann", "bo"):
         assert not campaign.status().reached
-        while top_up(campaign.path, {name: 10}) == "asked":
+        while not top_up(campaign.path, {name: 10}):
             answer(campaign, campaign.pending())
         read[name] = campaign.votes().query("worker == @name")["item"].tolist()
     assert read["ann"] == read["bo"]
@@ -114,7 +114,7 @@ def test_a_disagreement_or_a_maybe_goes_to_the_lead(start):
 
 def test_a_budget_is_kept_for_the_second_readers(start):
     campaign = start(budget=21, **READERS, **ON_ALL)
-    while top_up(campaign.path, {"ann": 8}) == "asked":
+    while not top_up(campaign.path, {"ann": 8}):
         answer(campaign, campaign.pending())
     assert screen(campaign).tolist() == [2] * 10
     assert campaign.status().stage == "budget"

@@ -13,6 +13,7 @@ from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.answers._progress import Progress, read_item_of, read_progress
 from skcrowd.campaign.storage._books import PAGE, Books
 from skcrowd.campaign.storage._database import Database, set_state, transaction
+from skcrowd.campaign.storage._events import answers_of, is_finished, note
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.votes import MISSING
 
@@ -25,14 +26,14 @@ SELECT vote, request, item, predicate, label, reason FROM votes JOIN deliveries 
 WHERE vote IN (SELECT MAX(vote) FROM votes WHERE worker = ? AND first IS NOT NULL GROUP BY first)
 AND source = ? AND NOT gold ORDER BY vote DESC LIMIT 1
 """
-_VERSIONS = """
-SELECT label, score, reason, request, vote FROM votes
-WHERE item = ? AND predicate = ? AND worker = ? AND first IS NOT NULL AND NOT gold ORDER BY vote
+_ANSWERED = """
+SELECT 1 FROM votes WHERE worker = ? AND item = ? AND predicate = ? AND first IS NOT NULL
+AND NOT gold
 """
 
 
-class NoBudgetError(ValueError):
-    """An answer came after its request went back, and there is no money left for it."""
+class RefusedError(ValueError):
+    """An answer or an undo came when the campaign had no more place for it."""
 
 
 class Asked(NamedTuple):
@@ -43,25 +44,13 @@ class Asked(NamedTuple):
     question: int
 
 
-class Said(NamedTuple):
-    """What an answer says."""
+class Undone(NamedTuple):
+    """An answer that was taken back, with a `remark` if its question is not asked again."""
 
+    asked: Asked
     label: int
     reason: str | None
-
-
-class Entry(NamedTuple):
-    """An answer that was given, and the `earlier` one to the same question, if there was one."""
-
-    asked: Asked
-    said: Said
-    earlier: Said | None
-
-
-class _Version(NamedTuple):
-    vote: int
-    asked: Asked
-    said: Said
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -73,7 +62,6 @@ class Turn:
     asked: Asked | None
     n_waiting: int
     last_question: int | None  # that they answered
-    n_undone: int
     progress: Progress
 
 
@@ -84,19 +72,17 @@ class Desk:
     path: Path
     worker: str
 
-    def turn(self, preferred: int | None = None) -> Turn:
-        """Return the `preferred` request if it is open, and else the oldest that is."""
+    def turn(self) -> Turn:
+        """Return the oldest open request."""
         with transaction(self.path) as db:
-            settings = Settings.read(db)
-            waiting, last = self._waiting(db), self._last(db)
-            chosen = [asked for asked in waiting if asked.request == preferred]
+            settings, waiting = Settings.read(db), self._waiting(db)
+            _, last = self._last(db)
             return Turn(
                 settings=settings,
                 is_in_team=self._is_in_team(db, settings),
-                asked=min(chosen or waiting, default=None),
+                asked=min(waiting, default=None),
                 n_waiting=len(waiting),
                 last_question=last.asked.question if last else None,
-                n_undone=self._n_undone(db),
                 progress=read_progress(db, settings, self.worker),
             )
 
@@ -105,71 +91,69 @@ class Desk:
         with transaction(self.path) as db:
             return self._waiting(db)
 
-    def n_undone(self) -> int:
-        """Count the answers that were ever taken back."""
-        with transaction(self.path) as db:
-            return self._n_undone(db)
-
-    def answer(self, request: int, label: int, reason: int | None = None) -> Entry:
-        """Enter an answer to an own request, open or not."""
+    def answer(self, request: int, label: int, reason: int | None = None) -> None:
+        """Enter an answer to an own request, which may have gone back meanwhile."""
         with transaction(self.path, write=True) as db:
-            settings = Settings.read(db)
+            settings = self._admit(db)
             query = "SELECT request, item, predicate FROM requests WHERE request = ? AND worker = ?"
-            row = db.execute(query, [request, self.worker]).fetchone()
-            if row is None or not self._is_in_team(db, settings):
+            if (row := db.execute(query, [request, self.worker]).fetchone()) is None:
                 raise PermissionError("That request is not yours. Nothing was stored.")
             asked = Asked(*row)
             if not settings.offers(asked.question, label, reason):
                 raise ValueError("That is no answer to this question. Nothing was stored.")
-            said = Said(label, None if reason is None else settings.predicates[reason])
-            versions = self._versions(db, settings, asked)
-            earlier = Said(versions[-1].label, versions[-1].reason) if versions else None
-            last = self._last(db)
-            # A form that is sent twice adds nothing. An answer that is repeated after others is
-            # stored, at no charge, because it is now the one that undo must take back.
-            if not (said == earlier and last and last.vote == versions[-1].row):
-                self._enter(db, settings, asked, said, versions)
-            return Entry(asked, said, earlier)
+            if read_item_of(db)[asked.item] == MISSING:
+                raise RefusedError("Your answer was not stored: that record has left the review.")
+            if not self._has_answered(db, asked):
+                named = None if reason is None else settings.predicates[reason]
+                return self._enter(db, settings, asked, label, named)
+            set_state(db, [request], "answered")
+        raise RefusedError("That was not stored: you had answered that record, and that stands.")
 
-    def undo(self, n_undone: int) -> Entry | None:
-        """Take back the last answer that was given here, with its cost.
-
-        An earlier answer to that question stands again, or else its request reopens. So that a
-        call can be repeated, nothing happens unless just `n_undone` were taken back before.
-        """
+    def undo(self) -> Undone | None:
+        """Take back the last answer that was given here, with its cost, and ask for it again."""
         with transaction(self.path, write=True) as db:
-            settings, last = Settings.read(db), self._last(db)
-            if not last or n_undone != self._n_undone(db) or not self._is_in_team(db, settings):
+            self._admit(db)
+            vote, last = self._last(db)
+            if last is None:
                 return None
-            db.execute("UPDATE votes SET first = NULL WHERE vote = ?", [last.vote])
-            if versions := self._versions(db, settings, last.asked):
-                return Entry(last.asked, last.said, Said(versions[-1].label, versions[-1].reason))
+            db.execute("UPDATE votes SET first = NULL WHERE vote = ?", [vote])
+            note(
+                db, "undo", f"{self.worker} took an answer back", answers_of(self.worker), vote=vote
+            )
+            if self._has_answered(db, last.asked):
+                return last._replace(remark=" Your earlier answer stands again.")
             # A "maybe" had no cost to give back, so its request needs money again.
-            if last.said.label != MAYBE or self._make_room(db):
+            if last.label != MAYBE or self._make_room(db):
                 set_state(db, [last.asked.request], "pending")
-            else:
-                set_state(db, [last.asked.request], "cancelled")
-            return Entry(last.asked, last.said, None)
+                return last
+            set_state(db, [last.asked.request], "cancelled")
+            return last._replace(remark=" The budget has no room to ask you again.")
+
+    def _admit(self, db: Database) -> Settings:
+        """Return the settings, if this person may answer now."""
+        settings = Settings.read(db)
+        if not self._is_in_team(db, settings):
+            raise PermissionError("You are no longer in this review's team. Nothing was stored.")
+        if is_finished(db):
+            raise RefusedError("That was not stored: the lead has finished the screening.")
+        return settings
 
     def _enter(
-        self, db: Database, settings: Settings, asked: Asked, said: Said, versions: list[Answer]
+        self, db: Database, settings: Settings, asked: Asked, label: int, reason: str | None
     ) -> None:
-        """Store an answer as a new vote or as the next version of one, and close its requests."""
+        """Store an answer as a new vote, and close its requests."""
         pair = _pair(settings, asked)
         accounts = Accounts(settings.team, settings.screeners, settings.model_voters)
         member = accounts.places.get(self.worker, 0)
         waiting = {each.request for each in self._waiting(db) if _pair(settings, each) == pair}
         for number in waiting:
             accounts.open(Request(pair, member, self.worker, number))
-        answer = Answer(
-            pair, self.worker, said.label, reason=said.reason, request=asked.request, source=PAGE
-        )
+        answer = Answer(pair, self.worker, label, reason=reason, request=asked.request, source=PAGE)
         quoted = {asked.request: Request(pair, member, self.worker, asked.request)}
-        if not accounts.enter([answer], Register([versions], accounts.crowds), "new", quoted):
-            answer.versions, answer.asked = [*versions, answer], True
+        accounts.enter([answer], Register([], accounts.crowds), "new", quoted)
         is_charged = answer.payee is not None
         if is_charged and not waiting and not self._has_room(db):
-            raise NoBudgetError(
+            raise RefusedError(
                 "Your answer was not stored: this record was no longer kept for you, and the "
                 "budget has no room left for it. The review's lead can raise the budget."
             )
@@ -202,24 +186,15 @@ class Desk:
         waiting = [Asked(*row) for row in db.execute(_WAITING, [self.worker])]
         return [asked for asked in waiting if item_of[asked.item] != MISSING]
 
-    def _last(self, db: Database) -> _Version | None:
-        row = db.execute(_LAST, [self.worker, PAGE]).fetchone()
-        if row is None:
-            return None
+    def _last(self, db: Database) -> tuple[int, Undone | None]:
+        """Return the number of the vote that an undo would take back, and what it says."""
+        if (row := db.execute(_LAST, [self.worker, PAGE]).fetchone()) is None:
+            return 0, None
         vote, request, item, question, label, reason = row
-        return _Version(vote, Asked(request, item, question), Said(label, reason))
+        return vote, Undone(Asked(request, item, question), label, reason)
 
-    def _versions(self, db: Database, settings: Settings, asked: Asked) -> list[Answer]:
-        rows = db.execute(_VERSIONS, [asked.item, asked.question, self.worker])
-        pair = _pair(settings, asked)
-        return [
-            Answer(pair, self.worker, label, score, reason, request=quoted or 0, row=vote)
-            for label, score, reason, quoted, vote in rows
-        ]
-
-    def _n_undone(self, db: Database) -> int:
-        query = "SELECT COUNT(*) FROM votes WHERE worker = ? AND first IS NULL"
-        return db.execute(query, [self.worker]).fetchone()[0]
+    def _has_answered(self, db: Database, asked: Asked) -> bool:
+        return bool(db.execute(_ANSWERED, [self.worker, asked.item, asked.question]).fetchone())
 
     def _is_in_team(self, db: Database, settings: Settings) -> bool:
         retracted = db.execute("SELECT 1 FROM retractions WHERE worker = ?", [self.worker])
@@ -245,29 +220,30 @@ def sheet_size(path: Path) -> int:
     return max(ceil(n_requests / SHEET_ROUNDS), SHORTEST_SHEET)
 
 
-def top_up(path: Path, quota: Mapping[str, int]) -> str:
+def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
     """Fit the models, and give each person up to so many requests.
 
-    Return "asked" if there were any, and else the review's phase: "screening" while others still
-    have records, "conflicts" while the lead settles those, or "finished".
+    If there were none, return why for each: "waiting" for answers that others are giving, "ahead"
+    of the others, or the review's phase, which is "conflicts" or "finished".
     """
     from skcrowd.campaign.asking._planning import new_batch
-
-    if new_batch(path, None, sum(quota.values()), quota=quota):
-        return "asked"
-    return _phase(path)
-
-
-def _phase(path: Path) -> str:
     from skcrowd.campaign.reports._assessment import Assessment
 
+    if new_batch(path, None, sum(quota.values()), quota=quota):
+        return {}
     with transaction(path) as db:
-        is_open = len(Books.read(db).pending)
-    if is_open:
-        return "screening"
+        books = Books.read(db)
+    if len(books.pending):
+        return {name: "ahead" if _has_had_all(books, name) else "waiting" for name in quota}
     assessment = Assessment(path, None)
     assessment.note_course()
-    return assessment.course.phase
+    phase = assessment.course.phase
+    return dict.fromkeys(quota, "ahead" if phase == "screening" else phase)
+
+
+def _has_had_all(books: Books, name: str) -> bool:
+    had = books.log[(books.log["worker"] == name) | (books.log["gold"] == 1)]
+    return had["item"].nunique() == len(books.ids)
 
 
 def give_back(path: Path, present: Collection[str] = ()) -> None:

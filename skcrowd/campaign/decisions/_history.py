@@ -10,6 +10,7 @@ from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.storage._books import KNOWN, PAGE
 from skcrowd.campaign.storage._database import Database, transaction
+from skcrowd.campaign.storage._events import note, rulings_on
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
 
@@ -25,7 +26,7 @@ _AUDITED = """
 SELECT after_vote, item, audit, label FROM samples WHERE label IS NOT NULL AND item IN ({})
 """
 _LEADS = """
-SELECT vote, item, predicate, label, reason, first FROM votes
+SELECT vote, delivery, first, item, predicate FROM votes
 WHERE gold AND first IS NOT NULL AND item IN ({}) ORDER BY vote DESC
 """
 
@@ -43,16 +44,17 @@ class Event(NamedTuple):
 
 
 class Ruling(NamedTuple):
-    """The lead's answer on a whole item, given while `seen` was her latest one on it."""
+    """The lead's answer on a whole item."""
 
     record: int
     label: int
     reason: int | None
-    seen: int
 
 
 def records_of(pool: Pool, record: int) -> list[int]:
     """Return a record and all that are merged with it."""
+    if record not in pool.records.index:
+        raise ValueError("That is no answer to this record. Nothing was stored.")
     first = pool.works["first"].to_numpy()
     return np.flatnonzero(first == first[record]).tolist()
 
@@ -82,45 +84,46 @@ def history(db: Database, settings: Settings, records: list[int]) -> list[Event]
     return sorted(events)
 
 
-def latest_ruling(db: Database, records: list[int]) -> int:
-    """Return the number of the lead's latest answer on some records, or 0."""
-    row = db.execute(_LEADS.format(_listed(records))).fetchone()
-    return row[0] if row else 0
+def rulings(db: Database, records: list[int]) -> list[tuple[int, int, int, int, int]]:
+    """List the lead's answers on some records, the latest first, as the rows of `_LEADS`."""
+    return db.execute(_LEADS.format(_listed(records))).fetchall()
 
 
-def rule(path: Path, rulings: list[Ruling]) -> list[int]:
-    """Store the lead's answers. Return the records on which she had meanwhile said otherwise."""
-    refused, answers = [], []
+def rule(path: Path, given: list[Ruling]) -> None:
+    """Store the lead's answers."""
+    answers = []
     with transaction(path, write=True) as db:
         settings, pool = Settings.read(db), Pool.read(db)
         whole = len(settings.questions) - 1
-        for record, label, number, seen in rulings:
-            is_offered = label != MAYBE and settings.offers(whole, label, number)
-            if not is_offered or not 0 <= record < len(pool.records):
+        for record, label, number in given:
+            if label == MAYBE or not settings.offers(whole, label, number):
                 raise ValueError("That is no answer to this record. Nothing was stored.")
             reason = None if number is None else settings.predicates[number]
-            earlier = db.execute(_LEADS.format(_listed(records_of(pool, record)))).fetchall()
-            if (earlier[0][0] if earlier else 0) != seen:
-                if not earlier or earlier[0][2:5] != (whole, label, reason):  # or it was sent twice
-                    refused.append(record)
-                continue
             answer = Answer(record * (whole + 1) + whole, label=label, reason=reason, gold=True)
-            firsts = [row[5] for row in earlier if row[1:3] == (record, whole)]
+            earlier = rulings(db, records_of(pool, record))
+            firsts = [
+                first for *_, first, on, question in earlier if (on, question) == (record, whole)
+            ]
             answer.versions = [Answer(answer.pair, row=first) for first in firsts[:1]]
             answers.append(answer)
         if answers:
             store_answers(db, settings, answers, "", PAGE)
-    return refused
 
 
-def take_back(path: Path, record: int, vote: int) -> bool:
-    """Undo the lead's answer on an item, if it is still her latest. The one before stands."""
+def take_back(path: Path, record: int) -> None:
+    """Undo the lead's latest answer on an item, so that the one before stands.
+
+    A known paper has one such answer on each record of it, and all of those go.
+    """
     with transaction(path, write=True) as db:
         pool = Pool.read(db)
-        if record not in pool.records.index or vote != latest_ruling(db, records_of(pool, record)):
-            return False
-        db.execute("UPDATE votes SET first = NULL WHERE vote = ?", [vote])
-    return bool(vote)
+        if not (earlier := rulings(db, records_of(pool, record))):
+            raise ValueError("You have no answer on this record to take back.")
+        _, latest, *_ = earlier[0]
+        votes = [vote for vote, delivery, *_ in earlier if delivery == latest]
+        db.executemany("UPDATE votes SET first = NULL WHERE vote = ?", [[each] for each in votes])
+        text = f"the lead took back her answer on record {pool.record_ids[record]}"
+        note(db, "undo", text, rulings_on(record), votes=votes)
 
 
 def _in_words(settings: Settings, question: int, label: int, reason: str | None) -> str:

@@ -9,6 +9,7 @@ from flask import Blueprint, abort, current_app, g, redirect, render_template, r
 from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import LEAD, owner
+from skcrowd.campaign.page._forms import mark_position
 
 COOKIE = "skcrowd"
 SIGNED_IN_FOR = timedelta(days=365)
@@ -43,6 +44,7 @@ def admit(lead: bool) -> ResponseReturnValue | None:
         abort(403, "This page is not for your link.")
     if request.method == "POST":
         _check_token()
+    mark_position()
     return None
 
 

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from skcrowd.campaign import Desk, give_back, top_up
 from skcrowd.campaign.page._helpers import Helper
+from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._events import Position
 
 # A short queue is chosen with fresher knowledge. It is longer by what its owner answers in a few
 # seconds and the time of a few fits, so that it does not run out.
@@ -28,6 +30,7 @@ class Idle(NamedTuple):
 
     phase: str
     stamp: tuple[int, int]  # of the file that it saw
+    position: Position
 
 
 class Queues:
@@ -57,10 +60,13 @@ class Queues:
         self._answer_times[name].append(time.monotonic())
         self._idle.pop(name, None)
 
-    def phase(self, name: str) -> str:
-        """Say why somebody has no record: the review's phase, or "choosing" until that is known."""
+    def phase(self, name: str, now: Position) -> str:
+        """Say why somebody has no record, as `top_up` does, or "choosing" until that is known."""
         idle = self._idle.get(name)
-        return idle.phase if idle else "choosing"
+        if idle is None or idle.position.event != now.event:
+            return "choosing"
+        is_over = idle.phase in ("conflicts", "finished")  # otherwise further votes are no news
+        return "choosing" if is_over and idle.position != now else idle.phase
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -109,12 +115,11 @@ class Queues:
             name: self._length(name) - n for name, n in waiting.items() if n < self._length(name)
         }
         before, start = stamp(self.path), time.monotonic()
-        outcome = self.planner.call(top_up, self.path, quota)
+        with transaction(self.path) as db:
+            position = Position.read(db)
+        phases = self.planner.call(top_up, self.path, quota)
         self._fit_seconds, self.problem = time.monotonic() - start, ""
-        for name in quota:
+        for name, phase in phases.items():
             # What a fit found says nothing of somebody who has answered since it began.
-            is_outdated = any(moment > start for moment in list(self._answer_times[name]))
-            if outcome == "asked" or is_outdated:
-                self._idle.pop(name, None)
-            else:
-                self._idle[name] = Idle(outcome, before)
+            if not any(moment > start for moment in list(self._answer_times[name])):
+                self._idle[name] = Idle(phase, before, position)

@@ -1,34 +1,27 @@
 """A screener's page: one record at a time, and nobody else's opinion."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable
 
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign.answers._desk import Desk, NoBudgetError
-from skcrowd.campaign.page import _notices
+from skcrowd.campaign import read_terms
+from skcrowd.campaign.answers._desk import Desk, RefusedError, Undone
 from skcrowd.campaign.page._access import admit
 from skcrowd.campaign.page._cards import card_of
 from skcrowd.campaign.page._choices import choices, is_searched
+from skcrowd.campaign.page._forms import Notice, StaleError, notify, once, take_notices
+from skcrowd.campaign.storage._events import answers_of
 
 pages = Blueprint("screener", __name__)
 pages.before_request(lambda: admit(lead=False))
 
 
-class Outcome(NamedTuple):
-    """What the page after an answer or an undo has to show."""
-
-    notice: str = ""
-    reopened: int | None = None  # a request
-    is_refusal: bool = False
-
-
 @pages.get("/record")
 def record() -> ResponseReturnValue:
     """Show the next record, or say why there is none."""
-    # A notice is in no address and is shown once, so that Back cannot bring it up again.
-    return _show(current_app.config["OUTCOMES"].pop(g.name, Outcome()))
+    return _show(take_notices())
 
 
 @pages.post("/answer")
@@ -36,23 +29,13 @@ def answer() -> ResponseReturnValue:
     """Store an answer, and only then move on."""
     (number,) = _numbers("request", "[0-9]{1,15}")
     choice = _numbers("choice", r"-?[0-9]{1,4}( [0-9]{1,2})?")
-    try:
-        entry = Desk(g.path, g.name).answer(number, *choice)
-    except NoBudgetError as error:
-        return _show(Outcome(str(error), is_refusal=True)), 409
-    return _move_on(Outcome(_notices.after_answer(g.path, entry)))
+    return _carry_out(lambda: Desk(g.path, g.name).answer(number, *choice))
 
 
 @pages.post("/undo")
 def undo() -> ResponseReturnValue:
-    """Take the last answer back, whichever tab gave it."""
-    desk, tickets = Desk(g.path, g.name), current_app.config["TICKETS"]
-    n_undone = tickets.redeem(request.form.get("ticket", ""), desk.n_undone())
-    if entry := desk.undo(n_undone):
-        notice = _notices.after_undo(g.path, entry, is_open=entry.asked in desk.waiting())
-        return _move_on(Outcome(notice, reopened=entry.asked.request))
-    is_resent = n_undone != desk.n_undone()
-    return _move_on(Outcome(_notices.UNDONE_ALREADY if is_resent else _notices.NOTHING_TO_UNDO))
+    """Take the last answer back."""
+    return _carry_out(lambda: notify(_after_undo(Desk(g.path, g.name).undo())))
 
 
 @pages.get("/answer")
@@ -62,16 +45,22 @@ def astray() -> ResponseReturnValue:
     return redirect(url_for(".record"), 303)
 
 
-def _move_on(outcome: Outcome) -> ResponseReturnValue:
+def _carry_out(action: Callable[[], None]) -> ResponseReturnValue:
+    try:
+        once(answers_of(g.name), action)
+    except StaleError as error:
+        advice = "Your answers stand as they were. To change the last one, press Undo."
+        return _show([Notice(f"{error} {advice}", is_warning=True)]), 409
+    except RefusedError as error:
+        return _show([Notice(str(error), is_warning=True)]), 409
     current_app.config["QUEUES"].answered(g.name)
     if "X-Scripted" in request.headers:  # the script needs no redirect, which saves a round trip
-        return _show(outcome)
-    current_app.config["OUTCOMES"][g.name] = outcome
+        return record()
     return redirect(url_for(".record"), 303)
 
 
-def _show(outcome: Outcome) -> str:
-    turn = Desk(g.path, g.name).turn(preferred=outcome.reopened)
+def _show(notices: list[Notice]) -> str:
+    turn = Desk(g.path, g.name).turn()
     if not turn.is_in_team:
         abort(403, "You are no longer in this review's team.")
     queues, settings = current_app.config["QUEUES"], turn.settings
@@ -79,12 +68,11 @@ def _show(outcome: Outcome) -> str:
     shown = {
         "turn": turn,
         "settings": settings,
-        "outcome": outcome,
-        "ticket": current_app.config["TICKETS"].issue(turn.n_undone),
+        "notices": notices,
         "is_searched": is_searched(settings),
     }
     if turn.asked is None:
-        phase = "problem" if queues.problem else queues.phase(g.name)
+        phase = "problem" if queues.problem else queues.phase(g.name, g.position)
         return render_template("waiting.html", phase=phase, **shown)
     return render_template(
         "record.html",
@@ -93,6 +81,19 @@ def _show(outcome: Outcome) -> str:
         is_whole_rule=settings.is_whole_rule(turn.asked.question),
         **shown,
     )
+
+
+def _after_undo(undone: Undone | None) -> str:
+    """Name the answer that was taken back, in the words of its button, and its record."""
+    if undone is None:
+        return "You have no answer to take back."
+    settings, question = read_terms(g.path), undone.asked.question
+    reason = settings.predicates.index(undone.reason) if undone.reason else None
+    texts = {(each.label, each.reason): each.text for each in choices(settings, question)}
+    about = f"“{card_of(g.path, undone.asked.item).name}”"
+    if not settings.classes and not settings.is_whole_rule(question):
+        about += f" ({settings.predicates[question]})"
+    return f"Your answer “{texts[undone.label, reason]}” on {about} is taken back.{undone.remark}"
 
 
 def _numbers(field: str, pattern: str) -> list[int]:

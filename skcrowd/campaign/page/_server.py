@@ -15,7 +15,6 @@ from skcrowd.campaign.page._connections import connection_options
 from skcrowd.campaign.page._helpers import Helper
 from skcrowd.campaign.page._keywords import highlight
 from skcrowd.campaign.page._queues import Queues
-from skcrowd.campaign.page._tickets import Tickets
 
 MAX_FORM, MAX_UPLOAD = 2**20, 100 * 2**20  # bytes
 N_THREADS = 16
@@ -32,8 +31,7 @@ HEADERS = {
 def create_app(path: Path, queues: Queues, reporter: Helper) -> Flask:
     """Return the page of one campaign."""
     app = Flask(__package__)
-    app.config.update(CAMPAIGN=path, QUEUES=queues, REPORTER=reporter)
-    app.config.update(TICKETS=Tickets(), OUTCOMES={}, NOTICES=[], N_CHANGES=0)
+    app.config.update(CAMPAIGN=path, QUEUES=queues, REPORTER=reporter, SENDERS={})
     app.add_template_filter(highlight)
     app.jinja_loader = ChoiceLoader(
         [PackageLoader(__package__), PackageLoader("skcrowd.campaign.reports")]
@@ -90,6 +88,5 @@ def _explain(error: Exception) -> tuple[str, int]:
         message, code = str(error), 403
     else:
         message, code = str(error), 400 if isinstance(error, ValueError) else 503
-    # A screener's forms count once, however often they are sent.
     can_resend = code >= 500 and request.method == "POST" and request.blueprint == "screener"
     return render_template("error.html", message=message, can_resend=can_resend), code

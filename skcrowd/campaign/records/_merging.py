@@ -117,7 +117,10 @@ def store_merges(db: Database, pool: Pool) -> None:
 def keep_apart(db: Database, item: Any, other: Any) -> None:
     """Note that two records which look alike are different works."""
     pool = Pool.read(db)
-    db.execute("INSERT INTO kept_apart VALUES (?, ?)", [_number(pool, item), _number(pool, other)])
+    records = [_number(pool, item), _number(pool, other)]
+    db.execute("INSERT INTO kept_apart VALUES (?, ?)", records)
+    text = f"records {item} and {other} were found to be different works"
+    note(db, "apart", text, "duplicates", records=records)
 
 
 def without_dismissed(db: Database, pool: Pool, pairs: list[Pair]) -> list[Pair]:

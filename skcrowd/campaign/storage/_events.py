@@ -14,6 +14,11 @@ _POSITION = f"""
 SELECT IFNULL((SELECT MAX(event) FROM events WHERE kind NOT IN {FINDINGS}), 0),
     IFNULL((SELECT MAX(vote) FROM votes), 0)
 """
+# A vote's subject is as `answers_of` and `rulings_on` give it.
+_CHANGED = """
+SELECT subject FROM events WHERE event > :event AND subject != ''
+UNION SELECT IIF(gold, 'rulings on ' || item, 'answers of ' || worker) FROM votes WHERE vote > :vote
+"""
 _FINISHED = "SELECT kind FROM events WHERE kind IN ('finished', 'reopened') ORDER BY event DESC"
 
 
@@ -28,6 +33,9 @@ class Position(NamedTuple):
         """Return the present one."""
         return cls(*db.execute(_POSITION).fetchone())
 
+    def __str__(self) -> str:
+        return f"{self.event}.{self.vote}"
+
 
 def note(db: Database, kind: str, text: str, subject: str = "", **facts: Any) -> None:
     """Log an event. Its `text` is a clause, and its `subject` is what it has changed."""
@@ -41,6 +49,24 @@ def read_events(db: Database) -> pd.DataFrame:
     with decoding("events"):
         events = select(db, "SELECT * FROM events ORDER BY event", **texts)
         return events.assign(facts=events["facts"].map(json.loads))
+
+
+def changed_since(db: Database, position: Position) -> set[str]:
+    """Return the subjects of the events and votes that came after a position."""
+    return {
+        subject
+        for (subject,) in db.execute(_CHANGED, {"event": position.event, "vote": position.vote})
+    }
+
+
+def answers_of(worker: str) -> str:
+    """Return the subject that somebody's answers make."""
+    return f"answers of {worker}"
+
+
+def rulings_on(record: int) -> str:
+    """Return the subject that the lead's answers on a record make."""
+    return f"rulings on {record}"
 
 
 def is_finished(db: Database) -> bool:

@@ -34,8 +34,12 @@ class Browser:
         assert EVIL not in response.text or where.startswith("download")
         return response
 
+    def now(self):
+        """Return the position that a fresh page carries."""
+        return re.search(r'name="seen" value="([\d.]+)"', self.get("people").text)[1]
+
     def post(self, where, **form):
-        form["token"] = self.token
+        form = {"token": self.token, "seen": form.get("seen") or self.now()} | form
         response = self.client.post(self.base + where, data=form, follow_redirects=True)
         assert EVIL not in response.text
         return html.unescape(response.text)
@@ -108,9 +112,9 @@ def test_a_decision_is_overturned_reviewed_and_restored(campaign, lead):
     assert re.search(r"ann.*exclude.*The lead.*include</span> replaced.*Fails: older", page, re.S)
     assert lead.found(list="Decided by you") == ["Trial in elders 0"]
     for expected in ("included, by the adjudicator", before[0]):
-        seen = re.search(r'name="seen" value="(\d+)"', lead.get("records/0").text)[1]
-        assert "is taken back" in lead.post("undecide", record=0, seen=seen)
-        assert "nothing was taken back" in lead.post("undecide", record=0, seen=seen)
+        seen = lead.now()
+        for _ in range(2):  # a form that is sent twice
+            assert "is taken back" in lead.post("undecide", record=0, seen=seen)
         assert reasons(campaign)[0] == expected
 
 
@@ -127,22 +131,24 @@ def test_conflicts_get_her_reason_and_a_stale_tab_does_not_win(campaign, lead):
     say(campaign, "ann", [1] * 12)
     say(campaign, "bo", [0, 0] + [1] * 10)
     assert "Conflicts to settle. Screening is over" in lead.get("overview").text
-    assert top_up(campaign.path, {"ann": 4}) == "conflicts"
+    assert top_up(campaign.path, {"ann": 4}) == {"ann": "conflicts"}
     stale, fresh = (lead.offers("conflicts", text) for text in ("Include", "Exclude. Fails: older"))
+    seen, one = lead.now(), {"verdict-0": fresh["verdict-0"]}
     for _ in range(2):  # a form that is sent twice
-        assert "Not stored" not in lead.post("decide", **{"verdict-0": fresh["verdict-0"]})
-    assert "Not stored: your answer on “Trial in elders 0”" in lead.post("decide", **stale)
+        assert "Not stored" not in lead.post("decide", seen=seen, **one)
+    refusal = lead.post("decide", seen=seen, **stale)
+    assert "Not stored: your answer on “Trial in elders 0”" in refusal
     assert reasons(campaign)[:2] == [
         "fails older, by the adjudicator",
         "included, by the adjudicator",
     ]
     assert "Finished." in lead.get("overview").text
-    assert top_up(campaign.path, {"ann": 4}) == "finished"
+    assert top_up(campaign.path, {"ann": 4}) == {"ann": "finished"}
     assert "Fails: older,1" in lead.get("download/prisma.csv").text
 
 
 def test_an_answer_that_is_not_on_offer_is_refused(campaign, lead):
-    for value in ("0 0 2", "0 0 1 0", "0 0 0 2", "99 0 1", "yes"):
+    for value in ("0 2", "0 1 0", "0 0 2", "99 1", "yes"):
         assert "no answer to this record" in lead.post("decide", **{"verdict-0": value}), value
     assert campaign.votes().empty
 
@@ -190,10 +196,14 @@ def test_people_are_invited_replaced_and_removed(campaign, app, lead):
 
 def test_an_audit_is_cancelled_once(campaign, lead):
     say(campaign, "ann", [1, 0, 0] * 4)
-    for n_audits in range(2):
-        lead.post("audit/draw", excluded=2, included=1, n_audits=n_audits)
-    assert "Audit 2: cancelled" in lead.post("audit/cancel", audit=2)
-    assert "nothing was cancelled" in lead.post("audit/cancel", audit=2)
+    for _ in range(2):
+        lead.post("audit/draw", excluded=2, included=1)
+    seen = lead.now()
+    for _ in range(2):
+        assert "Audit 2: cancelled" in lead.post("audit/cancel", seen=seen)
+    lead.post("settings", budget=70)
+    assert "out of date" in lead.post("audit/cancel", seen=seen)
+    assert "cancelled" not in campaign.status().audit_texts[0]
 
 
 def test_downloads_have_titles_and_ids_and_unread_inclusions_are_pointed_out(campaign, lead):

@@ -10,7 +10,6 @@ import pytest
 
 from skcrowd import Campaign
 from skcrowd.campaign import LEAD, give_back, invite, revoke
-from skcrowd.campaign.answers import _desk
 from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._server import create_app
 from skcrowd.campaign.storage import _database
@@ -86,8 +85,8 @@ def ann(site):
 
 
 def test_an_answer_is_stored_once_however_often_it_is_sent(site, ann):
-    for choice in ("1", "1", "0 1", "0 1"):
-        assert ann.post("answer", choice=choice).status_code == 303
+    for choice, status in (("0 1", 303), ("0 1", 303), ("1", 409), ("0 1", 303)):
+        assert ann.post("answer", choice=choice).status_code == status
     votes = site.campaign.votes()
     assert votes[["worker", "label", "reason"]].to_numpy().tolist() == [["ann", 0, "older"]]
     assert site.campaign.status().spent == 1
@@ -98,12 +97,13 @@ def test_an_answer_is_stored_once_however_often_it_is_sent(site, ann):
 def test_undo_takes_the_answer_and_its_cost_back(site, ann, choice):
     first, before = dict(ann.fields), site.campaign.pending()
     ann.post("answer", choice=choice)
+    ann.look()
     ann.post("undo")
     ann.post("undo")
     assert site.campaign.votes().empty
     assert site.campaign.pending().equals(before)
     ann.look()
-    assert ann.fields == first | {"ticket": ann.fields["ticket"]}
+    assert ann.fields == first | {"seen": ann.fields["seen"]}
     ann.post("answer", choice="0")
     assert (site.campaign.votes()["label"].tolist(), site.campaign.status().spent) == ([0], 1)
 
@@ -125,17 +125,30 @@ def test_undo_goes_further_back_each_time_and_names_the_record(tmp_path):
     assert site.campaign.status().spent == 0
 
 
-@pytest.mark.parametrize(("choice", "meanwhile"), [("0", [0, 1, 1]), ("1", [1, 1, 1])])
-def test_undo_of_an_answer_in_an_old_tab_restores_the_earlier_one(site, ann, choice, meanwhile):
+@pytest.mark.parametrize("where", ["answer", "undo"])
+def test_an_old_tab_changes_nothing_and_is_brought_up_to_date(site, ann, where):
     old_tab, *_ = [ann.give("1") for _ in range(3)]
     ann.look()
-    ann.post("answer", **old_tab, choice=choice)
-    assert labels(site) == meanwhile
-    ann.post("undo")  # from a tab that has not seen that answer
-    assert "Your earlier answer, “Include”, stands again." in notice(ann.look())
+    refusal = ann.post(where, **old_tab, choice="0")
+    assert (refusal.status_code, "out of date" in notice(refusal)) == (409, True)
+    assert f'name="request" value="{ann.fields["request"]}"' in refusal.text
     assert (labels(site), site.campaign.status().spent) == ([1, 1, 1], 3)
-    ann.post("undo", **old_tab)  # from a tab that has not seen that undo
-    assert (labels(site), site.campaign.status().spent) == ([1, 1], 2)
+
+
+def test_an_answer_that_comes_late_does_not_fill_the_place_that_an_undo_has_left(site, ann):
+    late = ann.give("1")
+    ann.undo()
+    assert ann.post("answer", **late, choice="1").status_code == 409
+    assert site.campaign.votes().empty
+
+
+def test_nothing_is_stored_or_undone_once_the_lead_has_finished(site, ann):
+    ann.give("1")
+    ann.look()
+    site.campaign.finish()
+    for where in ("answer", "undo"):
+        assert "the lead has finished" in notice(ann.post(where, choice="0"))
+    assert (labels(site), len(site.campaign.pending())) == ([1], 0)
 
 
 @pytest.mark.parametrize("restarts", [False, True])
@@ -149,10 +162,9 @@ def test_an_undo_that_is_sent_again_takes_back_nothing_more(site, ann, restarts)
     if restarts:
         site.app = create_app(site.campaign.path, site.queues, Here())
         ann = Visitor(site, "ann")
-    ann.post("undo", **sent)
-    assert "nothing more was taken back" in notice(ann.look())
+    assert "Your answers stand as they were" in notice(ann.post("undo", **sent))
+    assert ann.post("undo", **sent | {"seen": "1"}).status_code == 409
     assert labels(site) == [0, 1]
-    assert ann.post("undo", ticket="1").status_code == 400
 
 
 def test_undo_leaves_an_answer_that_a_sheet_has_corrected(site, ann):
@@ -191,7 +203,7 @@ def test_a_maybe_that_is_changed_or_undone_cannot_overspend(tmp_path):
     ann, bo = Visitor(site, "ann"), Visitor(site, "bo")
     first = ann.give("-1")
     ann.look()  # the one vote is now promised for another record
-    assert ann.post("answer", **first, choice="1").status_code == 409
+    assert ann.post("answer", request=first["request"], choice="1").status_code == 409
     ann.undo()
     assert site.campaign.pending()["request"].tolist() == [int(first["request"])]
     ann.give("-1")
@@ -213,7 +225,7 @@ def test_an_answer_that_met_a_locked_file_can_be_sent_again(site, ann, monkeypat
     assert site.campaign.votes()["reason"].tolist() == ["older"]
 
 
-def test_waiting_is_told_from_the_end(tmp_path, monkeypatch):
+def test_waiting_is_told_from_the_end(tmp_path):
     site = Site(tmp_path / "r.db", ["include"], screeners=["ann", "bo"], budget=1)
     ann, bo = Visitor(site, "ann"), Visitor(site, "bo")
 
@@ -226,8 +238,7 @@ def test_waiting_is_told_from_the_end(tmp_path, monkeypatch):
     assert news() == "Please wait: others are still screening"
     bo.give("1")
     assert news() == "The screening is finished"
-    monkeypatch.setattr(_desk, "_phase", lambda *_: "conflicts")
-    site.campaign.configure(criteria="The file has changed.")
+    site.campaign.tell(site.campaign.votes()[["item"]].assign(worker="ann", label=0))
     assert news() == "Your part is done"
 
 
@@ -383,7 +394,9 @@ def test_an_audit_is_drawn_once_and_an_answer_can_be_taken_back(site, ann):
     for _ in range(2):
         lead.post("audit/draw", excluded="0", included="1")
     lead.look("audit")
+    item = lead.fields["item"]
     for label, n_audited in (("yes", 1), ("maybe", 0)):
-        lead.post("audit", label=label)
+        lead.look(f"audit?last={item}")
+        lead.post("audit", item=item, label=label)
         status = site.campaign.status()
         assert (status.n_audits, status.n_audited) == (1, n_audited)

@@ -150,10 +150,8 @@ def test_two_tabs_and_other_keyboards(serve_here, visit):
     assert read(tab) == x
     given = {give(page, "i"): 1 for _ in range(3)}
     give(tab, "e")
-    assert review.votes() == given | {x: 0}
-    give(tab, "u")
-    expect(tab.locator(".notice")).to_contain_text(f"“{x}” is taken back. Your earlier answer")
-    assert review.votes() == given
+    expect(tab.get_by_role("alert")).to_contain_text("That page was out of date")
+    assert (read(tab), review.votes()) == (read(page), given)
 
     devtools = page.context.new_cdp_session(page)
     layouts = [

@@ -6,8 +6,9 @@ from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import Campaign, read_terms
 from skcrowd.campaign.page._cards import card_by_id
+from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import done, in_helper, notify, number, pages, show
+from skcrowd.campaign.page.lead._frame import done, form, in_helper, number, pages, show
 
 
 @pages.get("/audits")
@@ -16,22 +17,19 @@ def audits() -> ResponseReturnValue:
     return show("audits.html", **in_helper(_jobs.audits))
 
 
-@pages.post("/audit/draw")
+@form("/audit/draw", "audit")
 def draw() -> ResponseReturnValue:
-    """Draw a sample, once however often the form is sent."""
+    """Draw a sample."""
     size = number("excluded", int), number("included", int)
-    in_helper(_jobs.draw_audit, size, number("n_audits", int))
+    in_helper(_jobs.draw_audit, size)
     return done(".audit")
 
 
-@pages.post("/audit/cancel")
+@form("/audit/cancel", "audit")
 def cancel_audit() -> ResponseReturnValue:
-    """Give up the audit that the form was shown for."""
-    if in_helper(_jobs.audits)["latest"] == number("audit", int):
-        Campaign(g.path).cancel_audit()
-        notify("The audit is cancelled. It is still reported, and its answers stand.")
-    else:
-        notify("The audits have changed since that page, so nothing was cancelled.", True)
+    """Give up the latest audit."""
+    Campaign(g.path).cancel_audit()
+    notify("The audit is cancelled. It is still reported, and its answers stand.")
     return done(".audits")
 
 
@@ -49,7 +47,7 @@ def audit() -> ResponseReturnValue:
     )
 
 
-@pages.post("/audit")
+@form("/audit", "audit")
 def audit_answer() -> ResponseReturnValue:
     """Store the expert's answer. A "maybe" takes it back."""
     item, label = request.form["item"], request.form["label"]

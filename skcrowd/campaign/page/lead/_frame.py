@@ -2,52 +2,60 @@
 
 from collections.abc import Callable
 from math import ceil
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from flask import Blueprint, current_app, g, redirect, render_template, request, url_for
+from flask import Blueprint, current_app, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import read_terms
 from skcrowd.campaign.page._access import admit
+from skcrowd.campaign.page._forms import StaleError, once, take_notices
 from skcrowd.campaign.page._queues import stamp
 from skcrowd.campaign.page.lead._jobs import Version
 
 T = TypeVar("T")
+View: TypeAlias = Callable[[], ResponseReturnValue]
 PER_PAGE = 25
 
 pages = Blueprint("lead", __name__)
 pages.before_request(lambda: admit(lead=True))
 
 
+def form(rule: str, subject: str | Callable[[], str] = "") -> Callable[[View], View]:
+    """Route a form, which is carried out once, and only if its `subject` has not changed."""
+
+    def register(view: View) -> View:
+        def carry_out() -> ResponseReturnValue:
+            return once(subject() if callable(subject) else subject, view)
+
+        pages.add_url_rule(rule, view.__name__, carry_out, methods=["POST"])
+        return view
+
+    return register
+
+
 def in_helper(job: Callable[..., T], *args: Any) -> T:
     """Run one of the `_jobs` on the campaign as it is now."""
-    version = Version(g.path, stamp(g.path), current_app.config["N_CHANGES"])
+    version = Version(g.path, stamp(g.path), g.position)
     return current_app.config["REPORTER"].call(job, version, *args)
 
 
 def show(template: str, **values: Any) -> str:
     """Render a page, with the notices that the last change left."""
-    notices = current_app.config["NOTICES"]
-    shown = [notices.pop(0) for _ in range(len(notices))]
     settings = read_terms(g.path)
-    return render_template(f"lead/{template}", settings=settings, notices=shown, **values)
+    return render_template(f"lead/{template}", settings=settings, notices=take_notices(), **values)
 
 
 @pages.errorhandler(ValueError)
 def refuse(error: ValueError) -> ResponseReturnValue:
     """Say what was wrong with a form, within reach of the other pages."""
-    return show("refusal.html", message=str(error)), 400
-
-
-def notify(text: str, is_warning: bool = False, link: str = "") -> None:
-    """Leave a notice for the next page. It is kept in memory, so a secret is in no address."""
-    current_app.config["NOTICES"].append({"text": text, "is_warning": is_warning, "link": link})
+    is_stale = isinstance(error, StaleError)
+    return show("refusal.html", message=str(error), is_stale=is_stale), 409 if is_stale else 400
 
 
 def done(endpoint: str, **values: Any) -> ResponseReturnValue:
     """Go on to a page, after a change."""
-    current_app.config["N_CHANGES"] += 1
-    return redirect(url_for(endpoint, **values), 303)
+    return "", 303, {"Location": url_for(endpoint, **values)}
 
 
 def paged(rows: Any) -> tuple[Any, dict[str, int]]:

@@ -14,6 +14,7 @@ from skcrowd.campaign import Campaign, Settings, assess
 from skcrowd.campaign.records._catalogue import Catalogue
 from skcrowd.campaign.records._merging import Pair, pairs_of, without_dismissed
 from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._events import Position
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.io import read_items, write_results
 
@@ -40,11 +41,11 @@ _OF_ALL = {
 
 
 class Version(NamedTuple):
-    """A campaign at one moment. The lead's own changes are counted, as a stamp can miss one."""
+    """A campaign at one moment. A file's stamp alone can miss a change."""
 
     path: Path
     stamp: tuple[int, int]
-    n_changes: int
+    position: Position
 
 
 @lru_cache(maxsize=1)
@@ -176,7 +177,6 @@ def audits(version: Version) -> dict[str, Any]:
         "phase": status.phase,
         "texts": status.audit_texts,
         "n_audits": status.n_audits,
-        "latest": assessment.audits.latest and assessment.audits.latest.number,
         "n_left": status.audit.n_unanswered if status.audit else 0,
         "sizes": {"excluded": size.excluded, "included": size.included},
         "precision": assessment.expected_precision,
@@ -186,12 +186,9 @@ def audits(version: Version) -> dict[str, Any]:
     }
 
 
-def draw_audit(version: Version, size: tuple[int, int], n_audits: int) -> None:
-    """Draw a sample, unless one was drawn since the form was shown."""
-    with transaction(version.path) as db:
-        (n_drawn,) = db.execute("SELECT COUNT(*) FROM audits").fetchone()
-    if n_drawn == n_audits:
-        Campaign(version.path).ask_audit(size, confidence=AUDIT_CONFIDENCE)
+def draw_audit(version: Version, size: tuple[int, int]) -> None:
+    """Draw a sample."""
+    Campaign(version.path).ask_audit(size, confidence=AUDIT_CONFIDENCE)
 
 
 def summary(version: Version) -> str:

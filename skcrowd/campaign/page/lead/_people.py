@@ -5,8 +5,9 @@ from typing import Any
 from flask import abort, g, request
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign import MAYBE, Campaign, invited, revoke, welcome
-from skcrowd.campaign.page.lead._frame import done, notify, pages, show
+from skcrowd.campaign import MAYBE, Campaign, invited, person, revoke, welcome
+from skcrowd.campaign.page._forms import notify
+from skcrowd.campaign.page.lead._frame import done, form, pages, show
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 
@@ -22,7 +23,7 @@ def people() -> ResponseReturnValue:
     return show("people.html", people=[_described(books, name, linked) for name in names])
 
 
-@pages.post("/people")
+@form("/people", lambda: person(request.form["name"]))
 def change_person() -> ResponseReturnValue:
     """Do to one person what the button says."""
     name, campaign = request.form["name"], Campaign(g.path)

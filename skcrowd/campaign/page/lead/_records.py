@@ -11,9 +11,11 @@ from skcrowd.campaign import MAYBE, Settings
 from skcrowd.campaign.decisions import _history
 from skcrowd.campaign.page._cards import card_of, read_card
 from skcrowd.campaign.page._choices import choices
+from skcrowd.campaign.page._forms import StaleError, notify
 from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import done, in_helper, notify, number, paged, pages, show
+from skcrowd.campaign.page.lead._frame import done, form, in_helper, number, paged, pages, show
 from skcrowd.campaign.storage._database import Database, transaction
+from skcrowd.campaign.storage._events import rulings_on
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.votes import MISSING
 
@@ -69,19 +71,19 @@ def conflicts() -> ResponseReturnValue:
     return show("conflicts.html", conflicts=shown, place=place)
 
 
-@pages.post("/decide")
+@form("/decide")
 def decide() -> ResponseReturnValue:
-    """Store the lead's answers, but none over a later one of hers that this form did not show."""
+    """Store the lead's answers. Each record is a subject of its own, so the others still count."""
     rulings = []
     for name, value in request.form.items():
         if name.startswith("verdict-"):
-            if not (found := re.fullmatch(r"(\d{1,9}) (\d{1,15}) (\d{1,4}) ?(\d{1,2})?", value)):
+            if not (found := re.fullmatch(r"(\d{1,9}) (\d{1,4})(?: (\d{1,2}))?", value)):
                 raise ValueError("That is no answer to this record. Nothing was stored.")
-            record, seen, label = map(int, found.groups()[:3])
-            reason = None if found[4] is None else int(found[4])
-            rulings.append(_history.Ruling(record, label, reason, seen))
-    refused = _history.rule(g.path, rulings)
-    for record in refused:
+            reason = None if found[3] is None else int(found[3])
+            rulings.append(_history.Ruling(int(found[1]), int(found[2]), reason))
+    stale = _stale([each.record for each in rulings])
+    _history.rule(g.path, [each for each in rulings if each.record not in stale])
+    for record in stale:
         notify(
             f"Not stored: your answer on “{card_of(g.path, record).name}” has changed since that "
             "page was shown, perhaps in another tab. Look the record up to change it again.",
@@ -89,22 +91,33 @@ def decide() -> ResponseReturnValue:
         )
     if not rulings:
         notify("Nothing was chosen, so nothing was stored.", is_warning=True)
-    elif len(rulings) > len(refused):
-        notify(f"Answers stored: {len(rulings) - len(refused):,}.")
+    elif len(rulings) > len(stale):
+        notify(f"Answers stored: {len(rulings) - len(stale):,}.")
     if "record" in request.form:
         return done(".record", record=number("record", int))
     return done(".conflicts")
 
 
-@pages.post("/undecide")
+@form("/undecide", "duplicates")
 def undecide() -> ResponseReturnValue:
     """Take back the lead's latest answer on a record."""
     record = number("record", int)
-    if _history.take_back(g.path, record, number("seen", int)):
-        notify("Your answer is taken back.")
-    else:
-        notify("That was no longer your latest answer, so nothing was taken back.", is_warning=True)
+    if _stale([record]):
+        raise StaleError
+    _history.take_back(g.path, record)
+    notify("Your answer is taken back.")
     return done(".record", record=record)
+
+
+def _stale(records: list[int]) -> list[int]:
+    """Select the records on whose work the lead has ruled since the page was shown."""
+    with transaction(g.path) as db:
+        pool = Pool.read(db)
+    return [
+        record
+        for record in records
+        if g.changed.intersection(map(rulings_on, _history.records_of(pool, record)))
+    ]
 
 
 def _described(db: Database, pool: Pool, decisions: pd.DataFrame, record: int) -> dict[str, Any]:
@@ -112,11 +125,10 @@ def _described(db: Database, pool: Pool, decisions: pd.DataFrame, record: int) -
     if record not in decisions.index:
         abort(409, "The review's records have just changed. Load this page again.")
     settings, twins = Settings.read(db), _history.records_of(pool, record)
-    seen = _history.latest_ruling(db, twins)
     verdicts = []
     for text, _, label, reason in choices(settings, len(settings.questions) - 1):
         if label != MAYBE:
-            value = f"{record} {seen} {label} {'' if reason is None else reason}".strip()
+            value = f"{record} {label} {'' if reason is None else reason}".strip()
             verdicts.append((text if reason is None else f"Exclude. {text}", value))
     return {
         "record": record,
@@ -124,6 +136,6 @@ def _described(db: Database, pool: Pool, decisions: pd.DataFrame, record: int) -
         "decision": decisions.loc[record].to_dict(),
         "events": _history.history(db, settings, twins),
         "ids": {each: pool.records.at[each, "id"] for each in twins},
-        "seen": seen,
+        "has_ruling": bool(_history.rulings(db, twins)),
         "verdicts": verdicts,
     }

@@ -7,8 +7,9 @@ from flask import abort, current_app, g, request, send_file
 from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import Campaign, read_terms
+from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import done, in_helper, notify, number, pages, show
+from skcrowd.campaign.page.lead._frame import done, form, in_helper, number, pages, show
 
 
 @pages.get("/overview")
@@ -43,21 +44,21 @@ def settings() -> ResponseReturnValue:
     return show("settings.html")
 
 
-@pages.post("/settings")
+@form("/settings", "settings")
 def configure() -> ResponseReturnValue:
     """Change those settings that the form has."""
-    form = request.form
+    given = request.form
     changes: dict[str, object] = {"budget": number("budget", float)}
-    for name in form.keys() & {"target_recall", "confidence"}:
-        changes[name] = number(name, float) / 100 if form[name].strip() else None
+    for name in given.keys() & {"target_recall", "confidence"}:
+        changes[name] = number(name, float) / 100 if given[name].strip() else None
     if changes.get("confidence") and not changes.get("target_recall"):
         raise ValueError("To stop by itself, a review needs a recall target. Fill that in too.")
-    if "target_recall" in form:  # a box that is not ticked is not sent
-        changes["require_human"] = "require_human" in form
-    if "criteria" in form:
-        changes["criteria"] = form["criteria"].replace("\r\n", "\n")
-    if "keywords" in form:
-        typed = map(str.strip, re.split(r"[\n,;]", form["keywords"]))
+    if "target_recall" in given:  # a box that is not ticked is not sent
+        changes["require_human"] = "require_human" in given
+    if "criteria" in given:
+        changes["criteria"] = given["criteria"].replace("\r\n", "\n")
+    if "keywords" in given:
+        typed = map(str.strip, re.split(r"[\n,;]", given["keywords"]))
         changes["keywords"] = list({word.casefold(): word for word in typed if word}.values())
     Campaign(g.path).configure(**changes)
     notify("The settings are stored.")

@@ -7,8 +7,9 @@ from flask import g, request
 from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import KINDS, Campaign
+from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import done, in_helper, notify, paged, pages, show
+from skcrowd.campaign.page.lead._frame import done, form, in_helper, paged, pages, show
 from skcrowd.campaign.records._merging import keep_apart
 from skcrowd.campaign.storage._database import transaction
 
@@ -21,15 +22,15 @@ def searches() -> ResponseReturnValue:
     return show("searches.html", rows=Campaign(g.path).searches().to_dict("records"), kinds=KINDS)
 
 
-@pages.post("/searches/add")
+@form("/searches/add")
 def add_search() -> ResponseReturnValue:
     """Add the records of an uploaded file."""
-    upload, form = request.files["file"], request.form
+    upload, given = request.files["file"], request.form
     # Only the last part of the name is used, whichever way its slashes lean.
     name = PureWindowsPath(upload.filename or "").name[-LONGEST_FILE_NAME:]
     if not name.strip("."):
         raise ValueError("Choose the file that the database exported.")
-    terms = form["source"].strip(), form["kind"], form.get("encoding", "utf-8")
+    terms = given["source"].strip(), given["kind"], given.get("encoding", "utf-8")
     with TemporaryDirectory() as folder:
         upload.save(file := Path(folder, name))
         for message in in_helper(_jobs.add_search, file, *terms):
@@ -37,7 +38,7 @@ def add_search() -> ResponseReturnValue:
     return done(".searches")
 
 
-@pages.post("/searches/change")
+@form("/searches/change", lambda: f"search {request.form['source']}")
 def change_search() -> ResponseReturnValue:
     """Remove a search, put it back, or change its kind."""
     source, action = request.form["source"], request.form["action"]
@@ -60,7 +61,7 @@ def duplicates() -> ResponseReturnValue:
     return show("duplicates.html", pairs=pairs, place=place, asked=asked, **counts)
 
 
-@pages.post("/merge")
+@form("/merge", "duplicates")
 def merge() -> ResponseReturnValue:
     """Merge two records."""
     item, other = request.form["item"], request.form["other"]
@@ -69,7 +70,7 @@ def merge() -> ResponseReturnValue:
     return _back()
 
 
-@pages.post("/keep-apart")
+@form("/keep-apart", "duplicates")
 def dismiss() -> ResponseReturnValue:
     """Take a pair off the list of doubtful ones."""
     item, other = request.form["item"], request.form["other"]
@@ -79,7 +80,7 @@ def dismiss() -> ResponseReturnValue:
     return _back()
 
 
-@pages.post("/unmerge")
+@form("/unmerge", "duplicates")
 def unmerge() -> ResponseReturnValue:
     """Undo a merge."""
     in_helper(_jobs.unmerge, request.form["item"])
