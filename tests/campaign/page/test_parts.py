@@ -31,7 +31,7 @@ def test_a_card_has_the_text_the_year_the_journal_and_the_doi(tmp_path):
         "label": "yes",
     }
     shown = card(tmp_path, columns)
-    body, doi = "Aim Ages <65 & >80.\nNo more.", '10.1000/a<b>#c?d"e'
+    body, doi = "Aim\nAges <65 & >80.\nNo more.", '10.1000/a<b>#c?d"e'
     assert shown == Card("Falls in old age", body, False, "2019", "Age & Falls", doi)
     assert shown.link == "https://doi.org/10.1000/a%3Cb%3E%23c%3Fd%22e"
 

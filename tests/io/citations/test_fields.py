@@ -103,9 +103,18 @@ def test_a_doi_is_bare(heading, cell, doi):
     ("text", "expected"),
     [
         ("<I>E. coli</I> and CO<sub>2</sub>", "E. coli and CO2"),
-        ("5 m<sup>2</sup>, 10<sup>-3</sup>", "5 m2, 10⁻³"),
-        ('<jats:sec id="a"><jats:title>Aim</jats:title><jats:p>Owls</jats:p>', "Aim Owls"),
-        ("Owls\n<h4>Aim</h4>To see.<br/>At night", "Owls\nAim To see. At night"),
+        ("5 m<sup>2</sup>, 10<sup>-3</sup>", "5 m², 10⁻³"),
+        ("10<sup>5.5</sup>, 2<sup><i>n</i></sup>, e<sup>-x</sup>", "10^5.5, 2^n, e^-x"),
+        ("2<sup>n+1</sup>, 10<sup>0.5</sup>g, 10 <sup> 6</sup>", "2^(n+1), 10^(0.5)g, 10 ⁶"),
+        ("2<sup>nd</sup> Ca<sup>2+</sup> Owl<sup>®</sup>", "2nd Ca²⁺ Owl®"),
+        ("log<sub>10</sub>5 in 2010<xref><b>12</b></xref>", "log10 5 in 2010 12"),
+        ("<mml:msup><mml:mn>10</mml:mn><mml:mn>5</mml:mn></mml:msup>", "10^5"),
+        ("<mml:mfrac><mml:mn>1</mml:mn><mml:mn>2</mml:mn></mml:mfrac>", "1/2"),
+        ("<b>Aim</b>To see.<b>Result:</b>Owls, <b>O</b>WL", "Aim To see. Result: Owls, OWL"),
+        ('<AbstractText Label="AIM">Owls</AbstractText>', "AIM\nOwls"),
+        ("<p>The <div> tag</p><p>is &lt;span&gt;</p>", "The <div> tag\nis <span>"),
+        ('<jats:sec id="a"><jats:title>Aim</jats:title><jats:p>Owls</jats:p>', "Aim\nOwls"),
+        ("Owls\n<h4>Aim</h4>To see.<br/>At night", "Owls\nAim\nTo see.\nAt night"),
         ("R&amp;D; P&lt;.05, &amp;gt;3 &#946; &lt;i&gt;x&lt;/i&gt;", "R&D; P<.05, >3 β x"),
     ],
 )
@@ -115,7 +124,17 @@ def test_markup_goes(text, expected):
 
 @pytest.mark.parametrize(
     "text",
-    ["aged <65", "P<0.05 and x>3", "a<b and c>d", "<img src=x>", "<script>", "R&D; a&notb;"],
+    [
+        "aged <65",
+        "P<0.05 and x>3",
+        "a<b and c>d",
+        "<img src=x>",
+        "<script>",
+        "R&D; a&notb;",
+        "the `<div>` tag",
+        "end with </p>",
+        "if a<b:\n\n    stop",
+    ],
 )
 def test_what_only_looks_like_markup_stays(text):
     assert plain_text(text) == text
