@@ -10,7 +10,13 @@ from urllib.parse import unquote
 import pandas as pd
 
 from skcrowd.io.citations._headings import HEADINGS, squeezed
+from skcrowd.io.citations._markup import plain_text
 
+# What databases put in the place of a title or an abstract.
+_ABSENT = re.compile(
+    r"\[?(no (abstract|title)( is)?( available)?|(abstract )?(not |un)available)\.?\]?\.?|",
+    re.IGNORECASE,
+)
 _DOI = re.compile(r"10\.\d+(?:\.\d+)*/\S+")
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?=\D|$|[01]\d[0-3]\d$)")  # or a date as 20200403
 # Ovid follows the number with a link in brackets, and a table of floats with ".0".
@@ -49,7 +55,7 @@ def citation_fields(items: pd.DataFrame) -> pd.DataFrame:
     pages = list(map(page_range, first_pages, last_pages))
     fields = {
         "title": cells.field("title"),
-        "abstract": cells.field("abstract"),
+        "abstract": cells.field("abstract", unless_absent),
         "authors": cells.field("authors"),
         "year": cells.field("year", year_in),
         "journal": cells.field("journal"),
@@ -83,6 +89,12 @@ class Cells:
                 column = [extract(_as_text(cell)) for cell in self._values[:, position]]
                 found = _first_filled(found, column)
         return found
+
+
+def unless_absent(text: str) -> str:
+    """Return a title or an abstract, or nothing if it is only markup or says that there is none."""
+    shown = plain_text(text) if text.startswith(("<", "&")) else text
+    return "" if _ABSENT.fullmatch(shown) else text
 
 
 def bare_doi(text: str) -> str:

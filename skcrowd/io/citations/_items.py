@@ -11,8 +11,9 @@ from skcrowd.io._cells import ROUNDED, WAS_ROUNDED
 from skcrowd.io._files import PathLike, kind_of, where
 from skcrowd.io._sheet import Sheet, beside
 from skcrowd.io.citations._duplicates import find_duplicates
+from skcrowd.io.citations._fields import unless_absent
 from skcrowd.io.citations._headings import spellings
-from skcrowd.io.citations._parsing import ABSENT, read_records
+from skcrowd.io.citations._parsing import read_records
 from skcrowd.votes import fold
 
 IDS = ("item", "id", "item_id", "key", "pmid", "record_id", "accession")
@@ -80,9 +81,8 @@ def read_items(
         titles = source.cells[fields["title"]].replace(r"\s*[\r\n]\s*", " ", regex=True)
         source.cells = source.cells.assign(**{fields["title"]: titles.astype(object)})
     if "abstract" in fields:
-        abstract = source.cells[fields["abstract"]]
-        absent = abstract.map(ABSENT.fullmatch).notna()
-        source.cells = source.cells.assign(**{fields["abstract"]: abstract.mask(absent, "")})
+        abstracts = source.cells[fields["abstract"]].map(unless_absent)
+        source.cells = source.cells.assign(**{fields["abstract"]: abstracts.astype(object)})
     if not texts and not source.find("text"):
         texts = [fields[name] for name in ("title", "abstract") if name in fields]
     advice = "Name the text column (--text)."

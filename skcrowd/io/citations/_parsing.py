@@ -10,6 +10,7 @@ from skcrowd._optional import require
 from skcrowd.io._files import kind_of, read_text
 from skcrowd.io._sheet import FOREIGN, Sheet, read_sheet, records_frame
 from skcrowd.io.citations._bibtex import parse_bibtex
+from skcrowd.io.citations._fields import unless_absent
 from skcrowd.io.citations._headings import TAGGED
 
 Record: TypeAlias = dict[str, list[str]]
@@ -75,10 +76,6 @@ BIBTEX = {name: [name] for name in ("type", "key", "title", "abstract", "volume"
     **{name: [name] for name in ("doi", "url", "keywords", "publisher", "issn", "language")},
 }
 LISTS = ("authors", "keywords", "url")
-# What databases put in the place of a title or an abstract.
-ABSENT = re.compile(
-    r"\[?(no (abstract|title)( is)?( available)?|not available)\.?\]?\.?", re.IGNORECASE
-)
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson", *FOREIGN)
 _NOTICE = re.compile(r"Copyright\sof\s.*\sis\sthe\sproperty\sof\s")  # EBSCO's second abstract
 _MEDLINE_FIELD = re.compile(r"(?!TY)(?=.{4}-)([A-Z]{2,4}) *-(.*)")  # TY would open a RIS record
@@ -229,7 +226,7 @@ def _unify(record: Mapping[str, Any], columns: dict[str, list[str]]) -> dict[str
 
 def _usable(name: str, values: list[str]) -> list[str]:
     if name in ("title", "abstract"):
-        return [v for v in values if v and not _NOTICE.match(v) and not ABSENT.fullmatch(v)]
+        return [v for v in values if unless_absent(v) and not _NOTICE.match(v)]
     if name in ("doi", "year"):
         pattern = r"\d{4}" if name == "year" else r"^(?!.*\[pii\]).*?\b(10\.\d+/\S+)"
         return re.findall(pattern, "\n".join(values), re.MULTILINE)[:1]

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from skcrowd.io.citations._fields import Cells, citation_fields
+from skcrowd.io.citations._fields import Cells, citation_fields, unless_absent
 from skcrowd.io.citations._titles import Title, parse_title, plain_words
 from skcrowd.io.citations._venues import Venue, parse_venue
 
 # What programs write for an empty cell, on which any two records would agree.
 _PLACEHOLDER = re.compile(
-    r"\W*(n/?a|nan|null|none|unknown|anon(ymous)?|no authors? (name available|listed)"
-    r"|no abstract( available)?|abstract (not |un)available)?\W*",
+    r"\W*(n/?a|nan|null|none|unknown|anon(ymous)?|no authors? (name available|listed))?\W*",
     re.IGNORECASE,
 )
 # Words in a list of authors that name nobody in particular.
@@ -46,7 +45,7 @@ def reduce_records(items: pd.DataFrame) -> list[Record]:
             pmid=row.pmid,
             title=parse_title(row.title or text),
             is_untitled=not row.title,
-            abstract=_unless_placeholder(row.abstract or rest),
+            abstract=_unless_placeholder(row.abstract or unless_absent(rest)),
             names=_names(_unless_placeholder(row.authors)),
             year=int(row.year) if row.year else None,
             venue=parse_venue(journal, row.volume, row.issue, row.pages, row.year),

@@ -9,8 +9,8 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
 from skcrowd._text import words
+from skcrowd.io.citations._fields import unless_absent
 from skcrowd.io.citations._markup import plain_text
-from skcrowd.io.citations._parsing import ABSENT
 
 SHORT_TITLE = 3  # words in a title that a journal may print in every issue: "Notes and news"
 SIMILAR = 0.75  # the share of words that two titles need for a person to mistake them
@@ -89,9 +89,7 @@ def plain_words(text: str) -> list[str]:
 
 def parse_title(text: str) -> Title:
     """Reduce a title."""
-    text = _without_notes(plain_text(text))
-    if ABSENT.fullmatch(text):
-        text = ""
+    text = unless_absent(_without_notes(plain_text(text)))
     text = re.sub(r"(?<=[<>]) ?/?(or)? ?=", " ", text)  # "> or =" is how MEDLINE writes one sign
     text = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text)  # 10,000
     found = plain_words(text)

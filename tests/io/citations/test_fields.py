@@ -143,3 +143,12 @@ def test_what_only_looks_like_markup_stays(text):
 def test_a_title_is_one_line(tmp_path):
     (tmp_path / "a.csv").write_text('title,abstract\n"Owls at \n night","Aim.\nResult."\n')
     assert read_items(tmp_path / "a.csv")["text"].tolist() == ["Owls at night\nAim.\nResult."]
+
+
+@pytest.mark.parametrize("cell", ["<p></p>", "<jats:p/>", "<p>&nbsp;</p>", "<p>No abstract.</p>"])
+def test_an_abstract_of_markup_alone_is_missing(tmp_path, cell):
+    (tmp_path / "a.csv").write_text(f"title,abstract\nOwls,{cell}\nBats,<p>Fly</p>\n")
+    items = read_items(tmp_path / "a.csv")
+    assert items["text"].tolist() == ["Owls", "Bats\n<p>Fly</p>"]
+    assert items.attrs["missing_abstracts"] == 1
+    assert citation_fields(pd.DataFrame({"abstract": [cell]}))["abstract"].tolist() == [""]
