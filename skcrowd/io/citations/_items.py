@@ -50,10 +50,10 @@ def read_items(
         One row per record: `item`, `text` and the file's other columns, all as strings. In
         ``attrs``, ``"missing_abstracts"`` counts the records without one (without text, in a
         table that has no abstracts). ``"duplicates"`` maps each record that repeats a DOI, a
-        PubMed id or a title (the text, if it has none) to the first such record, unless another
-        field contradicts that. None is removed. ``"text_columns"`` lists where the text came from,
-        and ``"source"`` is the file's name. ``"invented_ids"`` is there, and True, if the records
-        were numbered.
+        PubMed id or a title to the first such record, unless another field contradicts that. A
+        text that is no citation must repeat exactly. None is removed. ``"text_columns"`` lists
+        where the text came from, and ``"source"`` is the file's name. ``"invented_ids"`` is there,
+        and True, if the records were numbered.
 
     Examples
     --------

@@ -27,7 +27,7 @@ PRINT_DELAY = 1  # years from online to print
 
 def worth_comparing(a: Record, b: Record) -> bool:
     """Tell quickly whether two records have enough in common for the rules to matter."""
-    if _same_pmid(a, b) or _same_doi(a, b) or same_article_pages(a.venue, b.venue):
+    if _agree(a.pmid, b.pmid) or _agree(a.doi, b.doi) or same_article_pages(a.venue, b.venue):
         return True
     if a.title.is_short and same_volume(a.venue, b.venue) is False:
         return False
@@ -42,8 +42,8 @@ class Pair:
         self.b = b
         self.titles = compare_titles(a.title, b.title)
         self.has_short_title = a.title.is_short or b.title.is_short
-        self.same_pmid = _same_pmid(a, b)
-        self.same_doi = _same_doi(a, b)
+        self.same_pmid = _agree(a.pmid, b.pmid)
+        self.same_doi = _agree(a.doi, b.doi)
         self.same_authors = _same_authors(a, b)
         self.years_apart = abs(a.year - b.year) if a.year and b.year else None
         self.close_years = None if self.years_apart is None else self.years_apart <= PRINT_DELAY
@@ -74,6 +74,8 @@ class Pair:
 
     def conflict(self) -> str:
         """Say what shows that these are two works, if anything does."""
+        if _agree(self.a.free_text, self.b.free_text) is False:  # a sign may decide its class
+            return "their texts differ"
         if self.same_pmid is not None:
             return "" if self.same_pmid else "their PubMed ids differ"
         if self.same_doi is False and not self.same_article_pages:
@@ -174,12 +176,8 @@ class Pair:
         return overlap(self.a.abstract, self.b.abstract) >= SAME_ABSTRACT
 
 
-def _same_pmid(a: Record, b: Record) -> bool | None:
-    return a.pmid == b.pmid if a.pmid and b.pmid else None
-
-
-def _same_doi(a: Record, b: Record) -> bool | None:
-    return a.doi == b.doi if a.doi and b.doi else None
+def _agree(a: str, b: str) -> bool | None:
+    return a == b if a and b else None
 
 
 def _same_authors(a: Record, b: Record) -> bool | None:

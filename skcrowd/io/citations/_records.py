@@ -1,7 +1,7 @@
 """Reduce records to what can be compared between databases."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -26,6 +26,7 @@ class Record(NamedTuple):
     pmid: str
     title: Title  # or the text, if it `is_untitled`
     is_untitled: bool
+    free_text: str  # the text, if it is no citation's, as one to label
     abstract: str
     names: tuple[str, ...]  # the words of the authors' names, in order
     year: int | None
@@ -45,6 +46,7 @@ def reduce_records(items: pd.DataFrame) -> list[Record]:
             pmid=row.pmid,
             title=parse_title(row.title or text),
             is_untitled=not row.title,
+            free_text="" if _is_citation(text, row) else text,
             abstract=_unless_placeholder(row.abstract or unless_absent(rest)),
             names=_names(_unless_placeholder(row.authors)),
             year=int(row.year) if row.year else None,
@@ -52,6 +54,14 @@ def reduce_records(items: pd.DataFrame) -> list[Record]:
         )
         records.append(record)
     return records
+
+
+def _is_citation(text: str, fields: Any) -> bool:
+    """Tell the text of a work from a post with a heading, or a sentence out of a paper."""
+    if not text.replace(fields.abstract, "").replace(fields.title, "").strip():
+        return True
+    is_cited = fields.abstract or fields.journal or fields.doi or fields.pmid
+    return bool(is_cited and fields.title and fields.title in text)
 
 
 def _unless_placeholder(cell: str) -> str:

@@ -141,6 +141,21 @@ def test_two_abstracts_on_one_page_with_a_supplements_doi(first, second):
     assert "titles differ" in outcome(*rows)
 
 
+@pytest.mark.parametrize(
+    ("columns", "start"),
+    [({}, ""), ({"title": "My stay"}, ""), ({"title": "My stay"}, "My stay\n"), ({"pmid": 7}, "")],
+)
+def test_texts_to_label_are_merged_only_if_equal(columns, start):
+    post = start + "We waited for an hour and then the owls came out to hunt"
+    texts = [f"{post} :)", f"{post} :(", f"{post} :)".upper(), f"{post}, not :)", f"{post} :("]
+    firsts, _ = find_duplicates(pd.DataFrame({"text": texts} | columns))
+    assert firsts == [0, 1, 2, 3, 1]
+
+
+def test_a_citation_may_show_more_than_its_title():
+    assert outcome({"text": f"{TITLE}\nOwls"}, {"text": f"{TITLE}\nowls; birds"}) == "merged"
+
+
 def test_a_bare_record_does_not_join_two_works():
     rows = [PAPER | NOWHERE, PAPER, PAPER | {"volume": "22", "pages": "S5"}]
     assert find_duplicates(pd.DataFrame(rows))[0] == [0, 0, 2]
