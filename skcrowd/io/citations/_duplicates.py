@@ -99,6 +99,7 @@ def _keys(record: Record) -> list[Hashable]:
     keys: list[tuple[Hashable, ...]] = [
         ("pmid", record.pmid),
         ("doi", record.doi),
+        ("registration", record.registration),
         ("title and doi", title, record.doi),
         ("title and page", title, venue.volume, page),
         ("title and issue", title, venue.volume, venue.issues),

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from skcrowd.io.citations._headings import HEADINGS, squeezed
+from skcrowd.io.citations._headings import HEADINGS, REGISTRATION, squeezed
 from skcrowd.io.citations._markup import plain_text
 
 # What databases put in the place of a title or an abstract.
@@ -28,6 +28,16 @@ _PUBMED_LINK = re.compile(
 )
 _LABELLED_PMID = re.compile(r"^(?:PMID|MEDLINE): *([0-9]+)\b", re.MULTILINE)
 _IS_MEDLINE = re.compile(r"medline|pubmed|\bnlm\b", re.IGNORECASE)
+# The number of a study in one of the registers of trials or reviews, alone or in a link.
+_REGISTERS = (
+    "NCT|ISRCTN|ACTRN|ChiCTR|CTRI|DRKS|EUCTR|CTIS|IRCT|jRCT|UMIN|KCT|NTR|NL-OMON|PACTR|RBR|RPCEC"
+    "|SLCTR|TCTR|LBCTR|ITMCTR|CRD"
+)
+_REGISTRATION = re.compile(
+    r"(?:(http)\S{1,99}?[/=])?(?:JPRN-)?"
+    rf"(?P<number>(?:{_REGISTERS})[A-Za-z/-]{{0,9}}\d[\w-]*+(?:/\d+)*+|20\d\d-\d{{6}}-[\d-]++)"
+    r"(?(1)|\W*$)"
+)
 
 
 def citation_fields(items: pd.DataFrame) -> pd.DataFrame:
@@ -90,6 +100,12 @@ class Cells:
                 found = _first_filled(found, column)
         return found
 
+    def registrations(self) -> list[str]:
+        """Return each row's number in a register of trials, which exports put in any column."""
+        found = [next(filter(None, map(_registration, row)), "") for row in self._values]
+        named = self.under(REGISTRATION, lambda cell: _registration(cell) or cell)
+        return _first_filled(named, found)
+
 
 def unless_absent(text: str) -> str:
     """Return a title or an abstract, or nothing if it is only markup or says that there is none."""
@@ -143,6 +159,11 @@ def _pmids(cells: Cells) -> list[str]:
         if_from("(?i)^$|scopus", cells.under(["ris_C2"], bare_pmid)),
         if_from("(?i)embase|medline", cells.under(["ris_C5"], bare_pmid)),
     )
+
+
+def _registration(cell: Any) -> str:
+    found = isinstance(cell, str) and _REGISTRATION.match(cell)
+    return found["number"] if found else ""
 
 
 def _as_text(cell: Any) -> str:

@@ -27,8 +27,14 @@ HEADINGS = {
         "item title",
         "TI",
         "T1",
+        "study title",
+        "public title",
+        "brief title",
+        "title of the trial",
+        "scientific title",
+        "official title",
     ),
-    "abstract": ("abstract", "abstract note", "notes abstract", "AB", "N2"),
+    "abstract": ("abstract", "abstract note", "notes abstract", "AB", "N2", "brief summary"),
     "authors": (
         "authors",
         "author",
@@ -81,7 +87,7 @@ HEADINGS = {
     "pmid": ("pmid", "pubmed id", "medline pmid", "PM", "ris_PM"),
     "accession": ("accession", "accession number", "eid", "UT", "UT (unique WOS ID)", "pui"),
     "database": ("database", "name of database", "database provider", "ris_DB", "ris_DP"),
-    "url": ("url", "link", "links"),
+    "url": ("url", "link", "links", "study url", "web address"),
     "keywords": ("keywords", "author keywords", "manual tags", "DE"),
     "publisher": ("publisher", "PU"),
     "place": ("place", "place of publication", "place published"),
@@ -89,6 +95,8 @@ HEADINGS = {
     "language": ("language", "language of original document", "article language", "LA"),
     "notes": ("notes",),
 }
+# What registers of trials call their own number for a study.
+REGISTRATION = ("nct number", "nct id", "trialid", "trial id", "main id", "trial number")
 
 
 @lru_cache(maxsize=1024)  # a page looks the same headings up for each record

@@ -12,7 +12,7 @@ from skcrowd.io._files import PathLike, kind_of, where
 from skcrowd.io._sheet import Sheet, beside
 from skcrowd.io.citations._duplicates import find_duplicates
 from skcrowd.io.citations._fields import unless_absent
-from skcrowd.io.citations._headings import spellings
+from skcrowd.io.citations._headings import REGISTRATION, spellings
 from skcrowd.io.citations._parsing import read_records
 from skcrowd.votes import fold
 
@@ -36,8 +36,8 @@ def read_items(
     path : path-like
     id : str, optional
         The column of ids. By default the first of ``item``, ``id``, ``item_id``, ``key``,
-        ``pmid``, ``record_id`` and ``accession`` that has a different value for every record;
-        without one, the records are numbered from 1.
+        ``pmid``, ``record_id``, ``accession`` and a register's number, such as ``NCT Number``,
+        that has a different value for every record; without one, the records are numbered from 1.
     text : str or list of str, optional
         The columns to show and to learn from. By default ``text``, or the title and the abstract.
     sheet : str, optional
@@ -69,7 +69,8 @@ def read_items(
     ({'008': '007'}, 1)
     """
     texts = [text] if isinstance(text, str) else list(text or ())
-    headings = [id, *IDS, *(texts or ["text", *FIELDS["title"], *FIELDS["abstract"]])]
+    usual = ["text", *FIELDS["title"], *FIELDS["abstract"]]
+    headings = [id, *IDS, *REGISTRATION, *(texts or usual)]
     source = read_records(Path(path), headings, encoding=encoding, sheet=sheet)
     if source.doubtful and not texts:
         doubt = f"{where(path, source.doubtful)} may be the header, or a row under one."
@@ -129,7 +130,7 @@ def _ids(source: Sheet, name: str | None) -> pd.Series:
         source.refuse(ids.str.fullmatch(ROUNDED), WAS_ROUNDED, ids)
         source.refuse(ids.duplicated(), f"the id {{}} is repeated. {advice}", ids)
         return ids
-    for ids in map(source.get, IDS):
+    for ids in map(source.get, IDS + REGISTRATION):
         if all(ids) and ids.is_unique:
             return ids
     return pd.Series(map(str, range(1, len(source.cells) + 1)), source.cells.index, dtype=object)

@@ -78,6 +78,8 @@ class Pair:
             return "their texts differ"
         if self.same_pmid is not None:
             return "" if self.same_pmid else "their PubMed ids differ"
+        if why := self._register_conflict():
+            return why
         if self.same_doi is False and not self.same_article_pages:
             return "their DOIs differ"
         if self.titles != Likeness.SAME and (why := title_conflict(self.a.title, self.b.title)):
@@ -129,7 +131,7 @@ class Pair:
     def _title_is_backed(self) -> bool:
         if self.a.is_untitled and len(self.a.title.words) >= FEWEST_WORDS:
             return True
-        if self._same_abstract():
+        if self._same_abstract() or _agree(self.a.registration, self.b.registration):
             return True
         if not self.has_short_title:
             same_issue = self.same_journal and self.same_volume and self.same_issue
@@ -139,6 +141,15 @@ class Pair:
         if self.a.venue.volume or self.b.venue.volume:
             return bool(self.same_origin and self.same_volume and self.same_issue)
         return self.same_origin
+
+    def _register_conflict(self) -> str:
+        """Keep apart a sponsor's trials, which share their wording, and a trial from its paper."""
+        if _agree(self.a.registration, self.b.registration) is False:
+            return "their registration numbers differ"
+        for entry, paper in ((self.a, self.b), (self.b, self.a)):
+            if entry.registration and not entry.is_published and paper.is_published:
+                return "one is an entry in a register"
+        return ""
 
     def _venue_conflict(self) -> str:
         """Name a difference in where the two were published that no database's habits explain."""

@@ -24,6 +24,7 @@ class Record(NamedTuple):
 
     doi: str
     pmid: str
+    registration: str
     title: Title  # or the text, if it `is_untitled`
     is_untitled: bool
     free_text: str  # the text, if it is no citation's, as one to label
@@ -32,18 +33,26 @@ class Record(NamedTuple):
     year: int | None
     venue: Venue
 
+    @property
+    def is_published(self) -> bool:
+        """Whether it is a publication, which may well cite a number in a register."""
+        return bool(self.pmid or self.venue.volume or self.venue.pages or self.venue.journal)
+
 
 def reduce_records(items: pd.DataFrame) -> list[Record]:
     """Return a record for each row."""
     records = []
-    texts = Cells(items).under(["text"])
-    for text, row in zip(texts, citation_fields(items).itertuples(), strict=True):
+    cells = Cells(items)
+    fields = citation_fields(items).assign(registration=cells.registrations())
+    for text, row in zip(cells.under(["text"]), fields.itertuples(), strict=True):
         # A text that is more than the title holds the abstract.
         rest = text.removeprefix(row.title).strip() if row.title else ""
-        journal = _unless_placeholder(row.journal)
+        # Cochrane's CENTRAL gives the link to a register as the journal.
+        journal = "" if row.journal.startswith("http") else _unless_placeholder(row.journal)
         record = Record(
             doi=row.doi.lower(),
             pmid=row.pmid,
+            registration=_unless_placeholder(row.registration),
             title=parse_title(row.title or text),
             is_untitled=not row.title,
             free_text="" if _is_citation(text, row) else text,
@@ -60,7 +69,7 @@ def _is_citation(text: str, fields: Any) -> bool:
     """Tell the text of a work from a post with a heading, or a sentence out of a paper."""
     if not text.replace(fields.abstract, "").replace(fields.title, "").strip():
         return True
-    is_cited = fields.abstract or fields.journal or fields.doi or fields.pmid
+    is_cited = fields.abstract or fields.journal or fields.doi or fields.pmid or fields.registration
     return bool(is_cited and fields.title and fields.title in text)
 
 

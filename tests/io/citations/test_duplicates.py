@@ -152,6 +152,32 @@ def test_texts_to_label_are_merged_only_if_equal(columns, start):
     assert firsts == [0, 1, 2, 3, 1]
 
 
+@pytest.mark.parametrize(
+    ("heading", "number"),
+    [
+        ("NCT Number", "NCT0100000{}"),
+        ("TrialID", "a register of our own, {}"),
+        ("Accession", "ISRCTN1000000{}"),
+        ("Number", "CTRI/2020/01/00000{}"),
+        ("EudraCT", "2020-00000{}-11"),
+        ("authors", "ChiCTR-IOR-1700000{},"),
+        ("url", "https://example.org/Trial2.aspx?TrialID=JPRN-UMIN00000000{}&x"),
+        ("journal", "https://example.org/show/NCT0100000{}"),
+    ],
+)
+def test_each_number_in_a_register_is_one_study(heading, number):
+    numbers = [number.format(n) for n in (1, 2, 1)]
+    entries = pd.DataFrame({"title": TITLE, "abstract": ["Owls", "Owls", ""], heading: numbers})
+    doubt = (1, 0, "they are alike, but their registration numbers differ")
+    assert find_duplicates(entries) == ([0, 1, 0], [doubt])
+
+
+def test_a_trials_entry_is_not_its_paper():
+    paper = {"abstract": "Owls were weighed", "NCT Number": "NCT01000001"}
+    assert "entry in a register" in outcome(paper, paper | NOWHERE)
+    assert outcome(paper, {}) == "merged"
+
+
 def test_a_citation_may_show_more_than_its_title():
     assert outcome({"text": f"{TITLE}\nOwls"}, {"text": f"{TITLE}\nowls; birds"}) == "merged"
 

@@ -162,6 +162,20 @@ def test_other_spellings_of_title_and_abstract(read, header):
     assert items.attrs["text_columns"] == header.split(",")
 
 
+@pytest.mark.parametrize(
+    ("header", "text"),
+    [
+        ("NCT Number,Study Title,Brief Summary", "Owls\nAt night"),
+        ("TrialID,Public title,Scientific title", "Owls"),
+        ("TrialID,Scientific_title,Public_title", "At night"),
+    ],
+)
+def test_a_registers_export(read, header, text):
+    items = read(f"{header}\nNCT01000001,Owls,At night\nNCT01000002,Owls,At night\n")
+    assert items["item"].tolist() == ["NCT01000001", "NCT01000002"]
+    assert (items["text"].tolist(), items.attrs["duplicates"]) == ([text] * 2, {})
+
+
 def test_an_original_title_replaces_a_placeholder(read):
     items = read("PMID- 1\nTI  - [Not Available].\nTT  - Chutes.\n", "pool.nbib")
     assert items["text"].tolist() == ["Chutes."]
