@@ -27,7 +27,7 @@ def parse_bibtex(path: Path, text: str, wanted: Collection[str]) -> dict[int, di
         line = max(block.start_line, line) + 1  # entries may share a line
         record = {"type": [block.entry_type], "key": [block.key]}
         for field in block.fields:
-            name = re.sub(r"%.*\n\s*", "", field.key).lower()  # without the comments above it
+            name = re.sub(r"%.*\s*", "", field.key).lower()  # without the comments above it
             value = str(field.value)
             # Where a comma is missing, the parser takes what follows for part of a name or a value.
             if "\n" in name or len(_split(value, "=", heeds_quotes=True)) > 1:

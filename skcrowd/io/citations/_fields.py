@@ -17,7 +17,7 @@ _ABSENT = re.compile(
     r"\[?(no (abstract|title)( is)?( available)?|(abstract )?(not |un)available)\.?\]?\.?|",
     re.IGNORECASE,
 )
-_DOI = re.compile(r"10\.\d+(?:\.\d+)*/\S+")
+_DOI = re.compile(r"10(?:\.\d{1,9}){1,5}/\S+")
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?=\D|$|[01]\d[0-3]\d$)")  # or a date as 20200403
 # Ovid follows the number with a link in brackets, and a table of floats with ".0".
 _PMID = re.compile(r"(?:(?:pmid|pubmed|medline|nlm)\W*)?([0-9]+)(?:\.0?| \[.*)?", re.IGNORECASE)
@@ -135,7 +135,7 @@ def year_in(text: str) -> str:
 
 def page_range(first: str, last: str = "") -> str:
     """Join pages with a plain hyphen. The first may be the whole range already."""
-    first = re.sub(r"\s*[-\u2010-\u2015]+\s*", "-", first).strip("-")
+    first = "-".join(filter(None, map(str.strip, re.split(r"[-\u2010-\u2015]", first))))
     if first and last and "-" not in first:
         return f"{first}-{last}"
     return first

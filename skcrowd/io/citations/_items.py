@@ -79,7 +79,7 @@ def read_items(
         warnings.warn(f"{doubt} Read it as the header.", stacklevel=2)
     fields = {name: found for name in FIELDS if (found := _find_field(source, name))}
     if "title" in fields:  # the first line of a text is taken for its title
-        titles = source.cells[fields["title"]].replace(r"\s*[\r\n]\s*", " ", regex=True)
+        titles = source.cells[fields["title"]].replace(r"(?<!\s)\s*[\r\n]\s*", " ", regex=True)
         source.cells = source.cells.assign(**{fields["title"]: titles.astype(object)})
     if "abstract" in fields:
         abstracts = source.cells[fields["abstract"]].map(unless_absent)

@@ -19,7 +19,7 @@ _DOLLARS = re.compile(
     r"""(?<!\\)\$(
         \s*(?:\\[a-zA-Z]|[<>=^_])[^$]*          # starts with a command or a sign
         | [^\s\d$](?:[^$]*[^\s$])?              # or with a letter, and touches both dollars
-        | \d[^$]*(?:\\(?!text)[a-zA-Z]|[\^_])[^$]*(?<!\s)(?!\$\d)   # or is a number with a command
+        | \d(?>[^$]*(?:\\(?!text)[a-zA-Z]|[\^_]))[^$]*(?<!\s)(?!\$\d)  # or a number with a command
         | [\d.]+
     )(?<!\\)\$|(?<!\\)\$""",
     re.VERBOSE,

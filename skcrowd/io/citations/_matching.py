@@ -5,6 +5,7 @@ from rapidfuzz.distance import OSA
 from skcrowd._text import overlap
 from skcrowd.io.citations._records import Record
 from skcrowd.io.citations._titles import (
+    LONGEST,
     SHORTEST_TYPO,
     Likeness,
     compare_titles,
@@ -197,5 +198,6 @@ def _same_authors(a: Record, b: Record) -> bool | None:
         return None
     if not set(a.names).isdisjoint(b.names):
         return True
-    first, second = a.names[0], b.names[0]  # some databases drop a letter that has an accent
+    # Some databases drop a letter that has an accent.
+    first, second = a.names[0][:LONGEST], b.names[0][:LONGEST]
     return min(len(first), len(second)) >= SHORTEST_TYPO and OSA.distance(first, second) == 1

@@ -11,7 +11,7 @@ from skcrowd.io.citations._venues import Venue, parse_venue
 
 # What programs write for an empty cell, on which any two records would agree.
 _PLACEHOLDER = re.compile(
-    r"\W*(n/?a|nan|null|none|unknown|anon(ymous)?|no authors? (name available|listed))?\W*",
+    r"\W*+(n/?a|nan|null|none|unknown|anon(ymous)?|no authors? (name available|listed))?\W*",
     re.IGNORECASE,
 )
 # Words in a list of authors that name nobody in particular.

@@ -116,7 +116,7 @@ def _as_tags(field: str, cell: str, types: Container[str]) -> dict[str, list[str
     """Return the tags that say what a cell says, or none if it does not fit them."""
     values = [cell]
     if field == "pages":
-        ends = re.fullmatch(r"(\w*\d\w*)-(\w*\d\w*)", page_range(cell))
+        ends = re.fullmatch(r"([^\W\d]*\d\w*)-([^\W\d]*\d\w*)", page_range(cell))
         if ends:
             return {"SP": [ends[1]], "EP": [ends[2]]}
     elif field == "type" and cell not in types:

@@ -16,6 +16,7 @@ SHORT_TITLE = 3  # words in a title that a journal may print in every issue: "No
 SIMILAR = 0.75  # the share of words that two titles need for a person to mistake them
 REWORDED = 0.5  # the share of words that two translations of one title have in common
 SHORTEST_TYPO = 5  # letters in a word; among shorter ones, one letter makes another word
+LONGEST = 1000  # letters to look for typos in, since that takes time by the square
 SAME_START = 2  # letters, which tell "micro" from "macro" and "typical" from "atypical"
 
 _OPTIONAL_WORDS = {"the", "and"}  # not "a", which is also the name of a vitamin
@@ -31,9 +32,9 @@ _NOTES = (
     rf"|(article )?(in )?({_LANGUAGES})(, ({_LANGUAGES}))*"
 )
 # What a database adds to a title. Any other bracket may matter, and counts as a subtitle.
-_LAST_NOTE = re.compile(
-    rf"[\[(]({_NOTES})[\])][\s.]*$"
-    r"|[\[(](published )?(erratum|correction|comment|retraction|republished) (appears? )?in\b.*",
+_NOTE = re.compile(rf"[\[(]({_NOTES})[\])][\s.]*", re.IGNORECASE)
+_LATER_NOTICE = re.compile(
+    r"(?<=.)[\[(](published )?(erratum|correction|comment|retraction|republished) (appears? )?in\b",
     re.IGNORECASE,
 )
 # These words make another publication out of the title of a paper.
@@ -106,7 +107,7 @@ def compare_titles(a: Title, b: Title) -> Likeness:
     if a.letters == b.letters:
         is_same = a.signs == b.signs and not _numbers_differ(a, b)
         return Likeness.SAME if is_same else Likeness.SHORTENED
-    if _differ_by_typos(a.words, b.words):
+    if len(a.letters) <= LONGEST and _differ_by_typos(a.words, b.words):
         return Likeness.MISSPELT if a.signs == b.signs else Likeness.SHORTENED
     shorter, longer = sorted((a.words, b.words), key=len)
     if shorter in (longer[: len(shorter)], longer[-len(shorter) :]):
@@ -121,7 +122,7 @@ def may_be_alike(a: Title, b: Title) -> bool:
     """Tell quickly whether two titles are worth comparing."""
     if a.letters in b.letters or b.letters in a.letters:
         return bool(a.letters and b.letters)
-    return fuzz.ratio(a.letters, b.letters) >= 100 * SIMILAR
+    return fuzz.ratio(a.letters[:LONGEST], b.letters[:LONGEST]) >= 100 * SIMILAR
 
 
 def title_conflict(a: Title, b: Title) -> str:
@@ -136,11 +137,12 @@ def title_conflict(a: Title, b: Title) -> str:
 
 
 def _without_notes(title: str) -> str:
-    note = _LAST_NOTE.search(title)
-    while note and note.start() > 0:
-        title = title[: note.start()]
-        note = _LAST_NOTE.search(title)
-    return title
+    title = _LATER_NOTICE.split(title)[0]
+    end = len(title)
+    for note in reversed(list(_NOTE.finditer(title, 1))):
+        if note.end() == end:
+            end = note.start()
+    return title[:end]
 
 
 def _numbers_differ(a: Title, b: Title) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from skcrowd.io.citations._markup import plain_text
-from skcrowd.io.citations._titles import plain_words
+from skcrowd.io.citations._titles import LONGEST, plain_words
 
 ARTICLE_LENGTHS = range(4, 100)  # in pages; letters and meeting abstracts share shorter ranges
 LONG_NAME = 3  # words that identify a journal, even inside a longer name
@@ -117,7 +117,7 @@ def _numbers(text: str) -> list[str]:
 
 @lru_cache(maxsize=2**14)  # a search has far fewer journals than records
 def _journal_words(journal: str) -> tuple[str, ...]:
-    name = _AFTER_NAME.split(plain_text(journal))[0]
+    name = _AFTER_NAME.split(plain_text(journal))[0][:LONGEST]
     found = [word for word in plain_words(name) if word not in _FILLERS]
     return tuple(word for word in found if not _MEETING_WORDS.fullmatch(word))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from skcrowd.io import read_items
+from skcrowd.io import read_items, write_results
 from skcrowd.io.citations._parsing import parse_medline
 
 RIS = """\
@@ -279,6 +279,31 @@ def test_bibtex_entries_may_share_a_key(read):
 def test_an_unusable_pool_is_refused(read, text, name, message):
     with pytest.raises(ValueError, match=message):
         read(text, name)
+
+
+@pytest.mark.parametrize(
+    ("field", "unit"),
+    [
+        ("title", " "),
+        ("title", "[Review]"),
+        ("authors", "-"),
+        ("authors", "a"),
+        ("pages", " "),
+        ("pages", "1"),
+        ("doi", "10."),
+    ],
+)
+def test_a_run_too_long_for_any_method_that_takes_time_by_the_square(read, tmp_path, field, unit):
+    run = unit * (500_000 // len(unit))
+    cell = f"-{run}x{run}"
+    items = read(f"id,{field},text\n1,{cell},Owls\n2,{cell}y,Bats\n")
+    write_results(items, tmp_path / "out.ris")
+    assert items[field].tolist() == [cell.strip(), f"{cell}y"]
+
+
+def test_a_formula_that_never_ends(read):
+    title = "$1" + "_" * 100_000
+    assert read(f"@book{{k, title={{{title}}}}}", "a.bib")["title"].tolist() == [title]
 
 
 def test_a_packed_file_reads_like_a_plain_one(tmp_path):
