@@ -112,7 +112,8 @@ def _keys(record: Record) -> list[Hashable]:
             ("page and author", page, author),
             ("start", title[:KEY_LETTERS]),
             ("end", title[-KEY_LETTERS:]),
-            ("author", author, record.year),
+            ("author and year", author, record.year),
+            ("author and last word", author, "".join(record.title.words[-1:])),
         ]
     return [key for key in keys if all(key)]
 

@@ -28,11 +28,11 @@ PRINT_DELAY = 1  # years from online to print
 
 def worth_comparing(a: Record, b: Record) -> bool:
     """Tell quickly whether two records have enough in common for the rules to matter."""
-    if _agree(a.pmid, b.pmid) or _agree(a.doi, b.doi) or same_article_pages(a.venue, b.venue):
+    if _agree(a.pmid, b.pmid) or _agree(a.doi, b.doi):
         return True
     if a.title.is_short and same_volume(a.venue, b.venue) is False:
         return False
-    return may_be_alike(a.title, b.title)
+    return same_start(a.venue, b.venue) or may_be_alike(a.title, b.title)
 
 
 class Pair:
@@ -67,10 +67,10 @@ class Pair:
         if not self.same_authors:
             return self.titles == Likeness.MISSPELT and self.same_article_pages
         if self.titles == Likeness.MISSPELT and not self.has_short_title:
-            same_time = self.same_volume or self.years_apart == 0
+            same_time = self.same_volume or self.close_years
             return self.same_place or bool(self.same_journal and same_time)
         if self.titles == Likeness.SHORTENED and not self.has_short_title:
-            return self.same_place
+            return self.same_place or bool(self.same_journal and self._same_abstract())
         return self.titles >= Likeness.REWORDED and self.same_article_pages
 
     def conflict(self) -> str:

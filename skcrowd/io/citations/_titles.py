@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Indel
 
 from skcrowd._text import words
 from skcrowd.io.citations._fields import unless_absent
@@ -17,10 +17,16 @@ SIMILAR = 0.75  # the share of words that two titles need for a person to mistak
 REWORDED = 0.5  # the share of words that two translations of one title have in common
 SHORTEST_TYPO = 5  # letters in a word; among shorter ones, one letter makes another word
 LONGEST = 1000  # letters to look for typos in, since that takes time by the square
+SHORTEST_CUT = 50  # letters that are left where a database cuts a title off within a word
 SAME_START = 2  # letters, which tell "micro" from "macro" and "typical" from "atypical"
 
 _OPTIONAL_WORDS = {"the", "and"}  # not "a", which is also the name of a vitamin
 _GREEK = {code: unicodedata.name(chr(code)).split()[-1].lower() for code in range(0x3B1, 0x3C9 + 1)}
+_GREEK_NAME = re.compile("alpha|beta|gamma|delta|epsilon|kappa|lambda|sigma|omega")
+_ROMAN = "i ii iii iv v vi vii viii ix x"
+_SPELLED = "one two three four five six seven eight nine ten"
+_DIGITS = {word: str(n) for row in (_ROMAN, _SPELLED) for n, word in enumerate(row.split(), 1)}
+_SHORT_FORMS = _DIGITS | {"versus": "vs"}
 _LANGUAGES = (
     "arabic|bulgarian|chinese|croatian|czech|danish|dutch|english|finnish|french|german|greek"
     "|hebrew|hungarian|icelandic|italian|japanese|korean|lithuanian|norwegian|persian|polish"
@@ -48,7 +54,6 @@ _SIGN = re.compile(
     r"|(?<![^\s(])[-\u2212](?=\d)"
 )
 _PLAIN_SIGNS = str.maketrans("\u2264\u2265\u2013\u2212", "<>--")
-_NUMBER = re.compile(r"\d+|\b(?:i{1,3}|iv|vi{0,3}|ix|x)\b")
 
 
 class Likeness(IntEnum):
@@ -57,8 +62,8 @@ class Likeness(IntEnum):
     UNRELATED = 0
     REWORDED = 1
     SIMILAR = 2
-    SHORTENED = 3  # one lacks the other's subtitle, its section heading or its signs
-    MISSPELT = 4
+    SHORTENED = 3  # one lacks the other's subtitle, its section heading or its end
+    MISSPELT = 4  # or written in another way, or without its signs
     SAME = 5
 
 
@@ -84,13 +89,14 @@ def without_accents(text: str) -> str:
 def plain_words(text: str) -> list[str]:
     """Split a text into words, without the accents and Greek letters that only some files keep."""
     if not text.isascii():
+        text = re.sub(r"(?<![a-z])ß", "beta", text)  # no word starts so, but it looks like one
         text = without_accents(text).translate(_GREEK)
     return words(text)
 
 
 def parse_title(text: str) -> Title:
     """Reduce a title."""
-    text = unless_absent(_without_notes(plain_text(text)))
+    text = unless_absent(_without_notes(unicodedata.normalize("NFKC", plain_text(text))))
     text = re.sub(r"(?<=[<>]) ?/?(or)? ?=", " ", text)  # "> or =" is how MEDLINE writes one sign
     text = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text)  # 10,000
     found = plain_words(text)
@@ -106,11 +112,12 @@ def compare_titles(a: Title, b: Title) -> Likeness:
         return Likeness.UNRELATED
     if a.letters == b.letters:
         is_same = a.signs == b.signs and not _numbers_differ(a, b)
-        return Likeness.SAME if is_same else Likeness.SHORTENED
-    if len(a.letters) <= LONGEST and _differ_by_typos(a.words, b.words):
-        return Likeness.MISSPELT if a.signs == b.signs else Likeness.SHORTENED
+        return Likeness.SAME if is_same else Likeness.MISSPELT
+    if _are_spellings(a.words, b.words):
+        return Likeness.MISSPELT
     shorter, longer = sorted((a.words, b.words), key=len)
-    if shorter in (longer[: len(shorter)], longer[-len(shorter) :]):
+    parts = (longer[: len(shorter)], longer[-len(shorter) :])
+    if _is_cut_off(a, b) or any(_are_spellings(shorter, part) for part in parts):
         return Likeness.SHORTENED
     shared = len(set(shorter) & set(longer)) / len(set(longer))
     if shared >= SIMILAR:
@@ -147,15 +154,42 @@ def _without_notes(title: str) -> str:
 
 def _numbers_differ(a: Title, b: Title) -> bool:
     """Return whether each title has a number that the other lacks."""
-    first = set(_NUMBER.findall(" ".join(a.words)))
-    second = set(_NUMBER.findall(" ".join(b.words)))
+    first, second = (set(re.findall(r"\d+", " ".join(_short(title.words)))) for title in (a, b))
     return bool(first - second and second - first)
 
 
-def _differ_by_typos(first: list[str], second: list[str]) -> bool:
-    if len(first) != len(second):
-        return False
-    return all(a == b or _is_typo(a, b) for a, b in zip(first, second, strict=True))
+def _short(found: list[str]) -> list[str]:
+    return [_SHORT_FORMS.get(word, word) for word in found]
+
+
+def _is_cut_off(a: Title, b: Title) -> bool:
+    shorter, longer = sorted((a.letters, b.letters), key=len)
+    return len(shorter) >= SHORTEST_CUT and longer.startswith(shorter)
+
+
+def _are_spellings(first: list[str], second: list[str]) -> bool:
+    """Line two titles up, and return whether each stretch that differs still says the same."""
+    if sum(map(len, first + second)) > 2 * LONGEST:
+        return first == second
+    i = j = 0
+    for same in Indel.opcodes(first, second).as_matching_blocks():
+        if not _say_the_same(first[i : same.a], second[j : same.b]):
+            return False
+        i, j = same.a + same.size, same.b + same.size
+    return True
+
+
+def _say_the_same(first: list[str], second: list[str]) -> bool:
+    a, b = "".join(first), "".join(second)
+    if a == b or _short(first) == _short(second) or {a, b} in ({"a", ""}, {"an", ""}):
+        return True
+    # A file without Greek letters has a Latin one in their place, or nothing.
+    for greek, other in ((a, b), (b, a)):
+        if other in (_GREEK_NAME.sub(lambda name: name[0][0], greek), _GREEK_NAME.sub("", greek)):
+            return True
+    if len(first) == len(second) > 1:
+        return all(_say_the_same([x], [y]) for x, y in zip(first, second, strict=True))
+    return _is_typo(a, b)
 
 
 def _is_typo(a: str, b: str) -> bool:

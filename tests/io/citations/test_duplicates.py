@@ -182,6 +182,44 @@ def test_a_citation_may_show_more_than_its_title():
     assert outcome({"text": f"{TITLE}\nOwls"}, {"text": f"{TITLE}\nowls; birds"}) == "merged"
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "is_merged"),
+    [
+        ("NF-κB", "NF-kB", True),
+        ("TGF-β1", "TGF-ß1", True),
+        ("TGF-beta1", "TGF-?1", True),
+        ("β-cells", "cells", True),
+        ("type II", "type 2", True),
+        ("two-day versus", "2-day vs.", True),
+        ("in a wood", "in wood", True),
+        ("Ca<sup>2+</sup>", "Ca2", True),
+        ("non-invasive tests of tumours", "noninvasive tests of tumors", True),
+        ("TGF-β", "TGF-alpha", False),
+        ("TGF-β", "TGF-a", False),
+        ("TGF-β1", "TGF-b2", False),
+        ("type II", "type 1", False),
+        ("two-day", "ten-day", False),
+        ("vitamin A", "vitamin D", False),
+        ("diabetic", "non-diabetic", False),
+        ("with food", "without food", False),
+    ],
+)
+@pytest.mark.parametrize("where", [{}, {"year": "2009", "volume": "", "issue": "", "pages": ""}])
+def test_ways_to_write_one_title(first, second, is_merged, where):
+    first = {"title": f"Owls, {first} and the hunt at night", "pages": "S44"}
+    second = first | where | {"title": f"Owls, {second} and the hunt at night"}
+    assert (outcome(first, second) == "merged") == is_merged
+
+
+def test_a_title_that_lacks_its_end():
+    whole = {"title": f"{TITLE}: a comparison of woodland populations", "pages": "140"}
+    assert outcome(whole, whole | {"title": whole["title"][:-5]}) == "merged"
+    assert outcome(whole, whole | {"title": TITLE.replace("ae", "e")}) == "merged"
+    assert "titles differ" in outcome(whole, {"title": whole["title"][:-5], "pages": ""})
+    abstract = {"abstract": "We weighed them"}
+    assert outcome(whole | abstract, {"pages": ""} | abstract) == "merged"
+
+
 def test_a_bare_record_does_not_join_two_works():
     rows = [PAPER | NOWHERE, PAPER, PAPER | {"volume": "22", "pages": "S5"}]
     assert find_duplicates(pd.DataFrame(rows))[0] == [0, 0, 2]
