@@ -33,14 +33,22 @@ _LANGUAGES = (
     "|portuguese|romanian|russian|serbian|slovak|slovene|spanish|swedish|turkish|ukrainian"
 )
 _NOTES = (
-    r"review|\d+ refs?|references|letter|editorial|abstract|see comments?|author's transl"
-    r"|(structured|provisional) abstract|brief record|with consumer summary"
+    r"review|\d+ refs?|references|letter|editorial|abstract|see comments?|corrected|author's transl"
+    r"|(structured|provisional) abstract|brief record|epub ahead of print|with consumer summary"
     rf"|(article )?(in )?({_LANGUAGES})(, ({_LANGUAGES}))*"
 )
 # What a database adds to a title. Any other bracket may matter, and counts as a subtitle.
 _NOTE = re.compile(rf"[\[(]({_NOTES})[\])][\s.]*", re.IGNORECASE)
 _LATER_NOTICE = re.compile(
-    r"(?<=.)[\[(](published )?(erratum|correction|comment|retraction|republished) (appears? )?in\b",
+    r"(?<=.)[\[(](retracted article|(published )?"
+    r"(erratum|correction|comment|retraction|republished) (appears? )?in)\b",
+    re.IGNORECASE,
+)
+# An erratum repeats its paper's title, after a heading or before the paper's citation.
+_ERRATUM = re.compile(
+    r"^(erratum|corrigendum|correction)( to| for)? ?:"
+    r"|\(vol\.? \d+, [^(),]+, \d{4}\).*"  # Web of Science
+    r"|\([^()]+\(\d{4}\) \d.*",  # Embase and Scopus
     re.IGNORECASE,
 )
 # These words make another publication out of the title of a paper.
@@ -97,6 +105,9 @@ def plain_words(text: str) -> list[str]:
 def parse_title(text: str) -> Title:
     """Reduce a title."""
     text = unless_absent(_without_notes(unicodedata.normalize("NFKC", plain_text(text))))
+    corrected, is_erratum = _ERRATUM.subn("", text)
+    if is_erratum and len(corrected.split()) > SHORT_TITLE:
+        text = f"Erratum {corrected}"
     text = re.sub(r"(?<=[<>]) ?/?(or)? ?=", " ", text)  # "> or =" is how MEDLINE writes one sign
     text = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text)  # 10,000
     found = plain_words(text)

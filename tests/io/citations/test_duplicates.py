@@ -67,6 +67,7 @@ def outcome(first, second):
         ". [German]",
         " [Article in French, English]",
         " (Structured abstract)",
+        " (Retracted article. See vol. 22, pg. 9, 2011)",
         ".[Erratum appears in Birds. 2011;22:9 Note: Bel [corrected to Bell]]. [Review]",
     ],
 )
@@ -209,6 +210,20 @@ def test_ways_to_write_one_title(first, second, is_merged, where):
     first = {"title": f"Owls, {first} and the hunt at night", "pages": "S44"}
     second = first | where | {"title": f"Owls, {second} and the hunt at night"}
     assert (outcome(first, second) == "merged") == is_merged
+
+
+def test_each_database_words_an_erratum_in_its_own_way():
+    titles = [
+        TITLE,
+        f"{TITLE} (vol 20, pg 5, 2009)",
+        f"Corrigendum to: {TITLE}",
+        f"Erratum: {TITLE} (Night Birds (2009) 20 (5-9))",
+        f"{TITLE} (Night Birds (2009) 20:1 (5-9))",
+        "Correction (vol 20, pg 5, 2009)",
+        "Correction (vol 20, pg 77, 2009)",
+    ]
+    rows = [PAPER | {"title": title, "pages": "140"} for title in titles]
+    assert find_duplicates(pd.DataFrame(rows))[0] == [0, 1, 1, 1, 1, 5, 6]
 
 
 def test_a_title_that_lacks_its_end():
