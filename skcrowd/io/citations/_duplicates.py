@@ -7,7 +7,7 @@ import pandas as pd
 
 from skcrowd.io.citations._fields import bare_doi, bare_pmid
 from skcrowd.io.citations._matching import Pair, worth_comparing
-from skcrowd.io.citations._records import Record, reduce_records
+from skcrowd.io.citations._records import Record, reduce_doi, reduce_records
 from skcrowd.io.citations._titles import parse_title
 
 MAX_COMPARED = 20  # earlier works with one key; a large search has hundreds of "Editorial"
@@ -55,8 +55,9 @@ def find_records(items: pd.DataFrame, names: Iterable[str]) -> list[list[int]]:
 
     def named(name: str) -> list[int]:
         title = parse_title(name)
+        doi = reduce_doi(bare_doi(name))
         # A bare number may be one record's id and another's PubMed id, and then it names both.
-        keys = [("id", name), ("pmid", bare_pmid(name.strip())), ("doi", bare_doi(name).lower())]
+        keys = [("id", name), ("pmid", bare_pmid(name.strip())), ("doi", doi)]
         found = {row for kind, key in keys if key for row in rows[kind, key]}
         if not found and title.letters:
             return rows["title", title.letters + title.signs]

@@ -17,7 +17,8 @@ _ABSENT = re.compile(
     r"\[?(no (abstract|title)( is)?( available)?|(abstract )?(not |un)available)\.?\]?\.?|",
     re.IGNORECASE,
 )
-_DOI = re.compile(r"10(?:\.\d{1,9}){1,5}/\S+")
+# Exports join a DOI to a link or to a second DOI without a space.
+_DOI = re.compile(r"10(?:\.\d{1,9}){1,5}/(?:(?!https?:|[;,]10\.\d{4}|\[doi\])\S)+")
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?=\D|$|[01]\d[0-3]\d$)")  # or a date as 20200403
 # Ovid follows the number with a link in brackets, and a table of floats with ".0".
 _PMID = re.compile(r"(?:(?:pmid|pubmed|medline|nlm)\W*)?([0-9]+)(?:\.0?| \[.*)?", re.IGNORECASE)

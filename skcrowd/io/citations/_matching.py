@@ -81,7 +81,7 @@ class Pair:
             return "" if self.same_pmid else "their PubMed ids differ"
         if why := self._register_conflict():
             return why
-        if self.same_doi is False and not self.same_article_pages:
+        if self.same_doi is False and not self._may_have_two_dois():
             return "their DOIs differ"
         if self.titles != Likeness.SAME and (why := title_conflict(self.a.title, self.b.title)):
             return why
@@ -128,6 +128,14 @@ class Pair:
         if self.same_authors and self.same_article_pages:
             return True
         return bool(self.a.abstract) and self.a.abstract == self.b.abstract
+
+    def _may_have_two_dois(self) -> bool:
+        """Allow for a mistyped DOI, and for one from an archive or a journal's next publisher."""
+        if self.titles < Likeness.SHORTENED:  # abstracts may all cite the pages of their session
+            return False
+        has_two_registrants = self.a.doi.split()[:2] != self.b.doi.split()[:2]
+        is_one_paper = self.same_authors and self.same_place and self.titles == Likeness.SAME
+        return self.same_article_pages or bool(has_two_registrants and is_one_paper)
 
     def _title_is_backed(self) -> bool:
         if self.a.is_untitled and len(self.a.title.words) >= FEWEST_WORDS:

@@ -1,5 +1,6 @@
 """Reduce records to what can be compared between databases."""
 
+import html
 import re
 from typing import Any, NamedTuple
 
@@ -50,7 +51,7 @@ def reduce_records(items: pd.DataFrame) -> list[Record]:
         # Cochrane's CENTRAL gives the link to a register as the journal.
         journal = "" if row.journal.startswith("http") else _unless_placeholder(row.journal)
         record = Record(
-            doi=row.doi.lower(),
+            doi=reduce_doi(row.doi),
             pmid=row.pmid,
             registration=_unless_placeholder(row.registration),
             title=parse_title(row.title or text),
@@ -63,6 +64,11 @@ def reduce_records(items: pd.DataFrame) -> list[Record]:
         )
         records.append(record)
     return records
+
+
+def reduce_doi(doi: str) -> str:
+    """Return a DOI's parts without the signs between them, which exports escape or double."""
+    return " ".join(re.findall(r"[^\W_]+", html.unescape(doi).lower()))
 
 
 def _is_citation(text: str, fields: Any) -> bool:

@@ -226,6 +226,28 @@ def test_each_database_words_an_erratum_in_its_own_way():
     assert find_duplicates(pd.DataFrame(rows))[0] == [0, 1, 1, 1, 1, 5, 6]
 
 
+@pytest.mark.parametrize(
+    "doi",
+    [
+        "(10.1000//A_1<2>)",
+        "10.1000/a-1&lt;2&gt;",
+        "10.1000/a-1<2>https://example.org/a",
+        "10.1000/a-1<2>;10.1000/a-1<2>",
+    ],
+)
+def test_noise_in_a_doi(doi):
+    assert outcome({"doi": "10.1000/a-1<2>"}, NOWHERE | {"doi": doi}) == "merged"
+
+
+def test_when_two_dois_are_one_work():
+    letter = {"pages": "140", "doi": "10.1000/1.11"}
+    assert outcome(letter, letter | {"doi": "10.2000/archive"}) == "merged"
+    assert "DOIs differ" in outcome(letter, letter | {"doi": "10.1000/11.1"})
+    assert "DOIs differ" in outcome(letter, NOWHERE | {"doi": "10.2000/preprint"})
+    next_abstract = {"doi": "10.1000/2", "title": TITLE.replace("owls", "bats")}
+    assert "DOIs differ" in outcome({"doi": "10.1000/1"}, next_abstract)
+
+
 def test_a_title_that_lacks_its_end():
     whole = {"title": f"{TITLE}: a comparison of woodland populations", "pages": "140"}
     assert outcome(whole, whole | {"title": whole["title"][:-5]}) == "merged"
