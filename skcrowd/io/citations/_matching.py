@@ -24,6 +24,7 @@ from skcrowd.io.citations._venues import (
 SAME_ABSTRACT = 0.8  # the share of words that survives a database's headings and notices
 FEWEST_WORDS = 10  # two things without a title may well have the same shorter text
 PRINT_DELAY = 1  # years from online to print
+LAST_LATIN = "\u024f"  # other scripts come later in Unicode
 
 
 def worth_comparing(a: Record, b: Record) -> bool:
@@ -206,6 +207,8 @@ def _same_authors(a: Record, b: Record) -> bool | None:
         return None
     if not set(a.names).isdisjoint(b.names):
         return True
-    # Some databases drop a letter that has an accent.
     first, second = a.names[0][:LONGEST], b.names[0][:LONGEST]
+    if (min(first) > LAST_LATIN) != (min(second) > LAST_LATIN):  # one may be transliterated
+        return None
+    # Some databases drop a letter that has an accent.
     return min(len(first), len(second)) >= SHORTEST_TYPO and OSA.distance(first, second) == 1

@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(
 )
 # Words in a list of authors that name nobody in particular.
 _NOT_NAMES = {"and", "et", "al", "others", "jr", "van", "von", "der", "den", "de", "del", "da"}
-_INITIALS = re.compile(r"(?<=[a-z] |[a-z],)[A-Z]{2,3}\b|(?<=[a-z], )[A-Z]{2,3}\b")  # Li JK
+_INITIALS = re.compile(r"(?<=[a-z]),? ?[A-Z]{1,3}\b(?!')")  # Li JK, or LiJ.K.
 
 
 class Record(NamedTuple):
@@ -84,6 +84,8 @@ def _unless_placeholder(cell: str) -> str:
 
 
 def _names(authors: str) -> tuple[str, ...]:
-    """Return the words of some names, without initials."""
-    parts = re.findall(r"[^\W\d]{2,}", _INITIALS.sub("", authors))
+    """Return the words of some names without initials, and the first surname as one word."""
+    authors = _INITIALS.sub(";", authors)
+    surname = "".join(re.findall(r"[^\W\d]+", re.split("[,;]", authors, maxsplit=1)[0]))
+    parts = re.findall(r"[^\W\d]{2,}", f"{authors} {surname}")  # De Wit is also Dewit
     return tuple(word for word in plain_words(" ".join(parts)) if word not in _NOT_NAMES)

@@ -248,6 +248,23 @@ def test_when_two_dois_are_one_work():
     assert "DOIs differ" in outcome({"doi": "10.1000/1"}, next_abstract)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "is_merged"),
+    [
+        ("Li, J.; Wu, X. Y.", "LiJ.WuX.Y.", True),
+        ("O'Neil, J.", "ONEIL J", True),
+        ("De Wit J", "Dewit, Jan", True),
+        ("Petrova, I.", "Петрова, И.", True),
+        ("Li, J.", "LuJ.", False),
+        ("De Wit J", "De Bok J", False),
+        ("Петрова, И.", "Лунин, И.", False),
+    ],
+)
+def test_ways_to_write_the_authors_of_a_letter(first, second, is_merged):
+    letters = ({"authors": authors, "pages": "140"} for authors in (first, second))
+    assert (outcome(*letters) == "merged") == is_merged
+
+
 def test_a_title_that_lacks_its_end():
     whole = {"title": f"{TITLE}: a comparison of woodland populations", "pages": "140"}
     assert outcome(whole, whole | {"title": whole["title"][:-5]}) == "merged"
