@@ -145,7 +145,7 @@ class Pair:
             return True
         if not self.has_short_title:
             same_issue = self.same_journal and self.same_volume and self.same_issue
-            return self.same_origin or self.same_place or bool(same_issue and self.same_authors)
+            return self.same_origin or self.same_place or bool(same_issue)
         if self.same_place:  # every journal has an editorial on page 1
             return bool(self.same_authors or (self.same_journal and self.same_volume))
         if self.a.venue.volume or self.b.venue.volume:

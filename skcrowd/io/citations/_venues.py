@@ -8,6 +8,7 @@ from skcrowd.io.citations._markup import plain_text
 from skcrowd.io.citations._titles import LONGEST, plain_words
 
 ARTICLE_LENGTHS = range(4, 100)  # in pages; letters and meeting abstracts share shorter ranges
+USUAL_ISSUES = 12  # in a volume; a lower issue may equal a page or a volume by chance
 LONG_NAME = 3  # words that identify a journal, even inside a longer name
 
 _FILLERS = {"the", "of", "and", "for", "in", "on", "de", "la", "et", "fur", "und", "der"}
@@ -66,7 +67,11 @@ def same_volume(a: Venue, b: Venue) -> bool | None:
 
 def same_issue(a: Venue, b: Venue) -> bool | None:
     """Compare issues, of which either may be double."""
-    return bool(a.issues & b.issues) if a.issues and b.issues else None
+    if not a.issues or not b.issues:
+        return None
+    if a.issues & b.issues:
+        return True
+    return None if _has_other_number(a, b) or _has_other_number(b, a) else False
 
 
 def same_start(a: Venue, b: Venue) -> bool | None:
@@ -98,6 +103,12 @@ def same_article_pages(a: Venue, b: Venue) -> bool:
         return False
     n_pages = a.pages.last - a.pages.first + 1
     return n_pages in ARTICLE_LENGTHS and bool(same_volume(a, b) or same_journal(a, b))
+
+
+def _has_other_number(a: Venue, b: Venue) -> bool:
+    """Return whether the issue of `a` is what `b` gives as the article's number or the volume."""
+    numbers = {b.volume, str(b.pages.first) if b.pages else ""}
+    return any(int(issue) > USUAL_ISSUES for issue in a.issues & numbers)
 
 
 def _counts_own_pages(a: Venue, b: Venue) -> bool:
