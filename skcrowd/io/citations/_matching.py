@@ -72,7 +72,8 @@ class Pair:
             return self.same_place or bool(self.same_journal and same_time)
         if self.titles == Likeness.SHORTENED and not self.has_short_title:
             return self.same_place or bool(self.same_journal and self._same_abstract())
-        return self.titles >= Likeness.REWORDED and self.same_article_pages
+        may_be_one_title = self.titles >= Likeness.REWORDED or self._may_be_translated()
+        return self.same_article_pages and may_be_one_title
 
     def conflict(self) -> str:
         """Say what shows that these are two works, if anything does."""
@@ -137,6 +138,12 @@ class Pair:
         has_two_registrants = self.a.doi.split()[:2] != self.b.doi.split()[:2]
         is_one_paper = self.same_authors and self.same_place and self.titles == Likeness.SAME
         return self.same_article_pages or bool(has_two_registrants and is_one_paper)
+
+    def _may_be_translated(self) -> bool:
+        """Ask for one first author outside a supplement, where abstracts share a range of pages."""
+        is_supplement = self.a.venue.pages and self.a.venue.pages.series
+        has_one_lead = self.a.names[0] == self.b.names[0]
+        return has_one_lead and not is_supplement and self._same_abstract() is not False
 
     def _title_is_backed(self) -> bool:
         if self.a.is_untitled and len(self.a.title.words) >= FEWEST_WORDS:

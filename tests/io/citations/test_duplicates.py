@@ -84,6 +84,7 @@ def test_a_databases_note_is_no_part_of_the_title(note):
         {"title": f"Physiology: {TITLE}"},
         {"title": f"{TITLE} [Hämoglobin bei Eulen]"},
         {"title": "Haemoglobin in owls hunting at night"},
+        {"title": "Hämoglobin bei nachts jagenden Eulen"},
         {"journal": "J Night Birds", "pages": ""},
         {"journal": "JNB : the organ of the Owl Society", "pages": ""},
         {"journal": "Nachtvögel"},
@@ -267,6 +268,20 @@ def test_when_two_dois_are_one_work():
 def test_ways_to_write_the_authors_of_a_letter(first, second, is_merged):
     letters = ({"authors": authors, "pages": "140"} for authors in (first, second))
     assert (outcome(*letters) == "merged") == is_merged
+
+
+@pytest.mark.parametrize(
+    ("both", "other"),
+    [
+        ({"pages": "S140-S149"}, {}),
+        ({"pages": "140-141"}, {}),
+        ({}, {"authors": "Bell, B."}),
+        ({"abstract": "Owls were weighed"}, {"abstract": "Nests were counted"}),
+        ({"doi": "10.1/a"}, {"doi": "10.1/b"}),
+    ],
+)
+def test_another_title_on_the_same_pages_may_be_another_work(both, other):
+    assert outcome(both, both | other | {"title": "Where sparrows nest"}) != "merged"
 
 
 def test_a_title_that_lacks_its_end():
