@@ -97,12 +97,15 @@ def pages_overlap(a: Venue, b: Venue) -> bool:
 
 def same_article_pages(a: Venue, b: Venue) -> bool:
     """Return whether two records fill the same pages of a volume, which only one work can."""
-    if a.pages is None or a.pages != b.pages or a.pages.first == 1:
+    if a.pages is None or b.pages is None or a.pages.first == 1:
+        return False
+    if (a.pages.series, a.pages.first) != (b.pages.series, b.pages.first):
         return False
     if same_issue(a, b) is False or same_volume(a, b) is False:
         return False
-    n_pages = a.pages.last - a.pages.first + 1
-    return n_pages in ARTICLE_LENGTHS and bool(same_volume(a, b) or same_journal(a, b))
+    # Databases differ on whether an article ends with its discussion and its appendix.
+    are_long = all(pages.last - pages.first + 1 in ARTICLE_LENGTHS for pages in (a.pages, b.pages))
+    return are_long and bool(same_volume(a, b) or same_journal(a, b))
 
 
 def _has_other_number(a: Venue, b: Venue) -> bool:

@@ -84,6 +84,7 @@ def test_a_databases_note_is_no_part_of_the_title(note):
         {"title": f"Physiology: {TITLE}"},
         {"title": f"{TITLE} [Hämoglobin bei Eulen]"},
         {"title": "Haemoglobin in owls hunting at night"},
+        {"title": "Haemoglobin in owls hunting at night", "pages": "140-8; discussion 149"},
         {"title": "Hämoglobin bei nachts jagenden Eulen"},
         {"journal": "J Night Birds", "pages": ""},
         {"journal": "JNB : the organ of the Owl Society", "pages": ""},
