@@ -192,7 +192,9 @@ def _are_spellings(first: list[str], second: list[str]) -> bool:
 
 def _say_the_same(first: list[str], second: list[str]) -> bool:
     a, b = "".join(first), "".join(second)
-    if a == b or _short(first) == _short(second) or {a, b} in ({"a", ""}, {"an", ""}):
+    if sorted(a, key=str.isdigit) == sorted(b, key=str.isdigit):  # Web of Science has F-18 for 18F
+        return True
+    if _short(first) == _short(second) or {a, b} in ({"a", ""}, {"an", ""}):
         return True
     # A file without Greek letters has a Latin one in their place, or nothing.
     for greek, other in ((a, b), (b, a)):

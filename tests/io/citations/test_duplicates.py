@@ -197,6 +197,7 @@ def test_a_citation_may_show_more_than_its_title():
         ("TGF-beta1", "TGF-?1", True),
         ("β-cells", "cells", True),
         ("type II", "type 2", True),
+        ("<sup>13</sup>C", "C-13", True),
         ("two-day versus", "2-day vs.", True),
         ("in a wood", "in wood", True),
         ("Ca<sup>2+</sup>", "Ca2", True),
