@@ -28,16 +28,17 @@ def find_duplicates(
     firsts = []
     doubts = []
     for row, record in enumerate(reduce_records(items)):
+        keys = _keys(record)
         first = settled.get(row, row)
         if first == row:
-            candidates = works.compare(record)
+            candidates = works.compare(record, keys)
             if row not in settled:
                 first = _matching_work(candidates, by_title_alone, default=row)
             doubt = _closest_doubt(record, candidates) if first == row else None
             if doubt:
                 doubts.append((row, *doubt))
         firsts.append(first)
-        works.add(first, record)
+        works.add(first, record, keys)
     return firsts, doubts
 
 
@@ -73,17 +74,17 @@ class _Works:
         self._records: dict[int, list[Record]] = defaultdict(list)
         self._by_key: dict[Hashable, list[int]] = defaultdict(list)
 
-    def add(self, first: int, record: Record) -> None:
+    def add(self, first: int, record: Record, keys: list[Hashable]) -> None:
         if len(self._records[first]) < MAX_COMPARED:
             self._records[first].append(record)
-        for key in _keys(record):
+        for key in keys:
             firsts = self._by_key[key]
             if len(firsts) < MAX_COMPARED and first not in firsts:
                 firsts.append(first)
 
-    def compare(self, record: Record) -> dict[int, list[Pair]]:
+    def compare(self, record: Record, keys: list[Hashable]) -> dict[int, list[Pair]]:
         """Pair a record with those of each work that it resembles, the likeliest work first."""
-        firsts = [first for key in _keys(record) for first in self._by_key.get(key, ())]
+        firsts = [first for key in keys for first in self._by_key.get(key, ())]
         candidates = {}
         for first in dict.fromkeys(firsts):
             others = self._records[first]

@@ -103,9 +103,8 @@ class Cells:
 
     def registrations(self) -> list[str]:
         """Return each row's number in a register of trials, which exports put in any column."""
-        found = [next(filter(None, map(_registration, row)), "") for row in self._values]
-        named = self.under(REGISTRATION, lambda cell: _registration(cell) or cell)
-        return _first_filled(named, found)
+        named = self.under(REGISTRATION, lambda cell: _registration([cell]) or cell)
+        return _first_filled(named, list(map(_registration, self._values.tolist())))
 
 
 def unless_absent(text: str) -> str:
@@ -162,8 +161,8 @@ def _pmids(cells: Cells) -> list[str]:
     )
 
 
-def _registration(cell: Any) -> str:
-    found = isinstance(cell, str) and _REGISTRATION.match(cell)
+def _registration(cells: list[Any]) -> str:
+    found = next(filter(None, map(_REGISTRATION.match, map(str, cells))), None)
     return found["number"] if found else ""
 
 

@@ -33,7 +33,10 @@ def worth_comparing(a: Record, b: Record) -> bool:
         return True
     if a.title.is_short and same_volume(a.venue, b.venue) is False:
         return False
-    return same_start(a.venue, b.venue) or may_be_alike(a.title, b.title)
+    is_past_first_page = a.venue.pages and a.venue.pages.first > 1
+    if is_past_first_page and same_start(a.venue, b.venue):
+        return True
+    return may_be_alike(a.title, b.title)
 
 
 class Pair:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -18,6 +19,8 @@ _PLACEHOLDER = re.compile(
 # Words in a list of authors that name nobody in particular.
 _NOT_NAMES = {"and", "et", "al", "others", "jr", "van", "von", "der", "den", "de", "del", "da"}
 _INITIALS = re.compile(r"(?<=[a-z]),? ?[A-Z]{1,3}\b(?!')")  # Li JK, or LiJ.K.
+# A pool is gone through when it is read, merged and listed. Whole texts are too long to keep.
+_known_title = lru_cache(maxsize=2**15)(parse_title)
 
 
 class Record(NamedTuple):
@@ -54,7 +57,7 @@ def reduce_records(items: pd.DataFrame) -> list[Record]:
             doi=reduce_doi(row.doi),
             pmid=row.pmid,
             registration=_unless_placeholder(row.registration),
-            title=parse_title(row.title or text),
+            title=_known_title(row.title) if row.title else parse_title(text),
             is_untitled=not row.title,
             free_text="" if _is_citation(text, row) else text,
             abstract=_unless_placeholder(row.abstract or unless_absent(rest)),

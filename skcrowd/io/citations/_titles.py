@@ -40,17 +40,14 @@ _NOTES = (
 # What a database adds to a title. Any other bracket may matter, and counts as a subtitle.
 _NOTE = re.compile(rf"[\[(]({_NOTES})[\])][\s.]*", re.IGNORECASE)
 _LATER_NOTICE = re.compile(
-    r"(?<=.)[\[(](retracted article|(published )?"
+    r"[\[(](?<=..)(retracted article|(published )?"
     r"(erratum|correction|comment|retraction|republished) (appears? )?in)\b",
     re.IGNORECASE,
 )
 # An erratum repeats its paper's title, after a heading or before the paper's citation.
-_ERRATUM = re.compile(
-    r"^(erratum|corrigendum|correction)( to| for)? ?:"
-    r"|\(vol\.? \d+, [^(),]+, \d{4}\).*"  # Web of Science
-    r"|\([^()]+\(\d{4}\) \d.*",  # Embase and Scopus
-    re.IGNORECASE,
-)
+_ERRATUM = re.compile(r"^(erratum|corrigendum|correction)( to| for)? ?:", re.IGNORECASE)
+# As Web of Science has it, or as Embase and Scopus do.
+_PAPERS_CITATION = re.compile(r"\(([Vv]ol\.? \d+, [^(),]+, \d{4}\)|[^()]+\(\d{4}\) \d).*")
 # These words make another publication out of the title of a paper.
 _FOLLOW_UP = re.compile(
     r"\b(errat(um|a)|corrigend(um|a)|correction(?! of)|addendum|retraction|repl(y|ies)|responds?"
@@ -105,11 +102,11 @@ def plain_words(text: str) -> list[str]:
 def parse_title(text: str) -> Title:
     """Reduce a title."""
     text = unless_absent(_without_notes(unicodedata.normalize("NFKC", plain_text(text))))
-    corrected, is_erratum = _ERRATUM.subn("", text)
-    if is_erratum and len(corrected.split()) > SHORT_TITLE:
+    corrected = _PAPERS_CITATION.sub("", _ERRATUM.sub("", text))
+    if corrected != text and len(corrected.split()) > SHORT_TITLE:
         text = f"Erratum {corrected}"
-    text = re.sub(r"(?<=[<>]) ?/?(or)? ?=", " ", text)  # "> or =" is how MEDLINE writes one sign
-    text = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text)  # 10,000
+    text = re.sub(r"([<>]) ?/?(or)? ?=", r"\1 ", text)  # "> or =" is how MEDLINE writes one sign
+    text = re.sub(r"[, ](?<=\d.)(?=\d{3}\b)", "", text)  # 10,000
     found = plain_words(text)
     kept = [word for word in found if word not in _OPTIONAL_WORDS] or found
     signs = "".join(_SIGN.findall(text)).translate(_PLAIN_SIGNS)

@@ -123,10 +123,11 @@ def _counts_own_pages(a: Venue, b: Venue) -> bool:
     return is_ahead_of_print or may_be_numbered
 
 
-def _numbers(text: str) -> list[str]:
+@lru_cache(maxsize=2**10)
+def _numbers(text: str) -> tuple[str, ...]:
     """Return the numbers in a text, without the 0 that some databases put for none."""
     numbers = [int(digits) for digits in re.findall(r"\d{1,9}", text)]
-    return [str(number) for number in numbers if number]
+    return tuple(str(number) for number in numbers if number)
 
 
 @lru_cache(maxsize=2**14)  # a search has far fewer journals than records
