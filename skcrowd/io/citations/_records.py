@@ -88,7 +88,7 @@ def _unless_placeholder(cell: str) -> str:
 
 def _names(authors: str) -> tuple[str, ...]:
     """Return the words of some names without initials, and the first surname as one word."""
-    authors = _INITIALS.sub(";", authors)
-    surname = "".join(re.findall(r"[^\W\d]+", re.split("[,;]", authors, maxsplit=1)[0]))
-    parts = re.findall(r"[^\W\d]{2,}", f"{authors} {surname}")  # De Wit is also Dewit
+    authors = _INITIALS.sub(",", authors).replace(";", ",")
+    surname = "".join(filter(str.isalpha, authors.partition(",")[0]))  # De Wit is also Dewit
+    parts = re.findall(r"[^\W\d]{2,}", f"{authors} {surname}")
     return tuple(word for word in plain_words(" ".join(parts)) if word not in _NOT_NAMES)

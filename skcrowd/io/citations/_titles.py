@@ -55,8 +55,8 @@ _FOLLOW_UP = re.compile(
 )
 # A hyphen is a minus sign only where it ends a name such as HER2 or ER, or starts a number.
 _SIGN = re.compile(
-    r"[+<>\u2264\u2265]|(?<=[A-Z\d])[-\u2013\u2212](?=[\s/,)]|$)|(?<=\()[-\u2212](?=\))"
-    r"|(?<![^\s(])[-\u2212](?=\d)"
+    r"[+<>\u2264\u2265]|[-\u2013\u2212](?<=[A-Z\d].)(?=[\s/,)]|$)"
+    r"|[-\u2212](?:(?<=\(.)(?=\))|(?<![^\s(].)(?=\d))"
 )
 _PLAIN_SIGNS = str.maketrans("\u2264\u2265\u2013\u2212", "<>--")
 
