@@ -30,7 +30,8 @@ def words(text: str) -> list[str]:
 
 
 def _pieces(run: re.Match[str]) -> str:
-    pieces = (run[0][i // 2 : (i + 1) // 2 + 1] for i in range(2 * len(run[0]) - 1))
+    text = run[0]  # which is a new copy each time
+    pieces = (text[i // 2 : (i + 1) // 2 + 1] for i in range(2 * len(text) - 1))
     return f" {' '.join(pieces)} "
 
 

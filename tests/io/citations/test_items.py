@@ -301,6 +301,11 @@ def test_a_run_too_long_for_any_method_that_takes_time_by_the_square(read, tmp_p
     assert items[field].tolist() == [cell.strip(), f"{cell}y"]
 
 
+def test_a_long_title_without_spaces_between_its_words(read):
+    title = "睡眠" * 500_000
+    assert read(f"title\n{title}\nOwls\n")["text"].tolist() == [title, "Owls"]
+
+
 def test_a_formula_that_never_ends(read):
     title = "$1" + "_" * 100_000
     assert read(f"@book{{k, title={{{title}}}}}", "a.bib")["title"].tolist() == [title]
