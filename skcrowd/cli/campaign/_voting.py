@@ -87,7 +87,8 @@ def tell(args: Namespace) -> None:
         claim = {"again": args.again, "update": args.update}
         _acknowledge(campaign.tell(answers, gold=args.gold, score=score, **claim), args)
     # Where some columns were chosen, the others may still hold answers.
-    if not (args.voter or args.answer or args.label_column or has_stray_answers(answers)):
+    is_partly_read = args.voter or args.votes_on or args.answer or args.label_column
+    if not (is_partly_read or has_stray_answers(answers)):
         note_told(campaign.path, fingerprints)
 
 

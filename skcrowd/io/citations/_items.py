@@ -9,7 +9,7 @@ import pandas as pd
 
 from skcrowd.io._cells import ROUNDED, WAS_ROUNDED
 from skcrowd.io._files import PathLike, kind_of, where
-from skcrowd.io._sheet import Sheet, beside
+from skcrowd.io._sheet import Sheet, beside, check_file_options
 from skcrowd.io.citations._duplicates import find_duplicates
 from skcrowd.io.citations._fields import unless_absent
 from skcrowd.io.citations._headings import REGISTRATION, spellings
@@ -68,6 +68,7 @@ def read_items(
     >>> items.attrs["duplicates"], items.attrs["missing_abstracts"]
     ({'008': '007'}, 1)
     """
+    check_file_options([path], sheet, encoding)
     texts = [text] if isinstance(text, str) else list(text or ())
     usual = ["text", *FIELDS["title"], *FIELDS["abstract"]]
     headings = [id, *IDS, *REGISTRATION, *(texts or usual)]

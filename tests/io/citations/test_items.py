@@ -318,3 +318,9 @@ def test_a_packed_file_reads_like_a_plain_one(tmp_path):
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(ValueError, match="not a whole gzip file"):
         read_items(path)
+
+
+def test_a_sheet_is_refused_for_a_file_that_has_none(tmp_path):
+    (tmp_path / "pool.csv").write_text("id,text\n1,On owls\n")
+    with pytest.raises(ValueError, match=r"is for an \.xlsx workbook"):
+        read_items(tmp_path / "pool.csv", sheet="Pool")
