@@ -2,7 +2,7 @@
 
 from skcrowd.campaign._campaign import Campaign, assess, foresee
 from skcrowd.campaign._steering import store_settings
-from skcrowd.campaign._team import LEAD, first_link, invite, invited, owner, person, revoke, welcome
+from skcrowd.campaign._team import LEAD, first_link, invite, invited, owner, revoke, welcome
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._desk import Desk, give_back, read_terms, sheet_size, top_up
 from skcrowd.campaign.answers._files import are_stored, fingerprint, note_told, was_told

@@ -222,6 +222,8 @@ class Campaign:
     ) -> None:
         """Add new items to the pool, and merge those that it has. The budget stays as it is.
 
+        They are a search of their own, whose name gets a number if it is taken.
+
         Parameters
         ----------
         items, keep_duplicates, verbose
@@ -280,9 +282,14 @@ class Campaign:
             return list_searches(Pool.read(db))
 
     def change_search(
-        self, source: str, *, kind: str | None = None, removed: bool | None = None
+        self,
+        source: str,
+        *,
+        kind: str | None = None,
+        removed: bool | None = None,
+        name: str | None = None,
     ) -> None:
-        """Take a search out of the review, put it back, or say what kind it is.
+        """Take a search out of the review, put it back, say what kind it is, or rename it.
 
         Parameters
         ----------
@@ -291,10 +298,13 @@ class Campaign:
             Where PRISMA counts it.
         removed : bool, optional
             Its records and their votes stay in the file. A vote on one of them still counts if
-            another search has found the same work.
+            another search has found the same work. The known papers among them stay in the review,
+            and open requests about the others are cancelled.
+        name : str, optional
+            What to call it from now on.
         """
         with transaction(self.path, write=True) as db:
-            change_search(db, source, kind, removed)
+            change_search(db, source, kind, removed, name)
 
     def backup(self, path: str | PathLike[str]) -> None:
         """Write a whole copy of the campaign, also while it is in use. No file is overwritten.

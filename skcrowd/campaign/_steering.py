@@ -1,6 +1,7 @@
 """What the lead changes about a screening: its settings, and whether it goes on."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from skcrowd.campaign.storage._settings import ADJUSTABLE, TEAM_SETTINGS, Settin
 from skcrowd.llm import LOST
 from skcrowd.votes import MISSING
 
+ROLES = ("the lead", "the auditor", "the adjudicator", "the crowd", "the machine", "automation")
+
 
 def store_settings(path: Path, changes: dict[str, Any]) -> None:
     """Change settings that a user may change."""
@@ -28,6 +31,12 @@ def check_adjustable(changes: dict[str, Any]) -> None:
     """Insist on settings that a user may change."""
     if fixed := sorted(set(changes) - set(ADJUSTABLE)):
         raise ValueError(f"Cannot change {preview(fixed)}; expected {preview(ADJUSTABLE, 20)}.")
+
+
+def check_names(names: Iterable[str]) -> None:
+    """Refuse a newcomer's name that the reports use for somebody else."""
+    if taken := [name for name in names if " ".join(name.casefold().split()) in ROLES]:
+        raise ValueError(f"Reports use {preview(taken)} for a role. Give the person's own name.")
 
 
 def reconfigure(db: Database, changes: dict[str, Any]) -> None:
@@ -45,13 +54,14 @@ def reconfigure(db: Database, changes: dict[str, Any]) -> None:
     )
     _refuse_other_prompts(books, new)
     before, after = {*old.screeners, *old.workers}, {*new.screeners, *new.workers}
+    check_names(after - before)
     is_left = books.pending["worker"].isin(before - after)
     waiting = books.pending[~is_left]
     if len(orphans := waiting[replace(books, settings=new).members(waiting) == MISSING]):
         names = preview(orphans["worker"].replace("", "anybody").unique())
         raise ValueError(
             f"Requests to {names} are open, and would have no price among these workers. "
-            "Have them answered first, or withdraw them with 'skcrowd cancel'."
+            "Have them answered first, or cancel them."
         )
     set_state(db, books.pending.loc[is_left, "request"], "cancelled")
     joined = [(name,) for name in after - before]

@@ -13,7 +13,7 @@ from skcrowd._utils import preview
 from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, set_state, transaction
-from skcrowd.campaign.storage._events import note
+from skcrowd.campaign.storage._events import note, person_named
 from skcrowd.campaign.storage._settings import Settings
 
 # No worker has a blank name. The second is the lead too, by the link that the server prints.
@@ -82,7 +82,7 @@ def revoke(path: Path, names: Sequence[str]) -> None:
         theirs = books.pending["worker"].isin(set(names) - {LEAD})
         set_state(db, books.pending.loc[theirs, "request"], "cancelled")
         for name in filter(str.strip, names):
-            note(db, "team", f"{name} was removed from the team", person(name))
+            note(db, "team", f"{name} was removed from the team", person_named(name))
 
 
 def retract(path: Path, name: str, refund: bool, undo: bool) -> int:
@@ -100,13 +100,8 @@ def retract(path: Path, name: str, refund: bool, undo: bool) -> int:
             assigned = books.pending.loc[books.pending["worker"] == name, "request"]
             set_state(db, assigned, "cancelled")
         fate = "counted again" if undo else "set aside"
-        note(db, "team", f"the answers of {name} were {fate}", person(name))
+        note(db, "team", f"the answers of {name} were {fate}", person_named(name))
     return books.log.loc[books.log["worker"] == name, "item"].nunique()
-
-
-def person(name: str) -> str:
-    """Return the subject of the log's events about somebody."""
-    return f"person {name.strip().casefold()}"
 
 
 def owner(path: Path, link: str, secret: str) -> str | None:
@@ -119,7 +114,7 @@ def owner(path: Path, link: str, secret: str) -> str | None:
 def _new_link(db: Database, name: str) -> str:
     link, secret = secrets.token_hex(4), secrets.token_urlsafe(24)
     db.execute("INSERT OR REPLACE INTO links VALUES (?, ?, ?)", [name, link, _digest(secret)])
-    note(db, "link", f"{name.strip() or 'the lead'} was given a link", person(name))
+    note(db, "link", f"{name.strip() or 'the lead'} was given a link", person_named(name))
     return f"/{link}/#{secret}"
 
 

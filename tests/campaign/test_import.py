@@ -85,7 +85,7 @@ def test_a_record_that_somebody_has_seen_stays_and_keeps_its_votes_when_a_merge_
         campaign.unmerge(["1", "11"])
     campaign.unmerge(["1"])
     campaign.add(search("more.csv", "id,title", "m,Moths"))
-    assert pairs(campaign) == [["2", "12", True], ["1", "11", False], ["3", "13", False]]
+    assert pairs(campaign) == [["2", "12", True], ["11", "1", False], ["3", "13", False]]
     campaign.tell(pd.DataFrame({"item": ["1"], "worker": ["bo"], "label": 0}))
     results = campaign.results()
     assert results["item"].tolist() == ["11", "12", "13", "1", "2", "3", "m"]
@@ -227,7 +227,7 @@ def test_a_removed_search_takes_only_its_own_works_and_can_be_put_back():
         campaign.add(tables[1])
     campaign.change_search("b.ris", removed=False)
     assert campaign.results().equals(before)
-    assert campaign.pending().equals(asked)
+    assert campaign.pending().equals(asked[asked["item"].isin(["1", "2"])].reset_index(drop=True))
 
 
 def test_prisma_has_the_templates_branches_and_adds_up():
@@ -276,3 +276,42 @@ def test_a_file_whose_answers_are_stored_on_the_twins_is_not_counted_again():
     campaign.tell(rows)  # where earlier releases put an answer on its duplicate
     assert campaign.tell(rows.assign(item="11")).repeated == 1
     assert campaign.tell(pd.concat([rows, rows.assign(item="11")])).new == 1
+
+
+def test_a_later_export_is_a_search_of_its_own_even_if_it_finds_nothing_new():
+    campaign = Campaign.create("r.db", ris("a.ris", range(6)), budget=9)
+    with pytest.warns(UserWarning, match=r"this one is a\.ris \(2\)"):
+        campaign.add(ris("a.ris", range(2, 5)))
+    assert main(["searches", "r.db", "a.ris (2)", "--rename", "Rerun"]) == 0
+    flow = campaign.prisma()
+    assert (flow.sources, flow.duplicates) == ({"a.ris": 6, "Rerun": 3}, 3)
+    with pytest.raises(ValueError, match="no other search has"):
+        campaign.change_search("Rerun", name="a.ris")
+    again = read_items("a.ris")
+    again.attrs["kind"] = "other"
+    with pytest.raises(ValueError, match="as Rerun; give each file once"):
+        campaign.add(again)
+
+
+def test_known_papers_outlast_their_search_and_putting_it_back_does_not_overspend():
+    tables = [ris("a.ris", range(5)), ris("b.ris", range(5, 12))]
+    campaign = Campaign.create(
+        "r.db", tables, budget=7, known=["10.1000/7"], screeners=["ann", "bo"]
+    )
+    assert campaign.ask(7)["item"].astype(int).max() > 5  # which is one of b.ris
+    campaign.change_search("b.ris", removed=True)
+    campaign.change_search("b.ris", name="Scopus")
+    assert campaign.prisma().other_sources == {"Known papers from Scopus": 1}
+    assert "included, known at the start" in set(campaign.results()["reason"])
+    n_open = len(campaign.pending())
+    campaign.change_search("Scopus", removed=False)
+    assert campaign.prisma().sources == {"a.ris": 5, "Scopus": 7}
+    assert len(campaign.pending()) == n_open < 7
+    assert len(campaign.searches()) == 2
+
+
+def test_nobody_takes_the_name_of_a_role():
+    with pytest.raises(ValueError, match="'The Lead' for a role"):
+        both(screeners=["The Lead"])
+    with pytest.raises(ValueError, match="for a role"):
+        both().configure(screeners=["automation"])

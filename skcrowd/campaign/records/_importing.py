@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._accounting import Answer
+from skcrowd.campaign._steering import check_names
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.records._merging import (
     records_named,
@@ -42,6 +43,7 @@ def start(
     verbose: bool,
 ) -> None:
     """Create the file."""
+    check_names([*settings.screeners, *settings.workers, *settings.model_voters])
     known = [known] if isinstance(known, str | pd.DataFrame) else list(known)
     if known and settings.classes:
         raise ValueError(
@@ -98,7 +100,7 @@ def _store_searches(db: Database, pool: Pool) -> None:
 
 def _as_known(table: pd.DataFrame) -> pd.DataFrame:
     table = table.copy()
-    table.attrs = {"source": "Known papers"} | table.attrs | {"kind": "other"}
+    table.attrs = {"source": "Known papers"} | table.attrs | {"kind": "other", "is_known": True}
     return table
 
 

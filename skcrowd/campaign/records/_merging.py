@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Collection, Sequence
+from itertools import count
 from pathlib import PurePath
 from typing import Any, TypeAlias
 
@@ -35,15 +36,17 @@ def with_searches(
 ) -> Pool:
     """Return a pool with new records, each merged into the work that it describes, if any."""
     records = pd.DataFrame(columns=["id"]) if pool is None else pool.records
-    may_merge = [False] * len(records)
+    may_merge, taken = [False] * len(records), set(records.get("source", ()))
     for table in tables:
         notes, table = getattr(table, "attrs", {}), as_frame(table)
         known = as_text(records["id"])
         rows = _laid_out(_with_free_ids(table, notes, known), known.to_numpy(), needs_text)
         rows = rows.assign(source=notes.get("source"), kind=notes.get("kind", KINDS[0]))
         check_kind(rows["kind"][0])
-        if len(records) and "title" in table:
+        if len(records) and "title" in table and not notes.get("is_known"):
             _refuse_a_repeat(rows, records)
+        if (source := notes.get("source")) is not None and source in taken:
+            rows["source"] = _free_name(source, taken)
         records = pd.concat([records, rows], ignore_index=True) if len(records) else rows
         # Only what `read_items` has read is known to consist of records, of which two can be one.
         may_merge += [merges and "duplicates" in notes] * len(rows)
@@ -123,6 +126,27 @@ def keep_apart(db: Database, item: Any, other: Any) -> None:
     note(db, "apart", text, "duplicates", records=records)
 
 
+def doubt_again(db: Database, item: Any, other: Any) -> None:
+    """Undo `keep_apart`."""
+    pool = Pool.read(db)
+    records = [_number(pool, item), _number(pool, other)]
+    db.execute("DELETE FROM kept_apart WHERE item IN (?, ?) AND other IN (?, ?)", 2 * records)
+    note(
+        db, "apart", f"records {item} and {other} are in doubt again", "duplicates", records=records
+    )
+
+
+def kept_apart(db: Database, pool: Pool) -> list[Pair]:
+    """List the pairs in the review that were found to be different works, and still are two."""
+    is_listed, item_of = ~pool.records["removed"].to_numpy(), pool.item_of
+    pairs = db.execute(
+        "SELECT DISTINCT * FROM kept_apart WHERE MAX(item, other) < ?", [len(item_of)]
+    )
+    return [
+        (a, b, False, "") for a, b in pairs if is_listed[[a, b]].all() and item_of[a] != item_of[b]
+    ]
+
+
 def without_dismissed(db: Database, pool: Pool, pairs: list[Pair]) -> list[Pair]:
     """Leave out the doubts about items that were found to be different works."""
     item_of, query = pool.item_of, "SELECT * FROM kept_apart WHERE MAX(item, other) < ?"
@@ -137,10 +161,17 @@ def pairs_of(pool: Pool) -> list[Pair]:
     firsts = pd.Series(np.arange(len(items))).groupby(items).transform("min")
     _, doubts = find_duplicates(as_given(listed), firsts.to_dict())
     duplicates = listed.loc[listed["is_duplicate"], "item"]
+    doubts = [(standing[items[a]], standing[items[b]], why) for a, b, why in doubts]
     return [
         *((row, standing[item], True, "") for row, item in duplicates.items()),
-        *((standing[items[a]], standing[items[b]], False, why) for a, b, why in doubts),
+        *((*fuller_last(pool, a, b), False, why) for a, b, why in doubts),
     ]
+
+
+def fuller_last(pool: Pool, record: int, other: int) -> tuple[int, int]:
+    """Order two records so that merging the first into the second keeps the fuller one."""
+    is_fuller = _fullness(pool.records.iloc[record]) > _fullness(pool.records.iloc[other])
+    return (other, record) if is_fuller else (record, other)
 
 
 def list_duplicates(pool: Pool, pairs: list[Pair]) -> pd.DataFrame:
@@ -186,22 +217,24 @@ def _fullness(record: pd.Series) -> tuple[int, int]:
 
 
 def _refuse_a_repeat(rows: pd.DataFrame, records: pd.DataFrame) -> None:
-    """Refuse a file that is in the pool already, under any name. It would be counted twice."""
-    source = rows["source"][0]
-    earlier = records[records["source"] == source]
-    if earlier["removed"].any():
-        raise ValueError(f"The search {source} was removed; put it back, or use another name.")
-    if not rows["text"].isin(earlier["text"]).all():
-        # Known papers may well have been exported from one of the searches.
-        if len(rows) == 1 or rows["kind"][0] == "other":
-            return
-        earlier = rows[["text", "fields"]].merge(records.drop_duplicates(["text", "fields"]))
-        if len(earlier) < len(rows):
-            return
-    found = earlier.iloc[0]
-    where = "" if found["source"] == source else f", as {found['source']}"
-    advice = "put that search back" if found["removed"] else "give each file once"
-    raise ValueError(f"The pool already has all the records of {source}{where}; {advice}.")
+    """Refuse a file that is one of the searches, under any name. It would be counted twice."""
+    source, content = rows["source"][0], set(rows["text"] + rows["fields"])
+    for name, earlier in records.groupby("source", dropna=False):
+        if len(earlier) == len(rows) and set(earlier["text"] + earlier["fields"]) == content:
+            where = "" if name == source else f", as {name}"
+            advice = (
+                "it was removed, so put it back"
+                if earlier["removed"].any()
+                else "give each file once"
+            )
+            raise ValueError(f"The pool already has all the records of {source}{where}; {advice}.")
+
+
+def _free_name(source: str, taken: Collection[str]) -> str:
+    """Return a numbered name for a later export, which is a search of its own."""
+    name = next(each for n in count(2) if (each := f"{source} ({n})") not in taken)
+    warnings.warn(f"There is a search {source} already, so this one is {name}.", stacklevel=2)
+    return name
 
 
 def _with_free_ids(table: pd.DataFrame, notes: dict[str, Any], known: pd.Series) -> pd.DataFrame:

@@ -69,6 +69,16 @@ def rulings_on(record: int) -> str:
     return f"rulings on {record}"
 
 
+def search_named(source: str) -> str:
+    """Return the subject that a search makes."""
+    return f"search {source}"
+
+
+def person_named(name: str) -> str:
+    """Return the subject that somebody's place in the team makes."""
+    return f"person {name.strip().casefold()}"
+
+
 def is_finished(db: Database) -> bool:
     """Return whether the lead has finished the screening, and not reopened it."""
     return db.execute(_FINISHED).fetchone() == ("finished",)

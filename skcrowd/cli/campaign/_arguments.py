@@ -127,6 +127,7 @@ def _searches(parser: Parser) -> None:
     parser.add_argument(
         "--kind", choices=KINDS, help="the box of the PRISMA diagram that counts it"
     )
+    parser.add_argument("--rename", metavar="NAME", help="what to call it from now on")
     add = parser.add_mutually_exclusive_group().add_argument
     add(
         "--remove",

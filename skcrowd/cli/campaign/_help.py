@@ -176,12 +176,13 @@ example:
     "searches": """list the searches, or take one out
 
 A search that is removed stays in the file, with the votes on its records, and can
-be put back. Works that another search has found too stay in the review.
+be put back. Known papers, and works that another search has found too, stay.
 
 examples:
   skcrowd searches review.db
   skcrowd searches review.db Embase --remove
-  skcrowd searches review.db ClinicalTrials.gov --kind register""",
+  skcrowd searches review.db ClinicalTrials.gov --kind register
+  skcrowd searches review.db 'Embase (2)' --rename 'Embase, 2025 update'""",
     "backup": """write a safe copy of the campaign
 
 Copy the campaign safely, even while people are answering. A copy that is made in

@@ -19,7 +19,7 @@ from skcrowd.campaign import (
 from skcrowd.cli._formats import items_from
 from skcrowd.cli.campaign._outputs import protect_answers
 from skcrowd.cli.campaign._running import open_campaign
-from skcrowd.io import read_items, write_table
+from skcrowd.io import file_options, read_items, write_table
 
 
 def start(args: Namespace) -> None:
@@ -28,7 +28,8 @@ def start(args: Namespace) -> None:
     tables = _tables(args)
     predicates = args.predicate or (["label"] if args.classes else ["include"])
     known = [
-        read_items(each, encoding=args.encoding) if isfile(each) else each for each in args.known
+        read_items(each, **file_options([each], None, args.encoding)) if isfile(each) else each
+        for each in args.known
     ]
     campaign = Campaign.create(
         args.campaign,
@@ -62,10 +63,13 @@ def add(args: Namespace) -> None:
 def searches(args: Namespace) -> None:
     """List the searches, after any change to one."""
     campaign = open_campaign(args)
-    if (args.source is None) != (args.kind is None and args.removed is None):
-        raise ValueError("To change a search, name it and give --remove, --restore or --kind.")
+    changes = {"kind": args.kind, "removed": args.removed, "name": args.rename}
+    if (args.source is None) != all(each is None for each in changes.values()):
+        raise ValueError(
+            "To change a search, name it and give --remove, --restore, --kind or --rename."
+        )
     if args.source is not None:
-        campaign.change_search(args.source, kind=args.kind, removed=args.removed)
+        campaign.change_search(args.source, **changes)
     for source, kind, n_records, removed in campaign.searches().itertuples(index=False):
         print(f"{source}: {n_records:,} records, {kind}{', removed' * removed}.")
 

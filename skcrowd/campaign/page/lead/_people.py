@@ -5,11 +5,12 @@ from typing import Any
 from flask import abort, g, request
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign import MAYBE, Campaign, invited, person, revoke, welcome
+from skcrowd.campaign import MAYBE, Campaign, invited, revoke, welcome
 from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead._frame import done, form, pages, show
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._events import person_named
 
 
 @pages.get("/people")
@@ -23,7 +24,7 @@ def people() -> ResponseReturnValue:
     return show("people.html", people=[_described(books, name, linked) for name in names])
 
 
-@form("/people", lambda: person(request.form["name"]))
+@form("/people", lambda: person_named(request.form["name"]))
 def change_person() -> ResponseReturnValue:
     """Do to one person what the button says."""
     name, campaign = request.form["name"], Campaign(g.path)
