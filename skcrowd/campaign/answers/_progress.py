@@ -16,9 +16,10 @@ from skcrowd.votes import MISSING
 
 _ANSWERED = "SELECT COUNT(*) FROM votes WHERE worker = ? AND first = vote"
 _READ = """
-SELECT json_group_array(item) FROM votes WHERE first = vote AND NOT gold
-AND IFNULL(worker, '') NOT IN (SELECT worker FROM retractions)
-AND IFNULL(worker, '') NOT IN ({model_voters})
+SELECT json_group_array(item) FROM votes WHERE first = vote AND (
+    gold OR IFNULL(worker, '') NOT IN (SELECT worker FROM retractions)
+    AND IFNULL(worker, '') NOT IN ({model_voters})
+)
 """
 # All that says which records make an item, in a form that is quick to read and to compare.
 _MERGES = """
@@ -36,7 +37,7 @@ class Progress(NamedTuple):
     """What a screener may know of the review's progress."""
 
     n_answered: int  # by this person
-    n_read: int  # records that any person has answered about
+    n_read: int  # records that any person has answered about, or that were known
     n_records: int
     budget_used: float | None  # a share, if there is a budget
 

@@ -14,6 +14,7 @@ from skcrowd.campaign.page._forms import mark_position
 COOKIE = "skcrowd"
 SIGNED_IN_FOR = timedelta(days=365)
 INVALID = "This link is incomplete, or is no longer valid. Ask the review's lead for a new one."
+SIGNED_OUT = "You have signed out, perhaps in another tab. Open your link again."
 
 pages = Blueprint("access", __name__)
 
@@ -39,7 +40,8 @@ def admit(lead: bool) -> ResponseReturnValue | None:
     if g.name is None and request.method == "GET":
         return render_template("enter.html"), 403
     if g.name is None:
-        abort(403, f"Nothing was stored. {INVALID}")
+        cause = INVALID if COOKIE in request.cookies else SIGNED_OUT
+        return render_template("enter.html", problem=f"Nothing was stored. {cause}"), 403
     if (g.name == LEAD) != lead:
         abort(403, "This page is not for your link.")
     if request.method == "POST":
@@ -65,7 +67,7 @@ def enter() -> ResponseReturnValue:
     secret = request.form.get("secret", "").strip().rpartition("#")[2]
     g.name = owner(g.path, g.link, secret)
     if g.name is None:
-        abort(403, INVALID)
+        return render_template("enter.html", problem=INVALID), 403  # which can take the whole link
     response = current_app.make_response(home())
     is_secure = (request.origin or "").startswith("https:")  # also behind a proxy
     response.set_cookie(

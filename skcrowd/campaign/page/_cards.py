@@ -26,6 +26,7 @@ class Card:
     year: str
     journal: str
     doi: str
+    authors: str  # for the lead alone
 
     @property
     def name(self) -> str:
@@ -46,17 +47,23 @@ def read_card(db: Database, item: int) -> Card:
         text, record = db.execute(query, [int(item)]).fetchone()
         columns = json.loads(record)
     fields = citation_fields(pd.DataFrame([columns], dtype=object)).iloc[0]
-    title, body = _split(plain_text(str(text)), plain_text(fields["title"]))
     is_citation = bool(fields["title"] or fields["doi"])
+    # In any other text, such as one to label, markup is a part of what is said.
+    shown = plain_text(str(text)) if is_citation or fields["abstract"] else str(text).strip()
+    title, body = _split(shown, plain_text(fields["title"]))
     if not is_citation and not fields["abstract"] and _is_one_short_line(body):
         title, body = body, ""
     return Card(
         title=title,
         body=body,
-        lacks_abstract=bool(title) and is_citation and not body and not fields["abstract"],
+        lacks_abstract=bool(title)
+        and is_citation
+        and not body
+        and not plain_text(fields["abstract"]).strip(),
         year=fields["year"],
         journal=plain_text(fields["journal"]),
         doi=fields["doi"],
+        authors=plain_text(fields["authors"]),
     )
 
 

@@ -4,9 +4,11 @@ import os
 import pickle
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -29,6 +31,21 @@ CLOCK = """{
   const wait = window.setTimeout;
   window.setTimeout = (action, delay) => wait(action, delay / 5);
 }"""
+NGINX = """
+daemon off; master_process off; pid {folder}/nginx.pid;
+events {{}}
+http {{
+    access_log {folder}/access.log;
+    client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
+    uwsgi_temp_path {folder}; scgi_temp_path {folder};
+    server {{
+        listen 127.0.0.1:{port} ssl;
+        ssl_certificate {folder}/cert.pem; ssl_certificate_key {folder}/key.pem;
+        client_max_body_size 100m;
+        location / {{ proxy_pass {upstream}; }}
+    }}
+}}
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -79,7 +96,7 @@ def visit(browser):
     """Open a link in a new tab: of a context that is given, or else on a new device."""
 
     def open_tab(link, context=None, phone=False, **device):
-        context = context or browser.new_context(**(PHONE if phone else device))
+        context = context or browser.new_context(**(PHONE | device if phone else device))
         page = context.new_page()
         page.set_default_timeout(PATIENCE)
         page.add_init_script(CLOCK)
@@ -137,3 +154,29 @@ def serve(tmp_path, monkeypatch):
             return server, re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
 
         yield start
+
+
+@pytest.fixture
+def proxy(program, tmp_path):
+    """Put nginx with HTTPS in front of an address on loopback, with no header set for us."""
+    nginx, openssl = program("nginx", "/usr/sbin/nginx"), program("openssl")
+    folder, started = tmp_path / "nginx", []
+    folder.mkdir()
+    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run([openssl, *options.split()], cwd=folder, check=True, capture_output=True)
+
+    def start(upstream):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        (folder / "conf").write_text(NGINX.format(folder=folder, port=port, upstream=upstream))
+        command = [nginx, "-p", folder, "-c", folder / "conf", "-e", folder / "error.log"]
+        started.append(subprocess.Popen(command))
+        while not (folder / "nginx.pid").exists():  # which is written once it listens
+            assert started[-1].poll() is None, (folder / "error.log").read_text()
+            time.sleep(0.02)
+        return f"https://127.0.0.1:{port}"
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()

@@ -32,7 +32,7 @@ def test_a_card_has_the_text_the_year_the_journal_and_the_doi(tmp_path):
     }
     shown = card(tmp_path, columns)
     body, doi = "Aim\nAges <65 & >80.\nNo more.", '10.1000/a<b>#c?d"e'
-    assert shown == Card("Falls in old age", body, False, "2019", "Age & Falls", doi)
+    assert shown == Card("Falls in old age", body, False, "2019", "Age & Falls", doi, "Ames, A.")
     assert shown.link == "https://doi.org/10.1000/a%3Cb%3E%23c%3Fd%22e"
 
 
@@ -96,3 +96,8 @@ def test_no_digit_stands_for_another_number(tmp_path, classes, keys):
     settings = read_terms(tmp_path / "r.db")
     assert "".join(choice.key for choice in choices(settings, 0)) == keys
     assert is_searched(settings) == (keys == "?")
+
+
+def test_markup_in_a_text_to_label_is_shown_as_it_is(tmp_path):
+    text = "Use <b>this</b> &amp; that"
+    assert card(tmp_path, {"text": text}).title == text

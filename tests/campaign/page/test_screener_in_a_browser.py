@@ -1,7 +1,5 @@
 """The screener's page in Chromium: on a slow line, in two tabs, on a phone and behind a proxy."""
 
-import socket
-import subprocess
 import time
 
 import pandas as pd
@@ -25,20 +23,6 @@ ITEMS = pd.DataFrame(
         "label": "HIDDEN",
     }
 )
-NGINX = """
-daemon off; master_process off; pid {folder}/nginx.pid;
-events {{}}
-http {{
-    access_log {folder}/access.log;
-    client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
-    uwsgi_temp_path {folder}; scgi_temp_path {folder};
-    server {{
-        listen 127.0.0.1:{port} ssl;
-        ssl_certificate {folder}/cert.pem; ssl_certificate_key {folder}/key.pem;
-        location / {{ proxy_pass {upstream}; }}
-    }}
-}}
-"""
 
 
 class Review:
@@ -245,32 +229,6 @@ def test_a_thousand_classes_by_keyboard_on_a_phone_and_without_a_script(serve_he
     assert review.votes() == given
 
 
-@pytest.fixture
-def proxy(program, tmp_path):
-    """Put nginx with HTTPS in front of an address on loopback, with no header set for us."""
-    nginx, openssl = program("nginx", "/usr/sbin/nginx"), program("openssl")
-    folder, started = tmp_path / "nginx", []
-    folder.mkdir()
-    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run([openssl, *options.split()], cwd=folder, check=True, capture_output=True)
-
-    def start(upstream):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        (folder / "conf").write_text(NGINX.format(folder=folder, port=port, upstream=upstream))
-        command = [nginx, "-p", folder, "-c", folder / "conf", "-e", folder / "error.log"]
-        started.append(subprocess.Popen(command))
-        while not (folder / "nginx.pid").exists():  # which is written once it listens
-            assert started[-1].poll() is None, (folder / "error.log").read_text()
-            time.sleep(0.02)
-        return f"https://127.0.0.1:{port}"
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
-
-
 def test_behind_https_she_outlasts_restarts_of_browser_and_server(
     chromium, serve, visit, proxy, tmp_path
 ):
@@ -299,3 +257,85 @@ def test_behind_https_she_outlasts_restarts_of_browser_and_server(
     assert review.votes() == {a: 1, b: 0}
     assert link.partition("#")[2] not in (tmp_path / "nginx/access.log").read_text()
     context.close()
+
+
+def test_a_save_that_hangs_is_sent_again_and_its_late_copy_changes_nothing(serve_here, visit):
+    review = Review()
+    page = visit(serve_here() + review.path)
+    title, posted = read(page), hold(page, "answer")
+    page.keyboard.press("i")
+    late = posted().request  # which a proxy keeps, and never answers
+    expect(page.locator("#connection")).to_contain_text("Not saved yet")
+    assert (read(page) != title, review.votes()) == (True, {title: 1})
+    give(page, "u")
+    give(page, "e")
+    assert page.request.fetch(late).status == 409
+    assert review.votes() == {title: 0}
+
+
+@pytest.mark.parametrize("is_the_last", [False, True])
+def test_a_class_that_is_typed_during_an_undo_is_kept_whole(serve_here, visit, is_the_last):
+    classes = [*(f"kind {i}" for i in range(28)), "cart", "art"]
+    review = Review(["kind"], classes=classes, screeners=["ann"])
+    if is_the_last:  # then the page that she undoes from has no field
+        review.campaign.cancel(review.campaign.pending()[1:])
+        review.campaign.configure(budget=1)
+    page = visit(serve_here() + review.path)
+    title = read(page)
+    page.keyboard.type("kind 3\n")
+    expect(page.locator("header")).to_contain_text("Answered: 1")
+    posted = hold(page, "undo")
+    page.keyboard.press("Control+z")
+    route = posted()
+    page.keyboard.type("c")
+    route.continue_()
+    assert read(page) == title
+    give(page, "a")
+    page.keyboard.type("rt\n")
+    expect(page.locator("header")).to_contain_text("Answered: 1")
+    assert review.votes() == {title: "cart"}
+
+
+def test_what_she_is_told_follows_the_file(serve_here, visit):
+    options = {"screeners": ["ann", "bo"], "min_readers": 2, "require_human": True}
+    campaign = Campaign.create("r.db", ITEMS[:2], **options)
+    page = visit(serve_here() + invite(campaign.path)["ann"])
+    for _ in range(2):
+        read(page)
+        page.keyboard.press("e")
+    heading = page.get_by_role("heading", level=1)
+    expect(heading).to_have_text("Your part is done")
+    assert campaign.status().advice.endswith("to be read, by bo. Not begun yet: bo.")
+    campaign.tell(pd.DataFrame({"item": [0, 1], "worker": "bo", "label": 0}))
+    expect(heading).to_have_text("The screening is finished")
+    campaign.add(ITEMS[2:3])
+    page.reload()
+    assert heading.inner_text() in ("Choosing your next record…", TITLES[2])
+
+
+def test_a_cut_off_link_and_signing_out_do_not_lock_her_out(serve_here, visit):
+    review = Review()
+    link = serve_here() + review.path
+    page = visit(link[:-5])
+    expect(page.get_by_role("alert")).to_contain_text("incomplete")
+    page.goto(link)
+    read(page)
+    tab = visit(link, page.context)
+    with tab.expect_navigation():
+        tab.get_by_role("button", name="Sign out").click()
+    page.keyboard.press("i")
+    expect(page.get_by_role("alert")).to_contain_text("signed out, perhaps in another tab. Open")
+    page.goto(link)
+    assert (read(page) in TITLES, review.votes()) == (True, {})
+
+
+def test_the_record_has_room_on_any_screen(serve_here, visit):
+    review = Review(["kind"], classes=[f"kind {i}" for i in range(12)], screeners=["ann"])
+    link = serve_here() + review.path
+    wide = visit(link, viewport={"width": 1280, "height": 800})
+    sideways = visit(link, viewport={"width": 640, "height": 300}, has_touch=True, is_mobile=True)
+    for page in (wide, sideways):
+        read(page)
+    assert wide.locator("#classes").bounding_box()["height"] < 110
+    assert sideways.locator("main").bounding_box()["height"] > 220
+    expect(sideways.get_by_role("button", name="kind 0")).to_be_in_viewport(ratio=1)

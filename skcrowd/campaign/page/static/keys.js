@@ -18,8 +18,7 @@ function buttonFor(key) {
 
 function isTyping(target) {
   if (target.id !== "search") return target.matches("input, textarea");
-  // After Enter, a class's name stays in the field until the answer is stored.
-  return target.value !== "" && !jobs.length;
+  return target.value !== "";
 }
 
 addEventListener("keydown", (event) => {
@@ -39,6 +38,8 @@ addEventListener("keydown", (event) => {
     if (!event.repeat) button.click();
   } else if (byId("search")) {
     byId("search").focus(); // which then gets the character
+  } else if (jobs.length && buttonFor("Control+z")) {
+    typedAhead += event.key; // an undo is bringing a record back, whose class is typed
   } else if (byId("answer")) {
     hint(`${key.toUpperCase()} is no key for this question.`);
   } else {

@@ -4,6 +4,7 @@
 let classes = []; // every class's button, with its name as it is compared
 let matches = []; // the buttons that are listed, the best first
 let chosen = -1; // the place among them of the one that Enter answers with
+let typedAhead = ""; // during a save. It is kept, or half a name would choose another class
 
 function folded(text) {
   return text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").toLowerCase().trim();
@@ -43,22 +44,28 @@ function choose(place) {
 }
 
 addEventListener("pagechange", () => {
-  const field = byId("search");
+  const [field, typed] = [byId("search"), typedAhead];
+  typedAhead = "";
   if (!field) return;
+  // The list keeps its height as it is narrowed, so that the record does not jump.
+  byId("classes").style.height = `${byId("classes").offsetHeight}px`;
   matches = [...byId("classes").children];
   classes = matches.map((button) => ({ button, name: folded(button.textContent) }));
   chosen = -1;
   field.hidden = false;
   // On a phone, the keyboard would cover a record that has not been read.
-  if (!matchMedia("(hover: none)").matches) field.focus();
+  if (typed || !matchMedia("(hover: none)").matches) field.focus();
+  field.value = typed;
+  if (typed) narrow();
 });
 
 addEventListener("input", (event) => event.target.id === "search" && narrow());
 
-// What is typed during a save would be lost with this page, and leave half a name on the next.
-addEventListener("beforeinput", (event) => {
-  if (event.target.id === "search" && jobs.length && !mayAnswer()) event.preventDefault();
+addEventListener("sending", () => {
+  typedAhead = "";
+  if (byId("search")) byId("search").value = "";
 });
+addEventListener("pageleave", () => (typedAhead = byId("search")?.value ?? typedAhead));
 
 addEventListener("keydown", (event) => {
   if (event.target.id !== "search" || event.isComposing) return;

@@ -5,6 +5,7 @@
 // All in milliseconds.
 const TOO_SOON = 250; // to have read a record, so that a key was meant for the last one
 const SLOW = 1500; // for a save, after which the page says that it is waiting
+const HUNG = 10000; // after which a request is given up, and sent again
 const RETRY = 2000;
 const HINT_STAYS = 4000;
 
@@ -12,7 +13,7 @@ const jobs = []; // the first is on its way
 let shownAt = 0;
 let isFailing = false;
 let refreshTimer;
-let lookup = null; // aborts the request for a fresh page, if one is on its way
+let lookup = null; // drops the reply to a request for a fresh page, if one is on its way
 
 function byId(id) {
   return document.getElementById(id);
@@ -58,6 +59,7 @@ function undo() {
 function add(job) {
   stopRefreshing();
   byId("hint").textContent = "";
+  dispatchEvent(new Event("sending"));
   jobs.push(job);
   if (jobs.length === 1) work();
 }
@@ -106,12 +108,16 @@ async function deliver(form, button) {
 
 // Return one of our pages, or throw if asking again might bring one.
 async function request(address, options) {
+  const patience = new AbortController();
+  const hungTimer = setTimeout(() => patience.abort(), HUNG);
   let response, text;
   try {
-    response = await fetch(address, options);
+    response = await fetch(address, { ...options, signal: patience.signal });
     text = await response.text();
   } catch {
     throw new Error("The server cannot be reached.");
+  } finally {
+    clearTimeout(hungTimer);
   }
   const page = new DOMParser().parseFromString(text, "text/html");
   if (!page.getElementById("hints")) throw new Error("The server cannot be reached."); // a proxy's
@@ -120,6 +126,7 @@ async function request(address, options) {
 }
 
 function show({ page }) {
+  dispatchEvent(new Event("pageleave"));
   document.title = page.title;
   document.body.className = page.body.className;
   byId("page").replaceWith(page.getElementById("page"));
@@ -148,7 +155,7 @@ async function refresh(keepsNotice) {
   lookup = new AbortController();
   const { signal } = lookup;
   try {
-    const reply = await request(location.href, { signal });
+    const reply = await request(location.href);
     if (signal.aborted) return;
     const notice = document.querySelector(".notice");
     if (keepsNotice && notice) reply.page.querySelector("header")?.after(notice);
