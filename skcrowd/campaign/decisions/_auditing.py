@@ -77,8 +77,8 @@ class Audits:
         """The latest, which must exist."""
         if self.latest is None:
             raise ValueError(
-                "No audit has been drawn. Draw its sample first: on the lead's page, with "
-                "'skcrowd audit' and -o sample.csv, or with ask_audit(size)."
+                "No audit has been drawn. Draw its sample first. Off the lead's page, use "
+                "'skcrowd audit' and -o sample.csv, or ask_audit(size)."
             )
         return self.latest
 

@@ -10,9 +10,10 @@ from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.storage._books import KNOWN, PAGE
 from skcrowd.campaign.storage._database import Database, transaction
-from skcrowd.campaign.storage._events import note, rulings_on
+from skcrowd.campaign.storage._events import note, read_events, rulings_on
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.votes import MISSING
 
 _VOTES = """
 SELECT vote, item, IFNULL(votes.time, deliveries.time), worker, gold, source, predicate, label,
@@ -23,7 +24,9 @@ SELECT vote, item, IFNULL(votes.time, deliveries.time), worker, gold, source, pr
 FROM votes JOIN deliveries USING (delivery) WHERE item IN ({}) ORDER BY vote
 """
 _AUDITED = """
-SELECT after_vote, item, audit, label FROM samples WHERE label IS NOT NULL AND item IN ({})
+SELECT after_vote, item, audit, label, IFNULL((
+    SELECT time FROM events WHERE kind = 'audit answer' AND json_extract(facts, '$.turn') = turn
+), '') FROM samples WHERE label IS NOT NULL AND item IN ({})
 """
 _LEADS = """
 SELECT vote, delivery, first, item, predicate FROM votes
@@ -32,7 +35,7 @@ WHERE gold AND first IS NOT NULL AND item IN ({}) ORDER BY vote DESC
 
 
 class Event(NamedTuple):
-    """One answer, in words."""
+    """One answer or one merge, in words."""
 
     order: float
     record: int
@@ -75,13 +78,31 @@ def history(db: Database, settings: Settings, records: list[int]) -> list[Event]
             fate = "replaced"
         else:
             fate = "set aside" if is_retracted and not gold else ""
-        when = time[:16].replace("T", " ")
-        events.append(Event(vote, record, when, who, _in_words(settings, *said), fate, why or ""))
+        events.append(Event(vote, record, time, who, _in_words(settings, *said), fate, why or ""))
     whole = len(settings.questions) - 1
-    for after_vote, record, audit, label in db.execute(_AUDITED.format(_listed(records))):
+    for after_vote, record, audit, label, time in db.execute(_AUDITED.format(_listed(records))):
         verdict = _in_words(settings, whole, label, None)
-        events.append(Event(after_vote + 0.5, record, "", f"Audit {audit}", verdict, ""))
+        events.append(Event(after_vote + 0.5, record, time, f"Audit {audit}", verdict, ""))
     return sorted(events)
+
+
+def merges(db: Database, pool: Pool, record: int) -> list[Event]:
+    """List how the records of a work came together, or were found to be different from others."""
+    twins, logged = set(records_of(pool, record)), read_events(db)
+    logged = logged[
+        logged["facts"].map(lambda facts: not twins.isdisjoint(facts.get("records", ())))
+    ]
+    events = [
+        Event(row.after_vote + 0.5, record, row.time, "The lead", row.text, "")
+        for row in logged.itertuples()
+    ]
+    by_hand = {facts["records"][0] for facts in logged.loc[logged["kind"] == "merge", "facts"]}
+    ids, merged_into = pool.records["id"], pool.records["merged_into"]
+    for twin in sorted(twins - by_hand):
+        if merged_into[twin] != MISSING:
+            text = f"record {ids[twin]} was merged into record {ids[merged_into[twin]]}"
+            events.append(Event(0, record, "", "As a duplicate", text, ""))
+    return events
 
 
 def rulings(db: Database, records: list[int]) -> list[tuple[int, int, int, int, int]]:

@@ -1,6 +1,7 @@
 """Put the page together, and serve it."""
 
 import logging
+import re
 import socket
 from contextlib import closing
 from pathlib import Path
@@ -33,6 +34,7 @@ def create_app(path: Path, queues: Queues, reporter: Helper) -> Flask:
     app = Flask(__package__)
     app.config.update(CAMPAIGN=path, QUEUES=queues, REPORTER=reporter, SENDERS={})
     app.add_template_filter(highlight)
+    app.add_template_filter(for_the_page)
     app.jinja_loader = ChoiceLoader(
         [PackageLoader(__package__), PackageLoader("skcrowd.campaign.reports")]
     )
@@ -69,6 +71,16 @@ def serve(path: Path, listener: socket.socket, patience: float) -> None:
         options |= connection_options()
         with queues.running():
             waitress.create_server(app, sockets=[listener], **options).run()
+
+
+def for_the_page(message: str) -> str:
+    """Leave out what a message says about a terminal: an option in brackets, or a whole sentence.
+
+    >>> for_the_page("Name its column (--id). Or try 'skcrowd add'. It has 5 rows.")
+    'Name its column. It has 5 rows.'
+    """
+    first, *later = re.split(r"(?<=\.) (?=[A-Z])", re.sub(r" \(--[\w, -]+\)", "", message))
+    return " ".join([first, *(each for each in later if not re.search(r" --\w|'skcrowd ", each))])
 
 
 def _check_size() -> None:

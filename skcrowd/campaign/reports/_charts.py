@@ -59,6 +59,28 @@ def progress(shares: pd.DataFrame) -> str:
     )
 
 
+def finds(found_at: Array, n_answers: int, n_left: int) -> str:
+    """Draw the records found against the answers given, and the answers that are still foreseen."""
+    most, top = max(n_answers + n_left, 1), max(len(found_at), 1)
+    steps = "".join(
+        f"H{_x(at / most):.1f}V{_y(n / top):.1f}" for n, at in enumerate(found_at.tolist(), 1)
+    )
+    now = _x(n_answers / most)
+    marks = [
+        f'<path d="M{LEFT} {BOTTOM}{steps}H{now:.1f}" fill="none" stroke="{BLUE}" '
+        'stroke-width="2"/>',
+        f'<rect x="{now:.1f}" y="{TOP}" width="{RIGHT - now:.1f}" height="{BOTTOM - TOP}" '
+        f'fill="{GREY}" opacity="0.2"/>',
+    ]
+    return _chart(
+        marks,
+        "Readings",
+        {at / most: f"{at:,}" for at in (0, most // 2, most)},
+        {n / top: f"{n:,}" for n in (0, top // 2, top)},
+        {"included records found": BLUE} | ({"still to read": GREY} if n_left else {}),
+    )
+
+
 def interval(lower: float, estimate: float, upper: float) -> str:
     """Draw an estimate between 0 and 1 with its interval, small enough for a table cell."""
     return (

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skcrowd.campaign.asking._model import Snapshot
@@ -9,6 +10,7 @@ from skcrowd.campaign.reports import _charts
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
 from skcrowd.campaign.reports._status import AGREEMENT, CAVEAT, CONFIDENCE, Status, cost_lines
+from skcrowd.campaign.storage._books import Books
 from skcrowd.metrics import cohen_kappa
 
 N_CLOSE_CALLS, N_PAIRS = 15, 15
@@ -29,11 +31,12 @@ def render(
         settings=snapshot.books.settings,
         retracted=list(snapshot.books.retracted),
         status=status,
+        log=status.log,
         flow=flow,
         costs=cost_lines(status),
         pairs=_pairs(snapshot),
         calls=calls.to_dict("records"),
-        progress=_progress(status, snapshot, results),
+        progress=_progress(status, snapshot),
         histogram=flow
         and _charts.histogram(*(results[c].to_numpy() for c in ("probability", "included"))),
         notes={
@@ -41,6 +44,15 @@ def render(
             "caveat": CAVEAT,
             "intervals": f"With {CONFIDENCE:.0%} intervals.",
         },
+    )
+
+
+def curve_of_finds(books: Books, included: pd.Series, n_left: int) -> str:
+    """Draw when people first spoke for each of the records that are included."""
+    said = books.by_voters[books.is_favourable(books.by_voters)]
+    first = said[included.to_numpy()[said["item"]]].groupby("item")["first"].min()
+    return _charts.finds(
+        np.searchsorted(books.answers, np.sort(first), "right"), len(books.answers), n_left
     )
 
 
@@ -63,15 +75,16 @@ def _pairs(snapshot: Snapshot) -> list[tuple[str, Any]]:
     return sorted(pairs, key=lambda each: -each[1].n_items)[:N_PAIRS]
 
 
-def _progress(status: Status, snapshot: Snapshot, results: pd.DataFrame) -> str:
+def _progress(status: Status, snapshot: Snapshot) -> str:
     batches = snapshot.batches[snapshot.batches["total_votes"] > 0]
     now = status.expected_quality["estimate"]
-    n_decided = (~results["decided_by"].isin(["open", "conflict"])).sum()
+    books = snapshot.books
+    votes = [*batches["total_votes"], len(books.charges)]
+    is_new = ~books.entries.loc[books.charges.index, "item"].duplicated().to_numpy()
     shares = {
         name: [*batches[f"expected_{name}"], now[name]]
         for name in (["accuracy"] if status.classes else ["recall", "precision"])
     } | {
-        "share decided": [n / status.n_items for n in (*batches["n_decided"], n_decided)],
+        "share voted on": [min(is_new[:n].sum() / status.n_items, 1) for n in votes],
     }
-    votes = [*batches["total_votes"], len(snapshot.books.charges)]
     return _charts.progress(pd.DataFrame(shares, votes))

@@ -19,8 +19,9 @@ KINDS = ["Trial in elders", "Trial in pupils", "Letter on élders"]
 
 
 def nbib(numbers):
-    lines = "PMID- {0}\nTI  - {1} {2}\nAB  - " + EVIL + "\nAID - 10.1000/X{2} [doi]\n\n"
-    return "".join(lines.format(3000 + n, KINDS[n % 3], n) for n in numbers)
+    lines = "PMID- {0}\nTI  - {1} {2}\nAB  - " + EVIL + "\nAID - 10.1000/X{2} [doi]\n{3}\n"
+    cited = {5: "AU  - Skog A\nDP  - 2018 Jan\n"}
+    return "".join(lines.format(3000 + n, KINDS[n % 3], n, cited.get(n, "")) for n in numbers)
 
 
 class Browser:
@@ -96,6 +97,8 @@ def test_records_are_found_by_words_and_ids(lead):
         "PMID: 3005": [5],
         "https://doi.org/10.1000/x1": [1],
         "ELDERS letter": [2, 5, 8, 11],
+        "Record 3005": [5],
+        "Skog et al. (2018)": [5],
         "10.1000/none": [],
         "'; % _": [],
     }
@@ -168,7 +171,7 @@ def test_searches_and_merges(campaign, lead):
     assert Desk(campaign.path, "ann").turn().progress.n_records == 13
     assert "Merged (2)" in lead.post("unmerge", item="3000")
     for action, n_items in (("remove", 12), ("restore", 14)):
-        lead.post("searches/change", source=EVIL, action=action)
+        lead.post("searches/change", source=EVIL, action=action, confirmed="yes")
         assert len(lead.found()) == Desk(campaign.path, "ann").turn().progress.n_records == n_items
 
 
@@ -223,6 +226,7 @@ def test_the_settings_are_stored_as_the_form_shows_them(campaign, lead):
         "criteria": EVIL,
         "keywords": "Elder*, -pupils\r\nelder*",
         "confidence": "",
+        "protocol": "one-reader",
     }
     lead.post("settings", **form, target_recall="95", require_human="on")
     terms = read_terms(campaign.path)
@@ -233,8 +237,12 @@ def test_the_settings_are_stored_as_the_form_shows_them(campaign, lead):
 
 
 def test_a_confidence_without_a_target_is_refused_in_the_words_of_the_form(campaign, lead):
-    page = lead.post("settings", budget=70, target_recall="", confidence="90")
+    page = lead.post("settings", budget=70, protocol="one-reader", confidence="90")
     assert "needs a recall target" in page
+    page = lead.post("settings", budget=70, protocol="one-reader", target_recall=95, confidence=100)
+    assert "Expected a confidence from 1 to below 100 percent; got 100." in page
+    page = lead.post("settings", budget="", protocol="one-reader")
+    assert re.search('"alert">Give a budget, or a protocol[^-]*?confidence.<', page)
     assert read_terms(campaign.path).confidence is None
 
 

@@ -1,17 +1,23 @@
 """A whole review in a real browser: Chromium, if it is on the PATH."""
 
 import re
+from pathlib import Path
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from skcrowd import Campaign
-from skcrowd.campaign import first_link
+from skcrowd.campaign import first_link, read_terms
 from skcrowd.cli import main
 from skcrowd.io import read_items
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"> {{ 7 * 7 }}"
 KINDS = ["Trial in elders", "Trial in pupils", "Letter on elders"]
+SEND_A_COPY = """async () => {
+  const form = document.querySelector("form[enctype^=multipart]");
+  await fetch(form.action, { method: "POST", body: new FormData(form) });
+}"""
 
 
 def write_search(path, numbers):
@@ -193,3 +199,132 @@ def test_the_lead_needs_no_terminal_once_the_page_is_served(serve_here, visit, t
     for section in ("Duplicates", "Report"):
         go(lead, section)
     assert "Traceback" not in caplog.text
+
+
+@pytest.fixture
+def open_as_lead(serve_here, visit, tmp_path):
+    """Start a review of some files, and open the lead's page on a phone."""
+
+    def start(line, through=str, **device):
+        assert main(["start", "r.db", *line.split()]) == 0
+        return visit(through(serve_here()) + first_link(tmp_path / "r.db"), phone=True, **device)
+
+    write_search(tmp_path / "a.ris", range(30))
+    return start
+
+
+def twice(page, name):
+    """Send a form twice, as a double click does on a slow line."""
+
+    def with_a_copy(route):
+        route.fetch(max_redirects=0)
+        route.continue_()
+
+    page.route("**/*", with_a_copy, times=1)
+    tap(page, name)
+
+
+def say(worker, items):
+    labels = [(int(item) - 1) % 3 == 0 for item in items]
+    Campaign("r.db").tell(pd.DataFrame({"item": items, "worker": worker, "label": labels}))
+
+
+def test_she_chooses_a_protocol_follows_it_finishes_and_reopens(open_as_lead, visit):
+    lead = open_as_lead("a.ris --reader ann --reader bo --budget 50 --known 1")
+    say("ann", range(2, 14))
+    go(lead, "Settings")
+    old_tab = visit(lead.url, lead.context)
+    lead.get_by_label("Two readers on every record").check()
+    lead.get_by_label("Budget").fill("")
+    tap(lead, "Store the settings")
+    expect(lead.get_by_role("alert")).to_contain_text("included records from 10 to 30: 20 come in")
+    assert read_terms(Path("r.db")).min_readers == 1
+    tap(lead, "Store the settings")
+
+    old_tab.get_by_label("Keywords").fill("elder*")
+    tap(old_tab, "Store the settings")
+    expect(old_tab.get_by_role("alert")).to_contain_text("That page was out of date")
+    terms = read_terms(Path("r.db"))
+    assert (terms.min_readers, terms.require_human, terms.budget) == (2, True, None)
+
+    Campaign("r.db").ask(4)
+    go(lead, "Overview")
+    expect(lead.locator("#left")).to_contain_text("About 46 readings are left")
+    expect(lead.get_by_role("link", name="13 read or known, of 30")).to_be_visible()
+    assert lead.locator("#curve path[stroke-width]").get_attribute("d").count("V") == 4
+    tap(lead, "Cancel the open requests")
+    assert Campaign("r.db").pending().empty
+    twice(lead, "Finish the screening now")
+    expect(lead.locator("#advice")).to_contain_text("The lead has ended the screening")
+    tap(lead, "Reopen the screening")
+    expect(lead.locator("#advice")).to_contain_text("Go on screening")
+    expect(lead.locator("#log tr").nth(1)).to_contain_text("After 12 answers, the lead finished")
+
+
+def test_behind_https_she_uploads_renames_and_removes_searches(open_as_lead, proxy, tmp_path):
+    lead = open_as_lead("a.ris --budget 9 --known 4", through=proxy, ignore_https_errors=True)
+    write_search(tmp_path / "a.ris", range(25, 40))
+    with (tmp_path / "a.ris").open("a") as file:  # beyond any limit on a plain form
+        file.write(f"TY  - JOUR\nTI  - Long\nN1  - {'note ' * 300_000}\nER  - \n")
+    go(lead, "Searches")
+    lead.get_by_label("The export").set_input_files(tmp_path / "a.ris")
+    lead.evaluate(SEND_A_COPY)
+    tap(lead, "Add these records")
+    expect(lead.get_by_text("Records added: 16. New: 11. Duplicates: 5.")).to_be_visible()
+    later = lead.get_by_role("row", name="a.ris (2)")
+    later.get_by_label("Name").fill("Update")
+    with lead.expect_navigation():
+        later.get_by_role("button", name="Store").tap()
+
+    with lead.expect_navigation():
+        lead.get_by_role("button", name="Remove").first.tap()
+    leaving = "no other search has found: 24. Answers on them: 0. Known papers among them: 0."
+    expect(lead.get_by_role("alert")).to_contain_text(leaving)
+    assert Campaign("r.db").prisma().sources == {"a.ris": 30, "Update": 16}
+    tap(lead, "Remove it")
+    flow = Campaign("r.db").prisma()
+    assert (flow.sources, flow.other_sought) == ({"Update": 16}, 1)
+
+    (tmp_path / "b.csv").write_text("a,b\n1,2\n")
+    lead.get_by_label("The export").set_input_files(tmp_path / "b.csv")
+    tap(lead, "Add these records")
+    expect(lead.get_by_role("alert")).to_contain_text("Name the text column.")
+
+    go(lead, "People")
+    lead.get_by_label("Name").fill("W" * 100)
+    twice(lead, "Invite")
+    assert lead.locator(".secret").inner_text().startswith("https://")
+    assert fits(lead)
+
+
+def test_she_sees_both_abstracts_merges_and_undoes(open_as_lead, tmp_path):
+    title = "On the falls of owls at dusk"
+    Path("b.csv").write_text(
+        f"id,title,abstract\nfull,{title},We watched owls.\nbare,{title},<p></p>"
+    )
+    for name in "cd":
+        write_search(tmp_path / f"{name}.ris", [0, ord(name)])
+    lead = open_as_lead("a.ris b.csv c.ris d.ris --budget 9 --known 10.1/0")
+    go(lead, "Duplicates")
+    expect(lead.locator(".card")).to_contain_text(re.compile("no abstract.*We watched owls", re.S))
+    tap(lead, "They are different")
+    go(lead, "Different (1)")
+    tap(lead, "Undo")
+    go(lead, "Doubtful pairs (1)")
+    twice(lead, "Merge")
+    expect(lead.get_by_role("status").first).to_contain_text("bare is merged into record full")
+
+    go(lead, "Records")
+    go(lead, title)
+    history = lead.locator("#history")
+    expect(history).to_contain_text("record bare was merged into record full")
+    expect(history).to_contain_text(re.compile(r"Automation\s+(in|ex)clude, at a probability"))
+    lead.get_by_label("Another record").fill("doi:10.1/7")
+    tap(lead, "Merge the two")
+    expect(lead.get_by_text("Ames, A.")).to_be_visible()  # of the fuller record
+
+    go(lead, "Records")
+    go(lead, "Trial in elders 0")
+    tap(lead, "Undo my last answer")
+    expect(lead.locator("#decision")).to_contain_text("by automation")
+    assert Campaign("r.db").votes().empty

@@ -53,6 +53,11 @@ def refuse(error: ValueError) -> ResponseReturnValue:
     return show("refusal.html", message=str(error), is_stale=is_stale), 409 if is_stale else 400
 
 
+def confirm(effect: str, action: str, back: str) -> ResponseReturnValue:
+    """Say what a form would do, and offer to send it again, "confirmed"."""
+    return show("confirm.html", effect=effect, action=action, back=back)
+
+
 def done(endpoint: str, **values: Any) -> ResponseReturnValue:
     """Go on to a page, after a change."""
     return "", 303, {"Location": url_for(endpoint, **values)}

@@ -10,18 +10,29 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from skcrowd.campaign import Campaign, Settings, assess
+from skcrowd.campaign import Campaign, Settings, assess, foresee
 from skcrowd.campaign.records._catalogue import Catalogue
-from skcrowd.campaign.records._merging import Pair, pairs_of, without_dismissed
+from skcrowd.campaign.records._merging import (
+    Pair,
+    fuller_last,
+    kept_apart,
+    pairs_of,
+    without_dismissed,
+)
+from skcrowd.campaign.records._searches import change_search
+from skcrowd.campaign.storage._books import KNOWN, Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import Position
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.io import read_items, write_results
+from skcrowd.votes import MISSING
 
 if TYPE_CHECKING:
     from skcrowd.campaign.reports._assessment import Assessment
 
 AUDIT_RECALL, AUDIT_CONFIDENCE = 0.9, 0.95  # unless the review has a target of its own
+
+N_EVENTS = 10  # on the overview; the report has them all
 
 _OF_SCREENING = {
     "included.ris": "The included records, for a reference manager",
@@ -68,22 +79,33 @@ def _catalogue(path: Path) -> Catalogue:
 
 def overview(version: Version) -> dict[str, Any]:
     """Gather where the review stands."""
+    from skcrowd.campaign.reports._report import curve_of_finds
+
     assessment = _assessed(version)
+    assessment.note_course()
     status, table = assessment.status, decisions(version)
     shown = {
         "phase": status.phase,
+        "is_finished_early": assessment.books.is_finished,
+        "log": status.log.tail(N_EVENTS),
+        "n_answers": len(assessment.books.answers),
+        "n_left": status.n_readings_left,
+        "n_pending": status.pending,
+        "n_known": status.n_known,
         "advice": status.advice,
         "warnings": status.warnings,
         "used": status.budget and min(status.spent / status.budget, 1),
         "n_items": status.n_items,
         "n_duplicates": status.n_duplicates,
         "n_doubtful": sum(not is_merged for _, _, is_merged, _ in _open_pairs(version.path)[1]),
-        "n_read": int(table["is_read"].sum()) - status.n_known,
+        "n_read": int(table["is_read"].sum()),
         "n_conflicts": int(table["is_conflict"].sum()),
         "n_doubted": int(table["is_doubted"].sum()),
     }
     if not status.classes:
         shown["n_included"] = int(table["included"].sum())
+        n_left = status.n_readings_left or 0
+        shown["curve"] = curve_of_finds(assessment.books, assessment.included, n_left)
         shown["n_included_unread"] = int((table["included"] & ~table["is_read"]).sum())
     return shown
 
@@ -111,19 +133,27 @@ def search(version: Version, query: str, worker: str) -> pd.DataFrame:
     return table.join(catalogue.citations[["title", "authors", "year"]])
 
 
-def duplicates(version: Version, query: str) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Return the doubtful pairs and the merged ones that a query finds, as two citations each."""
+def duplicates(version: Version, query: str) -> dict[str, list[dict[str, Any]]]:
+    """Return the "doubtful", "merged" and "different" pairs that a query finds, as citations."""
     pool, pairs = _open_pairs(version.path)
+    with transaction(version.path) as db:
+        lists = {
+            "doubtful": [pair for pair in pairs if not pair[2]],
+            "merged": [pair for pair in pairs if pair[2]],
+            "different": kept_apart(db, pool),
+        }
     catalogue = _catalogue(version.path)
     found = set(catalogue.find(query) if query else pool.records.index)
     cited = catalogue.citations.assign(id=pool.records["id"], source=pool.records["source"])
     records = cited.reset_index(names="number").to_dict("records")
-    rows = [
-        {"records": (records[a], records[b]), "is_merged": is_merged, "doubt": doubt}
-        for a, b, is_merged, doubt in pairs
-        if a in found or b in found
-    ]
-    return [row for row in rows if not row["is_merged"]], [row for row in rows if row["is_merged"]]
+    return {
+        name: [
+            {"records": (records[a], records[b]), "doubt": doubt}
+            for a, b, _, doubt in pairs
+            if a in found or b in found
+        ]
+        for name, pairs in lists.items()
+    }
 
 
 def _open_pairs(path: Path) -> tuple[Pool, list[Pair]]:
@@ -141,12 +171,57 @@ def _pairs(path: Path, merges: bytes) -> list[Pair]:
     return pairs_of(pool)
 
 
+def merge(version: Version, *queries: str) -> tuple[Any, Any]:
+    """Merge the two works that two queries name. Return their ids, the fuller one's last."""
+    with transaction(version.path) as db:
+        pool = Pool.read(db, whole=True)
+    records = []
+    for query in queries:
+        items = set(pool.item_of[_catalogue(version.path).find(query)]) - {MISSING}
+        if len(items) != 1:
+            raise ValueError(
+                f"“{query}” fits {len(items):,} records; expected one. Look it up under Records, "
+                "and give its id as that list prints it."
+            )
+        records.append(pool.standing[items.pop()])
+    item, other = pool.records["id"][list(fuller_last(pool, *records))]
+    Campaign(version.path).merge(item, other)
+    return item, other
+
+
+def effect_of_settings(version: Version, changes: dict[str, Any]) -> str:
+    """Say how other settings would change the included records, if at all."""
+    return foresee(Campaign(version.path), changes)
+
+
+def effect_of_removal(version: Version, source: str) -> str:
+    """Say what leaves the review with a search."""
+    with transaction(version.path, on_copy=True) as db:
+        before = Books.read(db)
+        change_search(db, source, removed=True)
+        after = Books.read(db)
+    is_leaving = after.pool.item_of[before.pool.standing] == MISSING
+    known = before.gold.loc[before.gold["source"] == KNOWN, "item"].unique()
+    counts = {
+        "Records that no other search has found": is_leaving.sum(),
+        "Answers on them": is_leaving[before.standing["item"]].sum(),
+        "Known papers among them": is_leaving[known].sum(),
+        "Open requests, which are cancelled": len(before.pending) - len(after.pending),
+    }
+    if not before.settings.classes:
+        counts["Included records among them"] = _assessed(version).included[is_leaving].sum()
+    listed = " ".join(f"{what}: {n:,}." for what, n in counts.items())
+    return f"These leave the review with {source}, until you put it back. {listed}"
+
+
 def unmerge(version: Version, item: str) -> None:
     """Undo a merge."""
     Campaign(version.path).unmerge([item])
 
 
-def add_search(version: Version, file: Path, source: str, kind: str, encoding: str) -> list[str]:
+def add_search(
+    version: Version, file: Path, source: str, kind: str, options: dict[str, Any]
+) -> list[str]:
     """Add the records of a file, and return what there is to say about that."""
     campaign = Campaign(version.path)
     with transaction(version.path) as db:
@@ -154,7 +229,7 @@ def add_search(version: Version, file: Path, source: str, kind: str, encoding: s
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            table = read_items(file, encoding=encoding)
+            table = read_items(file, **options)
         except ValueError as error:  # which names the file by its scratch folder
             raise ValueError(str(error).replace(str(file), file.name)) from None
         table.attrs |= {"source": source or file.name, "kind": kind}

@@ -29,6 +29,7 @@ _OF_SCREENING = {
     "Included": "included",
     "Excluded": "~included",
     "Included, but not read": "included & ~is_read",
+    "Waiting for a reader": "basis == 'waiting'",
     "Worth a second look": "is_doubted",
 }
 
@@ -55,6 +56,7 @@ def record(record: int) -> ResponseReturnValue:
         if record >= len(pool.records) or pool.item_of[record] == MISSING:
             abort(404, "That record is not in the review, or its search was removed.")
         shown = _described(db, pool, decisions, int(pool.standing[pool.item_of[record]]))
+        shown["events"] = sorted(shown["events"] + _history.merges(db, pool, shown["record"]))
         twins = pool.listed[pool.listed["item"] == pool.item_of[record]]
         cards = [read_card(db, each) for each in twins.index]
     return show("record.html", **shown, twins=twins.assign(card=cards).to_dict("records"))

@@ -7,13 +7,16 @@ from flask import g, request
 from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import KINDS, Campaign
+from skcrowd.campaign.page._cards import card_of
 from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import done, form, in_helper, paged, pages, show
-from skcrowd.campaign.records._merging import keep_apart
+from skcrowd.campaign.page.lead._frame import confirm, done, form, in_helper, paged, pages, show
+from skcrowd.campaign.records._merging import doubt_again, keep_apart
 from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._events import search_named
 
 LONGEST_FILE_NAME = 100  # characters
+READING_OPTIONS = ("encoding", "sheet", "id", "text")  # of `read_items`
 
 
 @pages.get("/searches")
@@ -30,7 +33,8 @@ def add_search() -> ResponseReturnValue:
     name = PureWindowsPath(upload.filename or "").name[-LONGEST_FILE_NAME:]
     if not name.strip("."):
         raise ValueError("Choose the file that the database exported.")
-    terms = given["source"].strip(), given["kind"], given.get("encoding", "utf-8")
+    options = {key: given[key].strip() for key in READING_OPTIONS if given.get(key, "").strip()}
+    terms = given["source"].strip(), given["kind"], options
     with TemporaryDirectory() as folder:
         upload.save(file := Path(folder, name))
         for message in in_helper(_jobs.add_search, file, *terms):
@@ -38,13 +42,15 @@ def add_search() -> ResponseReturnValue:
     return done(".searches")
 
 
-@form("/searches/change", lambda: f"search {request.form['source']}")
+@form("/searches/change", lambda: search_named(request.form["source"]))
 def change_search() -> ResponseReturnValue:
-    """Remove a search, put it back, or change its kind."""
+    """Remove a search, put it back, or change its name and its kind."""
     source, action = request.form["source"], request.form["action"]
-    if action == "kind":
-        Campaign(g.path).change_search(source, kind=request.form["kind"])
-        notify(f"The kind of {source} is stored.")
+    if action == "store":
+        Campaign(g.path).change_search(source, kind=request.form["kind"], name=request.form["name"])
+        notify("The search's name and kind are stored.")
+    elif action == "remove" and "confirmed" not in request.form:
+        return confirm(in_helper(_jobs.effect_of_removal, source), "Remove it", ".searches")
     else:
         Campaign(g.path).change_search(source, removed=action == "remove")
         notify(f"{source} is {'removed' if action == 'remove' else 'back in the review'}.")
@@ -53,19 +59,26 @@ def change_search() -> ResponseReturnValue:
 
 @pages.get("/duplicates")
 def duplicates() -> ResponseReturnValue:
-    """List the doubtful pairs, or the merged ones."""
+    """List the doubtful pairs, the merged ones, or those that were found to be different."""
     asked = {name: request.args.get(name, "") for name in ("q", "list")}
-    doubtful, merged = in_helper(_jobs.duplicates, asked["q"].strip())
-    pairs, place = paged(merged if asked["list"] == "merged" else doubtful)
-    counts = {"n_doubtful": len(doubtful), "n_merged": len(merged)}
-    return show("duplicates.html", pairs=pairs, place=place, asked=asked, **counts)
+    lists = in_helper(_jobs.duplicates, asked["q"].strip())
+    which = asked["list"] if asked["list"] in lists else "doubtful"
+    pairs, place = paged(lists[which])
+    cards = {
+        each["number"]: card_of(g.path, each["number"])
+        for pair in pairs
+        for each in pair["records"]
+    }
+    counts = {name: len(rows) for name, rows in lists.items()}
+    shown = {"pairs": pairs, "cards": cards, "place": place, "counts": counts}
+    return show("duplicates.html", asked=asked, which=which, **shown)
 
 
 @form("/merge", "duplicates")
 def merge() -> ResponseReturnValue:
-    """Merge two records."""
-    item, other = request.form["item"], request.form["other"]
-    Campaign(g.path).merge(item, other)
+    """Merge two records: one by its id, and one by its id or by what was typed to find it."""
+    first = request.form.get("typed") or f"record {request.form['item']}"
+    item, other = in_helper(_jobs.merge, first, f"record {request.form['other']}")
     notify(f"Record {item} is merged into record {other}. The answers on both count for it.")
     return _back()
 
@@ -76,7 +89,17 @@ def dismiss() -> ResponseReturnValue:
     item, other = request.form["item"], request.form["other"]
     with transaction(g.path, write=True) as db:
         keep_apart(db, item, other)
-    notify(f"Records {item} and {other} stay apart. You can still merge them from either's page.")
+    notify(f"Records {item} and {other} stay apart. They are listed under “Different”.")
+    return _back()
+
+
+@form("/doubt-again", "duplicates")
+def recall() -> ResponseReturnValue:
+    """Put a pair back on the list of doubtful ones."""
+    item, other = request.form["item"], request.form["other"]
+    with transaction(g.path, write=True) as db:
+        doubt_again(db, item, other)
+    notify(f"Records {item} and {other} are no longer marked as different.")
     return _back()
 
 
