@@ -117,7 +117,7 @@ def test_a_budget_is_kept_for_the_second_readers(start):
     while not top_up(campaign.path, {"ann": 8}):
         answer(campaign, campaign.pending())
     assert screen(campaign).tolist() == [2] * 10
-    assert campaign.status().stage == "budget"
+    assert "the budget of 21 answers could pay for no further record" in campaign.prisma().methods
 
 
 def test_a_team_that_is_too_small_is_not_finished_and_a_lost_sheet_is_asked_again(start):

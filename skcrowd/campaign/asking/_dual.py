@@ -15,6 +15,7 @@ from skcrowd._terms import coins
 from skcrowd._utils import Array
 from skcrowd.campaign.asking._assignment import assign, of_people
 from skcrowd.campaign.asking._rules import favour, prices
+from skcrowd.campaign.decisions._of_record import unanswered_maybes
 from skcrowd.campaign.storage._books import PAIR, Books
 
 # By default, a batch is this share of the budget or of a full screening, and no less than this.
@@ -45,7 +46,8 @@ class Readers:
         cheapest = np.sort(prices(books, books.readers))[: books.settings.min_readers]
         if books.settings.budget is None or not cheapest.sum():
             return np.inf
-        n_readings = books.available / cheapest.mean() - self.n_owed[self.is_begun].sum()
+        is_due = self.is_begun & ~unanswered_maybes(books).any(axis=1)  # those may go to the lead
+        n_readings = books.available / cheapest.mean() - self.n_owed[is_due].sum()
         return max(n_readings // books.settings.min_readers, 0)
 
     def completing(self) -> pd.DataFrame:

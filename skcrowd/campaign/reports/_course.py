@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._decision import BIAS
+from skcrowd._terms import money
 from skcrowd.active import readings_to_go
 from skcrowd.campaign.asking._assignment import exhausted
 from skcrowd.campaign.asking._dual import Readers
@@ -72,7 +73,7 @@ def follow(model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts:
     present: dict[str, Any] = {
         "why": why,
         "budget": books.settings.budget_text,
-        "is_overspent": bool(books.available < 0),
+        "balance": money(books.available),
         "bias": BIAS,
     }
     ending = _ending(books, present | rule)
@@ -121,7 +122,8 @@ def _why_nothing_to_ask(
         return "budget"
     if books.settings.min_readers > 1:
         readers = Readers(model, books, decisions, snapshot.allocation)
-        return "team" if readers.n_affordable else "budget"
+        is_owed = readers.is_begun[is_left].any()  # for which the budget has been kept
+        return "team" if is_owed or readers.n_affordable else "budget"
     return "team" if exhausted(snapshot.allocation)[is_left].all() else "done"
 
 
