@@ -1,5 +1,7 @@
 """What a review says of its own course is what happened, whatever its settings are today."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -155,3 +157,11 @@ def test_a_target_that_lone_exclusions_keep_open_says_so(start):
     campaign = start(198, ["ann", "bo"], target_recall=0.99, confidence=0.9)
     campaign.tell(pd.DataFrame({"item": range(198), "worker": "ann", "label": TRUTH[:198]}))
     assert "since 173 of the exclusions rest on one screener's" in campaign.status().advice
+
+
+def test_the_reports_line_of_progress_rises_with_the_votes(start):
+    report = screen(start(require_human=True), 50).report()
+    points = re.findall(r'<polyline points="(.*?)"', report)[-1].split()
+    heights = [205 - float(point.split(",")[1]) for point in points]
+    assert heights[0] == pytest.approx(175 * 50 / 200, abs=0.1)
+    assert heights[-1] == 175

@@ -40,6 +40,7 @@ def test_a_card_has_the_text_the_year_the_journal_and_the_doi(tmp_path):
     ("columns", "text", "expected"),
     [
         ({"title": "On falls", "abstract": ""}, None, ("On falls", "", True)),
+        ({"title": "On falls", "abstract": "<p></p>"}, None, ("On falls", "", True)),
         ({"title": "", "abstract": "We walked."}, None, ("", "We walked.", False)),
         ({"title": "Falls", "abstract": "Falls hurt."}, "abstract", ("", "Falls hurt.", False)),
         ({"title": "On falls", "abstract": "Unseen"}, "title", ("On falls", "", False)),
