@@ -499,7 +499,7 @@ def resume(
     model: BaseActive,
     accounts: Accounts,
     barred: Requests,
-    answered: Requests,
+    order: Array,
     rounds: list[Round],
     paid_before: Array,
     learned: Array,
@@ -511,13 +511,14 @@ def resume(
 ) -> None:
     """Make a model that was fitted to a run's votes go on with that run's accounts and rounds.
 
-    `answered` has the requests that were, in order. Recall is relative to the `people`. A search
-    `by_record` has each item read once, and leaves further readings to the run's keeper.
+    Recall is relative to the `people`, and `order` has the item of each of their readings so far.
+    A search `by_record` has each item read once, and leaves further readings to the run's keeper.
     """
     run = model._started
     run.rng, run.people, run.past_people = rng, people, past_people
     run.most_readings = 1 if by_record else run.most_readings
-    run.ledger.resume(accounts, barred, answered)
+    run.earlier_order = order
+    run.ledger.resume(accounts, barred)
     run.resume(rounds, paid_before, learned)
 
 

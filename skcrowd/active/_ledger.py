@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -105,10 +104,8 @@ class Ledger(Accounts):
         theirs = self.answered[is_theirs]
         return theirs.item[np.argsort(theirs.score, kind="stable")]
 
-    def resume(self, accounts: Accounts, barred: Requests, answered: Requests) -> None:
+    def resume(self, accounts: Accounts, barred: Requests) -> None:
         """Take over stored accounts, under which the `barred` requests are never made."""
-        self.answered = replace(answered, score=np.arange(len(answered)))
-        self.n_requests = len(answered)
         self.n_paid, self.spent = accounts.n_paid.copy(), accounts.spent
         self.cancel(barred, retry=False)
         rows = [(request.pair, request.member) for request in accounts.requests]

@@ -71,7 +71,10 @@ class Screening:
         if self.reference is not None:
             readings = self.reference.readings(state)
             if included is not None:  # somebody else may have overruled the readers
-                readings = replace(readings, n_for=readings.n_for * included)
+                n_for, n_overruled = readings.n_for * included, readings.n_for * ~included
+                readings = replace(
+                    readings, n_for=n_for, n_against=readings.n_against + n_overruled
+                )
             return self._passes(readings)
         included = self.decisions(state) if included is None else included
         found = included & _is_read(state) & (state.beliefs.proba >= 0.5)

@@ -133,7 +133,7 @@ class Snapshot:
             model,
             accounts,
             self._barred(),
-            self._answered(),
+            self._order_of_readings(),
             *self._rounds(),
             people=books.readers or past_people,  # a reference outlasts its team
             past_people=past_people,
@@ -142,16 +142,18 @@ class Snapshot:
         )
         return model
 
-    def _answered(self) -> Requests:
-        """List the requests that were answered, in the order of asking."""
-        books, team = self.books, self.books.settings.team
-        rows = books.requests[books.requests["state"] == "answered"].sort_values("request")
-        rows = rows[~rows["worker"].isin(list(books.settings.model_voters))]
-        if books.settings.min_readers > 1:  # a record counts once, from when it was begun
-            rows = rows[rows["worker"].isin(books.by_team["worker"])].drop_duplicates("item")
-        member = pd.Index(team.names, dtype=object).get_indexer(rows["worker"])
-        item, question = rows[PAIR].to_numpy(int).T
-        return Requests(item, question, member, 0 * item)
+    def _order_of_readings(self) -> Array:
+        """Return the item of each request that the team has answered, in the order of asking.
+
+        That includes those who have left, and answers that came after their request was cancelled.
+        """
+        books, said = self.books, self.books.by_team
+        asked = books.requests[books.requests["state"] != "pending"]
+        theirs = asked.merge(said[["item", "worker"]].drop_duplicates())["request"]
+        asked = asked[asked["request"].isin([*theirs, *said["request"]])]
+        items = asked.drop_duplicates([*PAIR, "worker"], keep="last")["item"]
+        # With several readers a record counts once, from when it was begun.
+        return items.unique() if books.settings.min_readers > 1 else items.to_numpy()
 
     def _barred(self) -> Requests:
         """List what nobody may be asked, and what each worker has had."""

@@ -195,11 +195,12 @@ def _verdict(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
 def _n_lacking(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
     """Count the readings that each item lacks, each by another person. The lead's word is all."""
     needed, said = books.settings.min_readers, team.drop_duplicates([*PAIR, "worker"], keep="last")
+    is_whole = said["predicate"] == books.shape[1] - 1
+    # Somebody who has judged the whole record is not counted again for its predicates.
+    said = said[is_whole | ~is_whole.groupby([said["item"], said["worker"]]).transform("any")]
     counts = np.array([books.count(said[said["label"] == label]) for label in (0, 1)])
     trusted = consensus(books, lead).clip(MISSING)
-    readings = Readings.of(books.settings.logic, counts, trusted, needed, order=np.zeros(0, int))
-    n_people = books.count(said.drop_duplicates(["item", "worker"])).sum(axis=1)
-    return np.where(readings.is_settled, 0, np.maximum(readings.n_left, needed - n_people))
+    return Readings.of(books.settings.logic, counts, trusted, needed, np.zeros(0, int)).n_left
 
 
 def _whole(books: Books, said: Array) -> Array:
