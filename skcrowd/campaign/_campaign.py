@@ -339,6 +339,10 @@ class Campaign:
 
         Conflicts can still be settled and audits drawn, and answers that are told still count.
         """
+        with transaction(self.path) as db:
+            books = Books.read(db)
+        if books.pending.empty and _has_model(self, books.settings):
+            assess(self).note_course()  # it may have ended already
         with transaction(self.path, write=True) as db:
             _steering.finish(db)
 
@@ -725,9 +729,18 @@ def foresee(campaign: Campaign, changes: dict[str, Any]) -> str:
     is_decisive = any(
         changes[name] != getattr(settings, name) for name in changes.keys() & DECISIVE
     )
-    lacks_model = settings.custom_model is not None and campaign.model is None
-    if not is_decisive or books.votes.empty or settings.classes or lacks_model:
+    if (
+        not is_decisive
+        or books.votes.empty
+        or settings.classes
+        or not _has_model(campaign, settings)
+    ):
         return ""
     from skcrowd.campaign.reports._assessment import effect_of
 
     return effect_of(campaign.path, campaign.model, partial(_steering.reconfigure, changes=changes))
+
+
+def _has_model(campaign: Campaign, settings: Settings) -> bool:
+    """Return False for a campaign that was created with a model, and opened without it."""
+    return settings.custom_model is None or campaign.model is not None

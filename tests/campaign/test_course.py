@@ -165,3 +165,29 @@ def test_the_reports_line_of_progress_rises_with_the_votes(start):
     heights = [205 - float(point.split(",")[1]) for point in points]
     assert heights[0] == pytest.approx(175 * 50 / 200, abs=0.1)
     assert heights[-1] == 175
+
+
+def test_an_ending_is_not_stretched_over_what_came_later(start):
+    campaign = screen(start(200, require_human=True), 200)
+    campaign.add(ITEMS.assign(item=ITEMS["item"] + 200))
+    assert "all the records that the review had at that time" in campaign.prisma().methods
+    assert campaign.status().advice.startswith("Finished. The budget is spent")
+    campaign.configure(budget=400)
+    campaign.finish()
+    assert "Screening was ended early by the lead" in campaign.prisma().methods
+
+
+def test_finishing_what_has_ended_keeps_the_reason(start):
+    campaign = screen(start(40), most=40)
+    campaign.finish()
+    assert "stopped when the budget of 40 answers was spent" in campaign.prisma().methods
+
+
+def test_the_leads_answers_do_not_turn_a_spent_budget_into_a_rule_that_was_met(start):
+    campaign = screen(start(90, **RULE), 30, most=60)
+    last = campaign.ask(30)
+    campaign.tell(last.assign(label=1))
+    assert not campaign.status().reached
+    campaign.tell(last[["item"]].assign(label=0), gold=True)
+    methods = campaign.prisma().methods
+    assert "budget of 90 answers was spent. On the answers as they stand, a test" in methods

@@ -161,3 +161,55 @@ def test_protocols_by_name(tmp_path, monkeypatch, capsys):
         assert Campaign("r.db").status().protocol.endswith(ending)
     assert main("ask r.db -o round.csv --format sheets".split()) == 0  # noqa: SIM905
     assert "Questions: 24." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("min_readers", [1, 2])
+@pytest.mark.parametrize("event", ["cancel", "revoke", "leave"])
+def test_the_latest_finds_count_against_stopping_whatever_became_of_their_requests(
+    start, min_readers, event
+):
+    team = {name: Worker(reads=True) for name in ("ann", "bo", "cy")}
+    campaign = start(min_readers=min_readers, workers=team, **UNTIL_STOP)
+    screen(campaign, 20)
+    campaign.configure(confidence=0.9999)  # so that cy is asked for more, which are all finds
+    top_up(campaign.path, {"cy": 8})
+    late = campaign.pending().assign(label=1)
+    campaign.configure(**UNTIL_STOP)
+    if event == "cancel":
+        campaign.cancel()
+    campaign.tell(pd.concat([late, late.drop(columns="request").assign(worker="dee")]))
+    if event == "revoke":
+        revoke(campaign.path, ["cy"])
+    if event == "leave":
+        campaign.configure(**READERS)
+    assert (len(late), campaign.status().reached) == (8, False)
+
+
+def test_asking_stops_just_when_the_decisions_of_record_meet_the_rule(start):
+    campaign = start(min_readers=3, screeners=["ann", "bo", "cy"], **UNTIL_STOP)
+    while not campaign.status().reached:
+        batch = campaign.ask(30)
+        is_slip = (batch["worker"] == "cy") & (batch["item"] % 5 == 0)  # which the others outvote
+        assert campaign.tell(batch.assign(label=TRUTH[batch["item"]] | is_slip)).new
+    assert campaign.ask().empty
+
+
+def test_one_person_is_not_two_readers_by_answering_in_two_ways(start):
+    campaign = start(["trial", "older"], **READERS, **ON_ALL)
+    said = [("ann", "trial", 1), ("bo", "older", 0), ("bo", "*", 0)]
+    campaign.tell(pd.DataFrame(said, columns=["worker", "predicate", "label"]).assign(item=3))
+    assert campaign.results()["reason"][3] == "included, still open"
+    assert campaign.ask(1)[["item", "worker"]].to_numpy().tolist() == [[3, "ann"]]
+
+
+def test_the_budget_for_second_readers_outlasts_the_cheap_ones(start):
+    workers = {"ann": Worker(1, capacity=10), "bo": Worker(1), "cy": Worker(10)}
+    assert set(screen(start(budget=150, workers=workers, **ON_ALL))) == {2}
+
+
+def test_without_a_team_or_a_budget_no_crowd_is_asked_for_ever(start):
+    campaign = start(min_readers=1, **UNTIL_STOP)
+    assert (campaign.ask().empty, campaign.status().stage) == (True, "invite")
+    campaign.configure(require_human=True)
+    screen(campaign)
+    assert campaign.status().spent == N

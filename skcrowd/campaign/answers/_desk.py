@@ -2,12 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
 from skcrowd._accounting import Accounts, Answer, Register, Request
-from skcrowd._terms import coins
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.answers._progress import Progress, read_item_of, read_progress
@@ -17,7 +15,7 @@ from skcrowd.campaign.storage._events import answers_of, is_finished, note
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.votes import MISSING
 
-SHEET_ROUNDS, SHORTEST_SHEET = 10, 20
+SHEET_ROUNDS = 10
 
 _WAITING = "SELECT request, item, predicate FROM requests WHERE worker = ? AND state = 'pending'"
 # Of a person's answers on the page, the last that nothing has replaced.
@@ -214,10 +212,7 @@ def read_terms(path: Path) -> Settings:
 def sheet_size(path: Path) -> int:
     """Return the requests in a round of sheets, which takes days."""
     with transaction(path) as db:
-        books = Books.read(db)
-    planned = books.available if books.settings.budget is None else books.limit
-    n_requests = planned / coins(books.settings.team.lowest_price)
-    return max(ceil(n_requests / SHEET_ROUNDS), SHORTEST_SHEET)
+        return Books.read(db).batch_size(SHEET_ROUNDS)
 
 
 def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:

@@ -11,15 +11,11 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._decision import Allocation
-from skcrowd._terms import coins
 from skcrowd._utils import Array
 from skcrowd.campaign.asking._assignment import assign, of_people
 from skcrowd.campaign.asking._rules import favour, prices
 from skcrowd.campaign.decisions._of_record import unanswered_maybes
 from skcrowd.campaign.storage._books import PAIR, Books
-
-# By default, a batch is this share of the budget or of a full screening, and no less than this.
-BATCH_SHARE, SMALLEST_BATCH = 0.02, 20
 
 
 class Readers:
@@ -34,21 +30,23 @@ class Readers:
         self.is_begun = (books.count(books.by_team) + self._held).sum(axis=1) > 0
 
     @property
-    def usual_size(self) -> int:
-        """The requests in a batch, unless the user says otherwise."""
-        n_affordable = self.books.limit / coins(self.books.settings.team.lowest_price)
-        return max(ceil(BATCH_SHARE * n_affordable), SMALLEST_BATCH)
-
-    @property
     def n_affordable(self) -> float:
         """The further records that the budget can have read, beside completing those begun."""
-        books = self.books
-        cheapest = np.sort(prices(books, books.readers))[: books.settings.min_readers]
-        if books.settings.budget is None or not cheapest.sum():
+        books, workers, n = self.books, self.books.settings.workers, self.books.settings.min_readers
+        lasting = [
+            name for name in books.readers if name not in workers or workers[name].capacity is None
+        ]
+        # The cheapest who can read on without limit, or else the dearest.
+        paid = (
+            np.sort(prices(books, lasting))[:n]
+            if len(lasting) >= n
+            else np.sort(prices(books, books.readers))[-n:]
+        )
+        if books.settings.budget is None or not paid.sum():
             return np.inf
         is_due = self.is_begun & ~unanswered_maybes(books).any(axis=1)  # those may go to the lead
-        n_readings = books.available / cheapest.mean() - self.n_owed[is_due].sum()
-        return max(n_readings // books.settings.min_readers, 0)
+        n_readings = books.available / paid.mean() - self.n_owed[is_due].sum()
+        return max(n_readings // n, 0)
 
     def completing(self) -> pd.DataFrame:
         """Assign the readings that the begun records lack."""

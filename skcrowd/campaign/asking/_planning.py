@@ -8,7 +8,7 @@ import pandas as pd
 
 from skcrowd._decision import Allocation
 from skcrowd._terms import coins
-from skcrowd.active import latest_round
+from skcrowd.active import latest_round, reaches_target
 from skcrowd.campaign.asking._assignment import allocation_of, assign
 from skcrowd.campaign.asking._dual import Readers
 from skcrowd.campaign.asking._model import CHOICE, FIGURES, Classifier, Snapshot, template_for
@@ -19,6 +19,7 @@ from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
 from skcrowd.votes import READING
 
+USUAL_ROUNDS = 50  # of dual screening, unless the user sets the size of a batch
 BY_RULES = {"arm": "rules"}  # the round of a batch in which the classifier has chosen nothing
 
 
@@ -78,7 +79,8 @@ def _for_one_reader(
 ) -> Plan:
     """Buy what the classifier values most, beside what a review asks for in any case."""
     wanted = assign(for_another_reader(books, decisions, allocation), books, allocation)[:n]
-    asked, chosen = _ask(model, books, wanted, n and n - len(wanted))
+    n_more = 0 if books.settings.needs_team else n and n - len(wanted)
+    asked, chosen = _ask(model, books, wanted, n_more)
     wanted = pd.concat([wanted, asked], ignore_index=True)
     if books.settings.require_human:
         wanted = with_human_checks(wanted, model, books, allocation, n)
@@ -90,17 +92,18 @@ def _for_two_readers(
 ) -> Plan:
     """Complete the records that are begun, and begin others, until any stopping rule is met."""
     readers = Readers(model, books, decisions, allocation)
-    n = n or readers.usual_size
+    n = n or books.batch_size(USUAL_ROUNDS)
     owed = readers.completing()[:n]
     n_new = readers.n_to_begin(owed, n)
+    asked, chosen = owed[:0], BY_RULES
     if books.settings.stops_by_rule:
+        if reaches_target(model, decisions["included"].to_numpy()):  # unless what is owed is a find
+            return Plan(owed, BY_RULES)
         asked, chosen = _ask(model, books, owed, n_new)
-        is_new = asked["worker"].isin(["", *books.readers]) & ~readers.is_begun[asked["item"]]
-        new, others = asked.loc[is_new, "item"].unique(), asked[~is_new]
-    else:
-        new, others, chosen = readers.likeliest(n_new), owed[:0], BY_RULES
+    is_new = asked["worker"].isin(["", *books.readers]) & ~readers.is_begun[asked["item"]]
+    new = asked.loc[is_new, "item"].unique() if len(asked) else readers.likeliest(n_new)
     wanted = assign(pd.concat([owed, readers.requests(new)]), books, readers.people)
-    return Plan(pd.concat([others, wanted], ignore_index=True), chosen)
+    return Plan(pd.concat([asked[~is_new], wanted], ignore_index=True), chosen)
 
 
 def _ask(model: Any, books: Books, planned: pd.DataFrame, n: int | None) -> Plan:

@@ -64,7 +64,8 @@ def _whose_turn(books: Books, course: Course) -> str:
         if course.reached and books.settings.stops_by_rule:
             turn += " The recall target is reached, so they may be cancelled."
     elif course.stage == "invite":
-        turn = f"the protocol needs {books.settings.readers_text} screeners, so invite more people."
+        needed = f"{books.settings.readers_text} screener{'s' * (books.settings.min_readers > 1)}"
+        turn = f"the protocol needs {needed}, so invite more people."
     elif books.settings.has_crowd:
         turn = "more votes are worth buying."
     else:
@@ -77,7 +78,7 @@ def _whose_turn(books: Books, course: Course) -> str:
 def _how_it_ended(books: Books, audits: Audits, decisions: pd.DataFrame, course: Course) -> str:
     if decisions["basis"].isin(BY_PEOPLE).all():
         return "Finished. People have decided every record."
-    if course.stage != "target" or not course.reached or _falls_short(books, audits):
+    if course.stage != "target" or _falls_short(books, audits):
         return _ENDINGS[course.stage]
     confidence, target = f"{course.rule['confidence']:.0%}", course.rule["target"]
     claim = f"the model is {confidence} sure that recall is at least {target:g}"

@@ -13,6 +13,7 @@ import pandas as pd
 
 from skcrowd._decision import BIAS
 from skcrowd._terms import money
+from skcrowd._utils import Array
 from skcrowd.active import readings_to_go
 from skcrowd.campaign.asking._assignment import exhausted
 from skcrowd.campaign.asking._dual import Readers
@@ -65,20 +66,26 @@ def follow(model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts:
     if books.can_ask and len(requests := plan_batch(snapshot, model, decisions).requests):
         return Course("useful", reached, rule, sorted(set(requests["worker"])), None)
 
-    why = _why_nothing_to_ask(model, snapshot, decisions, reached)
-    is_too_few = len(books.readers) < books.settings.min_readers > 1
+    settings, is_left = (
+        books.settings,
+        ~decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy(),
+    )
+    obstacle = _obstacle(model, snapshot, decisions, is_left)
+    why = "target" if reached and settings.stops_by_rule and is_left.any() else obstacle
+    is_too_few = len(books.readers) < settings.min_readers > 1 or settings.needs_team
     if why == "team" and is_too_few and not books.is_finished:
         return Course("invite", reached, rule, [], None)
 
-    present: dict[str, Any] = {
-        "why": why,
-        "budget": books.settings.budget_text,
+    present = {
+        # The lead's answers may have met the rule only after the budget had stopped the work.
+        "why": "budget" if obstacle == "budget" else why,
+        "budget": settings.budget_text,
         "balance": money(books.available),
+        "is_all_decided": not is_left.any(),
         "bias": BIAS,
     }
-    ending = _ending(books, present | rule)
-    stage = "lead" if books.is_finished else (ending or present)["why"]
-    return Course("conflicts" if n_conflicts else stage, reached, rule, [], ending)
+    stage = "conflicts" if n_conflicts else "lead" if books.is_finished else why
+    return Course(stage, reached, rule, [], _ending(books, present | rule))
 
 
 def note_course(path: Path, books: Books, course: Course) -> None:
@@ -109,29 +116,30 @@ def chronicle(books: Books) -> pd.DataFrame:
     return events.assign(n_answers=np.searchsorted(books.answers, events["after_vote"], "right"))
 
 
-def _why_nothing_to_ask(
-    model: Any, snapshot: Snapshot, decisions: pd.DataFrame, reached: bool
-) -> str:
-    books = snapshot.books
-    is_left = ~decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy()
+def _obstacle(model: Any, snapshot: Snapshot, decisions: pd.DataFrame, is_left: Array) -> str:
+    """Say what keeps people from the records that are left: "budget", "team", or else "done"."""
+    books, settings = snapshot.books, snapshot.books.settings
     if not is_left.any():
         return "done"
-    if reached and books.settings.stops_by_rule:
-        return "target"
     if books.is_spent:
         return "budget"
-    if books.settings.min_readers > 1:
+    if settings.min_readers > 1:
         readers = Readers(model, books, decisions, snapshot.allocation)
         is_owed = readers.is_begun[is_left].any()  # for which the budget has been kept
         return "team" if is_owed or readers.n_affordable else "budget"
-    return "team" if exhausted(snapshot.allocation)[is_left].all() else "done"
+    is_exhausted = exhausted(snapshot.allocation)[is_left].all()
+    return "team" if is_exhausted or (settings.needs_team and settings.stops_by_rule) else "done"
 
 
 def _ending(books: Books, present: dict[str, Any]) -> dict[str, Any] | None:
     """Say why no answer followed the last one, or None if neither the log nor the present knows."""
     later = books.since_last_answer
-    if len(logged := later.loc[later["kind"] == "ended", "facts"]):
+    logged = later.loc[later["kind"] == "ended", "facts"]
+    has_turned = later["kind"].isin(TURNING_POINTS)
+    if books.is_finished:  # which ended it, unless it had ended and stayed so
+        last_finish = later.index[later["kind"] == "finished"].to_numpy().max(initial=-1)
+        if logged.empty or has_turned.loc[logged.index[0] : last_finish].any():
+            return {"why": "lead"}
+    if len(logged):
         return logged.iloc[0]
-    if books.is_finished:
-        return {"why": "lead"}
-    return None if later["kind"].isin(TURNING_POINTS).any() else present
+    return None if has_turned.any() else present

@@ -21,6 +21,7 @@ from skcrowd.votes import MISSING
 PAIR = ["item", "predicate"]
 # The sources of answers that came in no file.
 KNOWN, PAGE = "(known)", "(page)"
+SMALLEST_BATCH = 20
 
 _WORKER = "IFNULL(worker, '') AS worker"
 _REQUESTS = f"""
@@ -252,6 +253,12 @@ class Books:
     def limit(self) -> int:
         """The coins that the classifier may plan with."""
         return self.available + self.accounts().committed
+
+    def batch_size(self, n_rounds: int) -> int:
+        """Return the requests in a round, if the budget or a full screening takes so many."""
+        planned = self.available if self.settings.budget is None else self.limit
+        n_requests = planned / coins(self.settings.team.lowest_price)
+        return max(ceil(n_requests / n_rounds), SMALLEST_BATCH)
 
     @property
     def is_spent(self) -> bool:

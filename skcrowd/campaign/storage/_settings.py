@@ -215,6 +215,11 @@ class Settings:
         return is_open_to_all or any(worker.many for worker in self.workers.values())
 
     @property
+    def needs_team(self) -> bool:
+        """Whether nothing would end the votes, since anybody may give them and no budget counts."""
+        return self.budget is None and self.has_crowd
+
+    @property
     def labels(self) -> list[Any]:
         """What the numbers of the labels stand for."""
         return self.classes or [0, 1]
@@ -333,8 +338,8 @@ class Settings:
             )
 
     def _check_that_it_ends(self) -> None:
-        if self.is_money or any(worker.many for worker in self.workers.values()):
-            raise ValueError("A campaign with prices or an open crowd needs a budget.")
+        if self.classes or self.is_money or any(worker.many for worker in self.workers.values()):
+            raise ValueError("A campaign with classes, prices or an open crowd needs a budget.")
         if self.min_readers == 1 and self.confidence is None and not self.require_human:
             raise ValueError(
                 "Give a budget, or a protocol that ends by itself: two readers, a person on every "

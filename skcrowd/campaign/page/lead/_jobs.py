@@ -189,6 +189,11 @@ def merge(version: Version, *queries: str) -> tuple[Any, Any]:
     return item, other
 
 
+def finish(version: Version) -> None:
+    """End the screening early."""
+    Campaign(version.path).finish()
+
+
 def effect_of_settings(version: Version, changes: dict[str, Any]) -> str:
     """Say how other settings would change the included records, if at all."""
     return foresee(Campaign(version.path), changes)

@@ -69,7 +69,7 @@ def configure() -> ResponseReturnValue:
 @form("/finish", "screening")
 def finish() -> ResponseReturnValue:
     """End the screening early."""
-    Campaign(g.path).finish()
+    in_helper(_jobs.finish)
     notify("The screening is finished. You can reopen it.")
     return done(".overview")
 
