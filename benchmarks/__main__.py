@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.campaign import audit, commands, duplicates
+from benchmarks.campaign import audit, commands, dual, duplicates
 from benchmarks.fuzz import fuzz
 from benchmarks.harness import Bench, markdown
 from benchmarks.intervals import intervals
@@ -18,7 +18,8 @@ from benchmarks.reviews import embeddings, reviews
 from benchmarks.speed import estimates, scale, speed
 from benchmarks.streaming import streaming
 
-SCREENING = [real_voters, stopping, ablations, reviews, embeddings, audit, page_quality, duplicates]
+SCREENING = [real_voters, stopping, dual, ablations, reviews, embeddings, audit]
+SCREENING += [page_quality, duplicates]
 PAPER = [frontier, policies, switch_point, curve_ends, shortest_run]
 LEARNING = [aggregation, batches, multilabel, features, any_classifier]
 LEARNING += [label_errors, labelling, intervals]

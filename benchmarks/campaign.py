@@ -1,4 +1,4 @@
-"""Measure the parts of a campaign: its audit, its merging of duplicates, and its commands."""
+"""Measure a campaign: its audit, dual screening, merging of duplicates and commands."""
 
 import subprocess
 import sys
@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import tally, timed
+from benchmarks.real_voters import TEAMS, two_votes
 from skcrowd import ActiveHybridClassifier, Campaign
 from skcrowd.audit import audit_size, draw_audit, recall_bound
+from skcrowd.campaign import PROTOCOLS
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
 from skcrowd.io import find_duplicates
@@ -44,6 +46,44 @@ def audit(bench):
     }
     table = pd.DataFrame([figures | runs[["bound", "recall", "expected recall"]].mean().to_dict()])
     yield "Means over audits", table.set_index("bound held")
+
+
+def read_in_pairs(pool, seed):
+    """Replay two real screeners and their lead through a campaign, until its rule is met."""
+    y, seats = pool.y, two_votes(pool, seed).pivot(index="item", columns="worker", values="label")
+    seats = seats.reindex(range(len(y))).ffill(axis=1).fillna(0).astype(int)
+    is_split = (seats["first"] != seats["second"]).to_numpy()
+    in_full = np.where(is_split, y, seats["first"]) == 1
+    known = np.random.default_rng(seed).choice(np.flatnonzero(in_full))
+    settings = PROTOCOLS["two-readers-until-stop"] | {"screeners": list(seats), "known": [known]}
+    with TemporaryDirectory() as folder:
+        items = pd.DataFrame({"item": range(len(y)), "text": pool.texts})
+        campaign = Campaign.create(Path(folder, "r.db"), items, random_state=seed, **settings)
+        n_read, n_settled, early = 0, 0, {}
+        while len(batch := campaign.ask()):
+            labels = [seats.at[row.item, row.worker] for row in batch.itertuples()]
+            campaign.tell(batch.assign(label=labels))
+            conflicts = campaign.conflicts()
+            campaign.tell(conflicts.assign(label=y[conflicts["item"].astype(int)]), gold=True)
+            n_read, n_settled = n_read + len(batch), n_settled + len(conflicts)
+            if not early and n_read > len(y) / 2:
+                early = {"at": n_read, "left": campaign.status().n_readings_left}
+        assert campaign.status().reached
+        included = campaign.results()["included"]
+    return {
+        "Share of the work": (n_read + n_settled) / (2 * len(y) + is_split.sum()),
+        "Recall": included[in_full].mean(),
+        "Readings left, foreseen over true": early["left"] / (n_read - early["at"]),
+    }
+
+
+def dual(bench):
+    """Let real teams screen in pairs in a campaign, until its stopping rule is met."""
+    runs = bench.run(read_in_pairs, pool=bench.pools(TEAMS[:7]), seed=bench.seeds(2))
+    table = runs.drop(columns="seed").groupby("pool").mean()
+    table.loc["mean"] = table.mean()
+    worst = runs.groupby("pool")["Recall"].min()
+    yield "Means over seeds", table.assign(**{"Lowest recall": [*worst, worst.min()]})
 
 
 def merge(pool):

@@ -5,7 +5,7 @@ If recall were below the target, the readings still to be made would hide so man
 and the last ones would have been unlikely to find as few as they did. No model enters it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -44,6 +44,35 @@ def too_many_missed(n_found: int, target: float) -> int:
 
 
 @dataclass(frozen=True)
+class Order:
+    """The order in which items were read, and since when each could have been."""
+
+    items: Array  # of each answered request, in the order of asking
+    since: Array  # for each item, the number of those that were asked before it was in the pool
+
+    @classmethod
+    def of(cls, items: Array, requests: Array, arrival: Array) -> Self:
+        """Sort by the `requests`' numbers. An item's `arrival` is the first that it could get."""
+        by_number = np.argsort(requests, kind="stable")
+        return cls(items[by_number], np.searchsorted(requests[by_number], arrival))
+
+    @classmethod
+    def none(cls, n_items: int) -> Self:
+        """Return the order of a pool that nobody has read."""
+        return cls(np.zeros(0, dtype=np.intp), np.zeros(n_items, dtype=np.intp))
+
+    def window(self, is_open: Array) -> Array:
+        """Return the readings that were drawn from among all the items that are still open.
+
+        Earlier ones say nothing of items that came later. And once those are all read, their
+        readings say nothing of the others.
+        """
+        newest = self.since[is_open].max(initial=0)
+        later = self.items[newest:]
+        return later[self.since[later] <= newest]
+
+
+@dataclass(frozen=True)
 class Readings:
     """How far the reference's people have got with each item.
 
@@ -56,10 +85,10 @@ class Readings:
     n_against: Array
     n_answers: Array  # (n_items, n_questions)
     is_settled: Array  # by a lead, or by a gold label
-    order: Array  # the item of each answered request, in the order of asking
+    order: Order
 
     @classmethod
-    def of(cls, rule: Rule, counts: Array, trusted: Array, n_needed: int, order: Array) -> Self:
+    def of(cls, rule: Rule, counts: Array, trusted: Array, n_needed: int, order: Order) -> Self:
         """Count the readings in the screeners' answers and the trusted labels.
 
         `counts` is by answer, item and question, and `trusted` by item and question. A question
@@ -83,10 +112,21 @@ class Readings:
         return (self.n_needed - self.n_for - self.n_against).clip(0)
 
     @cached_property
+    def is_open(self) -> Array:
+        """Whether an item may still turn out to be a find."""
+        return ~self.is_found & (self.n_left > 0)
+
+    @cached_property
+    def is_late(self) -> Array:
+        """Whether an item is open, and among the last that came after the reading had begun."""
+        since = self.order.since * self.is_open
+        return (since == since.max()) & (since > 0)
+
+    @cached_property
     def is_unfinished(self) -> Array:
         """Whether a reading has been begun, one predicate at a time, and may still be a find."""
         is_begun = self.n_answers.max(axis=1) > self.n_against
-        return is_begun & ~self.is_found & (self.n_left > 0)
+        return is_begun & self.is_open
 
     @property
     def is_disputed(self) -> Array:
@@ -100,11 +140,24 @@ class Readings:
         return p_value(self._hits(is_hit), int(self.is_found.sum()), n_left, target)
 
     def n_to_go(self, proba: Array, target: float, confidence: float) -> int:
-        """Foresee the readings that the test will take, if the likeliest items come first.
+        """Foresee the readings that the test will take, if they find items as `proba` expects."""
+        terms = proba, target, confidence
+        return min(self._n_by_rank(*terms), self._n_by_catching_up(*terms))
 
-        They find items as `proba` expects.
-        """
-        rows = np.flatnonzero(~self.is_found & (self.n_left > 0))
+    def should_catch_up(self, proba: Array, target: float, confidence: float) -> bool:
+        """Return whether it is quicker to read all late items, so that earlier readings count."""
+        terms = proba, target, confidence
+        return self._n_by_catching_up(*terms) <= self._n_by_rank(*terms)
+
+    def _n_by_catching_up(self, proba: Array, target: float, confidence: float) -> int:
+        if not self.is_late.any():
+            return int(self.n_left.sum()) + 1
+        n_late = self.n_left * self.is_late
+        caught_up = replace(self, n_against=self.n_against + n_late)
+        return int(n_late.sum()) + caught_up.n_to_go(proba, target, confidence)
+
+    def _n_by_rank(self, proba: Array, target: float, confidence: float) -> int:
+        rows = np.flatnonzero(self.is_open)
         rows = rows[np.argsort(-proba[rows], kind="stable")]
         n_left = self.n_left[rows]
         n_finds = np.round(np.cumsum(np.repeat(proba[rows] / n_left, n_left))).astype(int)
@@ -122,12 +175,11 @@ class Readings:
         An item that is a hit has one reading, since further ones do not search for anything.
         """
         n_readings = np.where(is_hit, 1, self.n_needed - self.n_left)
-        by_item = np.argsort(self.order, kind="stable")
-        n_later = (
-            np.cumsum(np.bincount(self.order))[self.order[by_item]] - 1 - np.arange(len(by_item))
-        )
-        counted = np.sort(by_item[n_later < n_readings[self.order[by_item]]])
-        return is_hit[self.order[counted]]
+        order = self.order.window(self.is_open)
+        by_item = np.argsort(order, kind="stable")
+        n_later = np.cumsum(np.bincount(order))[order[by_item]] - 1 - np.arange(len(by_item))
+        counted = np.sort(by_item[n_later < n_readings[order[by_item]]])
+        return is_hit[order[counted]]
 
 
 def _n_readings(rule: Rule, counts: Array, most: int) -> Array:

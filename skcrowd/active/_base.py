@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from skcrowd._accounting import Accounts
-from skcrowd._decision import Requests, shares_table
+from skcrowd._decision import Order, Requests, shares_table
 from skcrowd._machine import sketch, tolerance
 from skcrowd._strategies import check_strategy
 from skcrowd._targets import check_same_classes, check_votes, matched
@@ -499,7 +499,7 @@ def resume(
     model: BaseActive,
     accounts: Accounts,
     barred: Requests,
-    order: Array,
+    order: Order,
     rounds: list[Round],
     paid_before: Array,
     learned: Array,
@@ -511,13 +511,13 @@ def resume(
 ) -> None:
     """Make a model that was fitted to a run's votes go on with that run's accounts and rounds.
 
-    Recall is relative to the `people`, and `order` has the item of each of their readings so far.
+    Recall is relative to the `people`, whose readings so far are in `order`.
     A search `by_record` has each item read once, and leaves further readings to the run's keeper.
     """
     run = model._started
     run.rng, run.people, run.past_people = rng, people, past_people
     run.most_readings = 1 if by_record else run.most_readings
-    run.earlier_order = order
+    run.order = order
     run.ledger.resume(accounts, barred)
     run.resume(rounds, paid_before, learned)
 

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from skcrowd._accounting import Accounts, Answer, Register, Request, UnsignedAnswerError, spellings
-from skcrowd._decision import Requests
+from skcrowd._decision import Order, Requests
 from skcrowd._targets import no_votes, numbered
 from skcrowd._terms import Team
 from skcrowd._utils import Array, Matrix, as_pandas, preview
@@ -44,6 +44,7 @@ class Ledger(Accounts):
         self.token_coins = np.zeros(len(team), dtype=np.int64)  # by member
         # The number of the latest request about each item, and the answers to requests so far.
         self.turn, self.n_requests = np.zeros(len(in_hand), dtype=np.int64), 0
+        self.arrival = np.zeros(len(in_hand), dtype=np.int64)  # the requests made before each came
         self.answered = Requests.none()  # each with the number of its request as its `score`
         self.abstentions: set[tuple[int, Any]] = set()
         self.taken: Matrix = sp.csr_array((self.awaited.size, len(team)), dtype=bool)
@@ -74,6 +75,7 @@ class Ledger(Accounts):
         new.votes = numbered(votes)
         new.awaited = np.pad(self.awaited, ((0, n_new), (0, 0)))
         new.turn = np.pad(self.turn, (0, n_new))
+        new.arrival = np.pad(self.arrival, (0, n_new), constant_values=self.n_requests)
         new.taken = self.taken.copy()
         new.taken.resize((new.awaited.size, len(self.team)))
         added = new.votes[len(self.votes) :]
@@ -96,13 +98,13 @@ class Ledger(Accounts):
         if request.pair not in self.pending:
             self.awaited.flat[request.pair] = False
 
-    def answered_by(self, members: Array) -> Array:
-        """Return the item of each request that some of the team answered, in the order asked."""
+    def answered_by(self, members: Array) -> Order:
+        """Return the order of the requests that some of the team have answered."""
         is_theirs = np.append(members, members.all() and not self.team.is_named)[
             self.answered.worker
         ]
         theirs = self.answered[is_theirs]
-        return theirs.item[np.argsort(theirs.score, kind="stable")]
+        return Order.of(theirs.item, theirs.score, self.arrival)
 
     def resume(self, accounts: Accounts, barred: Requests) -> None:
         """Take over stored accounts, under which the `barred` requests are never made."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._decision import Allocation, Questions, Requests
+from skcrowd._decision import Allocation, Order, Questions, Requests
 from skcrowd._machine import Pool
 from skcrowd._model import groups_of
 from skcrowd._terms import coins, money
@@ -74,7 +74,7 @@ class Run:
         # The single people who can be asked, and any others whose earlier readings count.
         self.people = ledger.team.names[~ledger.team.many & ~ledger.team.by_token].tolist()
         self.past_people: list[Any] = []
-        self.earlier_order = np.zeros(0, dtype=np.intp)  # of the readings before it was resumed
+        self.order: Order | None = None  # of the readings, if its keeper knows that
         self.most_readings = 2  # that a search asks for on one item
         self._start(untrained, X, np.zeros(len(ledger.votes), dtype=np.int32), ledger.votes)
 
@@ -124,7 +124,7 @@ class Run:
         is_screener = np.array([name in screeners or name is None for name in team.names])
         is_screener &= bool(screeners)
         names = {*screeners, *self.past_people} - others
-        order = np.append(self.earlier_order, self.ledger.answered_by(is_screener | is_lead))
+        order = self.order or self.ledger.answered_by(is_screener | is_lead)
         n_screeners = min(len(screeners), self.most_readings)
         return Reference(np.fromiter(names, object), n_screeners, is_screener, is_lead, order)
 

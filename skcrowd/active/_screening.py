@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, logit
 
-from skcrowd._decision import Allocation, Readings, Requests, count_draws, drift
+from skcrowd._decision import Allocation, Order, Readings, Requests, count_draws, drift
 from skcrowd._model import Posterior, groups_of
 from skcrowd._terms import DECIDED, Goal, interval_table
 from skcrowd._utils import Array
@@ -110,7 +110,9 @@ class Screening:
         if self.reaches(state):
             return 0
         nobody = np.zeros(0, dtype=np.intp)
-        reference = self.reference or Reference(nobody, 0, nobody, nobody, nobody)
+        reference = self.reference or Reference(
+            nobody, 0, nobody, nobody, Order.none(len(state.votes))
+        )
         return reference.readings(state).n_to_go(state.beliefs.proba, target, confidence)
 
     def requests(self, state: State, allocation: Allocation) -> Requests:

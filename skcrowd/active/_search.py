@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skcrowd._decision import Allocation, Readings, Requests, too_many_missed
+from skcrowd._decision import Allocation, Order, Readings, Requests, too_many_missed
 from skcrowd._utils import Array
 from skcrowd.active._checks import draw_by_chance
 from skcrowd.active._state import State
@@ -24,7 +24,7 @@ class Reference:
     n_screeners: int  # who are to read each item: 0, 1 or 2
     is_screener: Array  # for each of the team
     is_lead: Array
-    order: Array  # the item of each request that they have answered, in the order of asking
+    order: Order  # of the requests that they have answered
 
     def __str__(self) -> str:
         return ["the lead", "one screener", "two screeners"][self.n_screeners]
@@ -68,7 +68,10 @@ class Search:
         """
         readings, readers = self.readings, self._readers(allocation)
         is_open = self._is_lacking() & readers.open_predicates(self.state.n_predicates)
-        is_unread = ~readings.is_found & (readings.n_left > 0) & is_open.any(axis=1)
+        is_unread = readings.is_open & is_open.any(axis=1)
+        is_late = is_unread & readings.is_late
+        if is_late.any() and readings.should_catch_up(self.state.beliefs.proba, target, confidence):
+            is_unread = is_late
         n_too_many = too_many_missed(int(readings.is_found.sum()), target)
         share = min(CHANCE_SHARE, 2 * (1 - (1 - confidence) ** (1 / n_too_many)))
         share *= 1 - readings.p_value(target)

@@ -13,7 +13,7 @@ from skcrowd._utils import preview
 from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, set_state, transaction
-from skcrowd.campaign.storage._events import note, person_named
+from skcrowd.campaign.storage._events import arrived, note, person_named
 from skcrowd.campaign.storage._settings import Settings
 
 # No worker has a blank name. The second is the lead too, by the link that the server prints.
@@ -100,7 +100,10 @@ def retract(path: Path, name: str, refund: bool, undo: bool) -> int:
             assigned = books.pending.loc[books.pending["worker"] == name, "request"]
             set_state(db, assigned, "cancelled")
         fate = "counted again" if undo else "set aside"
-        note(db, "team", f"the answers of {name} were {fate}", person_named(name))
+        unread = set(books.by_people["item"]) - set(Books.read(db).by_people["item"])
+        records = books.pool.listed.index[books.pool.listed["item"].isin(unread)]
+        text = f"the answers of {name} were {fate}"
+        note(db, "team", text, person_named(name), **arrived(db, records))
     return books.log.loc[books.log["worker"] == name, "item"].nunique()
 
 

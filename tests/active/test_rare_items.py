@@ -16,7 +16,7 @@ from skcrowd import (
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
 from skcrowd.policies import AlwaysExploit
-from skcrowd.workers import WorkerModel
+from skcrowd.workers import Worker, WorkerModel
 
 
 def recall(model, truth):
@@ -212,3 +212,18 @@ def test_a_team_is_told_whose_inclusions_its_recall_is_relative_to(tmp_path):
     assert "at least 0.8 of what two screeners would find by reading everything" in status.advice
     assert "that two screeners would include by reading them all" in campaign.prisma().methods
     assert status.spent < 250
+
+
+def test_a_target_that_was_reached_does_not_cover_items_that_come_later():
+    y = np.arange(330) % 10 == 0
+    X = np.column_stack([y, np.arange(330) >= 300]).astype(float)
+    X[300:, 0] = 0  # the later ones look irrelevant
+    goal = {"target_recall": 0.95, "confidence": 0.8, "budget_per_item": 1, "random_state": 0}
+    model = ActiveHybridClassifier(workers={"lead": Worker(accuracy=1)}, **goal).fit(X[:300])
+    for rows in (None, X[300:]):
+        assert not (model if rows is None else model.add(rows)).target_reached_
+        while len(asked := model.ask()):
+            model.tell(asked.assign(label=y[asked["item"]]))
+        assert model.target_reached_
+    assert (model.transduction_ == y).all()
+    assert model.n_votes_ < 300

@@ -267,3 +267,18 @@ def test_damage_gets_a_message(old, damage):
         old.path.write_bytes(old.path.read_bytes()[:6000])
     with pytest.raises(OSError, match="is damaged"):
         Campaign(old.path).status()
+
+
+def test_before_the_log_a_search_that_nobody_was_asked_about_may_have_come_last(tmp_path):
+    goal = {"screeners": ["ann"], "target_recall": 0.6, "confidence": 0.6}
+    campaign = Campaign.create(tmp_path / "c.db", ITEMS, **goal)
+    while len(batch := campaign.ask(4)):
+        campaign.tell(batch.assign(label=batch["text"] == "a trial"))
+    assert campaign.status().stage == "target"
+    later = pd.DataFrame({"item": [20, 21], "text": "a letter"})
+    later.attrs["source"] = "Update"
+    campaign.add(later)
+    for statement in ("DROP TABLE events", "PRAGMA user_version = 4"):
+        sql(campaign.path, statement)
+    assert not campaign.status().reached
+    assert len(campaign.ask(4))

@@ -213,3 +213,31 @@ def test_without_a_team_or_a_budget_no_crowd_is_asked_for_ever(start):
     campaign.configure(require_human=True)
     screen(campaign)
     assert campaign.status().spent == N
+
+
+@pytest.mark.parametrize("min_readers", [1, 2])
+@pytest.mark.parametrize("n_new", [6, 400])
+def test_a_rule_that_was_met_does_not_cover_a_later_search(start, min_readers, n_new):
+    campaign = start(min_readers=min_readers, **READERS, **UNTIL_STOP)
+    n_before = len(screen(campaign, 20))
+    is_relevant = np.arange(n_new) % 6 == 0
+    texts = np.where(is_relevant, "unlike any other", "a survey of pupils")
+    campaign.add(pd.DataFrame({"item": N + np.arange(n_new), "text": texts}))
+    assert (campaign.status().reached, campaign.status().phase) == (False, "screening")
+    truth = np.append(TRUTH, is_relevant)
+    while len(batch := campaign.ask(60)):
+        campaign.tell(batch.assign(label=truth[batch["item"]]))
+    assert campaign.status().reached
+    assert campaign.results()["included"][truth].mean() >= 0.8
+    read = campaign.votes()["item"].unique()
+    assert len(read) == n_before + n_new if n_new == 6 else len(read) < n_before + n_new
+
+
+def test_nor_the_records_of_a_screener_whose_answers_are_set_aside(start):
+    campaign = start(min_readers=1, screeners=["ann"], **UNTIL_STOP)
+    say(campaign, "bo", range(0, 60, 6), 1)
+    screen(campaign, 20)
+    assert campaign.status().reached
+    campaign.retract("bo")
+    assert not campaign.status().reached
+    assert set(campaign.ask(20)["item"]) == set(range(0, 60, 6))

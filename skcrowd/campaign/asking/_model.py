@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skcrowd._decision import Allocation, Requests
+from skcrowd._decision import Allocation, Order, Requests
 from skcrowd._terms import MODELS, money
 from skcrowd._utils import Array, Matrix
 from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
@@ -142,8 +142,8 @@ class Snapshot:
         )
         return model
 
-    def _order_of_readings(self) -> Array:
-        """Return the item of each request that the team has answered, in the order of asking.
+    def _order_of_readings(self) -> Order:
+        """Return the order of the requests that the team has answered.
 
         That includes those who have left, and answers that came after their request was cancelled.
         """
@@ -151,9 +151,10 @@ class Snapshot:
         asked = books.requests[books.requests["state"] != "pending"]
         theirs = asked.merge(said[["item", "worker"]].drop_duplicates())["request"]
         asked = asked[asked["request"].isin([*theirs, *said["request"]])]
-        items = asked.drop_duplicates([*PAIR, "worker"], keep="last")["item"]
-        # With several readers a record counts once, from when it was begun.
-        return items.unique() if books.settings.min_readers > 1 else items.to_numpy()
+        asked = asked.drop_duplicates([*PAIR, "worker"], keep="last")
+        if books.settings.min_readers > 1:  # then a record counts once, from when it was begun
+            asked = asked.drop_duplicates("item")
+        return Order.of(asked["item"].to_numpy(), asked["request"].to_numpy(), books.arrival)
 
     def _barred(self) -> Requests:
         """List what nobody may be asked, and what each worker has had."""

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._decision import Readings
+from skcrowd._decision import Order, Readings
 from skcrowd._terms import Goal
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
@@ -200,7 +200,9 @@ def _n_lacking(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
     said = said[is_whole | ~is_whole.groupby([said["item"], said["worker"]]).transform("any")]
     counts = np.array([books.count(said[said["label"] == label]) for label in (0, 1)])
     trusted = consensus(books, lead).clip(MISSING)
-    return Readings.of(books.settings.logic, counts, trusted, needed, np.zeros(0, int)).n_left
+    return Readings.of(
+        books.settings.logic, counts, trusted, needed, Order.none(len(trusted))
+    ).n_left
 
 
 def _whole(books: Books, said: Array) -> Array:

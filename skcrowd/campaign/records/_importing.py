@@ -19,7 +19,7 @@ from skcrowd.campaign.records._merging import (
 )
 from skcrowd.campaign.storage._books import KNOWN
 from skcrowd.campaign.storage._database import Database, new_file, transaction
-from skcrowd.campaign.storage._events import note
+from skcrowd.campaign.storage._events import arrived, note
 from skcrowd.campaign.storage._features import (
     featurize,
     read_features,
@@ -94,8 +94,9 @@ def unmerge(path: Path, ids: Sequence[Any], features: Any) -> None:
 def _store_searches(db: Database, pool: Pool) -> None:
     new = pool.records[len(Pool.read(db).records) :]
     pool.write(db)
-    for source, n in new["source"].fillna("a table").value_counts(sort=False).items():
-        note(db, "search", f"the search {source} was added (records: {n:,})")
+    for source, rows in new.groupby(new["source"].fillna("without a name"), sort=False):
+        text = f"the search {source} was added (records: {len(rows):,})"
+        note(db, "search", text, **arrived(db, rows.index))
 
 
 def _as_known(table: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from skcrowd._text import words
 from skcrowd._utils import Array, as_frame, preview
 from skcrowd.campaign.answers._cells import as_text, column
 from skcrowd.campaign.storage._database import Database
-from skcrowd.campaign.storage._events import note
+from skcrowd.campaign.storage._events import arrived, note
 from skcrowd.campaign.storage._pool import KINDS, Pool, as_given, check_kind
 from skcrowd.io import find_duplicates, find_records
 from skcrowd.votes import MISSING
@@ -108,12 +108,14 @@ def store_merges(db: Database, pool: Pool) -> None:
     before, ids = Pool.read(db).records["merged_into"], pool.records["id"]
     after = pool.records["merged_into"]
     for record in before.index[before != after]:
+        facts = {}
         if after[record] == MISSING:
+            facts = arrived(db, [record])
             text = f"record {ids[record]} was unmerged from record {ids[before[record]]}"
         else:
             text = f"record {ids[record]} was merged into record {ids[after[record]]}"
         records = [int(each) for each in (record, before[record], after[record]) if each != MISSING]
-        note(db, "merge", text, "duplicates", records=records)
+        note(db, "merge", text, "duplicates", records=records, **facts)
     pool.write(db)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from skcrowd._utils import preview
 from skcrowd.campaign.storage._books import KNOWN, Books
 from skcrowd.campaign.storage._database import Database, set_state
-from skcrowd.campaign.storage._events import note, search_named
+from skcrowd.campaign.storage._events import arrived, note, search_named
 from skcrowd.campaign.storage._pool import Pool, check_kind
 from skcrowd.votes import MISSING
 
@@ -65,7 +65,14 @@ def _restore(db: Database, source: str) -> None:
     db.execute("UPDATE searches SET removed = 0 WHERE source = ?", [source])
     db.execute(_MOVE, [source, _known_from(source)])
     db.execute("DELETE FROM searches WHERE source = ?", [_known_from(source)])
-    note(db, "search", f"the search {source} was put back", search_named(source))
+    records = [item for (item,) in db.execute("SELECT item FROM items WHERE source = ?", [source])]
+    note(
+        db,
+        "search",
+        f"the search {source} was put back",
+        search_named(source),
+        **arrived(db, records),
+    )
 
 
 def _rename(db: Database, source: str, name: str) -> None:

@@ -190,6 +190,16 @@ class Books:
         return self.events[self.events["after_vote"] >= last]
 
     @cached_property
+    def arrival(self) -> Array:
+        """For each item, the first request since which it has been in the pool to be read."""
+        arrival = pd.Series(0, self.pool.records.index)
+        for facts in self.events["facts"]:
+            if "arrived" in facts:
+                arrival.iloc[facts["arrived"]] = facts["after_request"] + 1
+        listed = self.pool.listed
+        return arrival[listed.index].groupby(listed["item"]).min().to_numpy()
+
+    @cached_property
     def pending(self) -> pd.DataFrame:
         """The requests that are neither answered nor cancelled."""
         return self.requests[self.requests["state"] == "pending"]

@@ -1,6 +1,7 @@
 """The log of what happened to a campaign, beside its votes. An entry is never changed."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
@@ -41,6 +42,12 @@ def note(db: Database, kind: str, text: str, subject: str = "", **facts: Any) ->
     """Log an event. Its `text` is a clause, and its `subject` is what it has changed."""
     entry = {"kind": kind, "subject": subject, "text": text, "facts": json.dumps(facts)}
     log(db, "events", after_vote=Position.read(db).vote, **entry)
+
+
+def arrived(db: Database, records: Iterable[int]) -> dict[str, Any]:
+    """Return the facts of an event that brings records to be read, which no request has offered."""
+    (last,) = db.execute("SELECT IFNULL(MAX(request), 0) FROM requests").fetchone()
+    return {"arrived": list(map(int, records)), "after_request": last}
 
 
 def read_events(db: Database) -> pd.DataFrame:

@@ -63,11 +63,21 @@ INSERT OR IGNORE INTO roles
 SELECT worker, 0 FROM votes WHERE worker IS NOT NULL AND payee IN crowds
 UNION ALL SELECT worker, 1 FROM asked"""
 
-# Version 4 had no log, so nothing is known of what happened before this.
+# Version 4 had no log, so nothing is known of what happened before this. A later search that no
+# request has touched may have come after them all.
 _START_OF_THE_LOG = """
+WITH asked AS (SELECT MAX(request) AS request, MAX(item) AS item FROM requests), untouched AS (
+    SELECT json_group_array(items.item) AS records FROM items, asked
+    WHERE items.item > asked.item
+    AND source IS NOT (SELECT source FROM items WHERE item = asked.item)
+)
 INSERT INTO events (time, after_vote, kind, subject, text, facts)
 SELECT strftime('%Y-%m-%dT%H:%M:%S+00:00'), IFNULL(MAX(vote), 0), 'upgraded', '',
-    'this log was begun; the file has no record of earlier changes', '{}' FROM votes"""
+    'this log was begun; the file has no record of earlier changes', json_object(
+        'arrived', json((SELECT records FROM untouched)),
+        'after_request', IFNULL((SELECT request FROM asked), 0)
+    )
+FROM votes"""
 
 
 def migrate(db: sqlite3.Connection, version: int, settings: dict[str, Any]) -> None:
