@@ -8,12 +8,14 @@ is sent twice. If the second copy is that person's latest form, it gets the firs
 
 import hashlib
 import re
+import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from flask import current_app, g, request
+from flask import current_app, g, redirect, request
+from werkzeug import Response
 
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import Position, changed_since
@@ -45,7 +47,7 @@ class Sender:
     lock: threading.Lock = field(default_factory=threading.Lock)
     digest: bytes = b""
     reply: tuple[Any, list[Notice]] = (None, [])
-    unseen: list[Notice] = field(default_factory=list)
+    unseen: dict[str, list[Notice]] = field(default_factory=dict)  # by the key of each copy
 
 
 def mark_position() -> None:
@@ -67,10 +69,11 @@ def once(subject: str, action: Callable[[], T]) -> T:
                 if subject in g.changed:
                     raise StaleError
                 sender.reply = action(), g.notices
-                sender.digest = digest
+                sender.digest, sender.unseen = digest, {}
         finally:
             mark_position()
-        result, sender.unseen = sender.reply
+        g.told = secrets.token_hex(4)
+        result, sender.unseen[g.told] = sender.reply
     return result
 
 
@@ -81,9 +84,12 @@ def notify(text: str, is_warning: bool = False, link: str = "") -> None:
 
 def take_notices() -> list[Notice]:
     """Return the notices that are due. They are shown once, so Back cannot bring them up again."""
-    sender = _sender()
-    notices, sender.unseen = sender.unseen, []
-    return notices
+    return _sender().unseen.pop(g.get("told") or request.args.get("told", ""), [])
+
+
+def move_on(address: str) -> Response:
+    """Lead from a form that was carried out to the page that has its notices."""
+    return redirect(f"{address}{'&' if '?' in address else '?'}told={g.told}", 303)
 
 
 def _sender() -> Sender:

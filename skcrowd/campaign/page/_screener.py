@@ -11,7 +11,7 @@ from skcrowd.campaign.answers._desk import Desk, RefusedError, Undone
 from skcrowd.campaign.page._access import admit
 from skcrowd.campaign.page._cards import card_of
 from skcrowd.campaign.page._choices import choices, is_searched
-from skcrowd.campaign.page._forms import Notice, StaleError, notify, once, take_notices
+from skcrowd.campaign.page._forms import Notice, StaleError, move_on, notify, once, take_notices
 from skcrowd.campaign.storage._events import answers_of
 
 pages = Blueprint("screener", __name__)
@@ -56,7 +56,7 @@ def _carry_out(action: Callable[[], None]) -> ResponseReturnValue:
     current_app.config["QUEUES"].answered(g.name)
     if "X-Scripted" in request.headers:  # the script needs no redirect, which saves a round trip
         return record()
-    return redirect(url_for(".record"), 303)
+    return move_on(url_for(".record"))
 
 
 def _show(notices: list[Notice]) -> str:

@@ -1,6 +1,5 @@
 """Whatever a lead and her screeners do, in whatever order, the review tells one true story."""
 
-import html
 import re
 import sqlite3
 from contextlib import closing
@@ -70,7 +69,7 @@ class Review:
     def post(self, name, where, /, **form):
         _, fields = self.look(name, "record" if name else "people")
         response = self.client.post(self.bases[name] + where, data=fields | form)
-        assert response.status_code < 500, html.unescape(response.text)
+        assert response.status_code < 500
         if response.status_code == 303:
             self.sent.append((self.bases[name] + where, fields | form))
         return response.status_code == 303

@@ -217,7 +217,7 @@ def twice(page, name):
     """Send a form twice, as a double click does on a slow line."""
 
     def with_a_copy(route):
-        route.fetch(max_redirects=0)
+        route.fetch()  # which also loads the page that follows, with its notices
         route.continue_()
 
     page.route("**/*", with_a_copy, times=1)
@@ -244,6 +244,7 @@ def test_she_chooses_a_protocol_follows_it_finishes_and_reopens(open_as_lead, vi
     old_tab.get_by_label("Keywords").fill("elder*")
     tap(old_tab, "Store the settings")
     expect(old_tab.get_by_role("alert")).to_contain_text("That page was out of date")
+    expect(old_tab.get_by_label("The keywords that you sent")).to_have_value("elder*")
     terms = read_terms(Path("r.db"))
     assert (terms.min_readers, terms.require_human, terms.budget) == (2, True, None)
 
@@ -295,6 +296,7 @@ def test_behind_https_she_uploads_renames_and_removes_searches(open_as_lead, pro
     twice(lead, "Invite")
     assert lead.locator(".secret").inner_text().startswith("https://")
     assert fits(lead)
+    go(lead, "Overview")
 
 
 def test_she_sees_both_abstracts_merges_and_undoes(open_as_lead, tmp_path):

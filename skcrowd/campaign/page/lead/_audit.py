@@ -8,7 +8,7 @@ from skcrowd.campaign import Campaign, read_terms
 from skcrowd.campaign.page._cards import card_by_id
 from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import done, form, in_helper, number, pages, show
+from skcrowd.campaign.page.lead._frame import Done, done, form, in_helper, number, pages, show
 
 
 @pages.get("/audits")
@@ -18,7 +18,7 @@ def audits() -> ResponseReturnValue:
 
 
 @form("/audit/draw", "audit")
-def draw() -> ResponseReturnValue:
+def draw() -> Done:
     """Draw a sample."""
     size = number("excluded", int), number("included", int)
     in_helper(_jobs.draw_audit, size)
@@ -26,7 +26,7 @@ def draw() -> ResponseReturnValue:
 
 
 @form("/audit/cancel", "audit")
-def cancel_audit() -> ResponseReturnValue:
+def cancel_audit() -> Done:
     """Give up the latest audit."""
     Campaign(g.path).cancel_audit()
     notify("The audit is cancelled. It is still reported, and its answers stand.")
@@ -48,7 +48,7 @@ def audit() -> ResponseReturnValue:
 
 
 @form("/audit", "audit")
-def audit_answer() -> ResponseReturnValue:
+def audit_answer() -> Done:
     """Store the expert's answer. A "maybe" takes it back."""
     item, label = request.form["item"], request.form["label"]
     Campaign(g.path).tell_audit(pd.DataFrame({"item": [item], "label": label}))

@@ -2,23 +2,31 @@
 
 from collections.abc import Callable
 from math import ceil
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from flask import Blueprint, current_app, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import read_terms
 from skcrowd.campaign.page._access import admit
-from skcrowd.campaign.page._forms import StaleError, once, take_notices
+from skcrowd.campaign.page._forms import StaleError, move_on, once, take_notices
 from skcrowd.campaign.page._queues import stamp
 from skcrowd.campaign.page.lead._jobs import Version
 
 T = TypeVar("T")
-View: TypeAlias = Callable[[], ResponseReturnValue]
 PER_PAGE = 25
 
 pages = Blueprint("lead", __name__)
 pages.before_request(lambda: admit(lead=True))
+
+
+class Done(NamedTuple):
+    """A form was carried out, and this page follows."""
+
+    address: str
+
+
+View: TypeAlias = Callable[[], Done | str]  # the second is a page that asks to confirm
 
 
 def form(rule: str, subject: str | Callable[[], str] = "") -> Callable[[View], View]:
@@ -26,7 +34,8 @@ def form(rule: str, subject: str | Callable[[], str] = "") -> Callable[[View], V
 
     def register(view: View) -> View:
         def carry_out() -> ResponseReturnValue:
-            return once(subject() if callable(subject) else subject, view)
+            reply = once(subject() if callable(subject) else subject, view)
+            return move_on(reply.address) if isinstance(reply, Done) else reply
 
         pages.add_url_rule(rule, view.__name__, carry_out, methods=["POST"])
         return view
@@ -53,14 +62,14 @@ def refuse(error: ValueError) -> ResponseReturnValue:
     return show("refusal.html", message=str(error), is_stale=is_stale), 409 if is_stale else 400
 
 
-def confirm(effect: str, action: str, back: str) -> ResponseReturnValue:
+def confirm(effect: str, action: str, back: str) -> str:
     """Say what a form would do, and offer to send it again, "confirmed"."""
     return show("confirm.html", effect=effect, action=action, back=back)
 
 
-def done(endpoint: str, **values: Any) -> ResponseReturnValue:
+def done(endpoint: str, **values: Any) -> Done:
     """Go on to a page, after a change."""
-    return "", 303, {"Location": url_for(endpoint, **values)}
+    return Done(url_for(endpoint, **values))
 
 
 def paged(rows: Any) -> tuple[Any, dict[str, int]]:

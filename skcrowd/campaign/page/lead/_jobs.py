@@ -216,7 +216,7 @@ def effect_of_removal(version: Version, source: str) -> str:
     if not before.settings.classes:
         counts["Included records among them"] = _assessed(version).included[is_leaving].sum()
     listed = " ".join(f"{what}: {n:,}." for what, n in counts.items())
-    return f"These leave the review with {source}, until you put it back. {listed}"
+    return f"If you remove {source}, these leave the review until you put it back. {listed}"
 
 
 def unmerge(version: Version, item: str) -> None:

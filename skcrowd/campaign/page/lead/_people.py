@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import MAYBE, Campaign, invited, revoke, welcome
 from skcrowd.campaign.page._forms import notify
-from skcrowd.campaign.page.lead._frame import done, form, pages, show
+from skcrowd.campaign.page.lead._frame import Done, done, form, pages, show
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import person_named
@@ -25,7 +25,7 @@ def people() -> ResponseReturnValue:
 
 
 @form("/people", lambda: person_named(request.form["name"]))
-def change_person() -> ResponseReturnValue:
+def change_person() -> Done:
     """Do to one person what the button says."""
     name, campaign = request.form["name"], Campaign(g.path)
     match request.form["action"]:

@@ -13,7 +13,16 @@ from skcrowd.campaign.page._cards import card_of, read_card
 from skcrowd.campaign.page._choices import choices
 from skcrowd.campaign.page._forms import StaleError, notify
 from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import done, form, in_helper, number, paged, pages, show
+from skcrowd.campaign.page.lead._frame import (
+    Done,
+    done,
+    form,
+    in_helper,
+    number,
+    paged,
+    pages,
+    show,
+)
 from skcrowd.campaign.storage._database import Database, transaction
 from skcrowd.campaign.storage._events import rulings_on
 from skcrowd.campaign.storage._pool import Pool
@@ -74,7 +83,7 @@ def conflicts() -> ResponseReturnValue:
 
 
 @form("/decide")
-def decide() -> ResponseReturnValue:
+def decide() -> Done:
     """Store the lead's answers. Each record is a subject of its own, so the others still count."""
     rulings = []
     for name, value in request.form.items():
@@ -101,7 +110,7 @@ def decide() -> ResponseReturnValue:
 
 
 @form("/undecide", "duplicates")
-def undecide() -> ResponseReturnValue:
+def undecide() -> Done:
     """Take back the lead's latest answer on a record."""
     record = number("record", int)
     if _stale([record]):

@@ -10,7 +10,16 @@ from flask.typing import ResponseReturnValue
 from skcrowd.campaign import PROTOCOLS, Campaign, read_terms, store_settings
 from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import confirm, done, form, in_helper, number, pages, show
+from skcrowd.campaign.page.lead._frame import (
+    Done,
+    confirm,
+    done,
+    form,
+    in_helper,
+    number,
+    pages,
+    show,
+)
 
 
 @pages.get("/overview")
@@ -46,7 +55,7 @@ def settings() -> ResponseReturnValue:
 
 
 @form("/settings", "settings")
-def configure() -> ResponseReturnValue:
+def configure() -> Done | str:
     """Change those settings that the form has, after saying what that does to the inclusions."""
     given = request.form
     changes: dict[str, Any] = {
@@ -67,7 +76,7 @@ def configure() -> ResponseReturnValue:
 
 
 @form("/finish", "screening")
-def finish() -> ResponseReturnValue:
+def finish() -> Done:
     """End the screening early."""
     in_helper(_jobs.finish)
     notify("The screening is finished. You can reopen it.")
@@ -75,7 +84,7 @@ def finish() -> ResponseReturnValue:
 
 
 @form("/reopen", "screening")
-def reopen() -> ResponseReturnValue:
+def reopen() -> Done:
     """Let the screening go on."""
     Campaign(g.path).reopen()
     notify("The screening is open again.")
@@ -83,7 +92,7 @@ def reopen() -> ResponseReturnValue:
 
 
 @form("/cancel", "requests")
-def cancel() -> ResponseReturnValue:
+def cancel() -> Done:
     """Cancel all open requests."""
     notify(f"Requests cancelled: {Campaign(g.path).cancel():,}.")
     return done(".overview")

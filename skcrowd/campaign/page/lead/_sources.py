@@ -10,7 +10,16 @@ from skcrowd.campaign import KINDS, Campaign
 from skcrowd.campaign.page._cards import card_of
 from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import confirm, done, form, in_helper, paged, pages, show
+from skcrowd.campaign.page.lead._frame import (
+    Done,
+    confirm,
+    done,
+    form,
+    in_helper,
+    paged,
+    pages,
+    show,
+)
 from skcrowd.campaign.records._merging import doubt_again, keep_apart
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import search_named
@@ -26,7 +35,7 @@ def searches() -> ResponseReturnValue:
 
 
 @form("/searches/add")
-def add_search() -> ResponseReturnValue:
+def add_search() -> Done:
     """Add the records of an uploaded file."""
     upload, given = request.files["file"], request.form
     # Only the last part of the name is used, whichever way its slashes lean.
@@ -43,7 +52,7 @@ def add_search() -> ResponseReturnValue:
 
 
 @form("/searches/change", lambda: search_named(request.form["source"]))
-def change_search() -> ResponseReturnValue:
+def change_search() -> Done | str:
     """Remove a search, put it back, or change its name and its kind."""
     source, action = request.form["source"], request.form["action"]
     if action == "store":
@@ -75,7 +84,7 @@ def duplicates() -> ResponseReturnValue:
 
 
 @form("/merge", "duplicates")
-def merge() -> ResponseReturnValue:
+def merge() -> Done:
     """Merge two records: one by its id, and one by its id or by what was typed to find it."""
     first = request.form.get("typed") or f"record {request.form['item']}"
     item, other = in_helper(_jobs.merge, first, f"record {request.form['other']}")
@@ -84,7 +93,7 @@ def merge() -> ResponseReturnValue:
 
 
 @form("/keep-apart", "duplicates")
-def dismiss() -> ResponseReturnValue:
+def dismiss() -> Done:
     """Take a pair off the list of doubtful ones."""
     item, other = request.form["item"], request.form["other"]
     with transaction(g.path, write=True) as db:
@@ -94,7 +103,7 @@ def dismiss() -> ResponseReturnValue:
 
 
 @form("/doubt-again", "duplicates")
-def recall() -> ResponseReturnValue:
+def recall() -> Done:
     """Put a pair back on the list of doubtful ones."""
     item, other = request.form["item"], request.form["other"]
     with transaction(g.path, write=True) as db:
@@ -104,14 +113,14 @@ def recall() -> ResponseReturnValue:
 
 
 @form("/unmerge", "duplicates")
-def unmerge() -> ResponseReturnValue:
+def unmerge() -> Done:
     """Undo a merge."""
     in_helper(_jobs.unmerge, request.form["item"])
     notify(f"Record {request.form['item']} stands on its own, with the answers given on it.")
     return _back()
 
 
-def _back() -> ResponseReturnValue:
+def _back() -> Done:
     if (record := request.form.get("record", type=int)) is not None:
         return done(".record", record=record)
     return done(".duplicates", **{name: request.form.get(name) for name in ("q", "list", "page")})
