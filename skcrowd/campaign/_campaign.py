@@ -638,8 +638,9 @@ class Campaign:
             `duplicates`. The rest are `screened`: `excluded`, or `sought`. People have `read` some,
             if `audited_only`, and some were `known`. The exclusions are `excluded_by_people`, for
             `reasons`, or by automation: `excluded_after_reading`, or unread and `excluded_by_model`
-            or `excluded_by_machine`. Some are `included_unread`. What only `other_sources` found is
-            `other_excluded` or `other_sought`, and both branches make up the `included`.
+            or `excluded_by_machine`. Some are `included_unread`, of which the protocol has
+            `kept_unread` some. What only `other_sources` found is `other_excluded` or
+            `other_sought`, and both branches make up the `included`.
         """
         return assess(self).flow
 

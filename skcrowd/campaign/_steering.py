@@ -73,6 +73,9 @@ def reconfigure(db: Database, changes: dict[str, Any]) -> None:
     db.executemany("REPLACE INTO roles VALUES (?, ?)", roles)
     new.write(db)
     _note_changes(db, old, new)
+    if new.limit < old.limit and (after_all := Books.read(db)).available < 0:
+        # The page asks again for as many as the lower budget holds. Sheets are out in the world.
+        set_state(db, after_all.pending.query("on_page == 1")["request"], "cancelled")
     if left := sorted(before - after):
         warnings.warn(
             f"No longer in the team: {preview(left, 20)}. Their answers still count. "

@@ -59,7 +59,7 @@ def test_a_budget_that_was_lowered_afterwards_was_not_what_was_spent(start):
     campaign.configure(budget=50)
     assert campaign.ask().empty
     methods = campaign.prisma().methods
-    assert "After 120 answers, the budget was changed from 500 answers to 50 answers." in methods
+    assert "none to follow, the budget was changed from 500 answers to 50 answers." in methods
     assert "Screening ended after 120 answers." in methods
     assert "was spent" not in methods
 
@@ -78,7 +78,7 @@ def test_why_screening_ended_outlasts_later_changes(start):
     methods = campaign.prisma().methods
     assert "Screening stopped when the budget of 40 answers was spent." in methods
     assert "The protocol was one reader, in the model's order, with a second where" in methods
-    assert "doubts. After 40 answers, the protocol became one reader" in methods
+    assert "doubts. After 40 answers, and with none to follow, the protocol became one" in methods
     assert [event[:18] for _, event in events(campaign)] == [
         "the campaign was s",
         "screening ended wi",
@@ -150,6 +150,7 @@ def test_the_unread_have_one_account_where_a_person_is_required(start):
     methods, advice = campaign.prisma().methods, campaign.status().advice
     assert "lets automation exclude no record, so the 190 records that nobody read" in methods
     assert (methods.count("190"), "included unread" in methods) == (1, False)
+    assert "automation alone" not in str(campaign.prisma())
     assert advice.endswith("or report that the protocol was not completed.")
 
 
@@ -191,3 +192,22 @@ def test_the_leads_answers_do_not_turn_a_spent_budget_into_a_rule_that_was_met(s
     campaign.tell(last[["item"]].assign(label=0), gold=True)
     methods = campaign.prisma().methods
     assert "budget of 90 answers was spent. On the answers as they stand, a test" in methods
+
+
+def test_the_advice_says_what_an_audit_no_longer_covers(start):
+    campaign = read_all(start(require_human=True))
+    sample = campaign.ask_audit((175, 25))
+    campaign.tell_audit(sample.assign(label=TRUTH[sample["item"]]))
+    campaign.add(ITEMS[:8].assign(item=range(200, 208)))
+    campaign.tell(campaign.ask().assign(label=0))
+    assert "8 have changed since. Next, draw another audit" in campaign.status().advice
+
+
+def test_the_methods_quote_the_instructions_that_screeners_last_saw(start):
+    campaign = screen(start(40, criteria="First"), most=20)
+    for criteria in ("Second", "Third"):
+        campaign.configure(criteria=criteria)
+    screen(campaign).configure(criteria="Never used")
+    methods = campaign.prisma().methods
+    assert 'in their last version: "Third"' in methods
+    assert re.findall(r"After (\d+) answers", methods) == ["20"]

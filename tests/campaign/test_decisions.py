@@ -227,7 +227,10 @@ def test_those_who_leave_are_named_and_their_answers_still_stand(start):
     assert decision(campaign, 0) == [False, "votes", "bo"]
     revoke(campaign.path, ["cy"])
     assert ("Nobody is left to ask" in campaign.status().advice, len(campaign.ask())) == (True, 0)
-    assert "After 55 answers, cy was removed from the team." in campaign.prisma().methods
+    assert (
+        "After 55 answers, and with none to follow, cy was removed from the team."
+        in campaign.prisma().methods
+    )
     invite(campaign.path, ["cy"])
     assert set(campaign.ask(2)["worker"]) == {"cy"}
 

@@ -110,6 +110,8 @@ def test_a_disagreement_or_a_maybe_goes_to_the_lead(start):
     assert "Of 2 conflicts, the review's lead settled 0" in campaign.prisma().methods
     welcome(campaign.path, "cy", is_new=True)
     assert campaign.ask()[["item", "worker"]].to_numpy().tolist() == [[1, "cy"]]
+    campaign.tell(pd.DataFrame({"item": [0, 1], "label": 1}), gold=True)
+    assert "lead settled all 2 conflicts" in campaign.prisma().methods
 
 
 def test_a_budget_is_kept_for_the_second_readers(start):

@@ -89,8 +89,8 @@ class Audits:
         answers = answers.assign(item=self.pool.item_of[answers["record"]])
         return answers[answers["item"] != MISSING]
 
-    def in_words(self, audit: Audit) -> str:
-        """Say what an audit shows."""
+    def in_words(self, audit: Audit, n_changed: int) -> str:
+        """Say what an audit shows and, if it is the latest, what it no longer covers."""
         name, bound = f"Audit {audit.number}" if len(self.all) > 1 else "Audit", audit.bound
         if audit.is_cancelled:
             n_read = bound.n_sampled - bound.n_unanswered
@@ -99,6 +99,11 @@ class Audits:
         text = bound_text(bound, name)
         if n_wrong := audit.n_wrong_inclusions:
             text += f" Wrongly included, which lowers the bound too: {n_wrong:,}."
+        if audit is self.latest and n_changed:
+            text += (
+                " The bound is for the decisions when the sample was drawn; "
+                f"{n_changed:,} have changed since."
+            )
         return text
 
     def n_changed(self, included: Array, is_audited: Array) -> int:

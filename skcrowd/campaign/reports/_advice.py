@@ -10,6 +10,7 @@ from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.decisions._drift import drift_warnings
 from skcrowd.campaign.decisions._of_record import BY_BELIEF, BY_PEOPLE
 from skcrowd.campaign.reports._course import Course
+from skcrowd.campaign.reports._rendering import counted
 from skcrowd.campaign.storage._books import Books
 
 # Up to this many names among a crowd's votes look like a team that nobody has named.
@@ -24,11 +25,19 @@ _ENDINGS = {
 
 
 def advise(
-    books: Books, audits: Audits, decisions: pd.DataFrame, course: Course, n_conflicts: int
+    books: Books,
+    audits: Audits,
+    decisions: pd.DataFrame,
+    course: Course,
+    n_conflicts: int,
+    n_changed: int,
 ) -> str:
-    """Say in plain words where the campaign is, and what to do next."""
-    conflicts = f"{n_conflicts:,} conflict{'s' * (n_conflicts != 1)}"
-    of_audit = _of_audit(books, audits)
+    """Say in plain words where the campaign is, and what to do next.
+
+    Since the latest audit was drawn, `n_changed` decisions have changed.
+    """
+    conflicts = counted(n_conflicts, "conflict")
+    of_audit = _of_audit(books, audits, n_changed)
     if course.phase == "screening":
         meanwhile = f"The lead can settle {conflicts} meanwhile." if n_conflicts else ""
         turn = f"Go on screening: {_whose_turn(books, course)}"
@@ -42,7 +51,7 @@ def advise(
             _outlook(books, decisions),
             _of_target(books, decisions, course),
             of_audit,
-            _next_step(books, audits, decisions),
+            _next_step(books, audits, decisions, n_changed),
         ]
     return " ".join(filter(None, sentences))
 
@@ -60,7 +69,9 @@ def _whose_turn(books: Books, course: Course) -> str:
     if len(books.pending):
         counts = books.pending["worker"].replace("", "anybody").value_counts()[:SMALL_TEAM]
         holders = ", ".join(f"{name}: {n:,}" for name, n in counts.items())
-        turn = f"{len(books.pending):,} requests are still open ({holders})."
+        turn = (
+            f"{counted(len(books.pending), 'request is', 'requests are')} still open ({holders})."
+        )
         if course.reached and books.settings.stops_by_rule:
             turn += " The recall target is reached, so they may be cancelled."
     elif course.stage == "invite":
@@ -80,11 +91,11 @@ def _how_it_ended(books: Books, audits: Audits, decisions: pd.DataFrame, course:
         return "Finished. People have decided every record."
     if course.stage != "target" or _falls_short(books, audits):
         return _ENDINGS[course.stage]
-    confidence, target = f"{course.rule['confidence']:.0%}", course.rule["target"]
-    claim = f"the model is {confidence} sure that recall is at least {target:g}"
+    confidence, target = (f"{100 * course.rule[key]:g}%" for key in ("confidence", "target"))
+    claim = f"the model is {confidence} sure that recall is at least {target}"
     if reference := course.rule["reference"]:
         claim = (
-            f"with {confidence} confidence, recall is at least {target:g} of what "
+            f"with {confidence} confidence, recall is at least {target} of what "
             f"{reference} would find by reading everything"
         )
     return f"You can stop: {claim}. The screening is finished."
@@ -97,7 +108,8 @@ def _outlook(books: Books, decisions: pd.DataFrame) -> str:
     missed = decisions.loc[_is_left_out(decisions), "probability"]
     if missed.empty:
         return ""
-    return f"The model expects {missed.sum():,.1f} relevant among the {len(missed):,} it excludes."
+    among = counted(len(missed), "record")
+    return f"The model expects {missed.sum():,.1f} relevant among the {among} that it excludes."
 
 
 def _of_target(books: Books, decisions: pd.DataFrame, course: Course) -> str:
@@ -114,12 +126,12 @@ def _of_target(books: Books, decisions: pd.DataFrame, course: Course) -> str:
     return "The recall target is not assured." if _is_left_out(decisions).any() else ""
 
 
-def _of_audit(books: Books, audits: Audits) -> str:
-    """Say what the audits show that were drawn last, and whether that is enough."""
+def _of_audit(books: Books, audits: Audits, n_changed: int) -> str:
+    """Say what the latest audit shows, whether that is enough, and what any later one found."""
     first = audits.latest.number if audits.latest else 0
-    texts = [audits.in_words(audit) for audit in audits.all if audit.number >= first]
+    texts = [audits.in_words(audit, n_changed) for audit in audits.all if audit.number >= first]
     if _falls_short(books, audits):
-        texts.append(f"That is short of the target of {books.settings.target_recall:g}.")
+        texts.insert(1, f"The bound is short of the target of {books.settings.target_recall:g}.")
     return " ".join(texts)
 
 
@@ -130,11 +142,12 @@ def _falls_short(books: Books, audits: Audits) -> bool:
     return audits.latest.bound.lower < (books.settings.target_recall or 0)
 
 
-def _next_step(books: Books, audits: Audits, decisions: pd.DataFrame) -> str:
+def _next_step(books: Books, audits: Audits, decisions: pd.DataFrame, n_changed: int) -> str:
     if n_waiting := (decisions["basis"] == "waiting").sum():
+        lacking = "a further reader" if books.settings.min_readers > 1 else "a person's answer"
         return (
-            f"Included for want of a person's answer: {n_waiting:,}. Next, go on until they are "
-            "read, or report that the protocol was not completed."
+            f"Included for want of {lacking}: {n_waiting:,}. Next, go on until they have that, or "
+            "report that the protocol was not completed."
         )
     if audits.latest is None:
         if not books.settings.classes and _is_left_out(decisions).any():
@@ -142,6 +155,8 @@ def _next_step(books: Books, audits: Audits, decisions: pd.DataFrame) -> str:
         return "Next, report the results."
     if audits.latest.bound.n_unanswered:
         return "Next, finish the audit or cancel it."
+    if n_changed:
+        return "Next, draw another audit, or report that bound for the decisions as they were."
     if not _falls_short(books, audits):
         return "Next, report the results, with that bound."
     if audits.latest.bound.n_misses:

@@ -113,7 +113,12 @@ def readings_left(model: Any, books: Books, decisions: pd.DataFrame) -> int | No
 def chronicle(books: Books) -> pd.DataFrame:
     """Return the log, with the number of people's answers that came before each event."""
     events = books.events[~books.events["kind"].isin(DETAILS)]
-    return events.assign(n_answers=np.searchsorted(books.answers, events["after_vote"], "right"))
+    numbers, after_vote = events[["event", "after_vote"]].to_numpy().T
+    n_answers = np.searchsorted(books.answers, after_vote, "right")
+    for number, facts in books.events[["event", "facts"]].to_numpy():
+        if "vote" in facts:  # an answer that stood until this event took it back
+            n_answers += (numbers < number) & (after_vote >= facts["vote"])
+    return events.assign(n_answers=n_answers)
 
 
 def _obstacle(model: Any, snapshot: Snapshot, decisions: pd.DataFrame, is_left: Array) -> str:

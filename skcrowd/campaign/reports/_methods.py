@@ -20,7 +20,7 @@ from skcrowd.campaign.reports._status import Status
 from skcrowd.campaign.storage._books import Books
 
 # The events that a reader of the methods must know of, if they came after the first answer.
-AMENDMENTS = ["protocol", "beta", "criteria", "search"]
+AMENDMENTS = ["protocol", "beta", "search"]
 
 
 def write_methods(
@@ -34,7 +34,9 @@ def write_methods(
     disagreed = labels.nunique().loc[lambda n: n > 1].index.get_level_values("item")
 
     before, included = decisions["before_lead"], decisions["included"]
-    is_overturned = (before >= 0) & (before != included)
+    has_maybe = books.count(books.by_team[books.by_team["label"] == MAYBE]).any(axis=1)
+    is_settled = decisions["basis"].isin(["lead", "audit"]) & (has_maybe | (before == SPLIT))
+    is_overturned = (before >= 0) & (before != included) & ~is_settled
     is_automated = decisions["basis"].isin(BY_AUTOMATION)
     is_read, is_waiting = decisions["is_read"], decisions["basis"] == "waiting"
     methods = TEMPLATES.get_template("methods.txt").render(
@@ -60,12 +62,14 @@ def write_methods(
         language_models=_language_models(books),
         n_outvoted=int((decisions.index.isin(disagreed) & (before >= 0)).sum()),
         n_unsettled=int((decisions["basis"] == "conflict").sum()),
-        n_settled=int(((before == SPLIT) & (decisions["basis"] != "conflict")).sum()),
+        n_settled=int(is_settled.sum()),
         n_overturned=int((is_overturned & decisions["basis"].isin(["lead", "known"])).sum()),
         n_overturned_in_audit=int((is_overturned & (decisions["basis"] == "audit")).sum()),
         n_audited_only=int((is_read & ~books.count(books.by_people).any(axis=1)).sum()),
         n_maybes=len(books.by_team) - len(books.team_votes),
-        n_by_lead_alone=int(((decisions["basis"] == "lead") & (before == UNANSWERED)).sum()),
+        n_by_lead_alone=int(
+            ((decisions["basis"] == "lead") & (before == UNANSWERED) & ~is_settled).sum()
+        ),
         n_waiting=int((is_waiting & is_read).sum()),
         n_waiting_unread=int((is_waiting & ~is_read).sum()),
         n_excluded_by_people=int((~included & ~is_automated).sum()),
@@ -77,18 +81,25 @@ def write_methods(
 
 
 def _from_the_log(books: Books, course: Course) -> dict[str, Any]:
-    """Return the protocol at the first answer, if the log knows it, and the amendments since."""
+    """Return the protocol at the first answer, the amendments, and the instructions last used."""
     events = chronicle(books).query("n_answers > 0")
     is_whole = not (events["kind"] == "upgraded").any()
-    earlier = [facts["before"] for facts in events.loc[events["kind"] == "protocol", "facts"]]
-    is_told = events["kind"].isin(AMENDMENTS)
-    if course.phase != "screening" and course.ending is None:  # so these may be why it ended
-        is_late = events.index.isin(books.since_last_answer.index)
+    is_late = events.index.isin(books.since_last_answer.index) & (course.phase != "screening")
+
+    def before(name: str, among: pd.DataFrame) -> Any:
+        earlier = [facts["before"] for facts in among.loc[among["kind"] == name, "facts"]]
+        return earlier[0] if earlier else getattr(books.settings, name)
+
+    is_reworded = (events["kind"] == "criteria") & ~is_late
+    is_told = events["kind"].isin(AMENDMENTS) | is_reworded
+    if course.ending is None:  # so these may be why it ended
         is_told |= is_late & events["kind"].isin(["budget", "team"])
+    told = events.assign(is_late=is_late).loc[is_told, ["n_answers", "is_late", "text"]]
     return {
-        "protocol": [*earlier, books.settings.protocol][0] if is_whole else None,
-        "had_one_version": is_whole and not (events["kind"] == "criteria").any(),
-        "amendments": events.loc[is_told, ["n_answers", "text"]].to_numpy().tolist(),
+        "protocol": before("protocol", events) if is_whole else None,
+        "amendments": told[told.ne(told.shift()).any(axis=1)].to_numpy().tolist(),
+        "criteria": before("criteria", events[is_late]),
+        "had_one_version": is_whole and not is_reworded.any(),
     }
 
 

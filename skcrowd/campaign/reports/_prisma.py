@@ -35,6 +35,7 @@ class Flow:
     excluded_after_reading: int
     included_unread: int
     unsettled: int
+    kept_unread: int
     other_sources: dict[str, int]
     other_excluded: int
     is_final: bool
@@ -109,7 +110,7 @@ class Flow:
         sought = {
             "Known to be relevant beforehand": self.known,
             "Included unread": self.included_unread,
-            "Not settled yet": self.unsettled,
+            "In conflict, or lacking an answer": self.unsettled,
         }
         branches = {
             BY_SEARCHES: [
@@ -151,7 +152,8 @@ class Flow:
         screened = {
             "Read by people": self.read,
             "Known to be relevant beforehand": self.known,
-            "By automation alone": self.screened - self.read - self.known,
+            "By automation alone": self.screened - self.read - self.known - self.kept_unread,
+            "Kept in, for want of a reader": self.kept_unread,
         }
         automated = {
             "Unread, by the classifier": self.excluded_by_machine,
@@ -195,6 +197,7 @@ def count_flow(books: Books, decisions: pd.DataFrame, screened_by: pd.Series, ph
         excluded_after_reading=int((is_out & is_automated & is_read).sum()),
         included_unread=int((~is_out & ~is_read).sum()),
         unsettled=int((is_unsettled & is_read).sum()),
+        kept_unread=int((is_unsettled & ~is_read).sum()),
         other_sources=_by_source(others),
         other_excluded=int((~decisions["included"][~is_searched]).sum()),
         is_final=phase == "finished",

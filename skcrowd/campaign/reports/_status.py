@@ -13,7 +13,6 @@ from skcrowd._terms import money
 from skcrowd.active import quality_of
 from skcrowd.audit import RecallBound
 from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.reports._advice import advise, list_warnings
 from skcrowd.campaign.reports._course import PHASES, Course, chronicle, readings_left
 from skcrowd.campaign.reports._results import count_reasons
@@ -26,6 +25,7 @@ from skcrowd.workers import describe_workers
 
 CONFIDENCE = 0.9
 N_EVENTS_SHOWN = 10
+NO_AUDIT = "No audit yet, so recall is unverified."
 CAVEAT = "The model cannot see mistakes that all voters share; only an audit can."
 AGREEMENT = "Hard items get the most votes, so agreement on a random sample may be higher."
 
@@ -144,7 +144,7 @@ def take_stock(
         audit=audits.latest and audits.latest.bound,
         n_audits=len(audits.all),
         n_changed_since_audit=n_changed,
-        audit_texts=_audit_texts(audits, n_changed),
+        audit_texts=[audits.in_words(each, n_changed) for each in audits.all] or [NO_AUDIT],
         reached=course.reached,
         reference=course.rule["reference"],
         stage=course.stage,
@@ -153,7 +153,7 @@ def take_stock(
         if course.phase == "screening"
         else 0,
         log=_log(books),
-        advice=advise(books, audits, decisions, course, n_conflicts),
+        advice=advise(books, audits, decisions, course, n_conflicts, n_changed),
         warnings=list_warnings(model, books, decisions, course),
         _estimate_quality=partial(quality_of, model, chosen, CONFIDENCE),
     )
@@ -205,19 +205,6 @@ def agreement(votes: Votes) -> pd.DataFrame:
             rows[name] = n_items, krippendorff_alpha(part), fleiss_kappa(part)
     columns = ["n_items", "krippendorff_alpha", "fleiss_kappa"]
     return pd.DataFrame(rows.values(), pd.Index(rows, name="predicate"), columns)
-
-
-def _audit_texts(audits: Audits, n_changed: int) -> list[str]:
-    """Say what each audit shows, and what the latest no longer covers."""
-    texts = []
-    for audit in audits.all:
-        texts.append(audits.in_words(audit))
-        if audit is audits.latest and n_changed:
-            texts[-1] += (
-                " The bound is for the decisions when the sample was drawn; "
-                f"{n_changed:,} have changed since."
-            )
-    return texts or ["No audit yet, so recall is unverified."]
 
 
 def _log(books: Books) -> pd.DataFrame:

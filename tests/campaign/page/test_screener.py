@@ -400,3 +400,12 @@ def test_an_audit_is_drawn_once_and_an_answer_can_be_taken_back(site, ann):
         lead.post("audit", item=item, label=label)
         status = site.campaign.status()
         assert (status.n_audits, status.n_audited) == (1, n_audited)
+
+
+def test_a_lower_budget_takes_back_what_was_reserved_and_an_undo_rewrites_no_log(site, ann):
+    for _ in range(2):
+        ann.give("1")
+    site.campaign.configure(budget=2)
+    assert "The screening is finished" in ann.look().text
+    ann.undo()
+    assert site.campaign.status().log["n_answers"].tolist() == [0, 2]
