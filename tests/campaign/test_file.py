@@ -163,6 +163,18 @@ def test_version_4_opens_whole_and_says_only_what_its_votes_show(tmp_path):
         assert campaign.ask().empty
 
 
+def test_a_version_5_file_opens_with_its_protocol_and_its_log(tmp_path):
+    campaign = Campaign(shutil.copy(FIXTURES / "campaign_v5.db", tmp_path))
+    status = campaign.status()
+    assert (len(campaign.votes()), status.budget, status.stage) == (33, None, "lead")
+    assert (status.n_duplicates, round(status.audit.lower, 3)) == (3, 0.214)
+    assert status.log["event"][2] == "screening ended with the stopping rule met"
+    assert 'instructions were: "First"' in campaign.prisma().methods
+    campaign.reopen()
+    assert not status.reached  # since a search came after that
+    assert campaign.ask()["item"].value_counts().eq(2).all()
+
+
 @forks
 def test_a_backup_after_a_killed_write_is_whole(old, tmp_path):
     def write_much():

@@ -144,7 +144,7 @@ def take_back(path: Path, record: int) -> None:
         votes = [vote for vote, delivery, *_ in earlier if delivery == latest]
         db.executemany("UPDATE votes SET first = NULL WHERE vote = ?", [[each] for each in votes])
         text = f"the lead took back her answer on record {pool.record_ids[record]}"
-        note(db, "undo", text, rulings_on(record), votes=votes)
+        note(db, "ruling", text, rulings_on(record), votes=votes)
 
 
 def _in_words(settings: Settings, question: int, label: int, reason: str | None) -> str:

@@ -115,9 +115,8 @@ def chronicle(books: Books) -> pd.DataFrame:
     events = books.events[~books.events["kind"].isin(DETAILS)]
     numbers, after_vote = events[["event", "after_vote"]].to_numpy().T
     n_answers = np.searchsorted(books.answers, after_vote, "right")
-    for number, facts in books.events[["event", "facts"]].to_numpy():
-        if "vote" in facts:  # an answer that stood until this event took it back
-            n_answers += (numbers < number) & (after_vote >= facts["vote"])
+    for undo in books.events[books.events["kind"] == "undo"].itertuples():  # it stood until then
+        n_answers += (numbers < undo.event) & (after_vote >= undo.facts["vote"])
     return events.assign(n_answers=n_answers)
 
 

@@ -185,9 +185,13 @@ class Books:
 
     @cached_property
     def since_last_answer(self) -> pd.DataFrame:
-        """The events that came after the last vote other than the lead's."""
+        """The events that came after the last vote other than the lead's, and the last undo."""
         last = self.entries.loc[self.entries["gold"] == 0, "vote"].to_numpy().max(initial=0)
-        return self.events[self.events["after_vote"] >= last]
+        undos = self.events.loc[self.events["kind"] == "undo", "event"].to_numpy()
+        is_later = (self.events["after_vote"] >= last) & (
+            self.events["event"] > undos.max(initial=0)
+        )
+        return self.events[is_later]
 
     @cached_property
     def arrival(self) -> Array:

@@ -407,5 +407,8 @@ def test_a_lower_budget_takes_back_what_was_reserved_and_an_undo_rewrites_no_log
         ann.give("1")
     site.campaign.configure(budget=2)
     assert "The screening is finished" in ann.look().text
+    site.campaign.configure(keywords=["falls"])
     ann.undo()
-    assert site.campaign.status().log["n_answers"].tolist() == [0, 2]
+    assert site.campaign.status().log["n_answers"].tolist() == [0, 2, 2]
+    site.campaign.finish()  # so the budget that had been spent was not what ended it
+    assert "ended early by the lead, with 1 answer" in site.campaign.prisma().methods
