@@ -241,6 +241,8 @@ def test_a_confidence_without_a_target_is_refused_in_the_words_of_the_form(campa
     assert "needs a recall target" in page
     page = lead.post("settings", budget=70, protocol="one-reader", target_recall=95, confidence=100)
     assert "Expected a confidence from 1 to below 100 percent; got 100." in page
+    page = lead.post("settings", budget=70, protocol="two-readers-until-stop", require_human="on")
+    assert "Clear the box" in page
     page = lead.post("settings", budget="", protocol="one-reader")
     assert re.search('"alert">Give a budget, or a protocol[^-]*?confidence.<', page)
     assert read_terms(campaign.path).confidence is None

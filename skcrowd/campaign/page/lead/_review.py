@@ -108,6 +108,11 @@ def _protocol(name: str) -> dict[str, Any]:
         chosen |= {"min_readers": terms.min_readers, "target_recall": None, "confidence": None}
     if name == "one-reader":  # a box that is not ticked is not sent
         chosen["require_human"] = "require_human" in request.form
+    elif "require_human" in request.form and not chosen["require_human"]:
+        raise ValueError(
+            "A stopping rule leaves records unread, but the box says that a person reads them all. "
+            "Clear the box, or choose two readers on every record."
+        )
     for field, what in {"target_recall": "recall target", "confidence": "confidence"}.items():
         if request.form.get(field, "").strip():
             percent = number(field, float)
