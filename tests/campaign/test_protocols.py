@@ -243,3 +243,18 @@ def test_nor_the_records_of_a_screener_whose_answers_are_set_aside(start):
     campaign.retract("bo")
     assert not campaign.status().reached
     assert set(campaign.ask(20)["item"]) == set(range(0, 60, 6))
+
+
+def test_a_crowd_does_not_meet_the_rule_in_the_name_of_two_screeners(start):
+    campaign = start(budget=500, workers={"crowd": Worker(many=True)}, **UNTIL_STOP)
+    for name in "abc":
+        say(campaign, name, range(N), TRUTH)
+    assert (campaign.status().reached, campaign.status().stage) == (False, "invite")
+
+
+def test_the_last_owed_reading_is_worth_a_round_of_sheets(start, tmp_path, capsys):
+    campaign = start(**READERS, **ON_ALL)
+    say(campaign, "ann", range(N), TRUTH)
+    say(campaign, "bo", range(1, N), TRUTH[1:])
+    main(["ask", str(campaign.path), "-o", str(tmp_path / "last.csv"), "--format", "sheets"])
+    assert "Questions: 1." in capsys.readouterr().out

@@ -26,8 +26,10 @@ def rule_of(model: Any, books: Books) -> dict[str, Any]:
 
 def is_reached(model: Any, books: Books, decisions: pd.DataFrame) -> bool:
     """Return whether the decisions of record meet the stopping rule, with no reading owed."""
-    is_owed = books.settings.min_readers > 1 and (decisions["basis"] == "waiting").any()
-    if books.settings.classes or is_owed:
+    if books.settings.classes:
+        return False
+    is_owed = model.reference_ is None or (decisions["basis"] == "waiting").any()
+    if books.settings.min_readers > 1 and is_owed:
         return False
     return reaches_target(model, decisions["included"].to_numpy())
 

@@ -12,6 +12,7 @@ from skcrowd.campaign import (
     bound_text,
     fingerprint,
     note_told,
+    read_terms,
     sheet_size,
 )
 from skcrowd.cli._formats import note, votes_from
@@ -49,7 +50,7 @@ def ask(args: Namespace) -> None:
     n, at_least = args.n, args.at_least
     if args.format == "sheets":
         n = sheet_size(campaign.path) if n is None else n
-        if at_least is None:
+        if at_least is None and read_terms(campaign.path).min_readers == 1:  # or each is needed
             at_least = min(int(WORTH_A_ROUND * len(campaign.votes())), n // 4)
     if len(batch := campaign.ask(n, at_least=at_least or 1, deliver=deliver)):
         _confirm(files, batch)
