@@ -638,8 +638,8 @@ class Campaign:
             `duplicates`. The rest are `screened`: `excluded`, or `sought`. People have `read` some,
             if `audited_only`, and some were `known`. The exclusions are `excluded_by_people`, for
             `reasons`, or by automation: `excluded_after_reading`, or unread and `excluded_by_model`
-            or `excluded_by_machine`. Some are `included_unread`, of which the protocol has
-            `kept_unread` some. What only `other_sources` found is `other_excluded` or
+            or `excluded_by_machine`. Some are `included_unread`, or for want of a reader
+            `kept_unread`. What only `other_sources` found is `other_excluded` or
             `other_sought`, and both branches make up the `included`.
         """
         return assess(self).flow
@@ -727,15 +727,9 @@ def foresee(campaign: Campaign, changes: dict[str, Any]) -> str:
     with transaction(campaign.path) as db:
         books = Books.read(db)
     settings = books.settings
-    is_decisive = any(
-        changes[name] != getattr(settings, name) for name in changes.keys() & DECISIVE
-    )
-    if (
-        not is_decisive
-        or books.votes.empty
-        or settings.classes
-        or not _has_model(campaign, settings)
-    ):
+    altered = [name for name in changes if changes[name] != getattr(settings, name)]
+    has_inclusions = len(books.votes) and not settings.classes
+    if not (set(altered) & set(DECISIVE) and has_inclusions and _has_model(campaign, settings)):
         return ""
     from skcrowd.campaign.reports._assessment import effect_of
 

@@ -32,21 +32,12 @@ class Readers:
     @property
     def n_affordable(self) -> float:
         """The further records that the budget can have read, beside completing those begun."""
-        books, workers, n = self.books, self.books.settings.workers, self.books.settings.min_readers
-        lasting = [
-            name for name in books.readers if name not in workers or workers[name].capacity is None
-        ]
-        # The cheapest who can read on without limit, or else the dearest.
-        paid = (
-            np.sort(prices(books, lasting))[:n]
-            if len(lasting) >= n
-            else np.sort(prices(books, books.readers))[-n:]
-        )
+        books, paid = self.books, self._prices()
         if books.settings.budget is None or not paid.sum():
             return np.inf
         is_due = self.is_begun & ~unanswered_maybes(books).any(axis=1)  # those may go to the lead
         n_readings = books.available / paid.mean() - self.n_owed[is_due].sum()
-        return max(n_readings // n, 0)
+        return max(n_readings // books.settings.min_readers, 0)
 
     def completing(self) -> pd.DataFrame:
         """Assign the readings that the begun records lack."""
@@ -80,3 +71,12 @@ class Readers:
         return pd.DataFrame(
             {"item": items.repeat(n), "predicate": predicate.repeat(n), "worker": ""}
         )
+
+    def _prices(self) -> Array:
+        """Return what a record's readers cost: the cheapest who never run out, or the dearest."""
+        books, settings = self.books, self.books.settings
+        limited = {name for name, worker in settings.workers.items() if worker.capacity is not None}
+        lasting = np.sort(prices(books, set(books.readers) - limited))
+        if len(lasting) >= settings.min_readers:
+            return lasting[: settings.min_readers]
+        return np.sort(prices(books, books.readers))[-settings.min_readers :]

@@ -5,12 +5,11 @@ from __future__ import annotations
 import warnings
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from skcrowd.campaign import Campaign, Settings, assess, foresee
+from skcrowd.campaign import Campaign, assess, foresee
 from skcrowd.campaign.records._catalogue import Catalogue
 from skcrowd.campaign.records._merging import (
     Pair,
@@ -24,7 +23,7 @@ from skcrowd.campaign.storage._books import KNOWN, Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import Position
 from skcrowd.campaign.storage._pool import Pool
-from skcrowd.io import read_items, write_results
+from skcrowd.io import read_items
 from skcrowd.votes import MISSING
 
 if TYPE_CHECKING:
@@ -33,22 +32,6 @@ if TYPE_CHECKING:
 AUDIT_RECALL, AUDIT_CONFIDENCE = 0.9, 0.95  # unless the review has a target of its own
 
 N_EVENTS = 10  # on the overview; the report has them all
-
-_OF_SCREENING = {
-    "included.ris": "The included records, for a reference manager",
-    "included.xlsx": "The included records, as a table",
-    "prisma.svg": "The PRISMA flow diagram",
-    "prisma.csv": "Its counts",
-    "methods.txt": "A paragraph for the methods",
-    "audits.csv": "Every audit's sample, with its answers",
-}
-_OF_ALL = {
-    "results.csv": "The decision on every record, duplicates too",
-    "votes.csv": "Every answer that stands, other than in an audit",
-    "duplicates.csv": "Merged records, and doubtful pairs",
-    "report.html": "The report",
-    "backup.db": "A safe copy of the whole review",
-}
 
 
 class Version(NamedTuple):
@@ -60,7 +43,8 @@ class Version(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _assessed(version: Version) -> Assessment:
+def assessed(version: Version) -> Assessment:
+    """Fit the models, once for each version."""
     return assess(Campaign(version.path))
 
 
@@ -70,7 +54,7 @@ def _catalogued(path: Path, n_records: int) -> Catalogue:
         return Catalogue(Pool.read(db, whole=True))
 
 
-def _catalogue(path: Path) -> Catalogue:
+def catalogue_of(path: Path) -> Catalogue:
     """Return the citations of all records, to which more are only ever added."""
     with transaction(path) as db:
         (n_records,) = db.execute("SELECT COUNT(*) FROM items").fetchone()
@@ -81,7 +65,7 @@ def overview(version: Version) -> dict[str, Any]:
     """Gather where the review stands."""
     from skcrowd.campaign.reports._report import curve_of_finds
 
-    assessment = _assessed(version)
+    assessment = assessed(version)
     assessment.note_course()
     status, table = assessment.status, decisions(version)
     shown = {
@@ -112,7 +96,7 @@ def overview(version: Version) -> dict[str, Any]:
 
 def decisions(version: Version) -> pd.DataFrame:
     """Return the decision on each item, by the number of the record that stands for it."""
-    assessment = _assessed(version)
+    assessment = assessed(version)
     table = assessment.by_item.join(assessment.decisions[["basis", "is_read", "is_doubted"]])
     table["is_conflict"] = table.index.isin(assessment.conflicts["item"])
     return table.set_axis(assessment.books.pool.standing)
@@ -120,8 +104,8 @@ def decisions(version: Version) -> pd.DataFrame:
 
 def search(version: Version, query: str, worker: str) -> pd.DataFrame:
     """Return the `decisions` on the items that a query finds, and that somebody has answered."""
-    books, table = _assessed(version).books, decisions(version)
-    catalogue, pool = _catalogue(version.path), books.pool
+    books, table = assessed(version).books, decisions(version)
+    catalogue, pool = catalogue_of(version.path), books.pool
     if worker:  # the latest first
         items = books.standing.loc[books.standing["worker"] == worker, "item"][::-1].unique()
         table = table.iloc[items]
@@ -142,7 +126,7 @@ def duplicates(version: Version, query: str) -> dict[str, list[dict[str, Any]]]:
             "merged": [pair for pair in pairs if pair[2]],
             "different": kept_apart(db, pool),
         }
-    catalogue = _catalogue(version.path)
+    catalogue = catalogue_of(version.path)
     found = set(catalogue.find(query) if query else pool.records.index)
     cited = catalogue.citations.assign(id=pool.records["id"], source=pool.records["source"])
     records = cited.reset_index(names="number").to_dict("records")
@@ -177,7 +161,7 @@ def merge(version: Version, *queries: str) -> tuple[Any, Any]:
         pool = Pool.read(db, whole=True)
     records = []
     for query in queries:
-        items = set(pool.item_of[_catalogue(version.path).find(query)]) - {MISSING}
+        items = set(pool.item_of[catalogue_of(version.path).find(query)]) - {MISSING}
         if len(items) != 1:
             raise ValueError(
                 f"“{query}” fits {len(items):,} records; expected one. Look it up under Records, "
@@ -214,7 +198,7 @@ def effect_of_removal(version: Version, source: str) -> str:
         "Open requests, which are cancelled": len(before.pending) - len(after.pending),
     }
     if not before.settings.classes:
-        counts["Included records among them"] = _assessed(version).included[is_leaving].sum()
+        counts["Included records among them"] = assessed(version).included[is_leaving].sum()
     listed = " ".join(f"{what}: {n:,}." for what, n in counts.items())
     return f"If you remove {source}, these leave the review until you put it back. {listed}"
 
@@ -249,7 +233,7 @@ def add_search(
 
 def audits(version: Version) -> dict[str, Any]:
     """Gather what the audits show, and plan the next."""
-    assessment = _assessed(version)
+    assessment = assessed(version)
     status, included = assessment.status, assessment.included
     recall = min(assessment.books.settings.target_recall or AUDIT_RECALL, 0.99)
     size = assessment.audit_size(recall, 0, AUDIT_CONFIDENCE)
@@ -273,60 +257,4 @@ def draw_audit(version: Version, size: tuple[int, int]) -> None:
 
 def summary(version: Version) -> str:
     """Return the sections of the report."""
-    return _assessed(version).html("summary.html")
-
-
-def downloads(settings: Settings) -> dict[str, str]:
-    """Describe the files that there are, by name."""
-    return _OF_ALL if settings.classes else _OF_SCREENING | _OF_ALL
-
-
-def download(version: Version, name: str) -> bytes:
-    """Return one of the `downloads`."""
-    campaign = Campaign(version.path)
-    makers: dict[str, Any] = {
-        "included.ris": lambda: _assessed(version).included_records(),
-        "included.xlsx": lambda: _assessed(version).included_records(),
-        "prisma.svg": lambda: _assessed(version).flow.diagram(),
-        "prisma.csv": lambda: _assessed(version).flow.table(),
-        "methods.txt": lambda: _assessed(version).flow.methods + "\n",
-        "results.csv": lambda: _assessed(version).results,
-        "votes.csv": lambda: _cited(version, _signed_votes(campaign)),
-        "audits.csv": lambda: _cited(version, _samples(_assessed(version))),
-        "duplicates.csv": campaign.duplicates,
-        "report.html": lambda: _assessed(version).html(),
-    }
-    with TemporaryDirectory() as folder:
-        file = Path(folder, name)
-        if name == "backup.db":
-            campaign.backup(file)
-        elif isinstance(content := makers[name](), str):
-            return content.encode()
-        else:
-            write_results(content.round({"probability": 6}), file)
-        return file.read_bytes()
-
-
-def _signed_votes(campaign: Campaign) -> pd.DataFrame:
-    votes = campaign.votes()
-    return votes.assign(worker=votes["worker"].mask(votes["gold"].notna(), "the lead"))
-
-
-def _samples(assessment: Assessment) -> pd.DataFrame:
-    ids = assessment.books.pool.record_ids
-    rows = [
-        (audit.number, ids[row.record], row.was_included, {0: False, 1: True}.get(row.label))
-        for audit in assessment.audits.all
-        for row in audit.answers.itertuples()
-    ]
-    return pd.DataFrame(
-        rows, columns=["audit", "item", "was_included", "is_relevant"], dtype=object
-    )
-
-
-def _cited(version: Version, table: pd.DataFrame) -> pd.DataFrame:
-    with transaction(version.path) as db:
-        ids = Pool.read(db).record_ids
-    cited = _catalogue(version.path).citations[["title", "doi", "pmid"]][: len(ids)]
-    cited = cited.loc[:, cited.ne("").any()].set_axis(ids).reindex(table["item"])
-    return table.join(cited.set_axis(table.index))
+    return assessed(version).html("summary.html")

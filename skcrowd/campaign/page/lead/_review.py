@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import PROTOCOLS, Campaign, read_terms, store_settings
 from skcrowd.campaign.page._forms import notify
-from skcrowd.campaign.page.lead import _jobs
+from skcrowd.campaign.page.lead import _downloads, _jobs
 from skcrowd.campaign.page.lead._frame import (
     Done,
     confirm,
@@ -28,7 +28,7 @@ def overview() -> ResponseReturnValue:
     return show(
         "overview.html",
         **in_helper(_jobs.overview),
-        downloads=_jobs.downloads(read_terms(g.path)),
+        downloads=_downloads.downloads(read_terms(g.path)),
         problem=current_app.config["QUEUES"].problem,
     )
 
@@ -42,9 +42,9 @@ def report() -> ResponseReturnValue:
 @pages.get("/download/<name>")
 def download(name: str) -> ResponseReturnValue:
     """Send a file."""
-    if name not in _jobs.downloads(read_terms(g.path)):
+    if name not in _downloads.downloads(read_terms(g.path)):
         abort(404)
-    content = io.BytesIO(in_helper(_jobs.download, name))
+    content = io.BytesIO(in_helper(_downloads.download, name))
     return send_file(content, as_attachment=True, download_name=name)
 
 
