@@ -21,7 +21,7 @@ from skcrowd.votes import MISSING
 BIAS = 1.3
 
 
-def p_value(is_hit: Array, n_found: int, n_left: int, target: float) -> float:
+def p_value(is_hit: Array, n_found: int, n_left: int, target: float, bias: float = BIAS) -> float:
     """Return the chance of so few hits in the last readings, if recall were below the target.
 
     That is the least chance over all numbers of last readings.
@@ -34,7 +34,7 @@ def p_value(is_hit: Array, n_found: int, n_left: int, target: float) -> float:
     n_read = np.append(np.flatnonzero(is_hit[::-1]), len(is_hit))
     n_hits = np.arange(len(n_read))
     n_relevant = n_hits + too_many_missed(n_found, target)
-    chance_of_each = 1 - (n_left / (n_left + n_read)) ** BIAS
+    chance_of_each = 1 - (n_left / (n_left + n_read)) ** bias
     return float(bdtr(n_hits, n_relevant, chance_of_each).min())
 
 
@@ -49,12 +49,13 @@ class Order:
 
     items: Array  # of each answered request, in the order of asking
     since: Array  # for each item, the number of those that were asked before it was in the pool
+    bias: float = BIAS  # the odds of a find in the last readings, against those that are left
 
     @classmethod
-    def of(cls, items: Array, requests: Array, arrival: Array) -> Self:
+    def of(cls, items: Array, requests: Array, arrival: Array, bias: float = BIAS) -> Self:
         """Sort by the `requests`' numbers. An item's `arrival` is the first that it could get."""
         by_number = np.argsort(requests, kind="stable")
-        return cls(items[by_number], np.searchsorted(requests[by_number], arrival))
+        return cls(items[by_number], np.searchsorted(requests[by_number], arrival), bias)
 
     @classmethod
     def none(cls, n_items: int) -> Self:
@@ -137,7 +138,9 @@ class Readings:
         """Test that recall is below the target. Unfinished readings count as hits, if at all."""
         is_hit = self.is_found | (self.is_unfinished & with_unfinished)
         n_left = int(self.n_left[~self.is_found].sum())
-        return p_value(self._hits(is_hit), int(self.is_found.sum()), n_left, target)
+        return p_value(
+            self._hits(is_hit), int(self.is_found.sum()), n_left, target, self.order.bias
+        )
 
     def n_to_go(self, proba: Array, target: float, confidence: float) -> int:
         """Foresee the readings that the test will take, if they find items as `proba` expects."""
@@ -165,7 +168,8 @@ class Readings:
         for n in np.unique(np.geomspace(1, max(len(future), 1), 100).round().astype(int)):
             n_found = int(self.is_found.sum() + future[:n].sum())
             is_hit = np.append(past, future[:n])
-            if p_value(is_hit, n_found, max(len(future) - n, 0), target) < 1 - confidence:
+            n_after = max(len(future) - n, 0)
+            if p_value(is_hit, n_found, n_after, target, self.order.bias) < 1 - confidence:
                 break
         return int(n)
 

@@ -76,6 +76,7 @@ def test_the_rule_refers_to_two_screeners_and_outlasts_the_team(start):
     screen(campaign, 20)
     status, results = campaign.status(), campaign.results()
     assert (status.stage, status.reached, status.reference) == ("target", True, "two screeners")
+    assert "the last readings had at least the odds of a find" in campaign.prisma().methods
     revoke(campaign.path, ["ann", "bo"])
     assert campaign.status().advice == status.advice
     assert campaign.results().equals(results)
@@ -89,7 +90,7 @@ def test_one_who_is_ahead_stops_where_the_rule_would_and_the_other_follows_her_o
             answer(campaign, campaign.pending())
         read[name] = campaign.votes().query("worker == @name")["item"].tolist()
     assert read["ann"] == read["bo"]
-    assert len(read["ann"]) < N / 2
+    assert len(read["ann"]) <= N / 2
     assert campaign.status().reached
 
 

@@ -15,6 +15,7 @@ from skcrowd._terms import MODELS, money
 from skcrowd._utils import Array, Matrix
 from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
 from skcrowd.campaign.asking._assignment import allocation_of, exhausted
+from skcrowd.campaign.asking._target import bias_of
 from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.storage._books import PAIR, Books
 from skcrowd.campaign.storage._database import Database, decoding, select
@@ -154,7 +155,8 @@ class Snapshot:
         asked = asked.drop_duplicates([*PAIR, "worker"], keep="last")
         if books.settings.min_readers > 1:  # then a record counts once, from when it was begun
             asked = asked.drop_duplicates("item")
-        return Order.of(asked["item"].to_numpy(), asked["request"].to_numpy(), books.arrival)
+        items, requests = asked[["item", "request"]].to_numpy().T
+        return Order.of(items, requests, books.arrival, bias_of(books.settings))
 
     def _barred(self) -> Requests:
         """List what nobody may be asked, and what each worker has had."""

@@ -5,14 +5,25 @@ from typing import Any
 
 import pandas as pd
 
+from skcrowd._decision import BIAS
 from skcrowd.active import reaches_target
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import note
+from skcrowd.campaign.storage._settings import Settings
+
+
+def bias_of(settings: Settings) -> float:
+    """Return the odds of a find that the rule grants the last readings, against the remaining.
+
+    Dual screening uses the published test, which grants none. It has no second readings of rejected
+    records left over, whose low yield is much of what justifies a bias.
+    """
+    return BIAS if settings.min_readers == 1 else 1.0
 
 
 def rule_of(model: Any, books: Books) -> dict[str, Any]:
-    """Return the stopping rule's `target` and `confidence`, and whose inclusions it refers to."""
+    """Return the stopping rule's `target`, `confidence` and `bias`, and its `reference`."""
     settings = books.settings
     reference = None if settings.classes else model.reference_
     if settings.min_readers > 1:
@@ -21,6 +32,7 @@ def rule_of(model: Any, books: Books) -> dict[str, Any]:
         "target": settings.target_recall,
         "confidence": settings.confidence,
         "reference": reference,
+        "bias": bias_of(settings),
     }
 
 

@@ -91,11 +91,11 @@ def _how_it_ended(books: Books, audits: Audits, decisions: pd.DataFrame, course:
         return "Finished. People have decided every record."
     if course.stage != "target" or _falls_short(books, audits):
         return _ENDINGS[course.stage]
-    confidence, target = (f"{100 * course.rule[key]:g}%" for key in ("confidence", "target"))
-    claim = f"the model is {confidence} sure that recall is at least {target}"
+    confidence, target = f"{100 * course.rule['confidence']:g}%", course.rule["target"]
+    claim = f"the model is {confidence} sure that recall is at least {target:g}"
     if reference := course.rule["reference"]:
         claim = (
-            f"with {confidence} confidence, recall is at least {target} of what "
+            f"with {confidence} confidence, recall is at least {target:g} of what "
             f"{reference} would find by reading everything"
         )
     return f"You can stop: {claim}. The screening is finished."

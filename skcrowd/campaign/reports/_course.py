@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._decision import BIAS
 from skcrowd._terms import money
 from skcrowd._utils import Array
 from skcrowd.active import readings_to_go
@@ -82,7 +81,6 @@ def follow(model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts:
         "budget": settings.budget_text,
         "balance": money(books.available),
         "is_all_decided": not is_left.any(),
-        "bias": BIAS,
     }
     stage = "conflicts" if n_conflicts else "lead" if books.is_finished else why
     return Course(stage, reached, rule, [], _ending(books, present | rule))

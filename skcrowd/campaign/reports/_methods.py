@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-from skcrowd._decision import BIAS
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.decisions._of_record import (
@@ -45,7 +44,6 @@ def write_methods(
         settings=books.settings,
         rests_on_model=decisions["basis"].isin(BY_BELIEF).any(),
         course=course,
-        rule=course.rule | {"bias": BIAS},
         **_from_the_log(books, course),
         n_answers=len(books.answers),
         is_all_read=books.count(books.by_people).any(axis=1).all() and not is_waiting.any(),
