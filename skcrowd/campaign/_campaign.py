@@ -363,7 +363,8 @@ class Campaign:
         Parameters
         ----------
         n : int, optional
-            The most votes to ask for. By default about a fiftieth of the budget.
+            The most votes to ask for. By default about a fiftieth of the budget or, with
+            `min_readers`, a hundredth of it or of a full screening.
         at_least : int, default=1
             Ask nothing if fewer votes than this are worth buying.
         deliver : callable, optional

@@ -19,7 +19,8 @@ from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
 from skcrowd.votes import READING
 
-USUAL_ROUNDS = 50  # of dual screening, unless the user sets the size of a batch
+# The default batches of a dual screening are small, since it can stop only between two of them.
+USUAL_ROUNDS = 100
 BY_RULES = {"arm": "rules"}  # the round of a batch in which the classifier has chosen nothing
 
 

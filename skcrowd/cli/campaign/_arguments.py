@@ -58,8 +58,8 @@ def register(commands: Commands) -> None:
     parsers["ask"].add_argument(
         "-n",
         type=int,
-        help="the most votes to ask for (default: a fiftieth of the budget, or a tenth with "
-        "--format sheets)",
+        help="the most votes to ask for (default: a fiftieth of the budget, a hundredth with two "
+        "readers, or a tenth with --format sheets)",
     )
     parsers["ask"].add_argument(
         "--at-least",
