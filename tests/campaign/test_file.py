@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import ActiveHybridClassifier, Campaign
+from skcrowd.campaign import Desk
 from skcrowd.campaign.storage import _database
 from skcrowd.cli import main
 
@@ -161,6 +162,14 @@ def test_version_4_opens_whole_and_says_only_what_its_votes_show(tmp_path):
         assert sql(campaign.path, "PRAGMA user_version") == [(version,)]
         campaign.configure(keywords=[f"word{version}"])
         assert campaign.ask().empty
+
+
+def test_undo_of_a_correction_from_version_4_lets_the_earlier_answer_stand(tmp_path):
+    campaign = Campaign(shutil.copy(FIXTURES / "campaign_v4_busy.db", tmp_path))
+    before = campaign.votes()["label"]
+    assert "earlier answer stands again" in Desk(campaign.path, "ann").undo().remark
+    after = campaign.votes()["label"]
+    assert (after.count(), after.sum()) == (before.count(), before.sum() + 1)
 
 
 def test_a_version_5_file_opens_with_its_protocol_and_its_log(tmp_path):
