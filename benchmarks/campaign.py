@@ -79,11 +79,14 @@ def read_in_pairs(pool, seed):
 
 def dual(bench):
     """Let real teams screen in pairs in a campaign, until its stopping rule is met."""
-    runs = bench.run(read_in_pairs, pool=bench.pools(TEAMS[:7]), seed=bench.seeds(2))
+    runs = bench.run(read_in_pairs, pool=bench.pools(TEAMS[:7]), seed=bench.seeds(4))
     table = runs.drop(columns="seed").groupby("pool").mean()
     table.loc["mean"] = table.mean()
     worst = runs.groupby("pool")["Recall"].min()
-    yield "Means over seeds", table.assign(**{"Lowest recall": [*worst, worst.min()]})
+    is_met = runs["Recall"] >= 0.95
+    table["Lowest recall"] = [*worst, worst.min()]
+    table["Target met"] = [*is_met.groupby(runs["pool"]).agg(tally), tally(is_met)]
+    yield "Means over seeds", table
 
 
 def merge(pool):

@@ -17,7 +17,7 @@ from sklearn.metrics import fbeta_score
 
 from benchmarks.reviews import SENSITIVITY, SPECIFICITY
 from skcrowd import ActiveHybridClassifier, Campaign
-from skcrowd.campaign import invite
+from skcrowd.campaign import PROTOCOLS, invite
 from skcrowd.workers import Worker
 
 BUDGET = 0.3  # readings per record
@@ -85,14 +85,15 @@ def through_the_page(campaign, said, think, most=np.inf):
     return pd.DataFrame(rows, columns=["item", "worker", "label", "seconds"])
 
 
-def answer_at_once(pool):
+def answer_at_once(pool, protocol):
     """Time ten screeners' next records, on 10,000 abstracts with 5,000 votes in hand."""
     rows = np.random.default_rng(0).choice(len(pool.truth), 10_000, replace=False)
     y = pool.truth.iloc[rows, 0].to_numpy()
     said = opinions(y, [f"s{i}" for i in range(10)], seed=0)
     items = marked(pool.items["text"].iloc[rows])
     with TemporaryDirectory() as folder:
-        campaign = Campaign.create(Path(folder, "r.db"), items, budget=20_000, screeners=said)
+        settings = PROTOCOLS[protocol] | {"budget": 20_000, "screeners": said}
+        campaign = Campaign.create(Path(folder, "r.db"), items, **settings)
         for name in said:
             batch = campaign.ask(500)
             campaign.tell(batch.assign(label=said[name][batch["item"]]))
@@ -103,8 +104,8 @@ def answer_at_once(pool):
 
 def page_latency(bench):
     """Time a screener's wait for her next record."""
-    runs = bench.run(answer_at_once, pool=bench.pools(["ohsumed"]))
-    yield "Milliseconds", runs.set_index("pool")
+    runs = bench.run(answer_at_once, pool=bench.pools(["ohsumed"]), protocol=PROTOCOLS)
+    yield "Milliseconds", runs.set_index(["pool", "protocol"])
 
 
 def check_prisma(campaign, sent, known):
