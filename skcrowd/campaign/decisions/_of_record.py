@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._decision import Order, Readings
 from skcrowd._terms import Goal
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
@@ -194,6 +193,8 @@ def _verdict(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
 
 def _n_lacking(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
     """Count the readings that each item lacks, each by another person. The lead's word is all."""
+    from skcrowd._decision import Order, Readings  # which loads scikit-learn, and `tell` needs none
+
     needed, said = books.settings.min_readers, team.drop_duplicates([*PAIR, "worker"], keep="last")
     is_whole = said["predicate"] == books.shape[1] - 1
     # Somebody who has judged the whole record is not counted again for its predicates.
