@@ -3,7 +3,7 @@
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.campaign.storage._books import KNOWN, Books
+from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, set_state
 from skcrowd.campaign.storage._events import arrived, note, search_named
 from skcrowd.campaign.storage._pool import Pool, check_kind
@@ -49,7 +49,7 @@ def _remove(db: Database, source: str) -> None:
     pool = Pool.read(db)
     if not len(pool.standing):
         raise ValueError(f"{source} is the only search left; add another before you remove it.")
-    known = before.pool.standing[before.gold.loc[before.gold["source"] == KNOWN, "item"].unique()]
+    known = before.pool.standing[before.known]
     staying = known[pool.item_of[known] == MISSING].tolist()
     # To remove a search that holds nothing but known papers is to give those up.
     if 0 < len(staying) < (pool.records["source"] == source).sum():

@@ -9,7 +9,7 @@ import pandas as pd
 from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, UNSETTLED
 from skcrowd.campaign.reports._diagram import Count, Step, flow_diagram
 from skcrowd.campaign.reports._results import reasons_in_words
-from skcrowd.campaign.storage._books import KNOWN, Books
+from skcrowd.campaign.storage._books import Books
 
 UNNAMED_SOURCE = "Source not recorded"
 BY_SEARCHES = "Identification of studies via databases and registers"
@@ -178,8 +178,7 @@ def count_flow(books: Books, decisions: pd.DataFrame, screened_by: pd.Series, ph
     others = records[~records["is_duplicate"] & ~is_searched[records["item"]]]
 
     items = decisions.assign(screened_by=screened_by)[is_searched]
-    known = books.gold.loc[books.gold["source"] == KNOWN, "item"]
-    is_known, is_read = items.index.isin(known) & items["included"], items["is_read"]
+    is_known, is_read = items.index.isin(books.known) & items["included"], items["is_read"]
     is_automated, is_out = items["basis"].isin(BY_AUTOMATION), ~items["included"]
     is_unsettled = items["basis"].isin(UNSETTLED)
     reasons = reasons_in_words(books, items.loc[is_out & ~is_automated, "failed"]).value_counts()

@@ -16,7 +16,7 @@ from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.reports._advice import advise, list_warnings
 from skcrowd.campaign.reports._course import PHASES, Course, chronicle, readings_left
 from skcrowd.campaign.reports._results import count_reasons
-from skcrowd.campaign.storage._books import KNOWN, Books
+from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._settings import amount
 from skcrowd.llm import ANSWERED, LOST
 from skcrowd.metrics import fleiss_kappa, krippendorff_alpha
@@ -119,7 +119,7 @@ def take_stock(
         chosen = pd.Index(model.classes_).get_indexer(results["label"])
     else:
         chosen = decisions["included"].to_numpy()
-    n_known, spent = int((books.gold["source"] == KNOWN).sum()), books.accounts().spent
+    n_known, spent = len(books.known), books.accounts().spent
     n_changed = audits.n_changed(chosen, (decisions["basis"] == "audit").to_numpy())
     return Status(
         n_items=len(books.ids),

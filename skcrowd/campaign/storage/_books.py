@@ -138,6 +138,11 @@ class Books:
         return gold.drop_duplicates(PAIR, keep="last")
 
     @cached_property
+    def known(self) -> Array:
+        """The items that were known to be relevant at the start."""
+        return self.gold.loc[self.gold["source"] == KNOWN, "item"].unique()
+
+    @cached_property
     def by_people(self) -> pd.DataFrame:
         """All that people have said, "maybe" too."""
         is_models = self.standing["worker"].isin(list(self.settings.model_voters))

@@ -19,7 +19,7 @@ from skcrowd.campaign.records._merging import (
     without_dismissed,
 )
 from skcrowd.campaign.records._searches import change_search
-from skcrowd.campaign.storage._books import KNOWN, Books
+from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import Position
 from skcrowd.campaign.storage._pool import Pool
@@ -190,11 +190,10 @@ def effect_of_removal(version: Version, source: str) -> str:
         change_search(db, source, removed=True)
         after = Books.read(db)
     is_leaving = after.pool.item_of[before.pool.standing] == MISSING
-    known = before.gold.loc[before.gold["source"] == KNOWN, "item"].unique()
     counts = {
         "Records that no other search has found": is_leaving.sum(),
         "Answers on them": is_leaving[before.standing["item"]].sum(),
-        "Known papers among them": is_leaving[known].sum(),
+        "Known papers among them": is_leaving[before.known].sum(),
         "Open requests, which are cancelled": len(before.pending) - len(after.pending),
     }
     if not before.settings.classes:
