@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skcrowd.audit import AuditSize, audit_size
@@ -40,10 +41,8 @@ class Assessment:
             self.snapshot = Snapshot.read(db)
         self.path, self.books, self.audits = path, self.snapshot.books, self.snapshot.audits
         self.model = self.snapshot.rebuild(template_for(model, self.books.settings))
-        decisions, allocation = (
-            decide(self.model, self.books, self.audits),
-            self.snapshot.allocation,
-        )
+        decisions = decide(self.model, self.books, self.audits)
+        allocation = self.snapshot.allocation
         # The pairs for the lead, by number. An item that can only wait for her is a conflict.
         self.conflicts = find_conflicts(self.model, self.books, self.audits, decisions, allocation)
         is_hers = decisions.index.isin(self.conflicts["item"]) & (decisions["basis"] == "waiting")
@@ -141,14 +140,13 @@ class Assessment:
 
 
 def effect_of(path: Path, model: Classifier | None, change: Callable[[Database], Any]) -> str:
-    """Say how a change would alter the included records, if at all.
+    """Say how a change of settings would alter the included records, if at all.
 
     Why screening has ended, if it has, is logged first, since the change would hide that.
     """
     after, before = Assessment(path, model, change), Assessment(path, model)
     before.note_course()
-    first = before.books.pool.works["first"].to_numpy()  # whichever record stands for a work
-    then, now = (set(first[each.books.pool.standing[each.included]]) for each in (before, after))
+    then, now = (set(np.flatnonzero(each.included)) for each in (before, after))
     if then == now:
         return ""
     return (

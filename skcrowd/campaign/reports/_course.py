@@ -65,10 +65,8 @@ def follow(model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts:
     if books.can_ask and len(requests := plan_batch(snapshot, model, decisions).requests):
         return Course("useful", reached, rule, sorted(set(requests["worker"])), None)
 
-    settings, is_left = (
-        books.settings,
-        ~decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy(),
-    )
+    settings = books.settings
+    is_left = ~decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy()
     obstacle = _obstacle(model, snapshot, decisions, is_left)
     why = "target" if reached and settings.stops_by_rule and is_left.any() else obstacle
     is_too_few = len(books.readers) < settings.min_readers > 1 or settings.needs_team
