@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 
-from skcrowd._vectors import tfidf
+from skcrowd._utils.vectors import tfidf
 from skcrowd.datasets import fetch_review, fetch_screening
 
 DOWNLOADS = {

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.harness import installed, paired, tally
 from benchmarks.methods import latest, wide
 from skcrowd import Votes
-from skcrowd._vectors import tfidf
+from skcrowd._utils.vectors import tfidf
 from skcrowd.cleaning import find_label_errors
 
 # The pools that were not looked at while the method was chosen.

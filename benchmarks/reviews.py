@@ -12,8 +12,8 @@ from sklearn.metrics import fbeta_score
 
 from benchmarks.harness import has_held, installed, means, paired, tally
 from skcrowd import ActiveHybridClassifier, HybridValueOfInformation
-from skcrowd._text import ENCODER
-from skcrowd._vectors import with_embeddings
+from skcrowd._utils.text import ENCODER
+from skcrowd._utils.vectors import with_embeddings
 
 REVIEWS = [
     "appenzeller_herzog",

@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from skcrowd._version import __version__ as __version__
+__version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier

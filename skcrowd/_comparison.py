@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.metrics import precision_recall_fscore_support
 
 from skcrowd._utils import Array, Matrix, preview
-from skcrowd._vectors import tfidf, with_embeddings
+from skcrowd._utils.vectors import tfidf, with_embeddings
 from skcrowd.active import ActiveHybridClassifier
 from skcrowd.hybrid import HybridValueOfInformation
 from skcrowd.policies import AlwaysExploit, AlwaysLearn

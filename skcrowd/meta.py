@@ -9,7 +9,6 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import VoteClassifierMixin, one_or_list
-from skcrowd._estimators import seeded
 from skcrowd._machine import (
     PlainMachine,
     Pool,
@@ -28,6 +27,7 @@ from skcrowd._targets import (
     training_votes,
 )
 from skcrowd._utils import Array, Seed
+from skcrowd._utils.estimators import seeded
 from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 

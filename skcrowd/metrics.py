@@ -19,9 +19,9 @@ from skcrowd._estimates import (
     make_vote_scorer,
     mean_grade,
 )
-from skcrowd._estimators import steps_of
 from skcrowd._targets import matched
 from skcrowd._utils import Array
+from skcrowd._utils.estimators import steps_of
 from skcrowd.active import (
     ActiveCrowdClassifier,
     ActiveHybridClassifier,

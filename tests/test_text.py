@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skcrowd._text import words
-from skcrowd._vectors import MAX_TEXTS_FOR_BIGRAMS, tfidf
+from skcrowd._utils.text import words
+from skcrowd._utils.vectors import MAX_TEXTS_FOR_BIGRAMS, tfidf
 
 
 def test_weights_worked_by_hand():

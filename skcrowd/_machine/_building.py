@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import validate_data
 
-from skcrowd._estimators import seeded
 from skcrowd._machine._default import DefaultMachine
 from skcrowd._machine._machines import Machine, PlainMachine
+from skcrowd._utils.estimators import seeded
 
 
 def make_machine(

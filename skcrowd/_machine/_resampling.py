@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from skcrowd._optional import require
+from skcrowd._utils.optional import require
 
 # imbalanced-learn has no exception class for these cases, so they are known by their messages.
 ALREADY_BALANCED = re.compile("No samples will be generated|specified ratio required to")

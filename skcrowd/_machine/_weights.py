@@ -7,8 +7,8 @@ import pandas as pd
 from sklearn import get_config
 from sklearn.utils.validation import has_fit_parameter
 
-from skcrowd._estimators import steps_of
 from skcrowd._utils import Array
+from skcrowd._utils.estimators import steps_of
 
 
 def fit_weighted(model: Any, X: Any, y: Array, weight: Array) -> Any:

@@ -17,10 +17,10 @@ from tqdm.auto import tqdm
 from skcrowd._accounting import Accounts
 from skcrowd._decision import Order, Requests, shares_table
 from skcrowd._machine import sketch, tolerance
-from skcrowd._strategies import check_strategy
 from skcrowd._targets import check_same_classes, check_votes, matched
 from skcrowd._terms import Team, coins, money
 from skcrowd._utils import Array, as_frame, preview
+from skcrowd._utils.strategies import check_strategy
 from skcrowd.active._language_models import LanguageModels
 from skcrowd.active._learning import STRATEGIES
 from skcrowd.active._run import Run, Settings

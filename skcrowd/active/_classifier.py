@@ -13,7 +13,6 @@ from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._decision import with_questions
-from skcrowd._estimators import seeded
 from skcrowd._machine import allows_nan, check_features, fold_seed
 from skcrowd._targets import (
     NO_YES,
@@ -27,6 +26,7 @@ from skcrowd._targets import (
 )
 from skcrowd._terms import Goal, Team
 from skcrowd._utils import Array, Seed
+from skcrowd._utils.estimators import seeded
 from skcrowd.active._base import BaseActive
 from skcrowd.active._ledger import Ledger
 from skcrowd.active._rehearsal import consensus, voters_for

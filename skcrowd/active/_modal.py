@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from skcrowd._strategies import as_points, is_ranked_batch
 from skcrowd._utils import Array, take_rows
+from skcrowd._utils.strategies import as_points, is_ranked_batch
 from skcrowd.active._state import State
 from skcrowd.votes import MISSING
 

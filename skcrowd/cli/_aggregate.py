@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._text import gist, whose_text
 from skcrowd._utils import preview
-from skcrowd._vectors import tfidf
+from skcrowd._utils.text import gist, whose_text
+from skcrowd._utils.vectors import tfidf
 from skcrowd.aggregation import VoteAggregator
 from skcrowd.cleaning import find_label_errors
 from skcrowd.cli._formats import (

@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from skcrowd._text import ENCODER
 from skcrowd._utils import preview
+from skcrowd._utils.text import ENCODER
 from skcrowd.io import READERS, check_file_options, file_options, read_items, read_votes
 
 _COLUMNS = {

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from skcrowd._optional import require
+from skcrowd._utils.optional import require
 from skcrowd.io._cells import escape
 from skcrowd.io._files import check_size
 

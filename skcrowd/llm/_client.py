@@ -9,8 +9,8 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import urlsplit
 
-from skcrowd._optional import require
 from skcrowd._utils import preview
+from skcrowd._utils.optional import require
 from skcrowd.llm._errors import (
     BROKEN,
     BUSY,

@@ -3,8 +3,8 @@
 from types import ModuleType
 from typing import Any
 
-from skcrowd._optional import require
 from skcrowd._utils import Array
+from skcrowd._utils.optional import require
 
 # Ids and names are the user's: "$5 to $10" is not a formula.
 PLAIN = {"parse_math": False, "usetex": False}

@@ -4,8 +4,8 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._estimators import steps_of
 from skcrowd._utils import preview
+from skcrowd._utils.estimators import steps_of
 from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier
 from skcrowd.workers import WorkerModel
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skcrowd._text import gist, whose_text
+from skcrowd._utils.text import gist, whose_text
 from skcrowd.cli import main
 
 

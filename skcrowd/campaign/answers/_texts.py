@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from skcrowd._text import gist, whose_text
 from skcrowd._utils import Array
+from skcrowd._utils.text import gist, whose_text
 from skcrowd.campaign.answers._cells import column, refuse
 from skcrowd.campaign.storage._database import Database, read_texts
 from skcrowd.campaign.storage._pool import Pool

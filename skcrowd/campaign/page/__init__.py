@@ -1,6 +1,6 @@
 """The page to vote in: the workings of ``skcrowd serve``, which needs the ``serve`` extra."""
 
-from skcrowd._optional import require
+from skcrowd._utils.optional import require
 
 require("flask", "serve")
 require("waitress", "serve")

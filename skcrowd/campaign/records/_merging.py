@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from skcrowd._text import words
 from skcrowd._utils import Array, as_frame, preview
+from skcrowd._utils.text import words
 from skcrowd.campaign.answers._cells import as_text, column
 from skcrowd.campaign.storage._database import Database
 from skcrowd.campaign.storage._events import arrived, note

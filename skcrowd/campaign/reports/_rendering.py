@@ -4,7 +4,7 @@ from math import isnan
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from skcrowd._version import __version__
+from skcrowd import __version__
 from skcrowd.campaign.decisions._auditing import rounded_down
 from skcrowd.campaign.reports import _charts
 from skcrowd.campaign.storage._settings import amount

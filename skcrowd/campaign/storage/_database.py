@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from skcrowd._version import __version__
+from skcrowd import __version__
 from skcrowd.campaign.storage._migrations import migrate
 from skcrowd.campaign.storage._schema import FORMAT_VERSION, TABLES
 

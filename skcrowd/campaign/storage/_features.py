@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import check_array
 
 from skcrowd._utils import Array, Matrix, preview
-from skcrowd._vectors import tfidf, with_embeddings
+from skcrowd._utils.vectors import tfidf, with_embeddings
 from skcrowd.campaign.storage._database import Database, decoding
 
 # Features are stored this many rows at a time, to stay far below SQLite's limit on one value.

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from skcrowd._optional import require
+from skcrowd._utils.optional import require
 from skcrowd.io.citations._latex import latex_to_text
 
 _QUIET = logging.NullHandler()

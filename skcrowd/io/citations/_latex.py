@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from skcrowd._optional import require
+from skcrowd._utils.optional import require
 
 # Commands that change the look of a text and not its characters.
 _STYLES = (

@@ -2,7 +2,7 @@
 
 from rapidfuzz.distance import OSA
 
-from skcrowd._text import overlap
+from skcrowd._utils.text import overlap
 from skcrowd.io.citations._records import Record
 from skcrowd.io.citations._titles import (
     LONGEST,

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from skcrowd._optional import require
+from skcrowd._utils.optional import require
 from skcrowd.io._files import kind_of, read_text
 from skcrowd.io._sheet import FOREIGN, Sheet, read_sheet, records_frame
 from skcrowd.io.citations._bibtex import parse_bibtex

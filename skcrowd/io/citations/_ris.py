@@ -5,7 +5,7 @@ from collections.abc import Container
 
 import pandas as pd
 
-from skcrowd._optional import require
+from skcrowd._utils.optional import require
 from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields, page_range, year_in
 from skcrowd.io.citations._headings import HEADINGS, TAGGED, squeezed
 from skcrowd.io.citations._parsing import RIS

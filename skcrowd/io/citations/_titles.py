@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA, Indel
 
-from skcrowd._text import words
+from skcrowd._utils.text import words
 from skcrowd.io.citations._fields import unless_absent
 from skcrowd.io.citations._markup import plain_text
 

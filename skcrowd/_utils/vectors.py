@@ -8,9 +8,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from tqdm.auto import tqdm
 
-from skcrowd._optional import require
-from skcrowd._text import words
 from skcrowd._utils import Matrix
+from skcrowd._utils.optional import require
+from skcrowd._utils.text import words
 
 MAX_FEATURES = 50_000
 # Word pairs help in a small pool. In a larger one, their vocabulary would take gigabytes.
