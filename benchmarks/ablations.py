@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from skcrowd._decision import _bands
+from skcrowd._decision import bands as _bands
 from skcrowd._machine import _default
 from skcrowd._model import LatentClassModel
 from skcrowd.active import _checks

@@ -16,8 +16,8 @@ from functools import cache, partial
 from pathlib import Path
 
 import skcrowd
+from skcrowd._decision.rule import Rule
 from skcrowd._streaming import read_blocks
-from skcrowd._terms import Rule
 from skcrowd.io import read_items, read_votes, write_results
 from skcrowd.llm._client import Client, RetryError
 from skcrowd.llm._prompt import Prompt

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_scalar
 
+from skcrowd._decision.team import Worker
 from skcrowd._machine import Machine
 from skcrowd._model import (
     CLASSICS,
@@ -25,7 +26,6 @@ from skcrowd._model import (
     confusion,
     worker_table,
 )
-from skcrowd._terms import Worker
 from skcrowd._utils import Array, normalize, preview
 from skcrowd.votes import Votes
 

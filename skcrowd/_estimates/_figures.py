@@ -14,8 +14,7 @@ from skcrowd._estimates._inputs import grade_values, groups_of, positive_code, p
 from skcrowd._estimates._intervals import Figure
 from skcrowd._estimates._question import Question
 from skcrowd._targets import check_votes, with_classes, with_predicates
-from skcrowd._terms import check_confidence
-from skcrowd._utils import preview
+from skcrowd._utils import check_confidence, preview
 from skcrowd.votes import Votes, distinct, encode, lookup
 
 UNPAIRED = (

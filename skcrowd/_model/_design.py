@@ -12,8 +12,7 @@ from scipy.special import logit
 
 from skcrowd._model._groups import design_weights
 from skcrowd._model._optimize import grown
-from skcrowd._terms import MODELS
-from skcrowd._utils import Array, Matrix
+from skcrowd._utils import MODELS, Array, Matrix
 from skcrowd.votes import MISSING, Votes, answer_codes, lookup
 
 # A voter's own probability is kept this far from 0 and 1.

@@ -12,8 +12,7 @@ from skcrowd._model._emission import CLARITY, Emission
 from skcrowd._model._latent import LatentClassModel
 from skcrowd._model._optimize import grown
 from skcrowd._model._posterior import Posterior
-from skcrowd._terms import check_confidence
-from skcrowd._utils import Array, last_max, last_sum, normalize
+from skcrowd._utils import Array, check_confidence, last_max, last_sum, normalize
 from skcrowd.votes import MISSING
 
 # A spammer's mean per-class rate is within this share of the way from chance to perfection.

@@ -21,6 +21,8 @@ LOG_FLOOR = -300.0
 # Hashed tables have up to 2**MAX_BITS entries, which is half a gigabyte per class.
 MAX_BITS = 26
 MAX_CLASSES = 1000  # the crowd's confusion matrix has their square
+# Language models, and any voters who give scores, form this group unless they are put in another.
+MODELS = "models"
 _SHORT = 30
 
 
@@ -142,3 +144,11 @@ def check_whole(value: Any, name: str, least: int, most: float = np.inf) -> None
     if not least <= int(value) <= most:
         limit = "" if most == np.inf else f" and <= {most}"
         raise ValueError(f"{name} must be >= {least}{limit}; got {value}.")
+
+
+def check_confidence(confidence: float) -> None:
+    """Insist on a probability that is not a certainty."""
+    if not 0 < confidence < 1:
+        raise ValueError(
+            f"confidence must be between 0 and 1; got {confidence}. For 90%, give 0.9."
+        )

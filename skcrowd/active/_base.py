@@ -14,11 +14,13 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skcrowd._accounting import Accounts
-from skcrowd._decision import Order, Requests, shares_table
+from skcrowd._decision.accounts import Accounts
+from skcrowd._decision.allocation import Requests
+from skcrowd._decision.bands import shares_table
+from skcrowd._decision.team import Team, coins, money
+from skcrowd._decision.urn import Order
 from skcrowd._machine import sketch, tolerance
 from skcrowd._targets import check_same_classes, check_votes, matched
-from skcrowd._terms import Team, coins, money
 from skcrowd._utils import Array, as_frame, preview
 from skcrowd._utils.strategies import check_strategy
 from skcrowd.active._language_models import LanguageModels

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skcrowd._decision import Allocation, Requests
+from skcrowd._decision.allocation import Allocation, Requests
 from skcrowd._utils import Array
 from skcrowd.active._state import State
 

@@ -12,7 +12,9 @@ from sklearn.metrics import fbeta_score
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._decision import with_questions
+from skcrowd._decision.goal import Goal
+from skcrowd._decision.readings import with_questions
+from skcrowd._decision.team import Team
 from skcrowd._machine import allows_nan, check_features, fold_seed
 from skcrowd._targets import (
     NO_YES,
@@ -24,7 +26,6 @@ from skcrowd._targets import (
     warn_of_plain_scorer,
     with_predicates,
 )
-from skcrowd._terms import Goal, Team
 from skcrowd._utils import Array, Seed
 from skcrowd._utils.estimators import seeded
 from skcrowd.active._base import BaseActive

@@ -11,7 +11,8 @@ from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._decision import Questions
+from skcrowd._decision.questions import Questions
+from skcrowd._decision.team import Team
 from skcrowd._machine import allows_nan, check_features, fold_seed, make_machine
 from skcrowd._targets import (
     as_grades,
@@ -22,7 +23,6 @@ from skcrowd._targets import (
     with_classes,
     with_predicates,
 )
-from skcrowd._terms import Team
 from skcrowd._utils import MAX_CLASSES, Array, Seed, check_costs, preview
 from skcrowd.active._base import BaseActive
 from skcrowd.active._labelling import Labelling

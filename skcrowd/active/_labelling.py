@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from skcrowd._decision import Allocation, Requests, against_the_rest, count_draws, labelling_gains
-from skcrowd._terms import interval_table
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.bands import against_the_rest, count_draws
+from skcrowd._decision.goal import interval_table
+from skcrowd._decision.value import labelling_gains
 from skcrowd._utils import Array, last_max
 from skcrowd.active._state import State
 

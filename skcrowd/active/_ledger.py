@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from skcrowd._accounting import Accounts, Answer, Register, Request, UnsignedAnswerError, spellings
-from skcrowd._decision import Order, Requests
+from skcrowd._decision.accounts import Accounts, Request, UnsignedAnswerError
+from skcrowd._decision.allocation import Requests
+from skcrowd._decision.identity import Answer, Register, spellings
+from skcrowd._decision.team import Team
+from skcrowd._decision.urn import Order
 from skcrowd._targets import no_votes, numbered
-from skcrowd._terms import Team
 from skcrowd._utils import Array, Matrix, as_pandas, preview
 from skcrowd.votes import MISSING, READING, Votes, decode, distinct, encode, is_long, lookup
 

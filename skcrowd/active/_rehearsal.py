@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skcrowd._terms import Rule, Team
+from skcrowd._decision.rule import Rule
+from skcrowd._decision.team import Team
 from skcrowd._utils import Array
 from skcrowd.aggregation import VoteAggregator
 from skcrowd.crowds import Replay, SimulatedCrowd, SimulatedTeam, Simulation, Voters, check_crowd

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._decision import Allocation, Order, Questions, Requests
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.questions import Questions
+from skcrowd._decision.team import coins, money
+from skcrowd._decision.urn import Order
 from skcrowd._machine import Pool
 from skcrowd._model import groups_of
-from skcrowd._terms import coins, money
 from skcrowd._utils import Array
 from skcrowd.active._checks import draw_checks
 from skcrowd.active._labelling import Labelling

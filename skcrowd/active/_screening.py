@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, logit
 
-from skcrowd._decision import Allocation, Order, Readings, Requests, count_draws, drift
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.bands import count_draws
+from skcrowd._decision.goal import DECIDED, Goal, interval_table
+from skcrowd._decision.questions import drift
+from skcrowd._decision.urn import Order, Readings
 from skcrowd._model import Posterior, groups_of
-from skcrowd._terms import DECIDED, Goal, interval_table
 from skcrowd._utils import Array
 from skcrowd.active._search import Reference
 from skcrowd.active._state import State

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skcrowd._decision import Allocation, Order, Readings, Requests, too_many_missed
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.urn import Order, Readings, too_many_missed
 from skcrowd._utils import Array
 from skcrowd.active._checks import draw_by_chance
 from skcrowd.active._state import State

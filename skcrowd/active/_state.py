@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skcrowd._decision import Questions
+from skcrowd._decision.questions import Questions
 from skcrowd._machine import Pool
 from skcrowd._model import AFRESH, FURTHER, probabilities
 from skcrowd._utils import Array

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from skcrowd._accounting import Claim
-from skcrowd._terms import Worker
+from skcrowd._decision.identity import Claim
+from skcrowd._decision.team import Worker
 from skcrowd._utils import as_frame, as_pandas, check_whole
 from skcrowd.campaign import _steering, _team
 from skcrowd.campaign.answers._cells import as_text

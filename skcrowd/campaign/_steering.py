@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from skcrowd._accounting import spellings
+from skcrowd._decision.identity import spellings
 from skcrowd._utils import preview
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, set_state, transaction

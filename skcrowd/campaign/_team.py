@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from skcrowd._accounting import spellings
-from skcrowd._terms import Worker
+from skcrowd._decision.identity import spellings
+from skcrowd._decision.team import Worker
 from skcrowd._utils import preview
 from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.storage._books import Books

@@ -13,7 +13,13 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._consensus import WorkerReportMixin
-from skcrowd._decision import Allocation, Beliefs, Questions, Requests, with_questions
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.beliefs import Beliefs
+from skcrowd._decision.goal import Goal
+from skcrowd._decision.questions import Questions
+from skcrowd._decision.readings import with_questions
+from skcrowd._decision.rule import Rule
+from skcrowd._decision.team import Team
 from skcrowd._machine import Pool, allows_nan, check_features, fold_seed
 from skcrowd._model import AFRESH, SHARED_ERROR_IN_SCREENING
 from skcrowd._targets import (
@@ -27,7 +33,6 @@ from skcrowd._targets import (
     no_votes,
     warn_of_plain_scorer,
 )
-from skcrowd._terms import Goal, Rule, Team
 from skcrowd._utils import Array, Matrix, Seed, per_predicate, take_rows
 from skcrowd.hybrid._building import new_questions
 from skcrowd.votes import READING, Votes

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from skcrowd._decision import Questions
+from skcrowd._decision.questions import Questions
+from skcrowd._decision.rule import Rule
+from skcrowd._decision.team import Team
 from skcrowd._machine import LogisticMachine, Machine, make_machine
 from skcrowd._model import KNOWN_PRIOR, PREVALENCE, LatentClassModel
-from skcrowd._terms import Rule, Team
 from skcrowd._utils import Array, preview
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.workers import WorkerModel, build_model, check_worker_model

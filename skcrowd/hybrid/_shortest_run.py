@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from skcrowd._decision import Allocation, Beliefs, Questions, Requests, no_and_yes
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.beliefs import Beliefs, no_and_yes
+from skcrowd._decision.goal import DECIDED, Goal
+from skcrowd._decision.questions import Questions
 from skcrowd._model import label_rates
-from skcrowd._terms import DECIDED, Goal
 from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
 from skcrowd.workers import WorkerModel

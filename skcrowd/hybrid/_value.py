@@ -6,16 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from skcrowd._decision import (
-    Allocation,
-    Beliefs,
-    Questions,
-    Requests,
-    best_gains,
-    decision_loss,
-    screening_gains,
-)
-from skcrowd._terms import Goal
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.beliefs import Beliefs
+from skcrowd._decision.goal import Goal
+from skcrowd._decision.questions import Questions
+from skcrowd._decision.value import best_gains, decision_loss, screening_gains
 from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
 from skcrowd.workers import WorkerModel

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from skcrowd._terms import coins, money
+from skcrowd._decision.team import coins, money
 from skcrowd.llm._client import Client
 from skcrowd.llm._prompt import UNREADABLE
 from skcrowd.llm._purchase import Purchase, Request

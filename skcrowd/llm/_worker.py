@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import numpy as np
 import pandas as pd
 
-from skcrowd._terms import MODELS, Worker, coins, money
-from skcrowd._utils import MAX_CLASSES, check_whole, preview
+from skcrowd._decision.team import Worker, coins, money
+from skcrowd._utils import MAX_CLASSES, MODELS, check_whole, preview
 from skcrowd.llm._job import BYTES_PER_TOKEN, USUAL_OUTPUT_TOKENS, Estimate, Job
 from skcrowd.llm._prompt import Prompt
 from skcrowd.llm._replies import Replies

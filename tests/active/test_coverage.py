@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit
 
 from skcrowd import ActiveHybridClassifier
-from skcrowd._decision import count_draws
-from skcrowd._decision._urn import p_value
+from skcrowd._decision.bands import count_draws
+from skcrowd._decision.urn import p_value
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
 from skcrowd.workers import Worker

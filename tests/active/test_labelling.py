@@ -12,7 +12,7 @@ from skcrowd import (
     CrowdClassifier,
     Votes,
 )
-from skcrowd._decision import labelling_gains
+from skcrowd._decision.value import labelling_gains
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.workers import Worker, WorkerModel
 

@@ -20,7 +20,7 @@ from skcrowd import (
     VoteAggregator,
     Votes,
 )
-from skcrowd._decision import Allocation
+from skcrowd._decision.allocation import Allocation
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
 from skcrowd.metrics import pool_fbeta

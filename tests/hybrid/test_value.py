@@ -18,8 +18,8 @@ from skcrowd import (
     HybridValueOfInformation,
     Votes,
 )
-from skcrowd._decision import _value
-from skcrowd._terms import Goal
+from skcrowd._decision import value as _value
+from skcrowd._decision.goal import Goal
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
 from skcrowd.workers import Worker

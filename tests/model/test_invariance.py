@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.datasets import make_blobs
 
 from skcrowd import ActiveHybridClassifier, CrowdLogisticRegression, VoteAggregator, Votes
-from skcrowd._decision import Requests
+from skcrowd._decision.allocation import Requests
 from skcrowd.crowds import SimulatedCrowd, Simulation
 from skcrowd.datasets import make_screening
 from skcrowd.workers import Worker

@@ -8,15 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skcrowd._accounting import (
-    Accounts,
-    Answer,
-    Claim,
-    Register,
-    UnclearAnswersError,
-    UnsignedAnswerError,
-)
-from skcrowd._terms import money
+from skcrowd._decision.accounts import Accounts, UnsignedAnswerError
+from skcrowd._decision.identity import Answer, Claim, Register, UnclearAnswersError
+from skcrowd._decision.team import money
 from skcrowd._utils import preview
 from skcrowd.campaign.answers._cells import MAYBE, refuse
 from skcrowd.campaign.answers._parsing import as_answers, parse

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from skcrowd._accounting import Accounts, Answer, Register, Request
+from skcrowd._decision.accounts import Accounts, Request
+from skcrowd._decision.identity import Answer, Register
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.answers._progress import Progress, read_item_of, read_progress

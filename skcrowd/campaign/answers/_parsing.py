@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 import numpy as np
 import pandas as pd
 
-from skcrowd._accounting import Answer, spellings
+from skcrowd._decision.identity import Answer, spellings
 from skcrowd._utils import Array, preview
 from skcrowd.campaign.answers._cells import BLANK, as_text, column, labels_of, refuse, rows_of
 from skcrowd.campaign.answers._texts import check_texts

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skcrowd._terms import money
+from skcrowd._decision.team import money
 from skcrowd._utils import Array
 from skcrowd.campaign.storage._database import Database
 from skcrowd.campaign.storage._pool import Pool

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from skcrowd._decision import Allocation
-from skcrowd._terms import Team, Worker
+from skcrowd._decision.allocation import Allocation
+from skcrowd._decision.team import Team, Worker
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.storage._books import PAIR, Books

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._decision import Allocation
+from skcrowd._decision.allocation import Allocation
 from skcrowd._utils import Array
 from skcrowd.campaign.asking._assignment import assign, of_people
 from skcrowd.campaign.asking._rules import favour, prices

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._accounting import spellings
-from skcrowd._terms import coins
+from skcrowd._decision.identity import spellings
+from skcrowd._decision.team import coins
 from skcrowd._utils import Array, preview
 from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.answers._cells import word_for_maybe

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skcrowd._decision import Allocation, Order, Requests
-from skcrowd._terms import MODELS, money
-from skcrowd._utils import Array, Matrix
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.team import money
+from skcrowd._decision.urn import Order
+from skcrowd._utils import MODELS, Array, Matrix
 from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
 from skcrowd.campaign.asking._assignment import allocation_of, exhausted
 from skcrowd.campaign.asking._target import bias_of

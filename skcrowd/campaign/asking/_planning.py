@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from skcrowd._decision import Allocation
-from skcrowd._terms import coins
+from skcrowd._decision.allocation import Allocation
+from skcrowd._decision.team import coins
 from skcrowd.active import latest_round, reaches_target
 from skcrowd.campaign.asking._assignment import allocation_of, assign
 from skcrowd.campaign.asking._dual import Readers

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from skcrowd._accounting import spellings
+from skcrowd._decision.identity import spellings
 from skcrowd._utils import preview
 from skcrowd.campaign.answers._cells import as_text
 from skcrowd.campaign.storage._books import PAIR, Books

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._decision import Allocation
-from skcrowd._terms import DECIDED, coins
+from skcrowd._decision.allocation import Allocation
+from skcrowd._decision.goal import DECIDED
+from skcrowd._decision.team import coins
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.asking._assignment import assign, exhausted, of_people

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from skcrowd._decision import BIAS
+from skcrowd._decision.urn import BIAS
 from skcrowd.active import reaches_target
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._decision import Allocation
+from skcrowd._decision.allocation import Allocation
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.asking._assignment import exhausted, of_people
 from skcrowd.campaign.decisions._auditing import Audits

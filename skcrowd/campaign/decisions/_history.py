@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skcrowd._accounting import Answer
+from skcrowd._decision.identity import Answer
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.storage._books import KNOWN, PAGE

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._terms import Goal
+from skcrowd._decision.goal import Goal
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.decisions._auditing import Audits
@@ -193,7 +193,7 @@ def _verdict(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
 
 def _n_lacking(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
     """Count the readings that each item lacks, each by another person. The lead's word is all."""
-    from skcrowd._decision import Order, Readings  # which loads scikit-learn, and `tell` needs none
+    from skcrowd._decision.urn import Order, Readings
 
     needed, said = books.settings.min_readers, team.drop_duplicates([*PAIR, "worker"], keep="last")
     is_whole = said["predicate"] == books.shape[1] - 1

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._accounting import Answer
+from skcrowd._decision.identity import Answer
 from skcrowd.campaign._steering import check_names
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.records._merging import (

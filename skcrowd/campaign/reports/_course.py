@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._terms import money
+from skcrowd._decision.team import money
 from skcrowd._utils import Array
 from skcrowd.active import readings_to_go
 from skcrowd.campaign.asking._assignment import exhausted

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._terms import money
+from skcrowd._decision.team import money
 from skcrowd.active import quality_of
 from skcrowd.audit import RecallBound
 from skcrowd.campaign.asking._model import Snapshot

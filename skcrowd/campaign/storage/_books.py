@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from skcrowd._accounting import Accounts, Request
-from skcrowd._terms import coins, money
+from skcrowd._decision.accounts import Accounts, Request
+from skcrowd._decision.team import coins, money
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.storage._database import Database, decoding, select

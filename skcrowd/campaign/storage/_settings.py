@@ -9,7 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from skcrowd._terms import MAX_PREDICATES, Goal, Rule, Team, Worker, coins
+from skcrowd._decision.goal import Goal
+from skcrowd._decision.rule import MAX_PREDICATES, Rule
+from skcrowd._decision.team import Team, Worker, coins
 from skcrowd._utils import MAX_CLASSES, Array, check_whole, preview
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.storage._database import Database, decoding, read_settings, write_settings

@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
-from skcrowd._terms import Worker
+from skcrowd._decision.team import Worker
 from skcrowd.campaign import KINDS, PROTOCOLS
 from skcrowd.cli._formats import add_embeddings_option, add_item_options, add_vote_options
 from skcrowd.cli._parsing import Commands, Parser, positive, probability

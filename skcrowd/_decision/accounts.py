@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcrowd._accounting._identity import Answer, Claim, Register, Vote, is_outdated
-from skcrowd._terms import Team
+from skcrowd._decision.identity import Answer, Claim, Register, Vote, is_outdated
+from skcrowd._decision.team import Team
 from skcrowd._utils import Array, preview
 from skcrowd.votes import MISSING
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from skcrowd._decision.rule import Rule
 from skcrowd._targets import with_predicates, yes_no
-from skcrowd._terms import Rule
 from skcrowd._utils import Array, preview
 from skcrowd.votes import MISSING, READING, UNNAMED, Votes
 

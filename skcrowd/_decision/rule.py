@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skcrowd._terms._parsing import Tree, parse
+from skcrowd._decision._rule_syntax import Tree, parse
 from skcrowd._utils import Array, preview
 
 MAX_PREDICATES = 20

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import Array
+from skcrowd._utils import Array, check_confidence
 
 # An item is decided once it is this sure to be in, or out (Krivosheev et al.).
 DECIDED = 0.99
@@ -91,14 +91,6 @@ class Goal:
         tiny, weight = 1e-300, self.beta**2
         f_beta = (1 + weight) * found / (weight * relevant + n_included + tiny)
         return np.array([found / (n_included + tiny), found / (relevant + tiny), f_beta])
-
-
-def check_confidence(confidence: float) -> None:
-    """Insist on a probability that is not a certainty."""
-    if not 0 < confidence < 1:
-        raise ValueError(
-            f"confidence must be between 0 and 1; got {confidence}. For 90%, give 0.9."
-        )
 
 
 def interval_table(

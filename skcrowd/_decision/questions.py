@@ -9,8 +9,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logit
 
-from skcrowd._decision._beliefs import Beliefs, ClassBeliefs, rule_log_odds
-from skcrowd._decision._readings import reason_evidence
+from skcrowd._decision.beliefs import Beliefs, ClassBeliefs, rule_log_odds
+from skcrowd._decision.readings import reason_evidence
+from skcrowd._decision.rule import Rule
+from skcrowd._decision.team import Team
 from skcrowd._machine import Pool, class_logits
 from skcrowd._model import (
     SKILL_CORRELATION,
@@ -24,7 +26,6 @@ from skcrowd._model import (
     right_answers,
 )
 from skcrowd._targets import no_votes
-from skcrowd._terms import Rule, Team
 from skcrowd._utils import Array
 from skcrowd.votes import READING, Votes
 

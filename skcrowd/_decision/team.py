@@ -13,8 +13,6 @@ from skcrowd._utils import Array, check_whole, preview
 # Prices are whole multiples of this, so that money adds up exactly.
 SMALLEST_COIN, MAX_PRICE = 1e-6, 1e6
 MAX_WORKERS = 1000
-# Language models, and any voters who give scores, form this group unless they are put in another.
-MODELS = "models"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logit, logsumexp
 
-from skcrowd._terms import interval_table
+from skcrowd._decision.goal import interval_table
 from skcrowd._utils import Array
 
 EDGES = (0.003, 0.02, 0.3, 0.7, 0.95)

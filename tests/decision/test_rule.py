@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skcrowd import ActiveHybridClassifier, HybridValueOfInformation, Votes
-from skcrowd._terms import Rule
+from skcrowd._decision.rule import Rule
 
 NAMES = ["a", "b", "c"]
 TRUTHS = np.array(list(product([0, 1], repeat=3)))

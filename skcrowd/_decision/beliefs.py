@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, log_expit
 
+from skcrowd._decision.goal import DECIDED
+from skcrowd._decision.rule import Rule
 from skcrowd._model import Posterior
-from skcrowd._terms import DECIDED, Rule
 from skcrowd._utils import Array, last_max
 
 # Log-odds beyond this are certainty. Products over 20 predicates must still be told from zero.

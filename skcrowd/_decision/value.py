@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import binom
 
-from skcrowd._decision._beliefs import Beliefs
+from skcrowd._decision.beliefs import Beliefs
 from skcrowd._model import Posterior
 from skcrowd._utils import Array
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.special import bdtr
 
-from skcrowd._terms import Rule
+from skcrowd._decision.rule import Rule
 from skcrowd._utils import Array
 from skcrowd.votes import MISSING
 

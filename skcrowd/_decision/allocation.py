@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from skcrowd._terms import Team
+from skcrowd._decision.team import Team
 from skcrowd._utils import Array, Matrix
 
 # All workers are weighed on this many times as many items as a round has requests.
