@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._estimates import grade_values
 from skcrowd._targets import with_classes
 from skcrowd._utils import preview
 from skcrowd.cli._formats import items_from, note, votes_from, warnings_as_notes
@@ -27,7 +26,14 @@ from skcrowd.cli._tables import (
     with_opposite,
 )
 from skcrowd.io import match, write_table
-from skcrowd.metrics import class_shares, corrected_outcomes, evaluate, gold_size, mean_grade
+from skcrowd.metrics import (
+    class_shares,
+    corrected_outcomes,
+    evaluate,
+    gold_size,
+    grade_values,
+    mean_grade,
+)
 from skcrowd.votes import MISSING, Votes, answer_codes, distinct, fold
 
 FIGURES: dict[str, Callable[..., pd.DataFrame]] = {

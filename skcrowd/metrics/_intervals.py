@@ -9,8 +9,8 @@ from itertools import product
 
 import numpy as np
 
-from skcrowd._estimates._prediction_powered import Count
 from skcrowd._utils import Array
+from skcrowd.metrics._prediction_powered import Count
 
 
 @dataclass(frozen=True)

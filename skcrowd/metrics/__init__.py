@@ -10,15 +10,6 @@ from typing import Any
 
 from sklearn.metrics import accuracy_score, fbeta_score, precision_score, recall_score
 
-from skcrowd._agreement import cohen_kappa, fleiss_kappa, krippendorff_alpha
-from skcrowd._estimates import (
-    class_shares,
-    corrected_outcomes,
-    evaluate,
-    gold_size,
-    make_vote_scorer,
-    mean_grade,
-)
 from skcrowd._targets import matched
 from skcrowd._utils import Array
 from skcrowd._utils.estimators import steps_of
@@ -29,6 +20,11 @@ from skcrowd.active import (
     relevant_items,
     true_classes,
 )
+from skcrowd.metrics._agreement import cohen_kappa, fleiss_kappa, krippendorff_alpha
+from skcrowd.metrics._figures import class_shares, evaluate, gold_size, mean_grade
+from skcrowd.metrics._inputs import grade_values
+from skcrowd.metrics._outcomes import corrected_outcomes
+from skcrowd.metrics._scorer import make_vote_scorer
 
 __all__ = [
     "class_shares",

@@ -11,8 +11,8 @@ from pandas.testing import assert_frame_equal
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score
 
 from skcrowd import Votes
-from skcrowd._estimates._prediction_powered import corrected
 from skcrowd.metrics import class_shares, corrected_outcomes, evaluate, gold_size, mean_grade
+from skcrowd.metrics._prediction_powered import corrected
 
 N = 1000
 RNG = np.random.default_rng(0)

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from skcrowd._estimates._model_based import count_interval, count_variance
-from skcrowd._estimates._prediction_powered import Count
 from skcrowd._utils import Array
 from skcrowd.aggregation import VoteAggregator
+from skcrowd.metrics._model_based import count_interval, count_variance
+from skcrowd.metrics._prediction_powered import Count
 from skcrowd.votes import MISSING, UNNAMED, Votes, answer_codes
 
 # Without gold labels a prediction starts with this weight, which the votes then calibrate. Where it

@@ -15,9 +15,9 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_s
 from sklearn.tree import DecisionTreeClassifier
 
 from skcrowd import CrowdClassifier, Votes
-from skcrowd._estimates._intervals import combined
-from skcrowd._estimates._prediction_powered import Count
 from skcrowd.metrics import class_shares, evaluate, gold_size, make_vote_scorer
+from skcrowd.metrics._intervals import combined
+from skcrowd.metrics._prediction_powered import Count
 
 N = 1000
 RNG = np.random.default_rng(0)

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from skcrowd._estimates._intervals import Figure
-from skcrowd._estimates._prediction_powered import Count
-from skcrowd._estimates._question import Question
 from skcrowd._utils import Array, normalize
+from skcrowd.metrics._intervals import Figure
+from skcrowd.metrics._prediction_powered import Count
+from skcrowd.metrics._question import Question
 from skcrowd.votes import MISSING
 
 # By the positive items that a classifier chose, those that it did not, and all that it chose.
