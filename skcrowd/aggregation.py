@@ -13,10 +13,12 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._consensus import ConsensusMixin
+from skcrowd._base import ConsensusMixin
 from skcrowd._machine import LEAST_PROBABILITY
 from skcrowd._model import FURTHER, KNOWN_PRIOR, PROBABILITIES, LatentClassModel, Window
-from skcrowd._targets import (
+from skcrowd._utils import Array, last_sum, normalize, preview
+from skcrowd.votes import Votes, distinct, in_class_order, in_order_of, lookup
+from skcrowd.votes.targets import (
     as_grades,
     check_labelled,
     check_same_classes,
@@ -24,8 +26,6 @@ from skcrowd._targets import (
     with_classes,
     with_predicates,
 )
-from skcrowd._utils import Array, last_sum, normalize, preview
-from skcrowd.votes import Votes, distinct, in_class_order, in_order_of, lookup
 from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 
 __all__ = ["VoteAggregator"]

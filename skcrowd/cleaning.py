@@ -12,13 +12,6 @@ from sklearn.utils import check_random_state
 
 from skcrowd._machine import Pool, check_classifier, check_features, fold_seed, make_machine
 from skcrowd._model import are_copies
-from skcrowd._targets import (
-    as_grades,
-    check_votes,
-    matched,
-    no_votes,
-    with_classes,
-)
 from skcrowd._utils import MAX_CLASSES, Array, Seed, as_pandas, preview
 from skcrowd.aggregation import VoteAggregator
 from skcrowd.votes import (
@@ -33,6 +26,13 @@ from skcrowd.votes import (
     join_by_item,
     lookup,
     places_among,
+)
+from skcrowd.votes.targets import (
+    as_grades,
+    check_votes,
+    matched,
+    no_votes,
+    with_classes,
 )
 from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 

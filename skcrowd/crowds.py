@@ -17,9 +17,9 @@ from sklearn.utils import check_random_state, check_scalar
 from skcrowd._decision.allocation import Requests
 from skcrowd._decision.rule import Rule
 from skcrowd._decision.team import Team
-from skcrowd._targets import binary_target, training_votes
 from skcrowd._utils import Array, Seed, per_predicate, preview
 from skcrowd.votes import MISSING, READING, Votes, decode, lookup
+from skcrowd.votes.targets import binary_target, training_votes
 
 __all__ = ["SimulatedCrowd"]
 

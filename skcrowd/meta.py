@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._consensus import VoteClassifierMixin, one_or_list
+from skcrowd._base import VoteClassifierMixin, one_or_list
 from skcrowd._machine import (
     PlainMachine,
     Pool,
@@ -18,7 +18,10 @@ from skcrowd._machine import (
     fold_seed,
 )
 from skcrowd._model import probabilities
-from skcrowd._targets import (
+from skcrowd._utils import Array, Seed
+from skcrowd._utils.estimators import seeded
+from skcrowd.votes import Votes
+from skcrowd.votes.targets import (
     as_grades,
     check_labelled,
     check_votes,
@@ -26,9 +29,6 @@ from skcrowd._targets import (
     matched,
     training_votes,
 )
-from skcrowd._utils import Array, Seed
-from skcrowd._utils.estimators import seeded
-from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 
 __all__ = ["CrowdClassifier"]

@@ -10,11 +10,11 @@ import scipy.sparse as sp
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import has_fit_parameter
 
-from skcrowd._targets import find_votes, matched, training_votes, with_classes, with_predicates
 from skcrowd._utils.estimators import steps_of
 from skcrowd._utils.optional import require
 from skcrowd._utils.strategies import as_points, check_strategy, is_ranked_batch
 from skcrowd.votes import Votes
+from skcrowd.votes.targets import find_votes, matched, training_votes, with_classes, with_predicates
 
 __all__ = ["ActiveLearner"]
 

@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import validate_data
 
-from skcrowd._targets import check_labelled, check_votes, find_votes, matched
 from skcrowd._utils import Array, as_pandas, preview, take_rows
 from skcrowd.votes import MISSING, Votes
+from skcrowd.votes.targets import check_labelled, check_votes, find_votes, matched
 
 __all__ = ["VotesSampler"]
 

@@ -43,11 +43,11 @@ from skcrowd import (
     VoteAggregator,
     Votes,
 )
-from skcrowd._targets import check_votes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
 from skcrowd.metrics import pool_accuracy, pool_fbeta, vote_log_likelihood
 from skcrowd.model_selection import PoolRepeats
+from skcrowd.votes.targets import check_votes
 
 N = 120
 X, TRUTH = make_screening(

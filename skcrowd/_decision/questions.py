@@ -25,9 +25,9 @@ from skcrowd._model import (
     optimistic,
     right_answers,
 )
-from skcrowd._targets import no_votes
 from skcrowd._utils import Array
 from skcrowd.votes import READING, Votes
+from skcrowd.votes.targets import no_votes
 
 # Readings say little about each predicate, and a reason sets one irrelevant item against another.
 # A machine for the whole rule then has this share in its log-odds, and the predicates' the rest.

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from skcrowd._decision.rule import Rule
-from skcrowd._targets import with_predicates, yes_no
 from skcrowd._utils import Array, preview
 from skcrowd.votes import MISSING, READING, UNNAMED, Votes
+from skcrowd.votes.targets import with_predicates, yes_no
 
 # A reason is this many times as likely to name a predicate that is fine as one that fails. Where
 # two fail, either is named half the time.

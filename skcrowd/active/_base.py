@@ -20,7 +20,6 @@ from skcrowd._decision.bands import shares_table
 from skcrowd._decision.team import Team, coins, money
 from skcrowd._decision.urn import Order
 from skcrowd._machine import sketch, tolerance
-from skcrowd._targets import check_same_classes, check_votes, matched
 from skcrowd._utils import Array, as_frame, preview
 from skcrowd._utils.strategies import check_strategy
 from skcrowd.active._language_models import LanguageModels
@@ -30,6 +29,7 @@ from skcrowd.active._state import State
 from skcrowd.crowds import Voters
 from skcrowd.policies import AlwaysExploit, Context, FixedSwitch, Round
 from skcrowd.votes import Votes
+from skcrowd.votes.targets import check_same_classes, check_votes, matched
 from skcrowd.workers import Worker
 
 MAX_BUDGET = 1e12

@@ -16,16 +16,6 @@ from skcrowd._decision.goal import Goal
 from skcrowd._decision.readings import with_questions
 from skcrowd._decision.team import Team
 from skcrowd._machine import allows_nan, check_features, fold_seed
-from skcrowd._targets import (
-    NO_YES,
-    binary_target,
-    check_votes,
-    has_columns,
-    matched,
-    no_votes,
-    warn_of_plain_scorer,
-    with_predicates,
-)
 from skcrowd._utils import Array, Seed
 from skcrowd._utils.estimators import seeded
 from skcrowd.active._base import BaseActive
@@ -42,6 +32,16 @@ from skcrowd.hybrid import (
 )
 from skcrowd.policies import Context, FixedSwitch
 from skcrowd.votes import MISSING, READING, UNNAMED, Votes, decode, distinct
+from skcrowd.votes.targets import (
+    NO_YES,
+    binary_target,
+    check_votes,
+    has_columns,
+    matched,
+    no_votes,
+    warn_of_plain_scorer,
+    with_predicates,
+)
 from skcrowd.workers import Worker
 
 PAPER_OPENING_VOTES = 3

@@ -14,15 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from skcrowd._decision.questions import Questions
 from skcrowd._decision.team import Team
 from skcrowd._machine import allows_nan, check_features, fold_seed, make_machine
-from skcrowd._targets import (
-    as_grades,
-    check_votes,
-    matched,
-    no_votes,
-    training_votes,
-    with_classes,
-    with_predicates,
-)
 from skcrowd._utils import MAX_CLASSES, Array, Seed, check_costs, preview
 from skcrowd.active._base import BaseActive
 from skcrowd.active._labelling import Labelling
@@ -31,6 +22,15 @@ from skcrowd.active._rehearsal import consensus, voters_for
 from skcrowd.active._run import Run
 from skcrowd.policies import Context
 from skcrowd.votes import UNNAMED, Votes, distinct
+from skcrowd.votes.targets import (
+    as_grades,
+    check_votes,
+    matched,
+    no_votes,
+    training_votes,
+    with_classes,
+    with_predicates,
+)
 from skcrowd.workers import (
     Worker,
     WorkerModel,

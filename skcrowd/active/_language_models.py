@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._decision.team import Worker, money
-from skcrowd._targets import check_votes
 from skcrowd._utils import MODELS
 from skcrowd.active._ledger import Ledger
 from skcrowd.llm import UNASKED, Job, LanguageModel, check_texts, in_classes, job_for, posed
+from skcrowd.votes.targets import check_votes
 
 
 class LanguageModels:

@@ -14,9 +14,9 @@ from skcrowd._decision.allocation import Requests
 from skcrowd._decision.identity import Answer, Register, spellings
 from skcrowd._decision.team import Team
 from skcrowd._decision.urn import Order
-from skcrowd._targets import no_votes, numbered
 from skcrowd._utils import Array, Matrix, as_pandas, preview
 from skcrowd.votes import MISSING, READING, Votes, decode, distinct, encode, is_long, lookup
+from skcrowd.votes.targets import no_votes, numbered
 
 _NO_PAIR = "Every request needs an 'item' and a 'predicate', as ask() gives them."
 

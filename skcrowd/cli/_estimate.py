@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._targets import with_classes
 from skcrowd._utils import preview
 from skcrowd.cli._formats import items_from, note, votes_from, warnings_as_notes
 from skcrowd.cli._tables import (
@@ -35,6 +34,7 @@ from skcrowd.metrics import (
     mean_grade,
 )
 from skcrowd.votes import MISSING, Votes, answer_codes, distinct, fold
+from skcrowd.votes.targets import with_classes
 
 FIGURES: dict[str, Callable[..., pd.DataFrame]] = {
     "shares": class_shares,

@@ -3,8 +3,8 @@
 import sys
 from argparse import Namespace
 
-from skcrowd._comparison import compare, labelled_texts
 from skcrowd.active import ActiveHybridClassifier
+from skcrowd.cli._comparison import compare, labelled_texts
 from skcrowd.cli._formats import options_for, warnings_as_notes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import load_digits_screening

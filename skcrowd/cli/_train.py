@@ -8,7 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
-from skcrowd._streaming import (
+from skcrowd.cli._arguments import TRAINING
+from skcrowd.cli.train import (
     Block,
     check_size,
     evaluate,
@@ -17,7 +18,6 @@ from skcrowd._streaming import (
     train,
     write_model,
 )
-from skcrowd.cli._arguments import TRAINING
 from skcrowd.io import replacing
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.workers import WorkerModel

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._consensus import WorkerReportMixin
+from skcrowd._base import WorkerReportMixin
 from skcrowd._decision.allocation import Allocation, Requests
 from skcrowd._decision.beliefs import Beliefs
 from skcrowd._decision.goal import Goal
@@ -22,7 +22,10 @@ from skcrowd._decision.rule import Rule
 from skcrowd._decision.team import Team
 from skcrowd._machine import Pool, allows_nan, check_features, fold_seed
 from skcrowd._model import AFRESH, SHARED_ERROR_IN_SCREENING
-from skcrowd._targets import (
+from skcrowd._utils import Array, Matrix, Seed, per_predicate, take_rows
+from skcrowd.hybrid._building import new_questions
+from skcrowd.votes import READING, Votes
+from skcrowd.votes.targets import (
     NO_YES,
     binary_target,
     check_labelled,
@@ -33,9 +36,6 @@ from skcrowd._targets import (
     no_votes,
     warn_of_plain_scorer,
 )
-from skcrowd._utils import Array, Matrix, Seed, per_predicate, take_rows
-from skcrowd.hybrid._building import new_questions
-from skcrowd.votes import READING, Votes
 from skcrowd.workers import WorkerModel, fitted_worker_model
 
 

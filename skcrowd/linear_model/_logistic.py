@@ -9,10 +9,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skcrowd._consensus import VoteClassifierMixin, one_or_list
+from skcrowd._base import VoteClassifierMixin, one_or_list
 from skcrowd._machine import fold_seed
 from skcrowd._model import LatentClassModel
-from skcrowd._targets import (
+from skcrowd._utils import Array, Matrix, Seed, softmax
+from skcrowd.linear_model._joint import JointModel, class_weights
+from skcrowd.linear_model._online import Schedule, online_pass
+from skcrowd.votes import Votes, distinct
+from skcrowd.votes.targets import (
     as_grades,
     check_labelled,
     check_same_classes,
@@ -23,10 +27,6 @@ from skcrowd._targets import (
     with_classes,
     with_predicates,
 )
-from skcrowd._utils import Array, Matrix, Seed, softmax
-from skcrowd.linear_model._joint import JointModel, class_weights
-from skcrowd.linear_model._online import Schedule, online_pass
-from skcrowd.votes import Votes, distinct
 from skcrowd.workers import WorkerModel, check_worker_model
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from sklearn.metrics import accuracy_score, fbeta_score, precision_score, recall_score
 
-from skcrowd._targets import matched
 from skcrowd._utils import Array
 from skcrowd._utils.estimators import steps_of
 from skcrowd.active import (
@@ -25,6 +24,7 @@ from skcrowd.metrics._figures import class_shares, evaluate, gold_size, mean_gra
 from skcrowd.metrics._inputs import grade_values
 from skcrowd.metrics._outcomes import corrected_outcomes
 from skcrowd.metrics._scorer import make_vote_scorer
+from skcrowd.votes.targets import matched
 
 __all__ = [
     "class_shares",

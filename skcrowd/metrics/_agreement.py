@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skcrowd._targets import as_grades, check_votes
 from skcrowd._utils import Array, preview
 from skcrowd.votes import MISSING, Votes
+from skcrowd.votes.targets import as_grades, check_votes
 
 
 def krippendorff_alpha(votes: Votes, level: Literal["nominal", "ordinal"] = "nominal") -> float:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._targets import check_votes, with_classes, with_predicates
 from skcrowd._utils import check_confidence, preview
 from skcrowd.metrics._formulas import gains, is_paired, mean_gain, mean_of, scores, shares
 from skcrowd.metrics._inputs import grade_values, groups_of, positive_code, prediction_codes
 from skcrowd.metrics._intervals import Figure
 from skcrowd.metrics._question import Question
 from skcrowd.votes import Votes, distinct, encode, lookup
+from skcrowd.votes.targets import check_votes, with_classes, with_predicates
 
 UNPAIRED = (
     "The votes and the baseline have gold labels on different items, so the difference is not "

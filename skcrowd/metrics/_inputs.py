@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._targets import numbers_in
 from skcrowd._utils import Array, preview
 from skcrowd.votes import MISSING, Votes, answer_codes, encode, in_order_of, lookup
+from skcrowd.votes.targets import numbers_in
 
 MAX_GROUPS = 10_000
 

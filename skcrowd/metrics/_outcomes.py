@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._targets import check_votes
 from skcrowd._utils import Array, preview
 from skcrowd.metrics._inputs import grade_values, groups_of
 from skcrowd.metrics._prediction_powered import corrected
 from skcrowd.metrics._question import Question
 from skcrowd.votes import MISSING, Votes, in_class_order, in_order_of
+from skcrowd.votes.targets import check_votes
 
 # An item's correction is learned from the other gold labels, so there must be another.
 FEWEST_GOLD = 2

@@ -6,10 +6,10 @@ from typing import Any
 from sklearn import get_config
 from sklearn.metrics import make_scorer
 
-from skcrowd._targets import check_votes, find_votes, matched
 from skcrowd._utils import preview
 from skcrowd.metrics._figures import evaluate
 from skcrowd.votes import Votes
+from skcrowd.votes.targets import check_votes, find_votes, matched
 
 METRICS = ("accuracy", "precision", "recall", "f1")
 

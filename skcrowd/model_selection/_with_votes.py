@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from skcrowd._targets import check_votes, find_votes
 from skcrowd._utils import LOG_FLOOR, Array, as_pandas, preview, take_rows
 from skcrowd._utils.estimators import steps_of
 from skcrowd.sampling import VotesSampler
 from skcrowd.votes import MISSING, Votes, answer_codes, distinct, encode, lookup
+from skcrowd.votes.targets import check_votes, find_votes
 
 
 class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):

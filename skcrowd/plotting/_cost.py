@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import cross_validate
 
-from skcrowd._targets import find_votes
 from skcrowd.active import ActiveHybridClassifier
 from skcrowd.metrics import pool_accuracy, pool_fbeta, pool_votes_per_item
 from skcrowd.model_selection import PoolRepeats
 from skcrowd.plotting._axes import PLAIN, axes, legend, mean_and_band, pyplot
 from skcrowd.plotting._estimators import active_classifier
+from skcrowd.votes.targets import find_votes
 
 
 class CostQualityDisplay:

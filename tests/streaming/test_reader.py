@@ -6,9 +6,9 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from sklearn.utils import murmurhash3_32
 
-from skcrowd._streaming import _reader
-from skcrowd._streaming._hashing import hash_names
-from skcrowd._streaming._reader import MAX_LINE_LENGTH, read_blocks
+from skcrowd.cli.train import _reader
+from skcrowd.cli.train._hashing import hash_names
+from skcrowd.cli.train._reader import MAX_LINE_LENGTH, read_blocks
 
 CLASSES, BITS = ["0", "1", "2"], 16
 

@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skcrowd import CrowdLogisticRegression
-from skcrowd._streaming import _reader
-from skcrowd._streaming._model_file import read_model
 from skcrowd.cli import main
+from skcrowd.cli.train import _reader
+from skcrowd.cli.train._model_file import read_model
 from skcrowd.workers import WorkerModel
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

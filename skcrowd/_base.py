@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._model import LatentClassModel, Posterior, item_table
-from skcrowd._targets import find_votes, with_classes, with_predicates
 from skcrowd._utils import Array, check_costs, preview
 from skcrowd.votes import Votes
+from skcrowd.votes.targets import find_votes, with_classes, with_predicates
 from skcrowd.workers import WorkerModel, describe_workers, fitted_worker_model
 
 

@@ -8,11 +8,11 @@ from typing import IO, TextIO
 import numpy as np
 import pandas as pd
 
-from skcrowd._streaming._model_file import Predictor
-from skcrowd._streaming._passes import repeated
-from skcrowd._streaming._progress import Progress, count_labels
-from skcrowd._streaming._reader import Block
 from skcrowd._utils import Array
+from skcrowd.cli.train._model_file import Predictor
+from skcrowd.cli.train._passes import repeated
+from skcrowd.cli.train._progress import Progress, count_labels
+from skcrowd.cli.train._reader import Block
 from skcrowd.linear_model import CrowdLogisticRegression
 
 

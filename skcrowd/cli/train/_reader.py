@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from skcrowd._streaming._hashing import feature_columns, hash_names
-from skcrowd._streaming._syntax import class_codes, parse_label, parse_word, split_line
 from skcrowd._utils import Matrix
+from skcrowd.cli.train._hashing import feature_columns, hash_names
+from skcrowd.cli.train._syntax import class_codes, parse_label, parse_word, split_line
 from skcrowd.votes import MISSING, Votes
 
 MAX_LINE_LENGTH = 10_000_000  # characters: several books, or half a million valued features

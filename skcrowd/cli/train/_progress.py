@@ -5,8 +5,8 @@ from typing import TextIO
 
 import numpy as np
 
-from skcrowd._streaming._reader import Block
 from skcrowd._utils import Array
+from skcrowd.cli.train._reader import Block
 
 _ROW = "{:>9} {:>9} {:>9} {:>9} {:>10} {:>8} {:>8} {:>7} {:>8}"
 _HEADER = (
