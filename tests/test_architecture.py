@@ -20,20 +20,18 @@ PROJECT = Path(__file__).parents[1]
 
 # A module may import from the rows above its own, and from nowhere else in skcrowd.
 LAYERS = [
-    ["_utils", "_optional", "_version"],
-    ["_estimators", "_strategies", "_terms", "votes", "_text"],
-    ["_accounting", "_targets", "_vectors", "llm"],
-    ["_machine", "_agreement"],
+    ["_utils"],
+    ["votes"],
+    ["_machine"],
     ["_model"],
-    ["workers", "_decision"],
-    ["_consensus"],
+    ["_decision"],
+    ["workers", "llm"],
+    ["_base"],
     ["aggregation", "linear_model", "meta"],
-    ["hybrid", "_estimates"],
-    ["policies", "crowds"],
+    ["hybrid", "policies", "crowds"],
     ["active"],
-    ["metrics", "sampling", "modal", "datasets", "io", "audit", "_streaming"],
-    ["cleaning", "model_selection"],
-    ["_comparison", "paper"],
+    ["metrics", "sampling", "modal", "datasets", "io", "audit"],
+    ["cleaning", "model_selection", "paper"],
     ["plotting"],
     ["campaign"],
     ["__init__"],
@@ -113,7 +111,7 @@ def imported_names(source):
 
 
 def imports_against_the_layers(part, source):
-    names = [name.split(".") for name in imported_names(source)]
+    names = [name.split(".") for name in imported_names(source) if name != "skcrowd.__version__"]
     targets = {[*name, ""][1] for name in names if name[0] == "skcrowd"}
     targets = {target if target in DEPTH else "__init__" for target in targets}
     return {target for target in targets - {part} if DEPTH[target] >= DEPTH[part]}
@@ -147,6 +145,10 @@ def test_the_layer_check_sees_every_form_of_import(source, expected):
     assert imports_against_the_layers("aggregation", source) == expected
 
 
+def test_the_top_level_is_short():
+    assert len([path for path in PACKAGE.iterdir() if path.name != "__pycache__"]) <= 30
+
+
 def private_uses(part, source):
     """Find what a module takes from the private modules of another package, or calls on it."""
     names = [name.split(".") for name in imported_names(source)]
@@ -160,7 +162,7 @@ def private_uses(part, source):
                 found.add(node.attr)
     # These belong to os, to named tuples, and to modAL's learner, which ours extends.
     of_others = {"_exit", "_fields", "_replace", "_fit_to_known"}
-    return found - {"skcrowd._version.__version__", *of_others}
+    return found - of_others
 
 
 def test_no_package_uses_the_private_parts_of_another():
