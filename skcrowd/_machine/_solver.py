@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skcrowd._machine._features import column_moments
-from skcrowd._machine._loss import Loss
+from skcrowd._machine._loss import MarginalLoss
 from skcrowd._utils import Array, Matrix
 
 # Typical value of p (1 - p), for the preconditioner.
@@ -35,7 +35,7 @@ class Solution:
 
 def solve(
     X: Matrix,
-    loss: Loss,
+    loss: MarginalLoss,
     weight: Array,
     start: Solution,
     *,
@@ -122,7 +122,7 @@ def solve(
 
 
 def _line_search(
-    loss: Loss,
+    loss: MarginalLoss,
     weight: Array,
     logits: Array,
     change: Array,
@@ -137,10 +137,9 @@ def _line_search(
         square = np.einsum("nmk,nmk->nm", proba, squared)
         return np.vdot(weight, square - np.einsum("nmk,nmk->nm", proba, change) ** 2)
 
-    # The marginal loss curves by Var_p - Var_q, which can be negative; fixed targets by Var_p.
-    curvature = variance(p)
-    if not loss.fixed_targets:
-        curvature = max(curvature - variance(q), curvature / 10)
+    # The loss curves by Var_p - Var_q, which can be negative.
+    of_prior = variance(p)
+    curvature = max(of_prior - variance(q), of_prior / 10)
     size = -slope / (curvature + penalty[1] + 1e-300)
     for _ in range(40):
         moved = size * change

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from skcrowd._machine import (
-    CrossEntropyLoss,
     LogisticMachine,
+    MarginalLoss,
     Pool,
     Solution,
     class_logits,
@@ -15,7 +15,7 @@ from skcrowd._machine import (
     weighted_squares,
 )
 from skcrowd._model import AFRESH, FURTHER, LatentClassModel, Window, go_online
-from skcrowd._utils import Array, Matrix, last_sum, softmax
+from skcrowd._utils import LOG_FLOOR, Array, Matrix, last_sum, softmax
 from skcrowd.votes import Votes
 from skcrowd.workers import WorkerModel, build_model, label_shares
 
@@ -70,7 +70,8 @@ class JointModel:
             self.solution = self._mean_of_folds(options["fit_intercept"])
         else:
             weighted = (weight * (proba @ self.class_weight))[:, None]
-            self.solution = solve(X, CrossEntropyLoss(proba), weighted, self.solution, **options)
+            loss = MarginalLoss(LOG_FLOOR * (1 - proba))
+            self.solution = solve(X, loss, weighted, self.solution, **options)
         residual = (softmax(self.logits(X))[0] - proba)[:, -self.solution.intercept.size :]
         squared = weight[:, None] * residual**2
         self.squared_gradients = np.vstack([weighted_squares(X, squared), squared.sum(axis=0)])

@@ -8,17 +8,16 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
 from skcrowd import HybridValueOfInformation, Votes
-from skcrowd._machine import CrossEntropyLoss, MarginalLoss, sketch
+from skcrowd._machine import MarginalLoss, sketch
 from skcrowd._machine._folds import deal_folds
 from skcrowd.datasets import make_screening
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize("loss", [MarginalLoss, CrossEntropyLoss])
-def test_gradients_match_finite_differences(loss, n_classes):
+def test_gradients_match_finite_differences(n_classes):
     rng = np.random.default_rng(0)
     soft = rng.dirichlet(np.ones(n_classes), size=20)
-    function = loss(np.log(soft) if loss is MarginalLoss else soft)
+    function = MarginalLoss(np.log(soft))
     logits, direction = rng.normal(size=(2, 20, 3, 1 if n_classes == 2 else n_classes))
     _, p, q = function(logits)
     rise = function(logits + 1e-6 * direction)[0] - function(logits - 1e-6 * direction)[0]
