@@ -48,76 +48,74 @@ def solve(
     """Minimise ``sum(weight * loss) + |coef|^2 / (2 C)`` by preconditioned conjugate gradients.
 
     `weight` has a column per model, so that all folds share each pass over `X`. Logits are linear
-    along a search direction, so the line search needs no further pass. The features are centred
-    and scaled without touching `X`, which stays sparse. Any rows of `loss` and `weight` beyond
-    those of `X` lie at the `centre`, which by default is the weighted mean.
+    along a search direction, so the line search needs no further pass. That is why this is quicker
+    than SciPy's L-BFGS on wide, sparse features; ``python -m benchmarks solver`` compares the two.
+
+    The features are centred and scaled without touching `X`, which stays sparse. Any rows of `loss`
+    and `weight` beyond those of `X` lie at the `centre`, which by default is the weighted mean.
     """
-    n_rows, of_rows = X.shape[0], weight[: X.shape[0]].mean(axis=1)
-    total = max(weight.sum(axis=0).mean(), 1e-300)
+    n_rows, shape = X.shape[0], start.intercept.shape
+    of_rows = weight[:n_rows].mean(axis=1)
+    total = max(weight.sum(axis=0).mean(), 1e-30)
     mean, square = column_moments(X, of_rows)
     centre = mean * fit_intercept if centre is None else centre
     spread = of_rows.sum() * (square - 2 * mean * centre + centre**2).clip(0)
-    scale = 1 / (_CURVATURE * spread + 1 / C + 1e-12)[:, None]
-    # Everything with an entry per feature has the precision of `X`.
-    centre, scale = centre.astype(X.dtype), scale.astype(X.dtype).repeat(start.intercept.size, 1)
-    intercept_scale = fit_intercept / (_CURVATURE * total)
+    scale = 1 / (_CURVATURE * spread + 1 / C + 1e-12)
+    scale = np.append(scale, fit_intercept / (_CURVATURE * total))
 
-    def logits_of(coef: Array, at_centre: Array) -> Array:
-        logits = np.empty((len(weight), len(at_centre)))
-        np.add(X @ coef, at_centre - centre @ coef, out=logits[:n_rows])
-        logits[n_rows:] = at_centre
-        return logits.reshape(len(weight), *start.intercept.shape)
+    # The parameters have a row per feature, and a last one for the logits at the centre. Arrays of
+    # that size have the precision of `X`.
+    centre, transposed = centre.astype(X.dtype), X.T
+    scale = scale.astype(X.dtype)[:, None].repeat(start.intercept.size, axis=1)
+    coef = start.coef.reshape(len(mean), -1)
+    parameters = np.vstack([coef, start.intercept.ravel() + centre @ coef], dtype=X.dtype)
+    coef = parameters[:-1]
 
-    transposed, coef = X.T, start.coef.reshape(len(mean), -1).astype(X.dtype)
-    intercept = start.intercept.ravel() + centre @ coef  # the logits at the centre
-    logits = logits_of(coef, intercept)
+    def logits_of(vector: Array) -> Array:
+        logits = np.empty((len(weight), vector.shape[1]))
+        np.add(X @ vector[:-1], vector[-1] - centre @ vector[:-1], out=logits[:n_rows])
+        logits[n_rows:] = vector[-1]
+        return logits.reshape(len(weight), *shape)
+
+    def gradient_of(by_logits: Array) -> Array:
+        by_logits = (by_logits * weight[..., None]).reshape(len(weight), -1)
+        by_rows = by_logits[:n_rows].astype(X.dtype, copy=False)
+        gradient = np.empty_like(parameters)
+        np.add(transposed @ by_rows, coef / float(C), out=gradient[:-1])
+        gradient[:-1] -= np.dot(centre[:, None], by_rows.sum(axis=0, keepdims=True))
+        gradient[-1] = by_logits.sum(axis=0) * fit_intercept
+        return gradient
+
+    logits = logits_of(parameters)
     losses, p, q = loss(logits)
-    direction, intercept_direction = np.zeros_like(coef), np.zeros_like(intercept)
-    earlier_steepest, earlier_intercept_steepest = direction.copy(), intercept_direction
-    earlier_norm = np.inf
-
+    direction, steepest, norm = np.zeros_like(parameters), np.zeros_like(parameters), np.inf
     n_iter, converged = 0, False
     while n_iter < max_iter:
-        residual = p - q
-        residual *= weight[..., None]
-        residual = residual.reshape(len(weight), -1)
-        intercept_gradient = residual.sum(axis=0) * fit_intercept
-        residual = residual[:n_rows].astype(X.dtype, copy=False)
-        gradient = transposed @ residual
-        gradient -= np.dot(centre[:, None], residual.sum(axis=0, keepdims=True))
-        gradient += coef / float(C)
-        largest = max(gradient.max(), -gradient.min(), np.abs(intercept_gradient).max())
-        if converged := largest <= tol * total:
+        gradient = gradient_of(p - q)
+        if converged := max(gradient.max(), -gradient.min()) <= tol * total:
             break
         n_iter += 1
 
-        steepest, intercept_steepest = scale * gradient, intercept_scale * intercept_gradient
-        norm = np.vdot(gradient, steepest) + intercept_gradient @ intercept_steepest
-        overlap = (
-            np.vdot(gradient, earlier_steepest) + intercept_gradient @ earlier_intercept_steepest
-        )
-        momentum = max((norm - overlap) / earlier_norm, 0)  # Polak-Ribiere
-        leftover = np.vdot(gradient, direction) + intercept_gradient @ intercept_direction
-        if momentum * leftover >= norm:  # not downhill: restart
+        earlier_norm, overlap = norm, float(np.vdot(gradient, steepest))
+        steepest = scale * gradient
+        norm = float(np.vdot(gradient, steepest))
+        momentum = max((norm - overlap) / earlier_norm, 0)  # Polak and Ribiere's rule
+        leftover = float(np.vdot(gradient, direction))
+        if momentum * leftover >= norm:  # not downhill, so start again
             momentum = 0
-        direction *= float(momentum)
+        direction *= momentum
         direction -= steepest
-        intercept_direction = momentum * intercept_direction - intercept_steepest
-        earlier_steepest, earlier_intercept_steepest = steepest, intercept_steepest
-        earlier_norm = norm
 
-        change = logits_of(direction, intercept_direction)
-        penalty = np.vdot(coef, direction) / C, np.vdot(direction, direction) / C
-        slope = momentum * leftover - norm
+        slope, change = momentum * leftover - norm, logits_of(direction)
+        penalty = np.vdot(coef, direction[:-1]) / C, np.vdot(direction[:-1], direction[:-1]) / C
         found = _line_search(loss, weight, logits, change, (losses, p, q), slope, penalty)
         if found is None:  # at the limit of floating-point precision
             converged = True
             break
         size, logits, (losses, p, q) = found
-        coef += float(size) * direction
-        intercept += size * intercept_direction
+        parameters += float(size) * direction
 
-    shape, intercept = start.intercept.shape, intercept - centre @ coef
+    intercept = (parameters[-1] - centre @ coef).astype(float)
     return Solution(coef.reshape(-1, *shape), intercept.reshape(shape), n_iter, bool(converged))
 
 
