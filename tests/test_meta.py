@@ -26,7 +26,7 @@ from skcrowd import (
     HybridValueOfInformation,
     VoteAggregator,
 )
-from skcrowd._machine._weights import fit_weighted, nearest_quantiles
+from skcrowd._machine._plain import fit_weighted, nearest_quantiles
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.metrics import vote_log_likelihood
 

@@ -9,7 +9,8 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import validate_data
 
 from skcrowd._machine._default import DefaultMachine
-from skcrowd._machine._machines import Machine, PlainMachine
+from skcrowd._machine._machines import Machine
+from skcrowd._machine._plain import PlainMachine
 from skcrowd._utils.estimators import seeded
 
 

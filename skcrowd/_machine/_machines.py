@@ -1,8 +1,6 @@
 """Machines: a classifier per fold, whose scores the votes later calibrate."""
 
-import warnings
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +8,8 @@ import numpy as np
 from skcrowd._machine._features import sketch
 from skcrowd._machine._folds import N_FOLDS, HeldOutScores, Pool
 from skcrowd._machine._loss import MarginalLoss, class_logits
-from skcrowd._machine._resampling import fit_around_samplers
 from skcrowd._machine._solver import Solution, solve
-from skcrowd._machine._weights import fit_weighted
-from skcrowd._utils import Array, Matrix, last_max, softmax, take_rows
-
-# Labels of each class with which another classifier is first tried, and with which it must work.
-FEWEST_PER_CLASS, AMPLE_PER_CLASS = 2, 30
-# Trees say 0 and 1, so probabilities are kept this far from zero, shared among the classes.
-LEAST_PROBABILITY = 0.02
-# A rough training has two copies, each on about half of the items, which cost one plain fit.
-N_ROUGH_COPIES = 2
+from skcrowd._utils import Array, Matrix, softmax, take_rows
 
 
 @dataclass(frozen=True)
@@ -117,78 +106,3 @@ class LogisticMachine(Machine):
 
     def _raw_scores(self, X: Matrix) -> Array:
         return super()._raw_scores(X) if self.solution is None else self.solution.logits(X)
-
-
-class PlainMachine(Machine):
-    """Any scikit-learn classifier, trained on the label that each item's votes favour."""
-
-    def __init__(self, estimator: Any, n_classes: int) -> None:
-        super().__init__(n_classes)
-        self.estimator = estimator
-        self.models: list[Any] = []
-        self.has_warned = False
-
-    def train(self, pool: Pool, labels: SoftLabels, is_rough: bool = False) -> Array:
-        """Fit fresh copies of the classifier, and return scores for all rows."""
-        self.model_of_fold = np.arange(N_FOLDS) % (N_ROUGH_COPIES if is_rough else N_FOLDS)
-        self.models = []
-        return super().train(pool, labels)
-
-    def _reliability(self, scores: Array) -> float:
-        # The noise of an unstable classifier, such as a tree, attenuates the slope of one fold. It
-        # cancels in their mean, which has that much less variance, but never less than by chance.
-        return max(float(np.mean(scores**2)), 1 / N_FOLDS)
-
-    def _fit(self, X: Any, labels: SoftLabels, in_training: Array) -> None:
-        # The likelihood picks the label, or a rare class would never be selected on one vote.
-        favoured = softmax(labels.log_likelihood)[0]
-        y = favoured.argmax(axis=1)
-        certainty = (last_max(favoured)[:, 0] * self.n_classes - 1) / (self.n_classes - 1)
-        weights = (in_training * (certainty * (certainty > 0.1))[:, None]).T
-        second_commonest = min(
-            np.sort(np.bincount(y[weight > 0], minlength=2))[-2] for weight in weights
-        )
-        if second_commonest < FEWEST_PER_CLASS:
-            return
-        # Many classifiers need some number of rows; a real fault shows once there are more, as
-        # there are with a model per fold.
-        must_work = second_commonest >= AMPLE_PER_CLASS and len(weights) == N_FOLDS
-        try:
-            models = [self._fit_one(X, y, weight, must_work) for weight in weights]
-            for model in models:
-                model.predict(take_rows(X, np.arange(1)))
-        except ValueError as error:
-            if must_work or isinstance(error, TypeError):  # an invalid parameter is both
-                raise
-        else:
-            self.models = models
-
-    def _fit_one(self, X: Any, y: Array, weight: Array, must_work: bool) -> Any:
-        rows = np.flatnonzero(weight)
-        fit = partial(fit_weighted, X=take_rows(X, rows), y=y[rows], weight=weight[rows])
-        model, obstacle = fit_around_samplers(self.estimator, fit)
-        if obstacle and must_work and not self.has_warned:
-            self.has_warned = True
-            message = f"The classifier is trained without resampling while that fails: {obstacle}"
-            warnings.warn(message, stacklevel=2)
-        return model
-
-    def _raw_scores(self, X: Any) -> Array:
-        if not self.models:
-            return super()._raw_scores(X)
-        logits = [self._logits(model, X) for model in self.models]
-        return np.stack([logits[each] for each in self.model_of_fold], axis=1)
-
-    def _logits(self, model: Any, X: Any) -> Array:
-        if hasattr(model, "decision_function"):
-            known = model.decision_function(X).astype(float)
-            known = class_logits(known.reshape(len(known), -1))
-        elif hasattr(model, "predict_proba"):
-            known = np.log(model.predict_proba(X) + LEAST_PROBABILITY / self.n_classes)
-        else:
-            known = (model.predict(X)[:, None] == model.classes_).astype(float)
-        logits = np.full((len(known), self.n_classes), known.min(axis=1, keepdims=True))
-        logits[:, model.classes_] = known
-        if self.n_classes == 2:
-            return logits[:, 1:] - logits[:, :1]
-        return logits - logits.mean(axis=1, keepdims=True)

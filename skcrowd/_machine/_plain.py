@@ -1,0 +1,229 @@
+"""A machine made of any scikit-learn classifier."""
+
+import re
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from skcrowd._machine._folds import N_FOLDS, Pool
+from skcrowd._machine._loss import class_logits
+from skcrowd._machine._machines import Machine, SoftLabels
+from skcrowd._utils import Array, last_max, softmax, take_rows
+from skcrowd._utils.estimators import steps_of
+from skcrowd._utils.optional import require
+
+# Labels of each class with which another classifier is first tried, and with which it must work.
+FEWEST_PER_CLASS, AMPLE_PER_CLASS = 2, 30
+# Trees say 0 and 1, so probabilities are kept this far from zero, shared among the classes.
+LEAST_PROBABILITY = 0.02
+# A rough training has two copies, each on about half of the items, which cost one plain fit.
+N_ROUGH_COPIES = 2
+# imbalanced-learn has no exception class for these cases, so they are known by their messages.
+ALREADY_BALANCED = re.compile("No samples will be generated|specified ratio required to")
+UNSUITABLE_LABELS = re.compile(
+    "Expected n_neighbors <"  # a class has fewer rows than the neighbours or clusters asked for
+    "|should be >= n_clusters"
+    "|greater than the number of members in each class"
+    "|No clusters found with sufficient samples"  # KMeansSMOTE
+    "|Not any neigh?bours belong to the majority"  # ADASYN
+    "|All support vectors are considered as noise"  # SVMSMOTE
+    "|-sampling methods, the number of samples in a class"  # sampling_strategy is a dict
+    "|not present in the data"
+    r"|\b(one|1) class|with 0 sample"  # cleaning has left the classifier too little
+)
+
+
+class PlainMachine(Machine):
+    """Any scikit-learn classifier, trained on the label that each item's votes favour."""
+
+    def __init__(self, estimator: Any, n_classes: int) -> None:
+        super().__init__(n_classes)
+        self.estimator = estimator
+        self.models: list[Any] = []
+        self.has_warned = False
+
+    def train(self, pool: Pool, labels: SoftLabels, is_rough: bool = False) -> Array:
+        """Fit fresh copies of the classifier, and return scores for all rows."""
+        self.model_of_fold = np.arange(N_FOLDS) % (N_ROUGH_COPIES if is_rough else N_FOLDS)
+        self.models = []
+        return super().train(pool, labels)
+
+    def _reliability(self, scores: Array) -> float:
+        # The noise of an unstable classifier, such as a tree, attenuates the slope of one fold. It
+        # cancels in their mean, which has that much less variance, but never less than by chance.
+        return max(float(np.mean(scores**2)), 1 / N_FOLDS)
+
+    def _fit(self, X: Any, labels: SoftLabels, in_training: Array) -> None:
+        # The likelihood picks the label, or a rare class would never be selected on one vote.
+        favoured = softmax(labels.log_likelihood)[0]
+        y = favoured.argmax(axis=1)
+        certainty = (last_max(favoured)[:, 0] * self.n_classes - 1) / (self.n_classes - 1)
+        weights = (in_training * (certainty * (certainty > 0.1))[:, None]).T
+        second_commonest = min(
+            np.sort(np.bincount(y[weight > 0], minlength=2))[-2] for weight in weights
+        )
+        if second_commonest < FEWEST_PER_CLASS:
+            return
+        # Many classifiers need some number of rows; a real fault shows once there are more, as
+        # there are with a model per fold.
+        must_work = second_commonest >= AMPLE_PER_CLASS and len(weights) == N_FOLDS
+        try:
+            models = [self._fit_one(X, y, weight, must_work) for weight in weights]
+            for model in models:
+                model.predict(take_rows(X, np.arange(1)))
+        except ValueError as error:
+            if must_work or isinstance(error, TypeError):  # an invalid parameter is both
+                raise
+        else:
+            self.models = models
+
+    def _fit_one(self, X: Any, y: Array, weight: Array, must_work: bool) -> Any:
+        rows = np.flatnonzero(weight)
+        fit = partial(fit_weighted, X=take_rows(X, rows), y=y[rows], weight=weight[rows])
+        model, obstacle = fit_around_samplers(self.estimator, fit)
+        if obstacle and must_work and not self.has_warned:
+            self.has_warned = True
+            message = f"The classifier is trained without resampling while that fails: {obstacle}"
+            warnings.warn(message, stacklevel=2)
+        return model
+
+    def _raw_scores(self, X: Any) -> Array:
+        if not self.models:
+            return super()._raw_scores(X)
+        logits = [self._logits(model, X) for model in self.models]
+        return np.stack([logits[each] for each in self.model_of_fold], axis=1)
+
+    def _logits(self, model: Any, X: Any) -> Array:
+        if hasattr(model, "decision_function"):
+            known = model.decision_function(X).astype(float)
+            known = class_logits(known.reshape(len(known), -1))
+        elif hasattr(model, "predict_proba"):
+            known = np.log(model.predict_proba(X) + LEAST_PROBABILITY / self.n_classes)
+        else:
+            known = (model.predict(X)[:, None] == model.classes_).astype(float)
+        logits = np.full((len(known), self.n_classes), known.min(axis=1, keepdims=True))
+        logits[:, model.classes_] = known
+        if self.n_classes == 2:
+            return logits[:, 1:] - logits[:, :1]
+        return logits - logits.mean(axis=1, keepdims=True)
+
+
+def fit_weighted(model: Any, X: Any, y: Array, weight: Array) -> Any:
+    """Fit a classifier or a pipeline, and return it."""
+    name = weight_argument(model)
+    if name is None:
+        return model.fit(X, y)
+    if hasattr(steps_of(model)[-1], "max_bins"):
+        _fit_to_bins(model, X, y, weight)
+        return model
+    return model.fit(X, y, **{name: weight})
+
+
+def weight_argument(estimator: Any) -> str | None:
+    """Return the argument of ``fit`` that takes sample weights to the classifier, if one does."""
+    if not hasattr(estimator, "steps"):
+        return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+    # A resampler would not take the weights along, and routed ones must have been requested.
+    resamples = any(hasattr(step, "fit_resample") for _, step in estimator.steps)
+    if resamples or get_config()["enable_metadata_routing"]:
+        return None
+    name, final = estimator.steps[-1]
+    inner = weight_argument(final)
+    return inner and f"{name}__{inner}"
+
+
+def _fit_to_bins(model: Any, X: Any, y: Array, weight: Array) -> None:
+    """Fit histogram-based boosting to features that are binned already.
+
+    Given weights, it finds each edge of each feature by a weighted percentile of its own, which
+    takes far longer than the boosting. Among few distinct values it just cuts halfway.
+    """
+    if not hasattr(model, "steps"):
+        model.fit(_binned(X, model), y, sample_weight=weight)
+        return
+    if len(transformers := model[:-1]):
+        X = transformers.fit_transform(X, y)
+        model.steps[:-1] = transformers.steps  # a pipeline with memory fits copies
+    _fit_to_bins(model[-1], X, y, weight)
+
+
+def _binned(X: Any, booster: Any) -> Any:
+    if not isinstance(X, np.ndarray | pd.DataFrame):
+        return X
+    table = pd.DataFrame(X, copy=True).infer_objects()
+    categories = booster.categorical_features
+    may_hold_codes = categories is not None and not isinstance(categories, str)
+    for position, (_, column) in enumerate(table.items()):
+        if column.dtype.kind not in "iuf" or column.nunique() <= booster.max_bins:
+            continue
+        values = column.to_numpy(float, na_value=np.nan)
+        if not (may_hold_codes and (column.dropna() % 1 == 0).all()):
+            table.isetitem(position, nearest_quantiles(values, booster.max_bins))
+    return table if isinstance(X, pd.DataFrame) else table.to_numpy()
+
+
+def nearest_quantiles(values: Array, n_quantiles: int) -> Array:
+    """Move each finite value to the nearest of so many quantiles, so that cuts halfway agree."""
+    is_finite = np.isfinite(values)
+    shares = (np.arange(n_quantiles) + 0.5) / n_quantiles
+    centres = np.quantile(values[is_finite], shares, method="inverted_cdf")
+    nearest = np.searchsorted((centres[:-1] + centres[1:]) / 2, values)
+    return np.where(is_finite, centres[nearest], values)
+
+
+def fit_around_samplers(estimator: Any, fit: Callable[[Any], Any]) -> tuple[Any, str | None]:
+    """Fit a copy, without its samplers if they cannot resample; return it, and why not."""
+    try:
+        model = fit(clone(estimator))
+    except (ValueError, RuntimeError) as error:
+        is_needless = ALREADY_BALANCED.search(str(error))
+        if not (is_needless or UNSUITABLE_LABELS.search(str(error))):
+            raise
+        if not _neutral_settings(estimator):
+            raise
+        obstacle = None if is_needless else str(error)
+    else:
+        if len(model.classes_) > 1 or not _neutral_settings(estimator):
+            return model, None
+        obstacle = "Only one class is left."
+    return fit(_without_resampling(estimator)), obstacle
+
+
+def _without_resampling(estimator: Any) -> Any:
+    """Return a copy whose samplers change nothing. Ensembles that must resample do so evenly."""
+    settings = _neutral_settings(estimator)
+    copy = clone(estimator).set_params(**settings)
+    for name, grids in copy.get_params().items():
+        if name.endswith(("param_grid", "param_distributions")):
+            prefix = name[: name.rfind("param_")] + "estimator__"
+            gone = tuple(f"{key.removeprefix(prefix)}__" for key in settings)
+            kept = [
+                {key: values for key, values in grid.items() if not f"{key}__".startswith(gone)}
+                for grid in (grids if isinstance(grids, list) else [grids])
+            ]
+            copy.set_params(**{name: kept})
+    return copy
+
+
+def _neutral_settings(estimator: Any) -> dict[str, Any]:
+    parameters = estimator.get_params()
+    samplers = [
+        name
+        for name, part in parameters.items()
+        if hasattr(part, "fit_resample") and not hasattr(part, "steps")
+    ]
+    inside = tuple(f"{name}__" for name in samplers)
+    settings: dict[str, Any] = {}
+    for name in (name for name in parameters if not name.startswith(inside)):
+        if name in samplers:
+            settings[name] = require("imblearn", "imbalanced").FunctionSampler(validate=False)
+        elif name.endswith("sampling_strategy"):
+            settings[name] = "auto"
+    return settings
