@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -26,7 +26,6 @@ from skcrowd import (
     HybridValueOfInformation,
     VoteAggregator,
 )
-from skcrowd._machine._plain import fit_weighted, nearest_quantiles
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.metrics import vote_log_likelihood
 
@@ -81,39 +80,21 @@ def test_a_classifier_may_need_more_than_half_of_the_rows():
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
-@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame])
-def test_boosting_gets_weights_and_features_that_need_no_binning(container, wrapped, monkeypatch):
-    seen, fit = [], HistGradientBoostingClassifier.fit
+@pytest.mark.parametrize(
+    ("classifier", "is_weighted"),
+    [(LogisticRegression(), True), (HistGradientBoostingClassifier(max_iter=2), False)],
+)
+def test_clear_labels_weigh_more_unless_that_is_slow(classifier, is_weighted, wrapped, monkeypatch):
+    seen, fit = [], type(classifier).fit
 
     def witness(self, X, y, sample_weight=None):
-        fit(self, X, y, sample_weight)
-        seen.append((pd.DataFrame(X), sample_weight))
+        seen.append(sample_weight is not None and sample_weight.min() < 0.9 * sample_weight.max())
+        return fit(self, X, y, sample_weight)
 
-    monkeypatch.setattr(HistGradientBoostingClassifier, "fit", witness)
-    booster = HistGradientBoostingClassifier(max_iter=10, max_bins=32)
-    features = np.where(np.random.RandomState(0).rand(*X.shape) < 0.05, np.nan, X)
-    given = features.copy()
-    model = CrowdClassifier(make_pipeline(StandardScaler(), booster) if wrapped else booster)
-    model.fit(container(given), VOTES)
-    for table, weight in seen:
-        assert table.nunique().tolist() == [32] * 4
-        assert table.isna().any().all()
-        assert weight.min() < 0.9 * weight.max()
-    assert (model.predict(container(given)) == Y).mean() > 0.6
-    assert_array_equal(given, features)
-
-
-def test_boosting_treats_raw_values_as_it_did_their_bins():
-    booster = HistGradientBoostingClassifier(max_iter=10, max_bins=8)
-    fit_weighted(booster, X, Y, np.linspace(0.2, 1, len(X)))
-    binned = np.column_stack([nearest_quantiles(column, 8) for column in X.T])
-    assert_array_equal(booster.predict_proba(X), booster.predict_proba(binned))
-
-
-def test_boosting_never_has_its_categories_merged():
-    booster = HistGradientBoostingClassifier(max_bins=8, categorical_features=[0])
-    with pytest.raises(ValueError, match="cardinality"):
-        CrowdClassifier(booster).fit(np.c_[np.arange(len(X)) % 20, X], VOTES)
+    monkeypatch.setattr(type(classifier), "fit", witness)
+    estimator = make_pipeline(StandardScaler(), classifier) if wrapped else classifier
+    CrowdClassifier(estimator).fit(X, VOTES)
+    assert set(seen) == {is_weighted}
 
 
 def test_a_classifier_that_memorises_cannot_confirm_its_own_fit():
