@@ -1,9 +1,6 @@
 """A machine made of any scikit-learn classifier."""
 
-import re
 import warnings
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,19 +20,6 @@ FEWEST_PER_CLASS, AMPLE_PER_CLASS = 2, 30
 LEAST_PROBABILITY = 0.02
 # A rough training has two copies, each on about half of the items, which cost one plain fit.
 N_ROUGH_COPIES = 2
-# imbalanced-learn has no exception class for these cases, so they are known by their messages.
-ALREADY_BALANCED = re.compile("No samples will be generated|specified ratio required to")
-UNSUITABLE_LABELS = re.compile(
-    "Expected n_neighbors <"  # a class has fewer rows than the neighbours or clusters asked for
-    "|should be >= n_clusters"
-    "|greater than the number of members in each class"
-    "|No clusters found with sufficient samples"  # KMeansSMOTE
-    "|Not any neigh?bours belong to the majority"  # ADASYN
-    "|All support vectors are considered as noise"  # SVMSMOTE
-    "|-sampling methods, the number of samples in a class"  # sampling_strategy is a dict
-    "|not present in the data"
-    r"|\b(one|1) class|with 0 sample"  # cleaning has left the classifier too little
-)
 
 
 class PlainMachine(Machine):
@@ -83,13 +67,21 @@ class PlainMachine(Machine):
             self.models = models
 
     def _fit_one(self, X: Any, y: Array, weight: Array, must_work: bool) -> Any:
+        """Fit a copy of the classifier, and without its samplers if it fails with them."""
         rows = np.flatnonzero(weight)
-        fit = partial(fit_weighted, X=take_rows(X, rows), y=y[rows], weight=weight[rows])
-        model, obstacle = fit_around_samplers(self.estimator, fit)
-        if obstacle and must_work and not self.has_warned:
-            self.has_warned = True
-            message = f"The classifier is trained without resampling while that fails: {obstacle}"
-            warnings.warn(message, stacklevel=2)
+        data = take_rows(X, rows), y[rows], weight[rows]
+        try:
+            model = _fit_weighted(clone(self.estimator), *data)
+            if len(model.classes_) < 2:
+                raise ValueError("Only one class is left.")
+        except (ValueError, RuntimeError) as error:
+            if isinstance(error, TypeError) or not _neutral_settings(self.estimator):
+                raise
+            model = _fit_weighted(_without_resampling(self.estimator), *data)
+            if must_work and not self.has_warned:
+                self.has_warned = True
+                message = f"The classifier is trained without resampling while that fails: {error}"
+                warnings.warn(message, stacklevel=2)
         return model
 
     def _raw_scores(self, X: Any) -> Array:
@@ -113,7 +105,7 @@ class PlainMachine(Machine):
         return logits - logits.mean(axis=1, keepdims=True)
 
 
-def fit_weighted(model: Any, X: Any, y: Array, weight: Array) -> Any:
+def _fit_weighted(model: Any, X: Any, y: Array, weight: Array) -> Any:
     """Fit a classifier or a pipeline, with weights if it takes them, and return it."""
     name = _weight_argument(model)
     return model.fit(X, y) if name is None else model.fit(X, y, **{name: weight})
@@ -134,24 +126,6 @@ def _weight_argument(estimator: Any) -> str | None:
     return inner and f"{name}__{inner}"
 
 
-def fit_around_samplers(estimator: Any, fit: Callable[[Any], Any]) -> tuple[Any, str | None]:
-    """Fit a copy, without its samplers if they cannot resample; return it, and why not."""
-    try:
-        model = fit(clone(estimator))
-    except (ValueError, RuntimeError) as error:
-        is_needless = ALREADY_BALANCED.search(str(error))
-        if not (is_needless or UNSUITABLE_LABELS.search(str(error))):
-            raise
-        if not _neutral_settings(estimator):
-            raise
-        obstacle = None if is_needless else str(error)
-    else:
-        if len(model.classes_) > 1 or not _neutral_settings(estimator):
-            return model, None
-        obstacle = "Only one class is left."
-    return fit(_without_resampling(estimator)), obstacle
-
-
 def _without_resampling(estimator: Any) -> Any:
     """Return a copy whose samplers change nothing. Ensembles that must resample do so evenly."""
     settings = _neutral_settings(estimator)
@@ -169,6 +143,7 @@ def _without_resampling(estimator: Any) -> Any:
 
 
 def _neutral_settings(estimator: Any) -> dict[str, Any]:
+    """Return the parameters that switch off an estimator's samplers, at any depth."""
     parameters = estimator.get_params()
     samplers = [
         name
