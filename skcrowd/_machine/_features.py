@@ -35,7 +35,8 @@ def sketch(X: Any) -> Array:
             (np.nan_to_num(numbers.data), numbers.indices, numbers.indptr), X.shape
         )
     elif isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-        numbers = np.nan_to_num(X.reshape(len(X), -1))
+        numbers = X.reshape(len(X), -1)
+        numbers = numbers if np.isfinite(numbers.sum()) else np.nan_to_num(numbers)
     else:
         table = as_frame(X).infer_objects()
         numeric = table.select_dtypes(["number", "bool"])

@@ -53,7 +53,8 @@ class Machine:
         if len(fold):
             left_out = self.model_of_fold[fold, None] == np.unique(self.model_of_fold)
             in_training = labels.weight[:, None] * ~left_out
-            self._fit(take_rows(X, labels.rows), labels, in_training)
+            voted = X if len(fold) == len(pool.folds) else take_rows(X, labels.rows)
+            self._fit(voted, labels, in_training)
         raw = self._raw_scores(X)
         # Each fold's intercept leans away from its held-out rows; centring takes that out.
         self.centre = np.einsum("nfk->fk", raw) / len(raw)
