@@ -1,33 +1,30 @@
-"""`LatentClassModel`: one question's machine, consensus and recalibration, and their fit."""
+"""`LatentClassModel`: the fit of one question's machine, consensus and recalibration."""
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from skcrowd._machine import Machine, Pool, SoftLabels
 from skcrowd._model._consensus import (
-    MARGINS,
     Objective,
     Sample,
-    StatePrior,
     Summary,
     class_logits_of,
     class_softmax,
-    consensus,
     picks_likelihood,
     take,
 )
 from skcrowd._model._design import Design, Voters
-from skcrowd._model._emission import MAX_CLASSES_IN_FULL, Emission, closeness, emission_of
+from skcrowd._model._emission import MAX_CLASSES_IN_FULL
+from skcrowd._model._estimate import PointEstimate, Structure
 from skcrowd._model._groups import error_correlation, find_copies, thinned
 from skcrowd._model._optimize import Derivatives, Normal, Parameters, find_mode, starting_point
-from skcrowd._model._posterior import Posterior, with_trusted
-from skcrowd._model._priors import WORKER_TERMS, Priors
+from skcrowd._model._posterior import Posterior
+from skcrowd._model._priors import WORKER_TERMS
 from skcrowd._model._recalibration import PRIOR_CHECKS, Covariates, Recalibration
 from skcrowd._model._tally import Tally
 from skcrowd._utils import Array
@@ -58,58 +55,21 @@ LONE_PRECISION, SMALL_TEAM, ENOUGH_REPEATS = 10.0, 5, 100
 LONE_SHARES = 100
 
 
-@dataclass(frozen=True)
-class Structure:
-    """What is assumed of one question, before any vote."""
-
-    priors: Priors
-    guess: Array  # the classes' frequencies, on which the prior of the intercept is centred
-    is_ordinal: bool = False
-    has_difficulty: bool = True
-    is_hierarchical: bool = True  # whether the votes say how much workers differ, and who copies
-    shared_error: float = 0.0
-    selectivity: float | None = None  # a known frequency of the second of two classes
-    is_guess_counted: bool = False  # whether it is the labels' shares, and there are no scores
-    has_picks: bool = False  # whether gold labels may have been chosen for their class
-
-    @cached_property
-    def closeness(self) -> Array:
-        """How far each label counts as right for each class."""
-        return closeness(len(self.guess), self.is_ordinal)
-
-    @property
-    def n_levels(self) -> int:
-        """The number of levels of difficulty."""
-        return len(MARGINS) if self.has_difficulty and len(self.guess) <= MAX_CLASSES_IN_FULL else 1
-
-    def is_picked(self, votes: Votes) -> Array:
-        """Return whether each item's gold label says nothing of how frequent its class is."""
-        is_unvoted = (votes.gold_codes[:, 0] != MISSING) & (np.diff(votes.indptr) == 0)
-        return self.has_picks & (is_unvoted | _is_example(votes))
-
-    def is_checked(self, votes: Votes, design: Design) -> Array:
-        """Return whether each item has a trusted label that the beliefs can be judged by."""
-        return (design.trusted != MISSING) & ~_is_example(votes) & ~self.is_picked(votes)
-
-
-class LatentClassModel:
+class LatentClassModel(PointEstimate):
     """Infers each item's true class from its score and its votes.
 
     Fitting replaces attributes and changes none in place, so a shallow copy is a snapshot, once it
-    has a copy of the machine. Scores have a row per item, or one row for all.
+    has a copy of the machine.
     """
 
     def __init__(self, structure: Structure, voters: Voters, machine: Machine | None) -> None:
-        self.structure, self.voters, self.machine = structure, voters, machine
-        self.n_classes = len(structure.guess)
-        self.pool = np.zeros((self.n_classes, 1))  # some of the pool's scores
+        super().__init__(structure, voters, machine)
         self.learned_stds: dict[str, float] = {}
         self.expected_skill: dict[Any, float] = {}  # by worker id, from other questions
         self.holds: dict[str, float] = {}  # the precision that is added to some priors
         self.derivatives: dict[str, Parameters] = {}  # of the log-likelihood, at the mode
         self.earlier: Summary | None = None  # of the items that were forgotten
         self.tally = self.forgotten = Tally.none(self.n_classes)
-        self.recalibration = Recalibration()
         self.paths: list[list[float]] = []  # the log-posterior along each pass of the last fit
         self.converged = True
         # A fit starts with hardly any hard items, or it could end with nothing but those.
@@ -121,9 +81,6 @@ class LatentClassModel:
         twin = copy(self)
         twin.machine = copy(self.machine)
         return twin
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
 
     def priors(self) -> dict[str, Normal]:
         """Return the prior of each array of parameters."""
@@ -149,12 +106,6 @@ class LatentClassModel:
                 std[name] = np.broadcast_to(std[name] * is_named, has_term.shape)
                 mean[name] = np.broadcast_to(mean[name] * is_named, has_term.shape)
         return {name: Normal(mean[name], std[name]) for name in mean}
-
-    def set_parameters(self, parameters: Parameters) -> None:
-        """Take new values, and forget what followed from the old."""
-        self.parameters = parameters
-        for name in _DERIVED:
-            vars(self).pop(name, None)
 
     def set_pool(self, scores: Array) -> None:
         """Take the scores that the pool's items have now."""
@@ -301,71 +252,9 @@ class LatentClassModel:
         """The steps of the longest pass."""
         return max(max((len(path) - 1 for path in self.paths), default=0), 1)
 
-    def score(self, X: Any, held_out: bool = True) -> Array:
-        """Return the machine's scores. Rows that it trained on get those that were `held_out`."""
-        if self.machine is None:
-            return np.zeros((X.shape[0], self.n_classes))
-        return self.machine.score(X, held_out)
-
-    def prior_logits(self, scores: Array) -> Array:
-        """Return the logits of the true class from the scores alone, with the classes first."""
-        covariates = Covariates(class_logits_of(self.parameters, scores.T), {"machine": scores.T})
-        return covariates.logits(self.recalibration.of_scores)
-
     def posterior(self, votes: Votes, scores: Array) -> Posterior:
         """Join the votes on some items with their scores."""
         return Posterior(self, self.voters.design(votes), scores)
-
-    def state_prior(self, scores: Array) -> StatePrior:
-        """Return ``P(class, level | score)``. These scores have the classes first."""
-        return StatePrior(self.parameters, scores, self.structure.n_levels)
-
-    def covariates(self, design: Design, scores: Array) -> Covariates:
-        """Return what the recalibration weighs. These scores have the classes first."""
-        prior = self.state_prior(scores)
-        proba = consensus(design, prior.proba, self.emission, self.structure.shared_error)
-        return Covariates.of(design, scores, proba, prior.classes)
-
-    def teaching(self, design: Design) -> Array:
-        """Return ``log P(evidence | class)`` by item, for the machine to learn from.
-
-        It takes the features to be unknown, or the machine would confirm its own fit.
-        """
-        weights, covariates = self.recalibration.of_votes, self._votes_alone(design)
-        logits = covariates.logits(weights) - (0 if weights else np.log(self.typical.sum(axis=1)))
-        direct = 0 if design.direct is None else design.direct
-        logits -= self.recalibration.shrinkage * (logits - direct)
-        return with_trusted(logits, design.trusted).T
-
-    def emission_with(self, parameters: Parameters) -> Emission:
-        """Return the labels' probabilities if some parameters were replaced."""
-        structure = self.structure
-        return emission_of(self.parameters | parameters, structure.closeness, structure.n_levels)
-
-    @cached_property
-    def emission(self) -> Emission:
-        """The labels' probabilities."""
-        return self.emission_with({})
-
-    @cached_property
-    def typical(self) -> Array:
-        """``P(class, level)`` of an item of the pool whose features are unknown."""
-        return self.state_prior(self.pool).proba.mean(axis=2, keepdims=True)
-
-    @cached_property
-    def base_rates(self) -> Array:
-        """The frequency of each true class in the pool."""
-        return class_softmax(self.prior_logits(self.pool.T)).mean(axis=1)
-
-    def _votes_alone(self, design: Design) -> Covariates:
-        """Return what is known of items whose features are not.
-
-        Each class is taken to be as hard as any other. A rare one is harder, but its machine
-        would then learn from split votes, which are mostly noise, and chase them.
-        """
-        classes, levels = self.typical.sum(axis=1), self.typical.sum(axis=0)
-        proba = consensus(design, classes[:, None] * levels, self.emission, shared_error=0)
-        return Covariates.of(design, None, proba, classes)
 
     def _fit_consensus(
         self, sample: Sample, is_picked: Array, max_iter: int, tol: float, slack: float
@@ -456,15 +345,6 @@ class LatentClassModel:
             if np.ptp(step) < tol:
                 break
         return intercept - intercept.mean()
-
-
-_DERIVED = ("emission", "typical", "base_rates")
-
-
-def _is_example(votes: Votes) -> Array:
-    """Mark the gold labels if they are all of one class. They are then examples, and no check."""
-    gold = votes.gold_codes[:, 0]
-    return (gold != MISSING) & (len(np.unique(gold[gold != MISSING])) == 1)
 
 
 def _in_sample(n_items: int, n_votes: int) -> Array:

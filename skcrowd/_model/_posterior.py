@@ -2,28 +2,16 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from skcrowd._model._consensus import chunks_of, known_log_likelihood, likelihood, take
 from skcrowd._model._design import Design
+from skcrowd._model._estimate import PointEstimate, with_trusted
 from skcrowd._model._groups import next_weight
-from skcrowd._utils import LOG_FLOOR, Array
+from skcrowd._utils import Array
 from skcrowd.votes import MISSING
-
-if TYPE_CHECKING:
-    from skcrowd._model._latent import LatentClassModel
-
-
-def with_trusted(logits: Array, trusted: Array) -> Array:
-    """Return logits, with the classes first, in which a trusted label is certain."""
-    if not len(known := np.flatnonzero(trusted != MISSING)):
-        return logits
-    logits = logits.copy()
-    logits[:, known] = LOG_FLOOR
-    logits[trusted[known], known] = 0
-    return logits
 
 
 def probabilities(logits: Array) -> Array:
@@ -52,7 +40,7 @@ class Posterior:
     """
 
     def __init__(
-        self, model: "LatentClassModel", design: Design, scores: Array, other: Array | None = None
+        self, model: PointEstimate, design: Design, scores: Array, other: Array | None = None
     ) -> None:
         self.model, self.design, self.other = model, design, other
         self.scores = np.ascontiguousarray(scores.T)

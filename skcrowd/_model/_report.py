@@ -9,6 +9,7 @@ from scipy.special import betainc, betaincinv, entr
 
 from skcrowd._model._consensus import chunks_of
 from skcrowd._model._emission import CLARITY, Emission
+from skcrowd._model._estimate import PointEstimate
 from skcrowd._model._latent import LatentClassModel
 from skcrowd._model._optimize import grown
 from skcrowd._model._posterior import Posterior
@@ -23,7 +24,7 @@ MODEL_VOTES = 10
 OPTIMISM = {"log_skill": 1.0, "worker_skill": 2.0}
 
 
-def label_rates(model: LatentClassModel, voters: Array, emission: Emission | None = None) -> Array:
+def label_rates(model: PointEstimate, voters: Array, emission: Emission | None = None) -> Array:
     """Return ``P(label | class, level, voter)``, also of those whose accuracy is stated."""
     rates = np.exp((emission or model.emission).log_rates(voters), dtype=float)
     accuracy = model.voters.stated_accuracy[voters]
