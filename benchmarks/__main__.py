@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.campaign import audit, commands, dual, duplicates
+from benchmarks.campaign import audit, dual, duplicates
 from benchmarks.fuzz import fuzz
 from benchmarks.harness import Bench, markdown
+from benchmarks.interfaces import interfaces
 from benchmarks.intervals import intervals
 from benchmarks.label_errors import label_errors
 from benchmarks.labelling import labelling
@@ -15,7 +16,7 @@ from benchmarks.page import page_latency, page_quality
 from benchmarks.paper import curve_ends, frontier, policies, shortest_run, switch_point
 from benchmarks.real_voters import ablations, real_voters, stopping
 from benchmarks.reviews import embeddings, reviews
-from benchmarks.speed import estimates, scale, speed
+from benchmarks.speed import scale, speed
 from benchmarks.streaming import streaming
 
 SCREENING = [real_voters, stopping, dual, ablations, reviews, embeddings, audit]
@@ -23,7 +24,7 @@ SCREENING += [page_quality, duplicates]
 PAPER = [frontier, policies, switch_point, curve_ends, shortest_run]
 LEARNING = [aggregation, batches, multilabel, features, any_classifier]
 LEARNING += [label_errors, labelling, intervals]
-SPEED = [speed, scale, estimates, streaming, commands, page_latency, language_model]
+SPEED = [interfaces, speed, scale, streaming, page_latency, language_model]
 SUITES = {
     suite.__name__.replace("_", "-"): suite
     for suite in [*SCREENING, *PAPER, *LEARNING, *SPEED, fuzz]
@@ -47,7 +48,7 @@ def main(arguments=None):
         "--only",
         nargs="+",
         metavar="NAME",
-        help="these pools, or parsers, in place of the manual's",
+        help="these pools, parsers or tasks, in place of the manual's",
     )
     add("--seeds", type=int, dest="n_seeds", metavar="N", help="how many runs to average")
     add("--jobs", type=int, metavar="N", help="how many processes to use (default: 1)")

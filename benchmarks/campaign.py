@@ -1,8 +1,5 @@
-"""Measure a campaign: its audit, dual screening, merging of duplicates and commands."""
+"""Measure a campaign: its audit, dual screening and merging of duplicates."""
 
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -108,44 +105,3 @@ def duplicates(bench):
     """Merge the duplicates of searches whose distinct works are known."""
     pools = bench.pools(["cytology_screening", "digital_work", "haematology"])
     yield "By search", bench.run(merge, pool=pools).set_index("pool")
-
-
-def answered(asked, truth, rng):
-    """Fill in the labels of voters who are right 94% of the time."""
-    rows, columns = asked["item"].astype(int), truth.columns.get_indexer(asked["predicate"])
-    right = rng.random(len(asked)) < 0.94
-    return asked.assign(label=(truth.to_numpy()[rows, columns] == right).astype(int))
-
-
-def wall_seconds(command, folder):
-    """Time one of skcrowd's commands, from starting its process."""
-    start = time.perf_counter()
-    words = [sys.executable, "-m", "skcrowd", *command.split()]
-    subprocess.run(words, cwd=folder, check=True, capture_output=True)
-    return f"{time.perf_counter() - start:.1f}"
-
-
-def time_commands(pool, items):
-    """Time each command on so many items, with one vote per item in hand."""
-    rows, rng = np.arange(items) % len(pool.truth), np.random.default_rng(0)
-    truth = pool.truth.iloc[rows]
-    questions = " ".join(f"--predicate {name}" for name in truth)
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        pool.items[["text"]].iloc[rows].set_axis(range(items)).to_csv(
-            folder / "items.csv", index_label="id"
-        )
-        options = f"--id id --text text --keep-duplicates {questions} --budget {2 * items}"
-        start = wall_seconds(f"start r.db items.csv {options}", folder)
-        pairs = pd.DataFrame({"item": range(items), "predicate": rng.choice(list(truth), items)})
-        Campaign(folder / "r.db").tell(answered(pairs, truth, rng))
-        ask = wall_seconds("ask r.db -n 300 -o asked.csv", folder)
-        answers = answered(pd.read_csv(folder / "asked.csv"), truth, rng)
-        answers.to_csv(folder / "answers.csv", index=False)
-        return {"start": start, "ask": ask, "tell": wall_seconds("tell r.db answers.csv", folder)}
-
-
-def commands(bench):
-    """Time a campaign's commands."""
-    runs = bench.run(time_commands, pool=bench.pools(["ohsumed"]), items=[10_000, 100_000])
-    yield "Seconds", runs.set_index(["pool", "items"])

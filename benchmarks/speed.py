@@ -18,7 +18,6 @@ from benchmarks.methods import aggregate, annotator_logistic, crowd_kit, joint
 from skcrowd import ActiveHybridClassifier, CrowdLogisticRegression, VoteAggregator, Votes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
-from skcrowd.metrics import class_shares, corrected_outcomes, evaluate, mean_grade
 from skcrowd.workers import Worker
 
 
@@ -151,25 +150,3 @@ def scale(bench):
     yield "Large tasks", bench.run(cost, task=TASKS).set_index("task")
     runs = bench.run(keep_aggregating, votes=[200_000, 600_000])
     yield "VoteAggregator.partial_fit", runs.set_index("votes")
-
-
-def estimates(bench, n_items=100_000):
-    """Time the figures with intervals."""
-    rng, rows = np.random.default_rng(0), {}
-    for n_classes in (2, 5, 20):
-        y, one, other = rng.integers(n_classes, size=(3, n_items))
-        gold = dict(enumerate(y[:500]))
-        votes = Votes.from_long(draw_votes(y, 300, 3), gold=gold)
-        jobs = {
-            "Shares": partial(class_shares, votes),
-            "Shares in 50 groups": partial(class_shares, votes, by=np.arange(n_items) % 50),
-            "Scores": partial(evaluate, votes, one),
-            "Gains": partial(evaluate, votes, one, baseline=other),
-            "Mean grade": partial(mean_grade, votes),
-            "Outcomes": partial(corrected_outcomes, votes),
-        }
-        with threadpool_limits(1):
-            rows[n_classes] = {
-                name: min(timed(job)[1] for _ in range(3)) for name, job in jobs.items()
-            }
-    yield "Seconds", pd.DataFrame(rows).T.rename_axis("classes").map("{:.2f}".format)

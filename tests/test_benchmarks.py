@@ -1,6 +1,8 @@
 """The benchmarks' own arithmetic, their loader, and their tie to the manual."""
 
 import re
+import sys
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,11 @@ import pytest
 
 from benchmarks.__main__ import SUITES, main
 from benchmarks.data import load
+from benchmarks.inputs import Inputs
+from benchmarks.interfaces import BASELINES, TABLES, Task, measure
 from benchmarks.methods import bwa
 from benchmarks.reviews import stopping_p_value
+from skcrowd.io import read_items
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -65,3 +70,31 @@ def test_bwa_weighs_a_careless_worker_less():
 def test_the_stopping_rule_matches_a_hand_worked_case():
     # One more relevant record would miss the target. After the first, 90 of 99 were drawn.
     assert stopping_p_value(np.array([1] + [0] * 90), 100) == pytest.approx(9 / 99)
+
+
+def test_every_job_names_inputs_that_exist():
+    tasks = [task for table in TABLES.values() for task in table.values()]
+    jobs = [job for task in tasks for job in (task.job, BASELINES[task.baseline])]
+    for job in jobs:
+        names = signature(job).parameters if callable(job) else re.findall(r"{0\.(\w+)}", job)
+        assert set(names) <= {*dir(Inputs), "folder"}
+
+
+def test_a_tenth_of_the_simulated_records_are_duplicates(tmp_path):
+    items = read_items(Inputs(40, tmp_path).records_csv)
+    assert items.attrs["duplicates"] == {"36": "0", "37": "1", "38": "2", "39": "3"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Memory is read from /proc.")
+def test_a_task_is_not_charged_for_making_its_input(tmp_path, monkeypatch):
+    """The input takes 200 MB for a moment. One job takes 100 MB, and the other none."""
+    monkeypatch.setattr(Inputs, "X", property(lambda self: np.ones(25_000_000).sum()))
+    jobs = {"idle": lambda X: None, "busy": lambda X: np.ones(12_500_000).sum()}
+    monkeypatch.setitem(TABLES, "test", {name: Task(9, jobs[name], "majority") for name in jobs})
+    idle, busy = (measure("test", name, Inputs(9, tmp_path))["peak MB"] for name in jobs)
+    assert busy - idle == pytest.approx(100, abs=20)
+
+
+def test_an_unknown_task_is_named():
+    with pytest.raises(SystemExit, match="No task has 'absent'"):
+        main(["interfaces", "--only", "audit", "absent"])
