@@ -24,7 +24,7 @@ class MarginalLoss:
         self.if_no, self.if_yes = self.likelihood[..., :1].copy(), self.likelihood[..., -1:].copy()
 
     def __call__(self, logits: Array) -> tuple[Array, Array, Array]:
-        """Return each row's loss, its prior ``p`` and its posterior ``q``. The slope is ``p - q``."""
+        """Return each row's loss, prior ``p`` and posterior ``q``. The gradient is ``p - q``."""
         odds = logits.clip(LOG_FLOOR, -LOG_FLOOR)
         np.exp(odds, out=odds)
         if logits.shape[-1] > 1:

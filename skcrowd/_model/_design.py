@@ -130,18 +130,12 @@ class Design:
 
     def counts(self, is_counted: Array) -> Array:
         """Count the votes of some voters, whatever their weights, by label and item."""
-        return self._by_label(is_counted[self.voter])
+        return _totals(self.label, self.row, is_counted[self.voter], (self.n_classes, len(self)))
 
     def by_label(self, values: Array | None = None) -> Array:
         """Add up each item's votes for each label, each times ``values[label, voter]`` if given."""
-        matrix = self.matrix
-        return self._by_label(
-            matrix.data * (1 if values is None else values.ravel()[matrix.indices])
-        )
-
-    def _by_label(self, of_votes: Array) -> Array:
-        cell = self.label.astype(np.intp) * len(self) + self.row
-        return np.bincount(cell, of_votes, self.n_classes * len(self)).reshape(self.n_classes, -1)
+        data = self.matrix.data * (1 if values is None else values.ravel()[self.matrix.indices])
+        return _totals(self.label, self.row, data, (self.n_classes, len(self)))
 
     def by_column(self, values: Array) -> Array:
         """Add up each voter's votes for each label, each times ``values[label, item]``."""
@@ -160,12 +154,6 @@ class Design:
         matrix = self.matrix.copy()
         matrix.indices -= self.voter
         return type(self)(matrix, self.n_classes, np.full(len(self), MISSING), None, None)
-
-    def with_evidence(self, log_likelihood: Array | None) -> Self:
-        """Return the design with further direct evidence."""
-        if log_likelihood is None:
-            return self
-        return replace(self, direct=log_likelihood + (0 if self.direct is None else self.direct))
 
 
 @dataclass(frozen=True)
@@ -222,15 +210,20 @@ class Voters:
             np.add.at(totals[1], cell, 1)
         return replace(self, encoder=encoder, score_totals=totals)
 
-    def design(self, votes: Votes) -> Design:
-        """Lay out one question's votes. Workers who are not enrolled are taken as anonymous."""
+    def design(self, votes: Votes, other: Array | None = None) -> Design:
+        """Lay out one question's votes, and the log-likelihood of any `other` evidence.
+
+        Workers who are not enrolled are taken as anonymous.
+        """
         voter, n_classes = self.encoder.voters(votes), len(votes.classes)
         weight, trusted, direct = np.ones(len(voter), np.float32), votes.gold_codes[:, 0], None
         if not np.isnan(self.stated_accuracy).all():
             accuracy = self.stated_accuracy[voter]
             weight[~np.isnan(accuracy)] = 0
-            trusted = np.where(trusted == MISSING, _plurality(votes, accuracy == 1), trusted)
-            direct = _stated_log_likelihood(votes, accuracy)
+            plurality, direct = _stated_evidence(votes, accuracy)
+            trusted = np.where(trusted == MISSING, plurality, trusted)
+        if other is not None:
+            direct = other if direct is None else other + direct
         if self.encoder.group_names:
             group = np.where(weight > 0, self.encoder.group[voter], MISSING)
             weight *= design_weights(votes.rows, group, self.group_correlation)
@@ -273,24 +266,25 @@ def _own_log_odds(votes: Votes) -> tuple[Array, Array]:
     return is_scored, -log_odds if answer_codes(votes.classes)[0] == 1 else log_odds
 
 
-def _totals(votes: Votes, which: Array, values: Array | None = None) -> Array:
-    """Add up a value for some of the votes, by label and item."""
-    cell = votes.label_codes[which].astype(np.intp) * len(votes) + votes.rows[which]
-    shape = len(votes.classes), len(votes)
+def _totals(label: Array, row: Array, values: Array, shape: tuple[int, int]) -> Array:
+    """Add up a value for each vote, by label and item."""
+    cell = label.astype(np.intp) * shape[1] + row
     return np.bincount(cell, values, np.prod(shape)).reshape(shape)
 
 
-def _plurality(votes: Votes, which: Array) -> Array:
-    """Return the label that some of each item's votes give most often, unless there is a tie."""
-    counts = _totals(votes, which)
+def _stated_evidence(votes: Votes, accuracy: Array) -> tuple[Array, Array | None]:
+    """Weigh the votes whose `accuracy` is stated, which is NaN for the others.
+
+    Returns the label that those of accuracy 1 give most often, unless there is a tie, and the
+    log-likelihood of the rest, if there are any.
+    """
+    shape, label, row = (len(votes.classes), len(votes)), votes.label_codes, votes.rows
+    counts = _totals(label, row, accuracy == 1, shape)
     is_top = (counts == counts.max(axis=0)) & (counts > 0)
-    return np.where(is_top.sum(axis=0) == 1, is_top.argmax(axis=0), MISSING)
-
-
-def _stated_log_likelihood(votes: Votes, accuracy: Array) -> Array | None:
-    """Weigh the votes whose accuracy is stated and below 1, if there are any."""
-    if not (which := accuracy < 1).any():
-        return None
-    wrong = np.log((1 - accuracy[which]) / (len(votes.classes) - 1))
-    if_all_wrong = np.bincount(votes.rows[which], wrong, len(votes))
-    return if_all_wrong + _totals(votes, which, np.log(accuracy[which]) - wrong)
+    plurality = np.where(is_top.sum(axis=0) == 1, is_top.argmax(axis=0), MISSING)
+    if not (is_fallible := accuracy < 1).any():
+        return plurality, None
+    label, row, accuracy = label[is_fallible], row[is_fallible], accuracy[is_fallible]
+    wrong = np.log((1 - accuracy) / (len(votes.classes) - 1))
+    if_all_wrong = np.bincount(row, wrong, len(votes))
+    return plurality, if_all_wrong + _totals(label, row, np.log(accuracy) - wrong, shape)

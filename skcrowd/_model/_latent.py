@@ -16,7 +16,6 @@ from skcrowd._model._consensus import (
     class_logits_of,
     class_softmax,
     picks_likelihood,
-    take,
 )
 from skcrowd._model._design import Design, Voters
 from skcrowd._model._emission import MAX_CLASSES_IN_FULL
@@ -53,6 +52,7 @@ PRIOR_TERMS = 5.0
 LONE_PRECISION, SMALL_TEAM, ENOUGH_REPEATS = 10.0, 5, 100
 # Without features, lone votes hold the classes to the labels' shares as so many workers would.
 LONE_SHARES = 100
+_NO_PICKS = np.zeros(0, dtype=int)
 
 
 class LatentClassModel(PointEstimate):
@@ -107,10 +107,6 @@ class LatentClassModel(PointEstimate):
                 mean[name] = np.broadcast_to(mean[name] * is_named, has_term.shape)
         return {name: Normal(mean[name], std[name]) for name in mean}
 
-    def set_pool(self, scores: Array) -> None:
-        """Take the scores that the pool's items have now."""
-        self.pool = np.ascontiguousarray(scores[:: scores.size // POOL_SAMPLE + 1].T)
-
     def enrol(self, votes: Votes) -> None:
         """Start the workers who are new in these votes at their prior."""
         self.voters = self.voters.enrolled(votes)
@@ -140,20 +136,18 @@ class LatentClassModel(PointEstimate):
             votes, weight = votes[rows], weight[rows]
             other = None if other is None else other[:, rows]
         self.enrol(votes)
-        design = self.voters.design(votes).with_evidence(other)
+        design = self.voters.design(votes, other)
+        # Some of the items stand for all in the steps that need no precision.
         is_picked = self.structure.is_picked(votes)
         counted = np.flatnonzero(~is_picked)
         some = counted[_in_sample(len(counted), votes.n_votes)]
-        of_some = design[some] if len(some) < len(design) else design
-        self._hold_the_crowd(of_some, weight[some])
-        if Pass.ROUGH in passes and self._group_copies(of_some):
-            design = self.voters.design(votes).with_evidence(other)
-            of_some = design[some]
+        self._hold_the_crowd(design[some], weight[some])
+        if Pass.ROUGH in passes and self._group_copies(design[some]):
+            design = self.voters.design(votes, other)
 
         # With nothing but trusted labels, the consensus is the truth already.
-        checked = np.flatnonzero(
-            self.structure.is_checked(votes, design) & design.matrix.data.any()
-        )
+        is_checked = self.structure.is_checked(votes, design)
+        checked = np.flatnonzero(is_checked & design.matrix.data.any())
         if Pass.ROUGH in passes and len(checked) >= PRIOR_CHECKS:
             # Votes are judged beside a machine that has not learned from them, or it would hide
             # their errors by repeating them.
@@ -164,19 +158,18 @@ class LatentClassModel(PointEstimate):
             if self.machine is not None and isinstance(source, Pool):
                 labels = SoftLabels(rows, self.teaching(design), weight, self.base_rates)
                 scores = self.machine.train(source, labels, is_rough=each == Pass.ROUGH)
-            self.set_pool(scores)
+            self.pool = np.ascontiguousarray(scores[:: scores.size // POOL_SAMPLE + 1].T)
             sample = Sample(design, weight, (scores[rows] if len(scores) > 1 else scores).T)
-            part = Sample(of_some, weight[some], take(sample.scores, some))
             if each == Pass.FINAL:
-                self._fit_consensus(sample, is_picked, max_iter, tol, slack=1)
+                self._fit_consensus(sample, design.trusted[is_picked], max_iter, tol, slack=1)
             elif len(some):
-                self._start_from_votes(part)
-                self._fit_consensus(part, is_picked[some], max_iter, tol, ROUGH_SLACK)
+                self._start_from_votes(sample[some])
+                self._fit_consensus(sample[some], _NO_PICKS, max_iter, tol, ROUGH_SLACK)
             # So far a group has counted as one voter, so its errors were not taken for skill.
             is_unknown = len(self.voters.correlation) < len(self.voters.encoder.group_names)
-            if is_unknown and self.learn_correlations(part):
-                design = self.voters.design(votes).with_evidence(other)
-                sample, of_some = replace(sample, design=design), design[some]
+            if is_unknown and self.learn_correlations(sample[some]):
+                design = self.voters.design(votes, other)
+                sample = replace(sample, design=design)
             if len(checked):
                 self.recalibrate(sample[checked], sample[some])
         self.tally = self.forgotten + self.count(sample)
@@ -257,18 +250,21 @@ class LatentClassModel(PointEstimate):
         return Posterior(self, self.voters.design(votes), scores)
 
     def _fit_consensus(
-        self, sample: Sample, is_picked: Array, max_iter: int, tol: float, slack: float
+        self, sample: Sample, picks: Array, max_iter: int, tol: float, slack: float
     ) -> None:
-        """Maximise the log-posterior, and then let the votes say how much workers differ."""
+        """Maximise the log-posterior, and then let the votes say how much workers differ.
+
+        `picks` has the classes of those items of the sample that were picked for their class.
+        """
         priors = self.priors()
         if slack > 1 and self.structure.is_guess_counted:
             # Or a class could vanish before the workers who tell it apart are known.
             priors["intercept"] = Normal(priors["intercept"].mean, 0)
         self.set_parameters(starting_point(priors, self.parameters))
-        if is_picked.all():
+        if len(picks) == len(sample.design):
             return
         objective = self.objective(sample)
-        n_picked = np.bincount(sample.design.trusted[is_picked], minlength=self.n_classes)
+        n_picked = np.bincount(picks, minlength=self.n_classes)
 
         def log_likelihood(parameters: Parameters) -> Derivatives:
             now = objective(parameters)

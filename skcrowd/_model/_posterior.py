@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from skcrowd._model._consensus import chunks_of, known_log_likelihood, likelihood, take
 from skcrowd._model._design import Design
@@ -16,10 +17,7 @@ from skcrowd.votes import MISSING
 
 def probabilities(logits: Array) -> Array:
     """Return the softmax of logits that have the classes first, with a row per item."""
-    odds = logits - logits.max(axis=0)
-    np.exp(odds, out=odds)
-    odds /= odds.sum(axis=0)
-    return odds.T
+    return softmax(logits, axis=0).T
 
 
 class Outlook(NamedTuple):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import log_softmax
 
 from skcrowd._model._consensus import class_softmax
 from skcrowd._model._design import Design
@@ -88,9 +89,7 @@ def regress(covariates: Covariates, targets: Array, weight: Array, start: Parame
         return totals if design is None else totals | {"votes": design.by_column(of_logits)}
 
     def log_likelihood(weights: Parameters) -> Derivatives:
-        logits = covariates.logits(weights)
-        logits -= logits.max(axis=0)
-        logits -= np.log(np.exp(logits).sum(axis=0))
+        logits = log_softmax(covariates.logits(weights), axis=0)
         proba = class_softmax(logits)
         return Derivatives(
             float(np.vdot(targets, logits)),
