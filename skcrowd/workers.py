@@ -13,6 +13,7 @@ from sklearn.utils import check_scalar
 from skcrowd._decision.team import Worker
 from skcrowd._machine import Machine
 from skcrowd._model import (
+    ALL_EASY,
     CLASSICS,
     KINDS,
     NO_MACHINE,
@@ -156,10 +157,7 @@ def check_worker_model(setting: WorkerModel | str | None) -> WorkerModel:
         check_scalar(setting.n_buckets, "n_buckets", Integral, min_val=1)
     for name, prior in (setting.priors or {}).items():
         if name not in PRIORS:
-            raise ValueError(
-                f"priors may name {preview(PRIORS, 30)}; got {name!r}. If that was a prior of an "
-                "earlier release, CHANGELOG.md says what has taken its place."
-            )
+            raise ValueError(f"priors may name {preview(PRIORS, 30)}; got {name!r}.")
         if np.shape(prior) != (2,) or not np.isfinite(prior).all() or prior[1] < 0:
             raise ValueError(
                 f"The prior of {name!r} must be a finite mean and a standard deviation of at "
@@ -195,13 +193,13 @@ def build_model(
         source = NO_MACHINE if machine is None else {}
     is_latent = settings.kind not in CLASSICS and settings.accuracy is None
     own = {name: (mean, std) for name, (mean, std) in (settings.priors or {}).items()}
+    priors = PRIORS | source | KINDS[settings.kind] | own
     if settings.shared_error is not None:
         shared_error = settings.shared_error
     assumed = Structure(
-        PRIORS | source | KINDS[settings.kind] | own,
+        priors if is_latent and settings.difficulty else priors | ALL_EASY,
         guess,
         is_ordinal=settings.kind == "ordinal",
-        has_difficulty=is_latent and settings.difficulty,
         is_hierarchical=is_latent,
         shared_error=shared_error * is_latent,
         **structure,

@@ -9,6 +9,7 @@ from skcrowd._model._latent import AFRESH, FURTHER, LatentClassModel, Pass
 from skcrowd._model._online import go_online, online_step
 from skcrowd._model._posterior import Posterior, probabilities
 from skcrowd._model._priors import (
+    ALL_EASY,
     CLASSICS,
     KINDS,
     KNOWN_PRIOR,

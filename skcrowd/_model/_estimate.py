@@ -17,7 +17,7 @@ from skcrowd._model._consensus import (
 from skcrowd._model._design import Design, Voters
 from skcrowd._model._emission import MAX_CLASSES_IN_FULL, Emission, closeness, emission_of
 from skcrowd._model._optimize import Parameters
-from skcrowd._model._priors import Priors
+from skcrowd._model._priors import ALL_EASY, Priors
 from skcrowd._model._recalibration import Covariates, Recalibration
 from skcrowd._utils import LOG_FLOOR, Array
 from skcrowd.votes import MISSING, Votes
@@ -32,7 +32,6 @@ class Structure:
     priors: Priors
     guess: Array  # the classes' frequencies, on which the prior of the intercept is centred
     is_ordinal: bool = False
-    has_difficulty: bool = True
     is_hierarchical: bool = True  # whether the votes say how much workers differ, and who copies
     shared_error: float = 0.0
     selectivity: float | None = None  # a known frequency of the second of two classes
@@ -47,7 +46,8 @@ class Structure:
     @property
     def n_levels(self) -> int:
         """The number of levels of difficulty."""
-        return len(MARGINS) if self.has_difficulty and len(self.guess) <= MAX_CLASSES_IN_FULL else 1
+        is_all_easy = ALL_EASY.items() <= self.priors.items()
+        return 1 if is_all_easy or len(self.guess) > MAX_CLASSES_IN_FULL else len(MARGINS)
 
     def is_picked(self, votes: Votes) -> Array:
         """Return whether each item's gold label says nothing of how frequent its class is."""

@@ -5,6 +5,8 @@ docs/models.md defines the parameters, and ``WorkerModel(priors=...)`` replaces 
 
 from typing import TypeAlias
 
+from skcrowd._utils import LOG_FLOOR
+
 Priors: TypeAlias = dict[str, tuple[float, float]]
 
 PRIORS: Priors = {
@@ -28,6 +30,9 @@ PRIORS: Priors = {
 WORKER_TERMS = ("worker_skill", "worker_bias", "worker_confusion")
 
 ZERO = (0.0, 0.0)  # a term that is left out
+
+# With no ambiguity, every item wins by enough to be easy.
+ALL_EASY: Priors = {"log_ambiguity": (LOG_FLOOR, 0.0)}
 
 _ONE_ACCURACY = dict.fromkeys(["confusion", "worker_bias", "worker_confusion"], ZERO)
 # The classic models, in which all items are easy and voters err independently.
