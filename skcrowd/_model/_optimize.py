@@ -23,7 +23,7 @@ class Normal:
     """A prior on an array. Entries whose standard deviation is zero stay at their mean."""
 
     def __init__(self, mean: Any, std: Any) -> None:
-        self.mean, self.std = np.broadcast_arrays(np.array(mean, float), np.array(std, float))
+        self.mean, self.std = np.broadcast_arrays(np.asarray(mean, float), np.asarray(std, float))
 
 
 class Derivatives(NamedTuple):
@@ -102,9 +102,9 @@ def find_mode(
         return start | {name: vector[a:b].reshape(start[name].shape) for name, a, b in parts}
 
     mean = flatten({name: priors[name].mean for name in names})
-    variance = flatten({name: priors[name].std for name in names}) ** 2
-    precision = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
-    scale = np.sqrt(variance / (1 + variance * flatten(latest.information())))
+    precision, scale = _precision_and_scale(
+        flatten({name: priors[name].std for name in names}), flatten(latest.information())
+    )
     origin = flatten(start) - mean
 
     def log_posterior(gap: Array) -> tuple[float, Array]:
@@ -125,6 +125,7 @@ def find_mode(
         nonlocal latest, gradient
         gap = gap_at(x)
         if x.any():
+            del latest  # or two sets of tables would be in memory at once
             latest = likelihood(unflatten(mean + gap))
         value, gradient = log_posterior(gap)
         return -value / length**2, gradient / -length
@@ -139,9 +140,21 @@ def find_mode(
 
     options = {"maxiter": max_iter, "maxcor": N_CORRECTIONS, "ftol": 0, "gtol": 1e-9}
     result = minimize(
-        loss_gradient, 0 * origin, jac=True, method="L-BFGS-B", callback=record, options=options
+        loss_gradient,
+        np.zeros_like(origin),
+        jac=True,
+        method="L-BFGS-B",
+        callback=record,
+        options=options,
     )
     # A line search also fails at the very top, where the gradient promises no more.
     promised = (length * np.linalg.norm(result.jac)) ** 2 / 2
     converged = has_levelled() or bool(promised < max(tol, 1e-2))
     return Mode(unflatten(mean + gap_at(result.x)), latest, path, converged)
+
+
+def _precision_and_scale(std: Array, information: Array) -> tuple[Array, Array]:
+    """Return the prior's precision and the posterior's deviation; both are 0 where fixed."""
+    variance = std**2
+    precision = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
+    return precision, np.sqrt(variance / (1 + variance * information))
