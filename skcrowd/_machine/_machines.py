@@ -99,7 +99,11 @@ class LogisticMachine(Machine):
         self.solution: Solution | None = None
 
     def _fit(self, X: Matrix, labels: SoftLabels, in_training: Array) -> None:
-        self._solve(X, labels.log_likelihood, in_training)
+        # Rows whose votes favour no class teach nothing, and in a rough pass they may be most.
+        if (teaches := np.ptp(labels.log_likelihood, axis=1) > 0).all():
+            self._solve(X, labels.log_likelihood, in_training)
+        else:
+            self._solve(X[teaches], labels.log_likelihood[teaches], in_training[teaches])
 
     def _solve(self, X: Matrix, log_likelihood: Array, weight: Array) -> None:
         start = self.solution or Solution.zeros(X.shape[1], N_FOLDS, self.n_classes)
