@@ -9,14 +9,17 @@ from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields
 from skcrowd.io.citations._items import read_items
 from skcrowd.io.citations._markup import plain_text
 from skcrowd.io.citations._titles import without_accents
-from skcrowd.io.platforms._appen import read_appen
 from skcrowd.io.platforms._choices import combined_choices
-from skcrowd.io.platforms._label_studio import read_label_studio
-from skcrowd.io.platforms._mturk import read_mturk
-from skcrowd.io.platforms._rayyan import read_rayyan
-from skcrowd.io.platforms._table import read_table
-from skcrowd.io.platforms._toloka import read_toloka
-from skcrowd.io.platforms._votes import READERS, read_votes
+from skcrowd.io.platforms._exports import READERS
+from skcrowd.io.platforms._readers import (
+    read_appen,
+    read_label_studio,
+    read_mturk,
+    read_rayyan,
+    read_table,
+    read_toloka,
+)
+from skcrowd.io.platforms._votes import read_votes
 
 __all__ = [
     "read_appen",

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -21,6 +22,7 @@ from skcrowd.votes import fold, json_cell
 Row: TypeAlias = tuple[int, list[str]]
 
 SEPARATORS = ",;\t|"
+JSON_LINES = (".jsonl", ".ndjson")
 HEADER_WITHIN = 50  # rows of titles and notes that may come first
 MAX_LINE = 10_000_000  # characters in a line or a cell: a long book
 MAX_COLUMNS = 2**14  # as in Excel
@@ -46,10 +48,10 @@ _OPENINGS = {
 
 
 class _Header(NamedTuple):
-    n_wanted: int
-    width: int
-    line: int
-    width_above: int  # of the row right above it
+    n_wanted: int = 0
+    width: int = 0
+    line: int = 1
+    has_rival: bool = False  # the row right above it is as wide
     n_above: int = 0  # rows above it with several cells
 
 
@@ -60,7 +62,8 @@ class NoRowsError(ValueError):
 def match(name: str, names: Iterable[str]) -> list[str]:
     """Return the names that are spelled like `name`, or else those that differ only in form."""
     names = list(names)
-    return [n for n in names if n == name] or [n for n in names if fold(n) == fold(name)]
+    folded = fold(name)
+    return [n for n in names if n == name] or [n for n in names if fold(n) == folded]
 
 
 def starred(pattern: str, name: str) -> str | None:
@@ -124,47 +127,97 @@ class Sheet:
             raise ValueError(f"{where(self.path, bad.index[first])}: {problem}")
 
 
+@dataclass
+class Source:
+    """A file to read, which is opened only once and so may be a pipe.
+
+    `encoding` applies if it is text, and `sheet` names the worksheet if it is a workbook.
+    """
+
+    path: Path
+    encoding: str
+    sheet: str | None
+
+    @property
+    def is_json(self) -> bool:
+        """Whether it is named as JSON or JSON Lines."""
+        return kind_of(self.path) in (".json", *JSON_LINES)
+
+    @cached_property
+    def text(self) -> str:
+        """Its text, of which a workbook has none."""
+        if what := FOREIGN.get(kind_of(self.path)):
+            raise ValueError(f"{self.path}: expected CSV, TSV or .xlsx, but it is {what}")
+        return "" if is_workbook(self.path) else read_text(self.path, self.encoding)
+
+    @cached_property
+    def records(self) -> dict[int, dict[str, Any]]:
+        """The objects of a list in JSON by their positions, or of JSON Lines by their lines."""
+        path, text = self.path, self.text
+        has_lines = re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text)  # whatever the suffix says
+        if has_lines or (kind_of(path) in JSON_LINES and not text.lstrip().startswith("[")):
+            lines = enumerate(text.split("\n"), 1)
+            records = {n: parse_json(line, where(path, n)) for n, line in lines if line.strip()}
+        else:
+            whole = parse_json(text, str(path))
+            records = dict(enumerate(whole if isinstance(whole, list) else [whole], 1))
+        for number, record in records.items():
+            if not isinstance(record, dict):
+                raise ValueError(f"{where(path, number)}: expected an object in JSON.")
+            records[number] = {key.strip(): value for key, value in record.items()}
+        if not any(records.values()):
+            raise ValueError(f"{path} is empty; expected one or more objects in JSON.")
+        return records
+
+    @cached_property
+    def _worksheets(self) -> dict[str, list[Row]]:
+        return read_workbook(self.path)
+
+    def table(self, headings: Iterable[str | None], optional_tail: Sequence[str] = ()) -> Sheet:
+        """Read the table whose header has the most of `headings`.
+
+        Looking for known headings settles the separator, the worksheet and the rows of titles to
+        skip, with no guess from the data. Rows may leave out the last columns only if
+        `optional_tail` names them.
+        """
+        if kind_of(self.path) in JSON_LINES:
+            rows = ({key: _cell(one[key]) for key in one} for one in self.records.values())
+            return Sheet(self.path, records_frame(rows, self.records))
+        header, body = self._rows(headings)
+        cells = _frame(self.path, body, optional_tail, header.n_wanted > 0)
+        if header.n_wanted and header.n_above > 1:
+            warnings.warn(
+                f"{where(self.path, header.line)} was taken for the header, and the "
+                f"{header.n_above} rows above it for notes. If they are data, put the header "
+                "first.",
+                stacklevel=2,
+            )
+        is_weak = header.n_wanted == 1 or any(name.isdecimal() for name in cells.columns)
+        return Sheet(self.path, cells, header.line if is_weak and header.has_rival else None)
+
+    def header(self, headings: Iterable[str]) -> list[str]:
+        """Return the header that `table` would take, or the keys of the records in JSON."""
+        if self.is_json:
+            return list({key: None for record in self.records.values() for key in record})
+        _, rows = self._rows(headings)
+        return next(([*map(clean, row)] for _, row in rows if any(map(clean, row))), [])
+
+    def _rows(self, headings: Iterable[str | None]) -> tuple[_Header, Iterator[Row]]:
+        wanted = {fold(name) for name in headings if name}
+        if is_workbook(self.path):
+            return _worksheet_rows(self.path, self._worksheets, wanted, self.sheet)
+        return _text_rows(self.path, self.text, wanted)
+
+
 def read_sheet(
     path: PathLike,
     headings: Iterable[str | None],
     *,
     encoding: str = "utf-8",
     sheet: str | None = None,
-    optional_tail: Sequence[str] = (),
 ) -> Sheet:
-    """Read the table whose header has the most of `headings`.
-
-    Looking for known headings settles the separator, the worksheet and the rows of titles to skip,
-    with no guess from the data. Rows may leave out the last columns only if `optional_tail` names
-    them.
-    """
-    path, wanted = Path(path), {fold(name) for name in headings if name}
-    if kind_of(path) in FOREIGN:
-        raise ValueError(f"{path}: expected CSV, TSV or .xlsx, but it is {FOREIGN[kind_of(path)]}")
-    if kind_of(path) in (".jsonl", ".ndjson"):
-        return Sheet(path, _json_lines(path, read_text(path, encoding)))
-    header, rows = _rows(path, wanted, encoding, sheet)
-    cells = _frame(path, rows, optional_tail, header.n_wanted > 0)
-    if header.n_wanted and header.n_above > 1:
-        warnings.warn(
-            f"{where(path, header.line)} was taken for the header, and the {header.n_above} rows "
-            "above it for notes. If they are data, put the header first.",
-            stacklevel=2,
-        )
-    is_weak = header.n_wanted == 1 or any(name.isdecimal() for name in cells.columns)
-    return Sheet(
-        path, cells, header.line if is_weak and header.width_above >= header.width else None
-    )
-
-
-def read_headings(
-    path: Path, headings: Iterable[str], encoding: str, sheet: str | None
-) -> list[str]:
-    """Return the header that `read_sheet` would take, or the keys of the records in JSON."""
-    if is_json(path):
-        return [key for record in read_json_records(path, encoding).values() for key in record]
-    _, rows = _rows(path, set(map(fold, headings)), encoding, sheet)
-    return next(([*map(clean, row)] for _, row in rows if any(map(clean, row))), [])
+    """Read the table whose header has the most of `headings`."""
+    return Source(Path(path), encoding, sheet).table(headings)
 
 
 def is_workbook(path: Path) -> bool:
@@ -185,42 +238,14 @@ def check_file_options(paths: Sequence[PathLike], sheet: str | None, encoding: s
     """Refuse an option that applies to none of these files."""
     used = file_options(paths, sheet, encoding)
     files = preview([str(path) for path in paths]) if paths else "no file"
-    if used["sheet"] != sheet:
-        raise ValueError(
-            f"The sheet {sheet!r} (--sheet) is for an .xlsx workbook, but got {files}; leave it "
-            "out."
-        )
-    if used["encoding"] != encoding:
-        raise ValueError(
-            f"The encoding {encoding!r} (--encoding) is for text files, but got {files}; leave it "
-            "out."
-        )
-
-
-def is_json(path: Path) -> bool:
-    """Say whether a file is named as JSON or JSON Lines."""
-    return kind_of(path) in (".json", ".jsonl", ".ndjson")
-
-
-def read_json_records(path: Path, encoding: str) -> dict[int, dict[str, Any]]:
-    """Return the objects of a list in JSON by their positions, or of JSON Lines by their lines."""
-    text = read_text(path, encoding)
-    has_lines = re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text)  # whatever the suffix says
-    if has_lines or (kind_of(path) != ".json" and not text.lstrip().startswith("[")):
-        return _objects_by_line(path, text)
-    value = parse_json(text, str(path))
-    records = value if isinstance(value, list) else [value]
-    if not records or not all(isinstance(record, dict) for record in records):
-        raise ValueError(f"{path}: expected a list of one or more objects in JSON.")
-    return dict(enumerate(records, 1))
-
-
-def _rows(
-    path: Path, wanted: set[str], encoding: str, sheet: str | None
-) -> tuple[_Header, Iterator[Row]]:
-    if is_workbook(path):
-        return _worksheet_rows(path, wanted, sheet)
-    return _text_rows(path, read_text(path, encoding), wanted)
+    for name, given, kind in (
+        ("sheet", sheet, "an .xlsx workbook"),
+        ("encoding", encoding, "text files"),
+    ):
+        if used[name] != given:
+            raise ValueError(
+                f"The {name} {given!r} (--{name}) is for {kind}, but got {files}; leave it out."
+            )
 
 
 def _header(rows: Iterable[Row], wanted: set[str]) -> _Header:
@@ -232,20 +257,19 @@ def _header(rows: Iterable[Row], wanted: set[str]) -> _Header:
             names = set(map(fold, cells))
             n_wanted = len(wanted & names)
             n_wanted += sum(any(starred(p, name) for name in names) for p in patterns)
-            width_above = above[1] * (above[0] == line)
+            has_rival = above[0] == line and above[1] >= len(cells)
             n_above = sum(header.width > 1 for header in headers)
-            headers.append(_Header(n_wanted, len(cells), line, width_above, n_above))
+            headers.append(_Header(n_wanted, len(cells), line, has_rival, n_above))
             above = (line + 1 + "".join(row).count("\n"), len(cells))
         if len(headers) == HEADER_WITHIN:
             break
     # With nothing to go by, the first row that is more than a title makes the best error message.
-    return max(headers, key=lambda h: (h.n_wanted, h.width > 1), default=_Header(0, 0, 1, 0))
+    return max(headers, key=lambda h: (h.n_wanted, h.width > 1), default=_Header())
 
 
 def _worksheet_rows(
-    path: Path, wanted: set[str], name: str | None
+    path: Path, sheets: dict[str, list[Row]], wanted: set[str], name: str | None
 ) -> tuple[_Header, Iterator[Row]]:
-    sheets = read_workbook(path)
     names = list(sheets) if name is None else match(name, sheets)
     if not names:
         raise ValueError(f"{path}: No worksheet {name!r} among {preview(sheets, 20)}.")
@@ -271,7 +295,7 @@ def _text_rows(path: Path, text: str, wanted: set[str]) -> tuple[_Header, Iterat
                 "row on each line."
             )
     if re.match(r"PT(\t[A-Z]\w)+\s*\n", text):  # Web of Science quotes nothing
-        return _Header(0, 1, 1, 0), enumerate((line.split("\t") for line in lines), 1)
+        return _Header(), enumerate((line.split("\t") for line in lines), 1)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     separators = sorted(SEPARATORS, key=lambda s: (s == "\t") != (kind_of(path) == ".tsv"))
     headers = {s: _header(_split(path, lines, s, strict=False), wanted) for s in separators}
@@ -279,30 +303,10 @@ def _text_rows(path: Path, text: str, wanted: set[str]) -> tuple[_Header, Iterat
     return headers[separator], _split(path, lines, separator, start=headers[separator].line)
 
 
-def _objects_by_line(path: Path, text: str) -> dict[int, dict[str, Any]]:
-    records = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
-        if not isinstance(record := parse_json(line, where(path, number)), dict):
-            raise ValueError(f"{where(path, number)}: expected one JSON object on each line.")
-        records[number] = {key.strip(): value for key, value in record.items()}
-    if not any(records.values()):
-        raise ValueError(f"{path} is empty; expected one JSON object on each line.")
-    return records
-
-
-def _json_lines(path: Path, text: str) -> pd.DataFrame:
-    """Read one object per line. A list of words is the choices of one answer."""
-    rows = {}
-    for number, record in _objects_by_line(path, text).items():
-        rows[number] = {
-            key: join_choices(value)
-            if isinstance(value, list) and all(isinstance(part, str) for part in value)
-            else json_cell(value)
-            for key, value in record.items()
-        }
-    return records_frame(list(rows.values()), rows)
+def _cell(value: Any) -> str:
+    """Write a value from JSON as a cell. A list of words is the choices of one answer."""
+    is_words = isinstance(value, list) and all(isinstance(part, str) for part in value)
+    return join_choices(value) if is_words else json_cell(value)
 
 
 def records_frame(records: Iterable[dict[str, str]], lines: Iterable[int]) -> pd.DataFrame:

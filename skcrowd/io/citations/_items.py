@@ -9,7 +9,7 @@ import pandas as pd
 
 from skcrowd.io._cells import ROUNDED, WAS_ROUNDED
 from skcrowd.io._files import PathLike, kind_of, where
-from skcrowd.io._sheet import Sheet, beside, check_file_options
+from skcrowd.io._sheet import Sheet, Source, beside, check_file_options
 from skcrowd.io.citations._duplicates import find_duplicates
 from skcrowd.io.citations._fields import unless_absent
 from skcrowd.io.citations._headings import REGISTRATION, spellings
@@ -72,7 +72,7 @@ def read_items(
     texts = [text] if isinstance(text, str) else list(text or ())
     usual = ["text", *FIELDS["title"], *FIELDS["abstract"]]
     headings = [id, *IDS, *REGISTRATION, *(texts or usual)]
-    source = read_records(Path(path), headings, encoding=encoding, sheet=sheet)
+    source = read_records(Source(Path(path), encoding, sheet), headings)
     if source.doubtful and not texts:
         doubt = f"{where(path, source.doubtful)} may be the header, or a row under one."
         if source.cells.shape[1] > 1:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from skcrowd._utils.optional import require
-from skcrowd.io._files import kind_of, read_text
-from skcrowd.io._sheet import FOREIGN, Sheet, read_sheet, records_frame
+from skcrowd.io._files import kind_of
+from skcrowd.io._sheet import JSON_LINES, Sheet, Source, records_frame
 from skcrowd.io.citations._bibtex import parse_bibtex
 from skcrowd.io.citations._fields import unless_absent
 from skcrowd.io.citations._headings import TAGGED
@@ -76,17 +76,16 @@ BIBTEX = {name: [name] for name in ("type", "key", "title", "abstract", "volume"
     **{name: [name] for name in ("doi", "url", "keywords", "publisher", "issn", "language")},
 }
 LISTS = ("authors", "keywords", "url")
-_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson", *FOREIGN)
+_TABLES = (".csv", ".tsv", *JSON_LINES)
 _NOTICE = re.compile(r"Copyright\sof\s.*\sis\sthe\sproperty\sof\s")  # EBSCO's second abstract
 _MEDLINE_FIELD = re.compile(r"(?!TY)(?=.{4}-)([A-Z]{2,4}) *-(.*)")  # TY would open a RIS record
 
 
-def read_records(
-    path: Path, headings: Iterable[str | None], *, encoding: str, sheet: str | None = None
-) -> Sheet:
+def read_records(source: Source, headings: Iterable[str | None]) -> Sheet:
     """Read citations or a table. PubMed's files come under any name, so the content decides."""
-    if kind_of(path) not in _TABLES and path.is_file():
-        text = read_text(path, encoding)
+    path = source.path
+    if kind_of(path) not in _TABLES:
+        text = source.text
         lines = [line.lstrip("\ufeff") for line in text.split("\n")]  # of files that were joined
         if kind_of(path) in (".bib", ".bibtex"):
             wanted = {name for names in BIBTEX.values() for name in names}
@@ -99,7 +98,7 @@ def read_records(
             return _sheet(path, _parse_ris(path, lines), RIS)
         if kind_of(path) in (".ris", ".nbib"):
             raise ValueError(f"{path} has no records; expected lines starting 'TY  -' or 'PMID-'.")
-    return read_sheet(path, headings, encoding=encoding, sheet=sheet)
+    return source.table(headings)
 
 
 def parse_medline(path: Path, lines: Iterable[str]) -> dict[int, Record]:

@@ -3,13 +3,11 @@
 import re
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from skcrowd.io._files import PathLike
-from skcrowd.io.platforms._long import NOT_A_CHOICE, Answers, Labels
+from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile
 from skcrowd.io.platforms._responses import Record, Response, gather, label_of, read_nested
 from skcrowd.votes import json_cell, unpack
 
@@ -17,45 +15,38 @@ _HEADINGS = """id external_id status fields metadata responses inputs annotation
     _server_id""".split()  # noqa: SIM905
 # The reason to leave out a response with each status.
 _STATUSES = {
-    "": "",
-    "submitted": "",
-    "validated": "",
-    "draft": "draft",
-    "default": "draft",
-    "edited": "draft",
+    **dict.fromkeys(["", "submitted", "validated"], ""),
+    **dict.fromkeys(["draft", "default", "edited"], "draft"),
     "discarded": "discarded",
 }
-_FLAT = re.compile(r"(.+)\.responses", re.IGNORECASE)
+_FLAT = re.compile(r"^(.+)\.responses$", re.IGNORECASE)
 
 
-def read_argilla(
-    path: PathLike,
-    *,
-    item: str | None = None,
-    answers: Answers = None,
-    labels: Labels = None,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-) -> pd.DataFrame:
+def read(file: VoteFile) -> pd.DataFrame:
     """Read the submitted responses to each question. Suggestions are not votes.
 
     `item` may be a field or a key of the metadata; by default it is the record's id.
     """
-    path = Path(path)
-    records = read_nested(path, _HEADINGS, encoding, sheet)
-    export = gather(path, "Argilla", records.items(), _responses, _inputs, ["external_id", "id"])
-    if (export.dropped == "unannotated").all():
+    file.accept("worker", r".*\.users|user id")
+    file.accept("label", "responses")
+    if flat := _FLAT.fullmatch(file.options.get("label", "")):
+        file.answers.setdefault(flat[1])
+        del file.options["label"]
+    file.answers = {_FLAT.sub(r"\1", name): new for name, new in file.answers.items()}
+    records = read_nested(file, _HEADINGS)
+    table = gather(file, "Argilla", records.items(), _responses, _inputs, ["external_id", "id"])
+    if file.dropped["unannotated"] == len(records):
         raise ValueError(
-            f"{path} is Argilla's export without responses, and suggestions are not votes. "
+            f"{file.path} is Argilla's export without responses, and suggestions are not votes. "
             "Export the records with records(with_responses=True).to_list(flatten=True)."
         )
     if any(map(_lacks_status, records.values())):
         warnings.warn(
-            f"{path} does not say which responses are drafts or discarded, so all count. To "
+            f"{file.path} does not say which responses are drafts or discarded, so all count. To "
             "leave those out, export the records with to_list(flatten=True).",
             stacklevel=2,
         )
-    return export.votes(item, answers, labels)
+    return table
 
 
 def _inputs(record: Record) -> Record:
@@ -83,7 +74,7 @@ def _responses(record: Record) -> Iterator[Response]:
             yield from _nested(value)
         elif flat := _FLAT.fullmatch(key):
             yield from _flattened(record, flat[1], value)
-        elif _is_list_of_responses(value):
+        elif isinstance(value, list) and isinstance(value[0], dict) and "user_id" in value[0]:
             yield from _nested({key: value})
 
 
@@ -111,10 +102,6 @@ def _nested(responses: Any) -> Iterator[Response]:
         for question, said in (one["values"] or {"": {"value": None}}).items():
             if said is not None:
                 yield _response(question, said["value"], one.get("user_id"), one.get("status"))
-
-
-def _is_list_of_responses(value: Any) -> bool:
-    return isinstance(value, list) and isinstance(value[0], dict) and "user_id" in value[0]
 
 
 def _lacks_status(record: Record) -> bool:

@@ -3,17 +3,16 @@
 import re
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
 
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import PathLike, parse_json, where
+from skcrowd.io._files import parse_json, where
 from skcrowd.io._sheet import Sheet, match
 from skcrowd.io.citations._items import IDS
 from skcrowd.io.citations._parsing import read_records
-from skcrowd.io.platforms._decisions import decisions
-from skcrowd.io.platforms._long import WORKERS, Answers, Labels, meaning, named
+from skcrowd.io.platforms._long import WORKERS, VoteFile, as_one_question, meaning, submissions
+from skcrowd.io.platforms._order import all_times
 from skcrowd.votes import NO, YES, fold, json_cell
 
 # The headings that version 1 takes for labels. It writes its own over the last such column.
@@ -25,27 +24,20 @@ _NOTED = {"relevant": "1", "irrelevant": "0", "not_seen": ""}
 _FIELD = r'\b(asreview_(?:time|user_name|user_email)): ("(?:[^"\\]|\\.)*")'
 
 
-def read_asreview(
-    path: PathLike,
-    *,
-    item: str | None = None,
-    answers: Answers = None,
-    labels: Labels = None,
-    worker: str | None = None,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-) -> pd.DataFrame:
+def read(file: VoteFile) -> pd.DataFrame:
     """Read each record's label, ``1`` or ``0``. One that nobody has seen is left out.
 
     The item is by default the column that :func:`read_items` takes for the id.
     """
+    path, item = file.path, file.options.get("item")
     headings = [item, *IDS, *_OLD_HEADINGS, "asreview_label", "asreview_ranking"]
-    source = read_records(Path(path), headings, encoding=encoding, sheet=sheet)
-    if not label_columns(source.cells) and any(source.get("notes").map(re.compile(NOTE).search)):
-        source = _with_notes_as_columns(source)
+    sheet = read_records(file, headings)
+    if not label_columns(sheet.cells) and any(sheet.get("notes").map(re.compile(NOTE).search)):
+        sheet = _with_notes_as_columns(sheet)
     advice = "Expected ASReview's labels; export the records from it again."
-    *stale, newest = label_columns(source.cells) or ["asreview_label"]
-    typed = source.column(newest, advice=advice)
+    *stale, newest = label_columns(sheet.cells) or ["asreview_label"]
+    typed = sheet.column(newest, advice=advice)
+    file.accept("label", f"notes|{fold(newest)}")
     if stale:
         warnings.warn(
             f"{path}: read the labels in {newest!r}, where ASReview 1 writes them, and not those "
@@ -54,26 +46,22 @@ def read_asreview(
         )
     meanings = typed.map(meaning)
     label = meanings.where(meanings.isin(["1", "0"]), typed).mask(meanings.isin(_UNSEEN), "")
-    if labels is None:
+    if not file.maps_labels:
         is_known = meanings.isin([*YES, *NO, "maybe", *_UNSEEN])
         problem = "ASReview's label is {}; expected 1, 0 or a blank. Mend it, or map the labels."
-        source.refuse(~is_known, problem, typed)
-    columns = {
-        "worker": source.column(worker) if worker else _screeners(source),
-        "label": label,
-        "time": source.get("asreview_time"),
-    }
-    is_named_by_heading = fold(typed.name) in map(fold, named(answers))
-    question = typed.name if is_named_by_heading else "decision"
-    ids = source.column(item) if item else _ids(source)
-    table = decisions(source, ids, columns, question, answers, labels)
-    if "time" not in table and len(table) and any(times := source.get("asreview_time")):
+        sheet.refuse(~is_known, problem, typed)
+    times = sheet.get("asreview_time")
+    if all_times(times[label != ""]) is None:
         warnings.warn(
             f"{path}: left out the times, as they are not all like 2024-01-31 09:00:00; the first "
             f"is {times[times != ''].iloc[0][:40]!r}. Use the file as ASReview wrote it.",
             stacklevel=2,
         )
-    return table
+    ids = sheet.column(item) if item else _ids(sheet)
+    worker = _screeners(sheet)
+    rows = submissions(file, sheet, sheet.cells, ids, worker=worker, label=label, time=times)
+    rows = file.without(rows, (label == "").map({True: "undecided", False: ""}))
+    return as_one_question(file, rows, "decision", newest)
 
 
 def label_columns(headings: Iterable[str]) -> list[str]:
@@ -82,37 +70,35 @@ def label_columns(headings: Iterable[str]) -> list[str]:
     return match("asreview_label", headings) or [name for name in headings if fold(name) in old]
 
 
-def _with_notes_as_columns(source: Sheet) -> Sheet:
-    notes = source.column("notes")
+def _with_notes_as_columns(sheet: Sheet) -> Sheet:
+    notes = sheet.column("notes")
     found = notes.map(lambda note: set(re.findall(NOTE, note)))
     problem = "the notes have several of ASReview's labels; delete all but one."
-    source.refuse(found.map(len) > 1, problem)
-    cells = source.cells.assign(
-        asreview_label=[_NOTED[min(some or {"not_seen"})] for some in found]
-    )
+    sheet.refuse(found.map(len) > 1, problem)
+    cells = sheet.cells.assign(asreview_label=[_NOTED[min(some or {"not_seen"})] for some in found])
     for line, note in notes.items():
         for name, quoted in re.findall(_FIELD, note):
             if name not in cells:
                 cells[name] = ""
-            cells.loc[line, name] = json_cell(parse_json(quoted, where(source.path, line)))
-    return Sheet(source.path, cells)
+            cells.loc[line, name] = json_cell(parse_json(quoted, where(sheet.path, line)))
+    return Sheet(sheet.path, cells)
 
 
-def _screeners(source: Sheet) -> pd.Series:
+def _screeners(sheet: Sheet) -> pd.Series:
     """Return the names, or the addresses where a name is missing or is several people's."""
-    names = source.get("asreview_user_name", *WORKERS)
-    emails = source.get("asreview_user_email")
+    names = sheet.get("asreview_user_name", *WORKERS)
+    emails = sheet.get("asreview_user_email")
     is_shared = emails.mask(emails == "").groupby(names).transform("nunique") > 1
     return names.mask((names == "") | is_shared, emails)
 
 
-def _ids(source: Sheet) -> pd.Series:
-    filled = [ids for ids in map(source.get, IDS) if all(ids)]
+def _ids(sheet: Sheet) -> pd.Series:
+    filled = [ids for ids in map(sheet.get, IDS) if all(ids)]
     unique = [ids for ids in filled if ids.is_unique]
     if filled:  # none is unique where several people's exports were joined
         return (unique or filled)[0]
     # The rows' numbers would not do: ASReview sorts its export by label and rank.
     raise ValueError(
-        f"{source.path} is ASReview's export, but no id is filled in for every record. Name the "
-        f"item column (--item-column), among {preview(source.cells.columns, 40)}."
+        f"{sheet.path} is ASReview's export, but no id is filled in for every record. Name the "
+        f"item column (--item-column), among {preview(sheet.cells.columns, 40)}."
     )

@@ -2,14 +2,10 @@
 
 import re
 import warnings
-from pathlib import Path
 
 import pandas as pd
 
-from skcrowd.io._files import PathLike
-from skcrowd.io._sheet import read_sheet
-from skcrowd.io.platforms._decisions import decisions
-from skcrowd.io.platforms._long import Answers, Labels
+from skcrowd.io.platforms._long import VoteFile, as_one_question, submissions
 from skcrowd.io.platforms._reasons import NOTED
 
 NUMBER = "Covidence #"
@@ -25,19 +21,12 @@ _REASON = r"(?i)Exclusion reason:([^;\n]*)"
 _DOUBTS = {"not", "non", "no", "screen"}
 
 
-def read_covidence(
-    path: PathLike,
-    *,
-    item: str | None = None,
-    answers: Answers = None,
-    labels: Labels = None,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-) -> pd.DataFrame:
+def read(file: VoteFile) -> pd.DataFrame:
     """Read one list as the decisions of the worker ``Covidence``. Its name says which list."""
-    source = read_sheet(path, [NUMBER, "Title", item], encoding=encoding, sheet=sheet)
-    ids = source.column(item or NUMBER, advice="Export a list from Covidence as CSV.")
-    words = set(re.findall(r"[a-z]+", Path(path).name.lower()))
+    path, item = file.path, file.options.get("item", NUMBER)
+    sheet = file.table([NUMBER, "Title", item])
+    ids = sheet.column(item, advice="Export a list from Covidence as CSV.")
+    words = set(re.findall(r"[a-z]+", path.name.lower()))
     lists = words & _LISTS.keys()
     if len(lists) != 1 or words & _DOUBTS:
         raise ValueError(
@@ -53,6 +42,7 @@ def read_covidence(
         stacklevel=2,
     )
     columns = {"worker": "Covidence", "label": _LISTS[name]}
-    if name == "excluded" and source.find("Notes"):
-        columns[NOTED] = source.column("Notes").str.extract(_REASON)[0].fillna("").str.strip()
-    return decisions(source, ids, columns, "decision", answers, labels)
+    if name == "excluded" and sheet.find("Notes"):
+        columns[NOTED] = sheet.column("Notes").str.extract(_REASON)[0].fillna("").str.strip()
+    rows = submissions(file, sheet, sheet.cells, ids, **columns)
+    return as_one_question(file, rows, "decision")

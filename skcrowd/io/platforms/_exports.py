@@ -1,200 +1,169 @@
-"""Read a platform's export that was given as a plain table, with a table's options."""
+"""Tell which platform exported a file, and read it by that platform's rules."""
 
-import inspect
+import fnmatch
 import re
 import warnings
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
 
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._sheet import is_json
-from skcrowd.io.platforms._appen import read_appen
-from skcrowd.io.platforms._argilla import read_argilla
-from skcrowd.io.platforms._asreview import label_columns, read_asreview
-from skcrowd.io.platforms._covidence import read_covidence
-from skcrowd.io.platforms._label_studio import read_label_studio
-from skcrowd.io.platforms._long import OTHERS, WORKERS, named
-from skcrowd.io.platforms._mturk import read_mturk
-from skcrowd.io.platforms._prodigy import read_prodigy
-from skcrowd.io.platforms._rayyan import read_rayyan
-from skcrowd.io.platforms._toloka import read_toloka
-from skcrowd.io.platforms._zooniverse import read_zooniverse
+from skcrowd.io._files import kind_of
+from skcrowd.io.platforms import (
+    _appen,
+    _argilla,
+    _asreview,
+    _covidence,
+    _label_studio,
+    _mturk,
+    _prodigy,
+    _rayyan,
+    _table,
+    _toloka,
+    _zooniverse,
+)
+from skcrowd.io.platforms._long import VoteFile
 from skcrowd.votes import fold
 
-
-class Platform(NamedTuple):
-    """A platform's reader, and what a table's options mean in its export.
-
-    `votes` and `workers` are patterns for the folded headings in which the reader finds these
-    unasked. In an export that `lists_records`, people add columns with votes of their own. Where
-    `is_flat`, a row is one worker's, and each of its answers has a column.
-    """
-
-    name: str
-    read: Callable[..., pd.DataFrame]
-    votes: str = ""
-    workers: str = ""
-    lists_records: bool = False
-    is_flat: bool = False
-
-
-PLATFORMS = {
-    "mturk": Platform("MTurk", read_mturk, workers="workerid", is_flat=True),
-    "label_studio": Platform("Label Studio", read_label_studio, workers="annotator", is_flat=True),
-    "toloka": Platform("Toloka", read_toloka, workers="assignment:worker id", is_flat=True),
-    "appen": Platform("Appen", read_appen, workers=" worker id", is_flat=True),
-    "rayyan": Platform("Rayyan", read_rayyan, "notes|value", "user email", lists_records=True),
-    "prodigy": Platform("Prodigy", read_prodigy, "answer|label|accept"),
-    "argilla": Platform(
-        "Argilla", read_argilla, "responses", r".*\.users|user id|annotation agent"
-    ),
-    "zooniverse": Platform("Zooniverse", read_zooniverse, "annotations"),
-    "asreview": Platform("ASReview", read_asreview, lists_records=True, is_flat=True),
-    "covidence": Platform("Covidence", read_covidence, lists_records=True),
+# Each format's name in a message, and its reader.
+READERS = {
+    "table": ("a table", _table.read),
+    "mturk": ("MTurk's export", _mturk.read),
+    "label_studio": ("Label Studio's export", _label_studio.read),
+    "toloka": ("Toloka's export", _toloka.read),
+    "appen": ("Appen's export", _appen.read),
+    "rayyan": ("Rayyan's export", _rayyan.read),
+    "prodigy": ("Prodigy's export", _prodigy.read),
+    "argilla": ("Argilla's export", _argilla.read),
+    "zooniverse": ("Zooniverse's export", _zooniverse.read),
+    "asreview": ("ASReview's export", _asreview.read),
+    "covidence": ("Covidence's export", _covidence.read),
 }
-# The columns that the reader of tables takes unasked, but no platform writes.
-_ADDED = {"gold", "predicate", "reason", *map(fold, WORKERS)} - {"annotator"}
+# Headings that together only one platform has, with a * for a question's name. A table that was
+# made from an export and kept one of them is still the user's own. ASReview is first, as it keeps
+# the columns that it was given.
+_SIGNATURES = [
+    ("asreview", ["asreview_label"]),
+    ("asreview", ["asreview_ranking"]),
+    ("asreview", ["asreview_prior", "included"]),
+    ("covidence", ["Covidence #"]),
+    ("rayyan", ["article_id", "key", "value", "created_at"]),
+    ("rayyan", ["key", "notes", "pubmed_id", "pmc_id"]),
+    ("prodigy", ["answer", "_input_hash"]),
+    ("prodigy", ["answer", "_task_hash"]),
+    ("prodigy", ["answer", "_view_id"]),
+    ("prodigy", ["answer", "_annotator_id"]),
+    ("prodigy", ["answer", "_session_id"]),
+    ("argilla", ["fields", "responses"]),
+    ("argilla", ["_server_id"]),
+    ("argilla", ["annotation", "annotation_agent"]),
+    ("zooniverse", ["classification_id", "annotations"]),
+    ("zooniverse", ["subject_ids", "annotations"]),
+    ("label_studio", ["id", "annotator", "annotation_id"]),
+    ("label_studio", ["data", "annotations"]),
+    ("label_studio", ["data", "completions"]),
+    ("label_studio", ["task", "result", "completed_by"]),
+    ("appen", ["_unit_id", "_worker_id"]),
+    ("appen", ["_unit_id", "_trusted_judgments"]),
+    ("argilla", ["*.responses.users"]),
+    ("argilla", ["*.suggestion.agent"]),
+    ("argilla", ["*-suggestion-metadata"]),
+    ("argilla", ["external_id", "*-suggestion"]),
+    ("mturk", ["HITId", "WorkerId", "Answer.*"]),
+    ("toloka", ["ASSIGNMENT:worker_id", "OUTPUT:*"]),
+]
+# Two tools write their decisions into the records' notes.
+_NOTES = {"asreview": _asreview.NOTE, "rayyan": "RAYYAN-INCLUSION"}
+_RIS = re.compile(r"^\ufeff?TY\s{1,3}-", re.MULTILINE)
 
 
-def read_export(
-    path: Path,
-    format: str,
-    headings: list[str],
-    options: dict[str, Any],
-    as_table: Callable[[], pd.DataFrame],
-) -> pd.DataFrame:
-    """Read an export by its platform's rules. `options` are those given to `read_table`."""
-    platform = PLATFORMS[format]
-    if platform.lists_records and _has_own_votes(format, headings, options):
+def read_file(file: VoteFile) -> pd.DataFrame:
+    """Read a file in its format. One that is given as a table may turn out to be an export."""
+    given = file.format
+    if given == "table":
+        file.format = _recognise(file)
+    name, read = READERS[file.format]
+    try:
+        table = read(file)
+    except ValueError as error:
+        if file.format == given or name.partition("'")[0] in str(error):
+            raise
+        raise ValueError(f"{error} It was read as {name}.") from None
+    if file.options:
+        raise ValueError(
+            f"{file.path} is {name}, whose reader finds the votes itself and has no use for "
+            f"{preview(file.options)}. Leave that out, and choose questions with --answer, not "
+            "with --label-column."
+        )
+    if file.format != given:
         warnings.warn(
-            f"{path} is {platform.name}'s export, but was read as a table: its labels come from "
-            f"columns in which {platform.name} keeps no decision.",
+            f"Read {file.path} as {name} (format {file.format!r}), with the items in "
+            f"{file.item_column!r}.",
             stacklevel=3,
         )
-        return as_table()
-    passed, unknown = _translated(platform, headings, options)
-    if "label" in options and not _is_label_read(platform, headings, options):
-        raise ValueError(
-            f"{path} is {platform.name}'s export, and its labels would not be read from "
-            f"{options['label']!r}. Leave the label column (--label-column) out."
-        )
-    has_label = "label" in options or "label" in headings
-    has_votes = has_label or "answers" in options or "voters" in options
-    can_be_table = platform.is_flat and has_votes and not is_json(path)
-    if unknown and not can_be_table:
-        raise ValueError(
-            f"{path} is {platform.name}'s export, whose reader finds the votes itself and has no "
-            f"use for {preview(unknown)}. Leave that out; {format!r} is its format."
-        )
-    has_added_columns = has_label and not _is_batch(headings) and not _ADDED.isdisjoint(headings)
-    if can_be_table and (unknown or has_added_columns):
-        if has_label:  # and then `answers` are values in the user's column of predicates
-            passed["answers"] = _label_question(platform, headings, options.get("label", "label"))
-        table = _without_rejected(as_table(), _read(platform, path, passed))
-    else:
-        table = _read(platform, path, passed)
-        if platform.is_flat and passed["answers"] and "answers" not in options:
-            table = table.drop(columns="predicate")  # a table's column of labels names none
-    warnings.warn(
-        f"Read {path} as {platform.name}'s export (format {format!r}), with the items in "
-        f"{table.attrs['item_column']!r}.",
-        stacklevel=3,
-    )
-    table.attrs["format"] = format
     return table
 
 
-def _read(platform: Platform, path: Path, options: dict[str, Any]) -> pd.DataFrame:
+def _recognise(file: VoteFile) -> str:
+    """Return a file's format, and take up the columns in it that have a table's headings."""
+    text, options = file.text, file.options
+    if not file.is_json and kind_of(file.path) not in (".csv", ".tsv") and _RIS.search(text):
+        if format := _by_notes(file):
+            return format
+        raise ValueError(
+            f"{file.path} is RIS without decisions from ASReview or Rayyan; expected votes. If it "
+            "is a list from Covidence, export that as CSV."
+        )
+    expected = [name for _, names in _SIGNATURES for name in names if "*" not in name]
+    for value in ["item", "worker", "label", *file.answers, *options.values()]:
+        expected += value if isinstance(value, list) else [value]
     try:
-        return platform.read(path, **options)
-    except ValueError as error:
-        if platform.name in str(error):
-            raise
-        raise ValueError(f"{error} It was read as {platform.name}'s export.") from None
+        headings = list(map(fold, file.header(expected)))
+    except ValueError:  # the reader of tables says what is wrong
+        return "table"
+    fitting = (
+        format
+        for format, names in _SIGNATURES
+        if all(fnmatch.filter(headings, fold(name)) for name in names)
+    )
+    format = next(fitting, "") or (_by_notes(file) if "notes" in headings else "")
+    if not format:
+        return "table"
+    if _has_own_votes(file, format, headings):
+        warnings.warn(
+            f"{file.path} is {READERS[format][0]}, but was read as a table: its labels come from "
+            "columns in which that tool keeps no decision.",
+            stacklevel=4,
+        )
+        return "table"
+    roles = ["item"]
+    # These have a column for each answer, so one may hold the labels as in a table.
+    is_flat = format in ("mturk", "label_studio", "toloka", "appen", "asreview")
+    if is_flat and ("label" in options or "label" in headings):
+        roles += ["predicate", "worker", "gold", "reason"]
+        is_table = options or set(roles).intersection(headings)
+        roles += ["label"] if is_table and not file.answers and format != "asreview" else []
+    file.options = {role: role for role in roles if role in headings} | options
+    return format
 
 
-def _is_label_read(platform: Platform, headings: list[str], options: dict[str, Any]) -> bool:
-    """Say whether naming the column of labels agrees with what will be read."""
-    label = fold(options["label"])
-    if platform.lists_records:
-        return label in (headings or ["notes"])  # RIS has no headings
-    if re.fullmatch(platform.votes, label):
-        return True
-    if _is_batch(headings):
-        own = {"label", "answer.label"}.intersection(headings)
-        return label.removeprefix("answer.") == "label" or (label in headings and not own)
-    # Beside a column of predicates, `answers` are its values. Otherwise they are columns too.
-    has_predicates = "predicate" in options or "predicate" in headings
-    asked = [fold(_question(name)) for name in named(options.get("answers"))]
-    question = fold(_question(label)).removeprefix("answer.")
-    return has_predicates or not asked or any(question in name for name in asked)
+def _by_notes(file: VoteFile) -> str:
+    formats = [format for format, note in _NOTES.items() if re.search(note, file.text)]
+    if len(formats) > 1:  # each tool keeps the notes that it was given
+        raise ValueError(
+            f"{file.path} has decisions from both ASReview and Rayyan in its notes. Say which to "
+            "read, with the format 'asreview' or 'rayyan' (--format)."
+        )
+    return "".join(formats)
 
 
-def _is_batch(headings: list[str]) -> bool:
-    """Say whether the tasks came from `write_batch`, and so carry their own predicates."""
-    inputs = {re.sub(r"^input[.:]", "", heading) for heading in headings}
-    return "predicate" in inputs and not inputs.isdisjoint({"item", "item id"})
-
-
-def _has_own_votes(format: str, headings: list[str], options: dict[str, Any]) -> bool:
+def _has_own_votes(file: VoteFile, format: str, headings: list[str]) -> bool:
     """Say whether the votes to read are in columns that somebody added to a list of records."""
-    columns = [*options.get("voters", ()), *named(options.get("answers"))]
-    columns += [options[role] for role in ("label", "score") if role in options]
-    if not columns:
-        # Beside ASReview's own labels, a column of that name came with the imported records.
-        return "label" in headings and (format != "asreview" or not label_columns(headings))
-    found = [fold(name) for name in columns if fold(name) in headings]
-    if format == "asreview":
-        decisions = label_columns(headings) or ["notes"]
-        return any(name != decisions[-1] for name in found)
-    return any(not re.fullmatch(PLATFORMS[format].votes, name) for name in found)
-
-
-def _translated(
-    platform: Platform, headings: list[str], options: dict[str, Any]
-) -> tuple[dict[str, Any], list[str]]:
-    """Return the options for the platform's reader, and the names of those that it lacks."""
-    options = dict(options)
-    if "item" in headings:
-        options.setdefault("item", "item")
-    if re.fullmatch(platform.workers, fold(options.get("worker", "none"))):
-        del options["worker"]
-    if platform.read is read_prodigy and fold(options.get("predicate")) == "label":
-        del options["predicate"]
-    # With its items known, a table's labels would be the column of that name.
-    is_table = platform.is_flat and "item" in options and "label" in headings
-    label = options.pop("label", "label" if is_table else None)
-    answers = {
-        _question(name): new_name or _question(name)
-        for name, new_name in named(options.get("answers")).items()
-    }
-    options["answers"] = answers or _label_question(platform, headings, label)
-    known = inspect.signature(platform.read).parameters
-    passed = {name: value for name, value in options.items() if name in known}
-    return passed, [name for name in options if name not in known]
-
-
-def _label_question(platform: Platform, headings: list[str], label: str | None) -> str | None:
-    """Return the question that a column of labels stands for, unless the reader finds it."""
-    if label is None or platform.lists_records or _is_batch(headings):
-        return None
-    return None if re.fullmatch(platform.votes, fold(label)) else _question(label)
-
-
-def _question(heading: str) -> str:
-    """Return the name of the question whose answers are under a heading."""
-    return re.sub(r"^OUTPUT:|\.responses$", "", heading, flags=re.IGNORECASE)
-
-
-def _without_rejected(table: pd.DataFrame, export: pd.DataFrame) -> pd.DataFrame:
-    """Keep the rows of a table that count on the platform, which also knows who gave them."""
-    by_line = export.drop_duplicates("line").set_index("line")
-    table = table[table["line"].isin(by_line.index)].reset_index(drop=True)
-    if table["worker"].isna().all():
-        table["worker"] = by_line.loc[table["line"], "worker"].to_numpy()
-    dropped = {why: n for why, n in export.attrs["dropped"].items() if why != OTHERS}
-    table.attrs["dropped"] = table.attrs["dropped"] | dropped
-    return table
+    labelled = _asreview.label_columns(headings)[-1:] if format == "asreview" else []
+    decisions = {"asreview": labelled or ["notes"], "rayyan": ["notes", "value"], "covidence": []}
+    if format not in decisions:
+        return False
+    columns = [*file.options.get("voters", ()), *file.answers]
+    columns += [file.options[role] for role in ("label", "score") if role in file.options]
+    if not columns:  # beside ASReview's own labels, such a column came with the imported records
+        return "label" in headings and not labelled
+    return any(name in headings and name not in decisions[format] for name in map(fold, columns))

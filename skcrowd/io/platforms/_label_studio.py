@@ -2,26 +2,23 @@
 
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from skcrowd.io._cells import join_choices
-from skcrowd.io._files import PathLike, kind_of, parse_json, read_text, where
-from skcrowd.io._sheet import Sheet, check_file_options, read_sheet, records_frame
+from skcrowd.io._files import parse_json
+from skcrowd.io._sheet import Sheet, records_frame
 from skcrowd.io.platforms._long import (
     NOT_A_CHOICE,
-    Answers,
-    Export,
-    Labels,
+    VoteFile,
+    by_question,
     infer_questions,
     is_batch,
-    named,
+    submissions,
 )
+from skcrowd.io.platforms._responses import laid_out_as
 from skcrowd.votes import fold, json_cell
 
 _BOOKKEEPING = ["id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"]
@@ -35,105 +32,60 @@ _REGIONS = re.compile(
 _UPLOAD = r"^/data/upload/(?:\d+/)?[0-9a-f]{8}-"
 
 
-def read_label_studio(
-    path: PathLike,
-    *,
-    item: str | None = None,
-    answers: Answers = None,
-    labels: Labels = None,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-) -> pd.DataFrame:
-    """Read Label Studio's annotations, without cancelled and rejected ones, drafts or predictions.
+def read(file: VoteFile) -> pd.DataFrame:
+    """Read the annotations that are neither cancelled nor rejected."""
+    # A target storage names its files by number alone, and puts the task inside the annotation.
+    if not file.is_json and not file.path.name.isdecimal():
+        return _flat(file, file.table(_BOOKKEEPING))
+    tasks = {
+        number: one["task"] | {"annotations": [one]}
+        if "result" in one and isinstance(one.get("task"), dict)
+        else one
+        for number, one in file.records.items()
+    }
+    if any("annotations" in task or "completions" in task for task in tasks.values()):
+        return _nested(file, tasks)
+    return _flat(file, Sheet(file.path, _frame(tasks.values(), tasks)))
 
-    Parameters
-    ----------
-    path : path-like
-        A JSON, JSON-MIN, CSV or TSV export, or one annotation from a target storage. Only
-        JSON marks ground truth and rejections.
-    item : str, optional
-        The key of the tasks' data that holds your id; by default the task's id. An uploaded file
-        gets its original name back, if no other upload shares it. Where a task lists several items
-        that are classified one by one, give the list's key; other ids get ``#0``, ``#1`` and so on.
-    answers, labels, sheet, encoding
-        As for :func:`read_votes`. Only JSON marks its answers. In the others they are by default
-        ``label``, and the columns that differ between the annotations of a task.
 
-    Returns
-    -------
-    DataFrame
-        As for :func:`read_votes`. In JSON, `line` is the task's position in the file.
-
-    Examples
-    --------
-    >>> import json, pathlib, tempfile
-    >>> from skcrowd.io import read_label_studio
-    >>> result = {"from_name": "pet", "type": "choices", "value": {"choices": ["cat"]}}
-    >>> task = {"id": 1, "data": {}, "annotations": [{"completed_by": 4, "result": [result]}]}
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "export.json")
-    ...     _ = path.write_text(json.dumps([task]))
-    ...     read_label_studio(path).iloc[0, :4].tolist()
-    ['1', 'pet', '4', 'cat']
-    """
-    check_file_options([path], sheet, encoding)
-    path = Path(path)
-    # A target storage names its files by number alone.
-    if kind_of(path) != ".json" and not path.name.isdecimal():
-        export = _flat(read_sheet(path, _BOOKKEEPING, encoding=encoding, sheet=sheet), answers)
-    else:
-        tasks = parse_json(read_text(path, encoding), str(path))
-        tasks = tasks if isinstance(tasks, list) else [tasks]
-        if not tasks or not all(isinstance(task, dict) for task in tasks):
-            raise ValueError(f"{path}: expected a list of tasks, as Label Studio exports.")
-        tasks = [
-            one["task"] | {"annotations": [one]}
-            if "result" in one and isinstance(one.get("task"), dict)
-            else one
-            for one in tasks
-        ]
-        if any("annotations" in task or "completions" in task for task in tasks):
-            export = _nested(path, tasks)
-        else:
-            export = _flat(Sheet(path, _frame(tasks, range(1, len(tasks) + 1))), answers)
-    table = export.votes(item, answers, labels)
-    inputs = Sheet(path, export.inputs)
-    own = None if item or is_batch(inputs) else inputs.find("id", "item", "item_id")
-    if own and (inputs.column(own) != export.task).any():
+def _rows(file: VoteFile, sheet: Sheet, data: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    """Describe each annotation. An uploaded file gets its name back, unless another shares it."""
+    is_named = "item" in file.options
+    task, inputs = sheet.column("id"), Sheet(file.path, data)
+    rows = submissions(file, sheet, data, task, **columns)
+    own = None if is_named or is_batch(inputs) else inputs.find("id", "item", "item_id")
+    if own and (inputs.column(own) != task).any():
         warnings.warn(
-            f"{path}: the items are Label Studio's task numbers, which differ from the tasks' own "
-            f"{own!r}. To use that, give item={own!r} (--item-column {own}).",
+            f"{file.path}: the items are Label Studio's task numbers, which differ from the "
+            f"tasks' own {own!r}. To use that, give item={own!r} (--item-column {own}).",
             stacklevel=2,
         )
-    names = table["item"].str.replace(_UPLOAD, "", regex=True)
-    if item is not None and names.nunique() == table["item"].nunique():
-        table["item"] = names
-    return table
+    names = rows["item"].str.replace(_UPLOAD, "", regex=True)
+    is_clear = is_named and names.nunique() == rows["item"].nunique()
+    return rows.assign(item=names) if is_clear else rows
 
 
-def _flat(sheet: Sheet, answers: Answers) -> Export:
-    """Describe an export with one row per annotation, where data and answers look alike."""
+def _flat(file: VoteFile, sheet: Sheet) -> pd.DataFrame:
+    """Read an export with one row per annotation, where data and answers look alike."""
     task, worker = sheet.column("id"), sheet.column("annotator")
     reserved = {*map(fold, _BOOKKEEPING), "agreement"}
     data = sheet.cells.loc[:, [fold(name) not in reserved for name in sheet.cells]]
     fields = data.map(_unpack)
     unread = fields.map(_REGIONS.match).notna()
+    file.dropped[NOT_A_CHOICE] += int(unread.to_numpy().sum())
     fields = fields.mask(unread, "").loc[:, ~unread.any() | (~unread & (fields != "")).any()]
-    for name in filter(None, map(Sheet(sheet.path, data).find, named(answers))):
+    for name in filter(None, map(Sheet(file.path, data).find, file.answers)):
         listed = fields[name].str.startswith("[") if name in fields else unread[name]
         sheet.refuse(listed, f"{name!r} is not one choice on the whole task. Export as JSON.")
-    done = (worker != "") | (sheet.get("annotation_id") != "")
-    if is_batch(sheet):
-        questions = fields[[]]
-    else:
-        questions = infer_questions(sheet, fields, task, [sheet.find("label") or ""], answers)
-    dropped = done.map({True: "", False: "unannotated"})
-    for name, cells in () if answers else questions.items():
-        sheet.refuse(cells.str.startswith('["'), f"{name!r} has several answers. Export as JSON.")
     answer, time = sheet.get("annotation_id"), sheet.get("updated_at", "created_at")
-    export = Export(sheet, task, worker, data, questions, dropped, others=fields)
-    left_out = Counter({NOT_A_CHOICE: int(unread.to_numpy().sum())})
-    return replace(export, answer=answer, time=time, left_out=+left_out)
+    rows = _rows(file, sheet, data, worker=worker, answer=answer, time=time)
+    questions = fields[[]]
+    if "predicate" not in rows:
+        questions = infer_questions(file, fields, task, [sheet.find("label") or ""])
+    for name, cells in () if file.answers else questions.items():
+        sheet.refuse(cells.str.startswith('["'), f"{name!r} has several answers. Export as JSON.")
+    dropped = ((worker == "") & (answer == "")).map({True: "unannotated", False: ""})
+    return by_question(file, rows, dropped, questions, fields)
 
 
 def _unpack(cell: str) -> str:
@@ -158,34 +110,21 @@ def _label(value: Any) -> str | None:
     )
 
 
-def _nested(path: Path, tasks: list[dict[str, Any]]) -> Export:
-    """Describe the full JSON export."""
-    rows = []
-    for number, task in enumerate(tasks, 1):
-        try:
-            rows += [(number, *row) for row in _annotations(task)]
-        except (AttributeError, KeyError, TypeError) as error:
-            raise ValueError(
-                f"{where(path, number)}: not laid out as Label Studio does ({error!r}). "
-                "Export it again as JSON."
-            ) from None
-    numbers, *parts = zip(*rows, strict=True)
+def _nested(file: VoteFile, tasks: dict[int, dict[str, Any]]) -> pd.DataFrame:
+    """Read the full JSON export."""
+    found = []
+    for number, task in tasks.items():
+        with laid_out_as("Label Studio", file.path, number):
+            found += [(number, *row) for row in _annotations(file, task)]
+            file.dropped["draft"] += len(task.get("drafts") or ())
+    numbers, *parts = zip(*found, strict=True)
     about, data, said, gold = (_frame(part, numbers) for part in parts)
-    sheet = Sheet(
-        path, pd.concat([about[["id"]], data.drop(columns="id", errors="ignore")], axis=1)
-    )
-    export = Export(sheet, about["id"], about["worker"], data, said, about["dropped"], gold)
-    n_unread = sum(int(n or 0) for n in about.get("unread", ()))
-    n_drafts = sum(len(task["drafts"]) for task in tasks if isinstance(task.get("drafts"), list))
-    return replace(
-        export,
-        answer=about.get("answer", ""),
-        time=about.get("time", ""),
-        left_out=+Counter({NOT_A_CHOICE: n_unread, "draft": n_drafts}),
-    )
+    sheet = Sheet(file.path, data.assign(id=about.pop("id")))
+    dropped = about.pop("dropped")
+    return by_question(file, _rows(file, sheet, data, **about), dropped, said, gold=gold)
 
 
-def _annotations(task: dict[str, Any]) -> Iterator[tuple[dict[str, Any], ...]]:
+def _annotations(file: VoteFile, task: dict[str, Any]) -> Iterator[tuple[dict[str, Any], ...]]:
     """Yield each annotation's bookkeeping, data, answers and gold."""
     data = dict((task.get("data") or {}).items())
     annotations = task.get("annotations") or task.get("completions") or []
@@ -218,12 +157,11 @@ def _annotations(task: dict[str, Any]) -> Iterator[tuple[dict[str, Any], ...]]:
         about = {"id": task.get("id"), "worker": worker, "dropped": dropped}
         about["answer"] = annotation.get("id")
         about["time"] = annotation.get("updated_at") or annotation.get("created_at")
-        about["unread"] = 0 if dropped else len(unread)
+        file.dropped[NOT_A_CHOICE] += 0 if dropped else len(unread)
         for place, labels in (said or {None: {}}).items():
             own = {"id": _part(about["id"], place)}
             shown = {key: _part(value, place) for key, value in data.items()}
             yield about | own, shown, labels, labels if annotation.get("ground_truth") else {}
-            about["unread"] = 0
 
 
 def _part(value: Any, place: int | None) -> Any:

@@ -3,180 +3,170 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from skcrowd._utils import Array, preview
-from skcrowd.io._cells import AND, ROUNDED, WAS_ROUNDED
+from skcrowd._utils import preview
+from skcrowd.io._cells import AND
 from skcrowd.io._files import where
-from skcrowd.io._sheet import Sheet, beside, match
-from skcrowd.io.platforms._choices import combined_choices, options_of, ticked
-from skcrowd.io.platforms._order import in_order, with_times
+from skcrowd.io._sheet import Sheet, Source
+from skcrowd.io.platforms._choices import combined_choices, per_choice, question_in
 from skcrowd.votes import EACH, fold
-
-Answers: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
-Labels: TypeAlias = Mapping[Any, Any] | None
 
 OTHERS = "to other questions"
 NOT_A_CHOICE = "not a choice"
 WORKERS = ("worker", "worker_id", "annotator", "screener", "reviewer", "rater", "voter")
 MAX_OPTIONS = 1000  # with more, what looks like a list of choices is free text
-OPTIONAL = ["answer", "time", "text"]  # left out where no vote has one
-
-
-def named(answers: Answers) -> dict[str, str | None]:
-    """Return the questions that were asked for, each with its new name if it has one."""
-    if isinstance(answers, Mapping):
-        return dict(answers)
-    return dict.fromkeys([answers] if isinstance(answers, str) else answers or ())
-
-
-class Pick(NamedTuple):
-    """A question to read, or one `option` of it, and the predicate that it becomes."""
-
-    predicate: str
-    question: str
-    option: str | None = None
-
-    def read(self, said: pd.Series, right: pd.Series) -> tuple[pd.Series, pd.Series]:
-        """Return the labels and the gold, given those of the whole question."""
-        if self.option is None:
-            return said, right
-        gold = ticked(right, self.option, among=said).where(right != "", "")
-        return ticked(said, self.option, among=right), gold
-
-
-def picks(questions: Sheet, answers: Answers) -> list[Pick]:
-    """Look up names such as ``topic``, ``topic.cat`` and ``topic.*`` among columns of labels."""
-    found = []
-    for name, new_name in named(answers).items():
-        if question := questions.find(name):
-            found.append(Pick(new_name or name, question))
-        else:
-            found += _option_picks(questions, name, new_name)
-    return found
-
-
-def question_in(questions: Sheet, name: str) -> tuple[str | None, str]:
-    """Split ``question.option`` at the first dot that follows one of the questions."""
-    for dot in re.finditer(r"\.", name):
-        if question := questions.find(name[: dot.start()]):
-            return question, name[dot.end() :]
-    return None, ""
-
-
-def _option_picks(questions: Sheet, name: str, new_name: str | None) -> list[Pick]:
-    question, option = question_in(questions, name)
-    if question is None:
-        known = preview(questions.cells.columns, 40)
-        raise ValueError(f"{questions.path}: No question {name!r} among {known}.")
-    options = options_of(questions.column(question), option)
-    if option == EACH and options:
-        return [Pick(f"{new_name or question}.{each}", question, each) for each in options]
-    if not match(option, options):
-        raise ValueError(
-            f"{questions.path}: nobody chose {option!r} for {question!r}; "
-            f"found {preview(options, 20)}."
-        )
-    return [Pick(new_name or name, question, option)]
 
 
 @dataclass
-class Export:
-    """A platform's file, described by columns that have one row per submission.
+class VoteFile(Source):
+    """A file of votes, what the user asks of it, and what its reader notes on the way.
 
-    `questions` are read by default, and `others` only by name. `inputs` is what the workers were
-    shown, and `task` is the platform's id for it. `dropped` gives the reason not to count a row.
-    `answer` is the platform's id for the submission, and `time` is written in `time_format`.
-    `left_out` counts the answers that are in none of these columns, by reason. Where a row answers
-    only one question, `asked` says which.
+    A reader takes one of these, and returns a table of strings with a row per vote, indexed by
+    line. It removes each of the `options` that it uses, so that the others can be refused.
     """
 
-    sheet: Sheet
-    task: pd.Series
-    worker: pd.Series
-    inputs: pd.DataFrame
-    questions: pd.DataFrame
-    dropped: pd.Series
-    gold: pd.DataFrame = field(default_factory=pd.DataFrame)
-    others: pd.DataFrame = field(default_factory=pd.DataFrame)
-    answer: pd.Series | str = ""
-    time: pd.Series | str = ""
+    options: dict[str, Any]  # those that name columns, such as `item` and `voters`
+    answers: dict[str, str | None]  # the questions to read, each with its new name if it has one
+    maps_labels: bool
+    format: str
+    item_column: str = ""
     time_format: str = "ISO8601"
-    left_out: Counter[str] = field(default_factory=Counter)
-    asked: pd.Series | None = None
+    dropped: Counter[str] = field(default_factory=Counter)
 
-    def votes(self, item: str | None, answers: Answers, labels: Labels) -> pd.DataFrame:
-        """Return the long table."""
-        inputs = Sheet(self.sheet.path, self.inputs)
-        ours = is_batch(inputs)
-        if item is None:
-            ids = inputs.column("item", "item_id") if ours else self.task
-            if not any(ids):
-                raise ValueError(
-                    f"{self.sheet.path} has no task ids; name the item column (--item-column), "
-                    f"among {preview(self.inputs.columns, 40)}."
-                )
-        else:
-            ids = (inputs if inputs.find(item) else self.sheet).column(item)
-        base = pd.DataFrame({"item": ids, "worker": self.worker})
-        base = base.assign(answer=self.answer, time=self.time, text=shown_text(inputs))
-        kept = (self.dropped == "").to_numpy()
-        if ours:
-            base["predicate"] = inputs.column("predicate")
-            (pick,) = picks(self._fields(), self._batch_question())
-            base["label"], base["gold"] = self._answer(pick)
-            if inputs.find("request"):
-                base["request"] = inputs.column("request")
-            if self._fields().find("reason"):
-                base["reason"] = self._fields().column("reason")
-            table, n_others = pick_predicates(self.sheet, base[kept], answers)
-            n_others += self._n_answers_beside([self._batch_question(), "reason"])
-        else:
-            parts, wanted = [], picks(self._fields(), answers or list(self.questions))
-            for pick in wanted:
-                label, gold = self._answer(pick)
-                rows = base.assign(predicate=pick.predicate, label=label, gold=gold)
-                parts.append(rows[kept & self._is_asked(pick.question)])
-            if not parts and not self.left_out and self.asked is None:
-                raise ValueError(
-                    f"{self.sheet.path}: found no answers. If there are some, name their columns "
-                    f"as the answers (--answer); it has {preview(self.sheet.cells.columns, 40)}."
-                )
-            table = pd.concat(parts or [base.assign(label="", gold="")[:0]])
-            n_others = self._n_answers_beside(pick.question for pick in wanted)
-        blank = (table["label"] == "") & (table["gold"] == "")
-        dropped = Counter(self.dropped[~kept]) + self.left_out
-        dropped += Counter({"blank": int(blank.sum()), OTHERS: n_others})
-        return finish(self.sheet, table[~blank], labels, dropped, ids.name, self.time_format)
+    def accept(self, option: str, pattern: str) -> None:
+        """Use up an option whose folded heading fits `pattern`: it is what is read anyway."""
+        if option in self.options and re.fullmatch(pattern, fold(self.options[option])):
+            del self.options[option]
 
-    def _is_asked(self, question: str) -> Array | bool:
-        return True if self.asked is None else (self.asked == question).to_numpy()
+    def without(self, table: pd.DataFrame, reasons: pd.Series) -> pd.DataFrame:
+        """Leave out, and count, the rows that have a reason not to be votes."""
+        self.dropped.update(reasons[reasons != ""])
+        return table[(reasons == "").to_numpy()]
 
-    def _n_answers_beside(self, names: Iterable[str]) -> int:
-        read = [f".{fold(name)}." for name in names]  # a name may add a prefix or an option
-        others = [q for q in self.questions if not any(f".{fold(q)}." in name for name in read)]
-        return int((self.questions[others] != "").to_numpy()[self.dropped == ""].sum())
 
-    def _batch_question(self) -> str:
-        names = [name for name in self.questions if fold(name) != "reason"]
-        return names[0] if len(names) == 1 else "label"
+def submissions(
+    file: VoteFile, sheet: Sheet, inputs: pd.DataFrame, task: pd.Series, **columns: Any
+) -> pd.DataFrame:
+    """Describe each row of an export by its item, its text and these `columns`.
 
-    def _fields(self) -> Sheet:
-        fields = pd.concat([self.questions, self.others], axis=1)
-        return Sheet(self.sheet.path, fields.loc[:, ~fields.columns.duplicated()])
+    `inputs` is what the workers were shown, and `task` is the platform's id for it. Any column
+    that the user names takes the place of the platform's.
+    """
+    shown = Sheet(file.path, inputs)
+    found = {"item": task, "worker": "", "gold": ""} | columns | {"text": shown_text(shown)}
+    if is_batch(shown):
+        found |= {"item": shown.column("item", "item_id"), "predicate": shown.column("predicate")}
+        if shown.find("request"):
+            found["request"] = shown.column("request")
+    elif "item" not in file.options and not any(task):
+        raise ValueError(
+            f"{file.path} has no task ids; name the item column (--item-column), among "
+            f"{preview(inputs.columns, 40)}."
+        )
+    for role in ("item", "predicate", "worker", "gold", "reason"):
+        if name := file.options.pop(role, None):
+            found[role] = (shown if shown.find(name) else sheet).column(name)
+    file.item_column = found["item"].name
+    return pd.DataFrame(found)
 
-    def _answer(self, pick: Pick) -> tuple[pd.Series, pd.Series]:
-        """Return the labels and the gold of a question, or of one option of a question."""
-        gold = Sheet(self.sheet.path, self.gold if self.gold.size else self.inputs[[]])
-        said, right = self._fields().column(pick.question), gold.get(pick.question)
-        if pick.option is None and not said.str.contains(AND, regex=False).any():
-            right = right.mask(right.str.contains(AND, regex=False), "")  # it lists what would pass
-        return pick.read(said, right)
+
+def by_question(
+    file: VoteFile,
+    rows: pd.DataFrame,
+    dropped: pd.Series,
+    questions: pd.DataFrame,
+    others: pd.DataFrame | None = None,
+    gold: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """Return the votes of `submissions` whose answers have a column per question.
+
+    `questions` are read by default, and `others` only by name. `gold` has the right answers.
+    """
+    every = pd.concat([questions, others], axis=1)
+    is_kept = (dropped == "").to_numpy()
+    fields = Sheet(file.path, every.loc[is_kept, ~every.columns.duplicated()])
+    rows = file.without(rows, dropped)
+    right = Sheet(file.path, rows[[]] if gold is None else gold[is_kept])
+    label = file.options.pop("label", None)
+    if "predicate" in rows:  # each row asks a question of its own, under the same heading
+        names = [name for name in questions if fold(name) != "reason"]
+        label = label or (names[0] if len(names) == 1 else "label")
+        if fields.find("reason"):
+            rows = rows.assign(reason=fields.column("reason"))
+    if label:
+        read = [label, "reason"] if "reason" in rows else [label]
+        table = as_one_question(file, _answers(rows, fields, right, label), label, "label")
+    else:
+        read = list(file.answers or questions)
+        table = stacked(rows, fields, read, right)
+        if not read and not +file.dropped:
+            raise ValueError(
+                f"{file.path}: found no answers. If there are some, name their columns as the "
+                f"answers (--answer); it has {preview(every.columns, 40)}."
+            )
+    dotted = [f".{fold(name)}." for name in read]  # a name may add a prefix or an option
+    unread = [q for q in questions if not any(f".{fold(q)}." in name for name in dotted)]
+    file.dropped[OTHERS] += int((fields.cells[unread] != "").to_numpy().sum())
+    return table
+
+
+def stacked(rows: pd.DataFrame, fields: Sheet, names: Iterable[str], gold: Sheet) -> pd.DataFrame:
+    """Return a row for each answer to the questions that `names` refer to."""
+    questions = {}
+    for name in names:
+        question = question_in(name, fields.cells.columns) or name
+        questions[fields.column(question).name] = question
+    if len(questions) > 1 and any(rows["gold"]):
+        raise ValueError(
+            f"{fields.path}: one gold column cannot serve several answers. Read one question at "
+            "a time (--answer)."
+        )
+    parts = [_answers(rows, fields, gold, q).assign(predicate=q) for q in questions.values()]
+    return pd.concat(parts or [rows.assign(label="")[:0]])
+
+
+def _answers(rows: pd.DataFrame, fields: Sheet, gold: Sheet, question: str) -> pd.DataFrame:
+    right = rows["gold"] if any(rows["gold"]) else gold.get(question)
+    return rows.assign(label=fields.column(question), gold=right)
+
+
+def as_one_question(file: VoteFile, table: pd.DataFrame, *names: str) -> pd.DataFrame:
+    """Give a single column of labels a predicate only if the user asks for one of its `names`."""
+    if not file.answers or "predicate" in table:
+        return table
+    asked = [question_in(name, names) for name in file.answers]
+    if not all(asked):
+        raise ValueError(
+            f"{file.path} is read as the one question {names[0]!r}, but the answers (--answer) "
+            f"are {preview(file.answers)}. Leave them out, or else any --label-column or --voter."
+        )
+    return table.assign(predicate=asked[0])
+
+
+def picked(file: VoteFile, table: pd.DataFrame) -> pd.DataFrame:
+    """Keep the answers to the questions that were asked for, and count the others."""
+    if not file.answers:
+        return table
+    questions = table["predicate"].unique()
+    keys = table["predicate"].map({question: fold(question) for question in questions})
+    parts = []
+    is_unread = table["label"] != ""
+    for name, new_name in file.answers.items():
+        if not (question := question_in(name, questions)) and len(table):
+            raise ValueError(f"{file.path}: No question {name!r} among {preview(questions, 40)}.")
+        rows = table[keys == fold(question)]
+        is_unread &= keys != fold(question)
+        if question == name or rows.empty:
+            parts.append(rows.assign(predicate=new_name or name))
+        else:  # in a table, an answer with nothing ticked is an abstention
+            parts += per_choice(file.path, rows, name, new_name, question, file.format == "table")
+    file.dropped[OTHERS] += int(is_unread.sum())
+    return pd.concat(parts)
 
 
 def shown_text(sheet: Sheet) -> pd.Series:
@@ -184,7 +174,8 @@ def shown_text(sheet: Sheet) -> pd.Series:
     text = sheet.sole("text")
     if any(text):
         return text
-    return (sheet.sole("title") + "\n" + sheet.sole("abstract")).astype(object).str.strip()
+    parts = zip(sheet.sole("title"), sheet.sole("abstract"), strict=True)
+    return pd.Series(["\n".join(both).strip() for both in parts], text.index, dtype=object)
 
 
 def is_batch(inputs: Sheet) -> bool:
@@ -193,107 +184,45 @@ def is_batch(inputs: Sheet) -> bool:
 
 
 def infer_questions(
-    sheet: Sheet, columns: pd.DataFrame, task: pd.Series, known: Iterable[str], answers: Answers
+    file: VoteFile, columns: pd.DataFrame, task: pd.Series, known: Collection[str]
 ) -> pd.DataFrame:
     """Tell answers from inputs where headings do not: an input is the same throughout its task."""
-    meanings = columns.apply(lambda cells: cells.map({c: meaning(c) for c in cells.unique()}))
-    varies = meanings.groupby(task.to_numpy()).nunique().max() > 1
-    questions = columns.loc[:, varies.to_numpy() | columns.columns.isin(list(known))]
-    if not answers and 0 < questions.shape[1] < columns.shape[1]:
+
+    def varies(cells: pd.Series) -> bool:
+        meanings = {cell: meaning(cell) for cell in set(cells)}
+        return len(set(zip(task, map(meanings.get, cells), strict=True))) > task.nunique()
+
+    questions = columns.loc[:, [name in known or varies(cells) for name, cells in columns.items()]]
+    is_named = file.answers or "label" in file.options
+    if not is_named and 0 < questions.shape[1] < columns.shape[1]:
         warnings.warn(
-            f"{sheet.path} does not mark its answers, so {preview(questions.columns, 20)} were "
+            f"{file.path} does not mark its answers, so {preview(questions.columns, 20)} were "
             "read. A question that nobody disagrees on can be missed; name the answers to be sure.",
             stacklevel=3,
         )
     return questions
 
 
-def pick_predicates(
-    sheet: Sheet, table: pd.DataFrame, answers: Answers
-) -> tuple[pd.DataFrame, int]:
-    """Keep the rows of a long table that answer these questions, and count the other answers."""
-    if not named(answers):
-        return table, 0
-    table = table.assign(gold=table.get("gold", ""))
-    keys = table["predicate"].map(fold).to_numpy()
-    spelled = dict(zip(keys, table["predicate"], strict=True))
-    parts, is_read = [], np.zeros(len(table), dtype=bool)
-    labels = {
-        name: pd.Series(table["label"][keys == key].unique()) for key, name in spelled.items()
+def harmonise(table: pd.DataFrame, labels: Mapping[Any, Any] | None) -> pd.DataFrame:
+    """Spell each predicate, worker and label in one way, and make every blank None."""
+    texts = table.select_dtypes(exclude=["number", "datetimetz"])
+    columns = {
+        name: [cell if cell and isinstance(cell, str) else None for cell in cells.tolist()]
+        for name, cells in texts.items()
     }
-    questions = pd.DataFrame(labels, dtype=object)
-    for pick in picks(Sheet(sheet.path, questions.where(questions.notna(), "")), answers):
-        is_asked = keys == fold(pick.question)
-        parts.append(picked(table[is_asked], pick))
-        is_read |= is_asked
-    return pd.concat(parts), int((table["label"][~is_read] != "").sum())
-
-
-def picked(rows: pd.DataFrame, pick: Pick) -> pd.DataFrame:
-    """Read a long table's answers to one question. There a blank label is an abstention."""
-    label, gold = pick.read(rows["label"], rows["gold"])
-    label = label.where(rows["label"] != "", "")
-    return rows.assign(predicate=pick.predicate, label=label, gold=gold)
-
-
-def finish(
-    sheet: Sheet,
-    table: pd.DataFrame,
-    labels: Labels,
-    dropped: Mapping[str, int],
-    item: str,
-    time_format: str = "ISO8601",
-    rest: pd.DataFrame | None = None,
-) -> pd.DataFrame:
-    """Check votes that are indexed by line, and give them the form that every reader returns.
-
-    `rest` has other columns to keep, by line.
-    """
-    if table.empty and not dropped:
-        raise ValueError(f"{sheet.path} has no votes in it; expected at least one.")
-    table = table.sort_index(kind="stable")
-    if len(table) and meaning(last := table["item"].iloc[-1]) in ("total", "totals", "sum"):
-        place = where(sheet.path, table.index[-1])
-        warnings.warn(f"{place}: read {last!r} as an item. If it is not, delete it.", stacklevel=2)
-    for name in ("item", "predicate"):
-        if name in table:
-            sheet.refuse(table[name] == "", f"the {name} is blank. Fill it in, or delete the row.")
-    if "request" not in table and "request" not in (() if rest is None else rest):
-        sheet.refuse(
-            table["item"].astype(object).str.fullmatch(ROUNDED), WAS_ROUNDED, table["item"]
-        )
-    table = table.assign(file=str(sheet.path), line=table.index)
-    first = [name for name in ("item", "predicate", "worker", "label", "gold") if name in table]
-    table = table[first + [name for name in table if name not in first]]
-    table = table.drop(columns=[n for n in table.filter(OPTIONAL) if not any(table[n])])
-    if "time" in table:
-        table = with_times(table, time_format)
-    if rest is not None:  # whose `answer` and `time` would pass for ours
-        rest = rest.rename(columns={"answer": "answer.1", "time": "time.1"})
-        table = beside(table, rest.loc[table.index])
-    table = table.reset_index(drop=True)
-    table = harmonise(table.mask(table == ""), labels)
-    if labels is None:
-        _warn_of_combinations(sheet, table)
-    table.attrs = {"dropped": dict(dropped), "item_column": item}
-    return in_order(table)
-
-
-def harmonise(table: pd.DataFrame, labels: Labels) -> pd.DataFrame:
-    """Spell each predicate, worker and label in one way, and make every missing value None."""
-    table = table.copy()
-    _warn_of_lookalikes(table["item"])
+    _warn_of_lookalikes(columns["item"])
     for names in (["predicate"], ["worker"], ["label", "gold"]):
-        if names[0] in table:
-            counts = pd.concat([table[name] for name in names]).value_counts(sort=False)
-            if names[0] == "label" and labels is not None:
-                spelling = _mapped(table, counts.index, labels)
-            else:
-                spelling = _commonest(counts, names[0])
-            for name in names:
-                table[name] = table[name].map(pd.Series(spelling, dtype=object)).astype(object)
-    for name in table.select_dtypes(exclude=["number", "datetimetz"]):
-        table[name] = table[name].astype(object).where(table[name].notna(), None)
+        counts = Counter(cell for name in names for cell in columns.get(name, ()) if cell)
+        if "label" in names and labels is not None:
+            spelling = _mapped(table, counts, labels)
+        else:
+            spelling = _commonest(counts, names[0])
+        for name in columns.keys() & names:
+            columns[name] = list(map(spelling.get, columns[name]))
+    cells = pd.DataFrame(columns, table.index, dtype=object)
+    table = pd.concat([cells, table.drop(columns=texts.columns)], axis=1)[table.columns]
+    if labels is None:
+        _warn_of_combinations(table)
     return table
 
 
@@ -311,44 +240,43 @@ def _choices(label: Any) -> str:
     return AND.join(sorted(part.strip("'\" ") for part in parts))
 
 
-def _warn_of_combinations(sheet: Sheet, table: pd.DataFrame) -> None:
+def _warn_of_combinations(table: pd.DataFrame) -> None:
     for name, rows in table.groupby("predicate") if "predicate" in table else [("label", table)]:
         labels = rows["label"].dropna().unique()
         choices = combined_choices(labels)
         if choices and len(choices) <= MAX_OPTIONS:
             each = f"{name}.{EACH}"
             warnings.warn(
-                f"{sheet.path}: some answers to {name!r} list several of {preview(choices)}, and "
-                f"each combination counts as a class. For a question per choice, give "
-                f"answers={each!r} (--answer {each!r}).",
+                f"{rows['file'].iloc[0]}: some answers to {name!r} list several of "
+                f"{preview(choices)}, and each combination counts as a class. For a question per "
+                f"choice, give answers={each!r} (--answer {each!r}).",
                 stacklevel=2,
             )
 
 
-def _warn_of_lookalikes(items: pd.Series) -> None:
+def _warn_of_lookalikes(items: Iterable[str | None]) -> None:
     """Ids may well differ only in case, so unlike labels they are never merged."""
-    ids = pd.Series(items.unique())
-    keys = ids.map(meaning)
-    if len(clashes := keys[keys.duplicated()]):
-        warnings.warn(
-            f"The items {preview(ids[keys == clashes.iloc[0]])} look alike but are kept apart. "
-            "If they are one item, spell its id in one way.",
-            stacklevel=2,
-        )
+    first: dict[str, str | None] = {}
+    for item in dict.fromkeys(items):
+        if (other := first.setdefault(meaning(item), item)) != item:
+            return warnings.warn(
+                f"The items {other!r}, {item!r} look alike but are kept apart. If they are one "
+                "item, spell its id in one way.",
+                stacklevel=2,
+            )
 
 
-def _commonest(counts: pd.Series, what: str) -> dict[str, str]:
+def _commonest(counts: Counter[str], what: str) -> dict[Any, Any]:
     first: dict[str, str] = {}
-    ranked = counts.sort_values(ascending=False, kind="stable").index
     key = _choices if what == "label" else meaning
-    spelling = {value: first.setdefault(key(value), value) for value in ranked}
+    spelling = {value: first.setdefault(key(value), value) for value, _ in counts.most_common()}
     if changed := [f"{old!r} as {new!r}" for old, new in spelling.items() if old != new]:
         more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
         warnings.warn(f"Read the {what} {', '.join(changed[:5])}{more}.", stacklevel=2)
     return spelling
 
 
-def _mapped(table: pd.DataFrame, found: pd.Index, labels: Mapping[Any, Any]) -> dict[str, Any]:
+def _mapped(table: pd.DataFrame, found: Counter[str], labels: Mapping[Any, Any]) -> dict[Any, Any]:
     exact = {str(old): new for old, new in labels.items()}
     # A label that is already spelled as one of the results needs no entry of its own.
     loose = {_choices(new): new for new in labels.values() if new is not None}

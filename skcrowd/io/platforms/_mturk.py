@@ -12,88 +12,41 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._cells import join_choices
-from skcrowd.io._files import PathLike, parse_json, where
-from skcrowd.io._sheet import Sheet, check_file_options, read_sheet
-from skcrowd.io.platforms._long import Answers, Export, Labels, named
+from skcrowd.io._files import parse_json, where
+from skcrowd.io._sheet import Sheet
+from skcrowd.io.platforms._long import VoteFile, by_question, submissions
 from skcrowd.io.platforms._slots import one_item_per_row
 from skcrowd.votes import NO, YES, fold
 
+_ZONES = {r"\bPDT\b": "-0700", r"\bPST\b": "-0800", r"\b(GMT|UTC)\b": "+0000"}
 
-def read_mturk(
-    path: PathLike,
-    *,
-    item: str | None = None,
-    answers: Answers = None,
-    labels: Labels = None,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-) -> pd.DataFrame:
-    r"""Read the batch results of Amazon Mechanical Turk, without rejected assignments.
 
-    Parameters
-    ----------
-    path : path-like
-    item : str, optional
-        The input that holds your id, with or without ``Input.``; by default the ``HITId``. If a
-        HIT shows several items, as ``image1`` and ``image2``, give ``"image"``: each is paired
-        with the answers that have its number, and other answers are counted as left out.
-    answers, labels, sheet, encoding
-        As for :func:`read_votes`. The radio buttons ``Answer.q.yes`` and ``Answer.q.no`` are the
-        one question ``q``.
-
-    Returns
-    -------
-    DataFrame
-        As for :func:`read_votes`.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> from skcrowd.io import read_mturk
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "batch.csv")
-    ...     _ = path.write_text(
-    ...         "HITId,WorkerId,AssignmentStatus,Answer.q.yes,Answer.q.no\n"
-    ...         "H1,W1,Submitted,true,false\nH1,W2,Rejected,false,true\n"
-    ...     )
-    ...     table = read_mturk(path)
-    >>> table["label"].tolist(), table.attrs["dropped"]
-    (['yes'], {'rejected': 1})
-    """
-    check_file_options([path], sheet, encoding)
-    headings = ["HITId", "WorkerId", "AssignmentStatus"]
-    source = read_sheet(
-        path, headings, encoding=encoding, sheet=sheet, optional_tail=["Approve", "Reject"]
-    )
-    task, worker, status = (
-        source.column("HITId"),
-        source.column("WorkerId"),
-        source.get(headings[2]),
-    )
+def read(file: VoteFile) -> pd.DataFrame:
+    """Read the assignments that are neither rejected nor marked for rejection."""
+    sheet = file.table(["HITId", "WorkerId", "AssignmentStatus"], ["Approve", "Reject"])
+    task, worker = sheet.column("HITId"), sheet.column("WorkerId")
+    status = sheet.get("AssignmentStatus")
     known = status.str.lower().isin(["submitted", "approved", "rejected", ""])
-    source.refuse(~known, "the status is {}; expected Submitted, Approved or Rejected.", status)
-    pending = (source.get("Reject") != "") & (status.str.lower() != "approved")
+    sheet.refuse(~known, "the status is {}; expected Submitted, Approved or Rejected.", status)
+    pending = (sheet.get("Reject") != "") & (status.str.lower() != "approved")
     rejected = (status.str.lower() == "rejected") | pending
-    fields = _answer_fields(source)
-    inputs = source.prefixed("Input.")
+    fields = _answer_fields(sheet)
+    inputs = sheet.prefixed("Input.")
     if "text" in inputs:  # which MTurk pastes into a page
         inputs["text"] = inputs["text"].map(lambda text: html.unescape(text.replace("<br>", "\n")))
-    questions, buttons = _questions(source, fields)
-    export = Export(
-        source,
-        task,
-        worker,
-        inputs=inputs,
-        questions=questions,
-        dropped=rejected.map({True: "rejected", False: ""}),
-        others=pd.concat([buttons, fields, fields.add_prefix("Answer.")], axis=1),
-        answer=source.get("AssignmentId"),
-        time=source.get("SubmitTime"),
-        time_format="%a %b %d %H:%M:%S %z %Y",
-    )
-    if item is not None:
-        export = one_item_per_row(export, item, named(answers))
-    return export.votes(item, answers, labels)
+    questions, buttons = _questions(sheet, fields)
+    others = pd.concat([buttons, fields, fields.add_prefix("Answer.")], axis=1)
+    if "item" in file.options:
+        inputs, questions, others = one_item_per_row(file, inputs, questions, others, ~rejected)
+    lines = inputs.index
+    sheet = Sheet(file.path, sheet.cells.loc[lines])
+    file.time_format = "%a %b %d %H:%M:%S %z %Y"
+    time = sheet.get("SubmitTime").replace(_ZONES, regex=True)
+    answer = sheet.get("AssignmentId")
+    worker = worker[lines]
+    rows = submissions(file, sheet, inputs, task[lines], worker=worker, answer=answer, time=time)
+    dropped = rejected[lines].map({True: "rejected", False: ""})
+    return by_question(file, rows, dropped, questions, others)
 
 
 def _answer_fields(sheet: Sheet) -> pd.DataFrame:

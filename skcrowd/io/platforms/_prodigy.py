@@ -4,8 +4,8 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import TypeAlias
@@ -13,8 +13,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import PathLike
-from skcrowd.io.platforms._long import NOT_A_CHOICE, Answers, Labels
+from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile
 from skcrowd.io.platforms._responses import (
     Record,
     Response,
@@ -41,34 +40,23 @@ _OF_ONE_ANSWER = ("answer", "accept", "_timestamp", *_MARKS)
 _UNNAMED = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d")
 
 
-def read_prodigy(
-    path: PathLike,
-    *,
-    item: str | None = None,
-    answers: Answers = None,
-    labels: Labels = None,
-    worker: str | None = None,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-) -> pd.DataFrame:
+def read(file: VoteFile) -> pd.DataFrame:
     """Read Prodigy's tasks. A task's `label` is the question, and its `answer` is the vote.
 
     A task with options is the question ``accept``. `item` and `worker` may be keys of ``meta``.
     """
-    path = Path(path)
+    file.accept("label", "answer|label|accept")
+    file.accept("predicate", "label")
     tasks = []
     menus = defaultdict[tuple[str, _Menu], list[Record]](list)
-    for line, record in read_nested(path, _HEADINGS, encoding, sheet).items():
-        with laid_out_as("Prodigy", path, line):
+    for line, record in read_nested(file, _HEADINGS).items():
+        with laid_out_as("Prodigy", file.path, line):
             for task in _with_versions(record):
                 tasks.append((line, task))
                 if menu := _menu(task):
                     menus[json_cell(task.get("label")) or "accept", menu].append(task)
-    _name_questions(path, menus)
-    export = gather(path, "Prodigy", tasks, _responses, _inputs, ["_input_hash"])
-    if worker:
-        export = replace(export, worker=export.sheet.column(worker))
-    return export.votes(item, answers, labels)
+    _name_questions(file.path, menus)
+    return gather(file, "Prodigy", tasks, _responses, _inputs, ["_input_hash"])
 
 
 def _with_versions(task: Record) -> Iterator[Record]:
@@ -121,27 +109,27 @@ def _responses(task: Record) -> Iterator[Response]:
     if verdict not in ("accept", "reject", "ignore"):
         raise ValueError(f"the answer is {verdict[:40]}, not accept, reject or ignore")
     worker = json_cell(task.get("_annotator_id")) or json_cell(task.get("_session_id"))
-    response = Response("" if _UNNAMED.fullmatch(worker) else worker, time=_time(task))
+    response = partial(Response, "" if _UNNAMED.fullmatch(worker) else worker, time=_time(task))
     question = json_cell(task.get("label"))
     chosen = unpack(task.get("accept"))
     if verdict == "ignore":
-        yield replace(response, dropped="ignored")
+        yield response(dropped="ignored")
     elif chosen not in (None, "") or task.get("options"):
         label = label_of(chosen)
         # To reject a choice says that the task is faulty, and not which option is right.
         dropped = "rejected" if verdict == "reject" else ""
         if label is None:
             dropped = NOT_A_CHOICE
-        yield replace(response, question=question or "accept", label=label or "", dropped=dropped)
+        yield response(question or "accept", label or "", dropped)
     elif _is_binary(task, question):
-        yield replace(response, question=question or "answer", label=_BINARY[verdict])
+        yield response(question or "answer", _BINARY[verdict])
     else:
-        yield replace(response, dropped=NOT_A_CHOICE)
+        yield response(dropped=NOT_A_CHOICE)
         return
     # Blocks can ask for a text or for spans as well.
     has_spans = _view(task) == "blocks" and unpack(task.get("spans"))
     if verdict != "ignore" and (has_spans or task.get("user_input")):
-        yield replace(response, dropped=NOT_A_CHOICE)
+        yield response(dropped=NOT_A_CHOICE)
 
 
 def _view(task: Record) -> str:

@@ -2,24 +2,14 @@
 
 import re
 import warnings
-from pathlib import Path
 
 import pandas as pd
 
 from skcrowd.io._cells import join_choices
-from skcrowd.io._files import PathLike
-from skcrowd.io._sheet import Sheet, check_file_options
+from skcrowd.io._sheet import Sheet
 from skcrowd.io.citations._parsing import read_records
-from skcrowd.io.platforms._long import (
-    Answers,
-    Labels,
-    finish,
-    meaning,
-    pick_predicates,
-    shown_text,
-)
+from skcrowd.io.platforms._long import VoteFile, as_one_question, meaning, shown_text
 from skcrowd.io.platforms._order import read_times
-from skcrowd.io.platforms._reasons import Reasons, map_reasons
 
 # The decisions are a Ruby hash: {"Ann"=>"Included", "Bo "=>"Maybe"}.
 _STRING = r'"((?:[^"\\]|\\.)*)"'
@@ -31,66 +21,28 @@ _REASON = r'^"?__EXR__(.*?)"?$'
 _LOGGED = {"1": "Included", "-1": "Excluded", "0": "Maybe", "deleted": ""}
 
 
-def read_rayyan(
-    path: PathLike,
-    *,
-    item: str | None = None,
-    answers: Answers = None,
-    labels: Labels = None,
-    reasons: Reasons = None,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-) -> pd.DataFrame:
-    r"""Read each reviewer's latest decision from Rayyan.
-
-    Parameters
-    ----------
-    path : path-like
-        The articles as CSV or RIS, or ``customizations_log.csv``.
-    item : str, optional
-        The column that holds your id, such as ``doi``; by default Rayyan's key.
-    answers, labels, reasons, sheet, encoding
-        As for :func:`read_votes`. There is one question, ``decision``, and the table has no
-        predicate column unless `answers` names it.
-
-    Returns
-    -------
-    DataFrame
-        As for :func:`read_votes`. The labels are ``Included``, ``Excluded`` and ``Maybe``. An
-        exclusion has its reviewer's `reason`. The articles pool the reasons of all reviewers, so
-        from them only a sole exclusion gets one.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> from skcrowd.io import read_rayyan
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "articles.csv")
-    ...     _ = path.write_text('key,notes\nrayyan-1,RAYYAN-INCLUSION: {"Ann "=>"Maybe"}\n')
-    ...     read_rayyan(path).iloc[0, :3].tolist()
-    ['rayyan-1', 'Ann', 'Maybe']
-    """
-    check_file_options([path], sheet, encoding)
-    headings = ["key", "notes", "article_id", "value", item]
-    source = read_records(Path(path), headings, encoding=encoding, sheet=sheet)
-    if source.find("article_id") and source.find("value"):
-        ids = source.column(item) if item else "rayyan-" + source.column("article_id")
-        table, dropped = _from_log(source, ids)
+def read(file: VoteFile) -> pd.DataFrame:
+    """Read each reviewer's latest decision on each article."""
+    file.accept("label", "notes|value")
+    file.accept("worker", "user email")
+    item = file.options.pop("item", None)
+    sheet = read_records(file, ["key", "notes", "article_id", "value", item])
+    if sheet.find("article_id") and sheet.find("value"):
+        ids = sheet.column(item) if item else "rayyan-" + sheet.column("article_id")
+        table = _from_log(file, sheet, ids)
     else:
-        ids = source.column(item) if item else source.column("key", "accession", "id")
-        table, dropped = _from_notes(source, ids)
-    if answers:
-        table, _ = pick_predicates(source, table.assign(predicate="decision"), answers)
-    dropped = {reason: int(count) for reason, count in dropped.items() if count}
-    return map_reasons(finish(source, table.assign(gold=""), labels, dropped, ids.name), reasons)
+        ids = sheet.column(item) if item else sheet.column("key", "accession", "id")
+        table = _from_notes(file, sheet, ids)
+    file.item_column = ids.name
+    return as_one_question(file, table.assign(gold=""), "decision")
 
 
-def _from_notes(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int]]:
+def _from_notes(file: VoteFile, sheet: Sheet, ids: pd.Series) -> pd.DataFrame:
     notes = sheet.column("notes", advice="Export the articles with their decisions.")
     # Records that were exported and imported again keep the old decisions ahead of the new.
-    n_decisions = notes.map(lambda note: sum(len(_PAIR.findall(h)) for h in _hashes(note)))
+    n_decisions = notes.map(lambda note: len(_PAIR.findall(_hashes(note))))
     notes = notes.map(_latest_round)
-    hashes = notes.map(lambda note: "".join(_hashes(note)))
+    hashes = notes.map(_hashes)
     broken = notes.str.contains("RAYYAN-INCLUSION", case=False) & (hashes == "")
     sheet.refuse(broken, "the decisions after RAYYAN-INCLUSION are damaged. Export them again.")
     pairs = hashes.map(_PAIR.findall).explode().dropna()
@@ -107,8 +59,9 @@ def _from_notes(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, i
             "excluded. customizations_log.csv says who gave which.",
             stacklevel=3,
         )
-    n_undecided = len(ids) - pairs.index.nunique()
-    return table, {"undecided": n_undecided, "replaced": n_decisions.sum() - len(pairs)}
+    file.dropped["undecided"] += len(ids) - pairs.index.nunique()
+    file.dropped["replaced"] += n_decisions.sum() - len(pairs)
+    return table
 
 
 def _latest_round(note: str) -> str:
@@ -116,11 +69,11 @@ def _latest_round(note: str) -> str:
     return mark + latest if mark in earlier else note
 
 
-def _hashes(note: str) -> list[str]:
-    return [found[0] for found in _DECISIONS.finditer(note)]
+def _hashes(note: str) -> str:
+    return "".join(found[0] for found in _DECISIONS.finditer(note))
 
 
-def _from_log(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int]]:
+def _from_log(file: VoteFile, sheet: Sheet, ids: pd.Series) -> pd.DataFrame:
     decides, value = sheet.column("key").map(meaning) == "included", sheet.column("value")
     label = value.map(meaning).map(_LOGGED)
     sheet.refuse(decides & label.isna(), "the decision is {}; expected 1, 0 or -1.", value)
@@ -141,6 +94,5 @@ def _from_log(sheet: Sheet, ids: pd.Series) -> tuple[pd.DataFrame, dict[str, int
     latest = latest.assign(
         reason=[by_voter.get((i, w), "") if said == "Excluded" else "" for i, w, said in rows]
     )
-    withdrawn = latest["label"] == ""
-    dropped = {"replaced": decides.sum() - len(latest), "withdrawn": withdrawn.sum()}
-    return latest[~withdrawn], dropped
+    file.dropped["replaced"] += decides.sum() - len(latest)
+    return file.without(latest, (latest["label"] == "").map({True: "withdrawn", False: ""}))

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Container, Mapping
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -11,16 +10,12 @@ from skcrowd.io._cells import AND
 from skcrowd.io._files import where
 from skcrowd.io.platforms._long import meaning
 
-Reasons: TypeAlias = Mapping[str, str | None] | None
-
 # Reasons that were found among notes. They count only where they are mapped.
 NOTED = "noted_reason"
 
 
-def map_reasons(table: pd.DataFrame, reasons: Reasons) -> pd.DataFrame:
+def map_reasons(table: pd.DataFrame, reasons: Mapping[str, str | None]) -> pd.DataFrame:
     """Replace each reason by its predicate; of several, by the one that is mapped first."""
-    if not reasons:
-        return table
     known = {meaning(new): new for new in reasons.values() if new} | {
         meaning(old): new for old, new in reasons.items()
     }

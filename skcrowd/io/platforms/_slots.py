@@ -1,16 +1,15 @@
 """Pair answers with items where one task shows several, as ``photo_1`` and ``photo_2``."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import pandas as pd
 
 from skcrowd.io._sheet import Sheet
-from skcrowd.io.platforms._long import Export
+from skcrowd.io.platforms._long import VoteFile
 from skcrowd.votes import fold
 
 MAX_NUMBERS = 10  # in one heading; each costs a copy of it
@@ -27,48 +26,43 @@ class _Pattern(NamedTuple):
         return (self.before + self.after).strip("_-. ")
 
 
-def one_item_per_row(export: Export, item: str, wanted: Collection[str]) -> Export:
-    """Give each item its own answers, and count those that are about something else."""
-    inputs = {pattern.stem: names for pattern, names in _numbered(export.inputs).items()}
-    if exact := Sheet(export.sheet.path, export.inputs).find(item):
+def one_item_per_row(
+    file: VoteFile,
+    shown: pd.DataFrame,
+    questions: pd.DataFrame,
+    others: pd.DataFrame,
+    is_kept: pd.Series,
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Give each item its own inputs and answers, and count the answers about something else."""
+    item = file.options["item"]
+    inputs = {pattern.stem: names for pattern, names in _numbered(shown).items()}
+    is_answered = questions[is_kept] != ""
+    if exact := Sheet(file.path, shown).find(item):
         own = next((stem for stem, names in inputs.items() if exact in names.values()), None)
-        if own is None or wanted:
-            return export
-        groups = _paired(export.questions, inputs, own, ())
-        others = [name for g in groups.values() for n, name in g.items() if inputs[own][n] != exact]
-        return _without(export, others, f"about another {own}")
+        if own is None or file.answers:
+            return shown, questions, others
+        groups = _paired(questions, inputs, own, ())
+        rest = [name for g in groups.values() for n, name in g.items() if inputs[own][n] != exact]
+        file.dropped[f"about another {own}"] += int(is_answered[rest].to_numpy().sum())
+        return shown, questions.drop(columns=rest), others
     own = next((stem for stem in inputs if fold(stem) == fold(item.removeprefix("Input."))), None)
     if own is None:
-        return export
-    groups = _paired(export.questions, inputs, own, wanted)
+        return shown, questions, others
+    groups = _paired(questions, inputs, own, file.answers)
     paired = [name for names in groups.values() for name in names.values()]
-    export = _without(export, export.questions.columns.drop(paired), f"not about one {own}")
+    file.dropped[f"not about one {own}"] += int(is_answered.drop(columns=paired).to_numpy().sum())
 
     def stacked(table: pd.DataFrame, columns: dict[str, dict[int, str]]) -> pd.DataFrame:
-        parts = [
-            pd.DataFrame(
-                {stem: table[names[n]] if n in names else "" for stem, names in columns.items()},
-                table.index,
-            )
+        slots = (
+            {stem: table.get(names.get(n), "") for stem, names in columns.items()}
             for n in inputs[own]
-        ]
-        return pd.concat(parts)
+        )
+        return pd.concat(pd.DataFrame(slot, table.index) for slot in slots)
 
-    shown = stacked(export.inputs, inputs)
+    shown, questions = stacked(shown, inputs), stacked(questions, groups)
     filled = (shown[own] != "").to_numpy()  # the last task of a batch may have fewer items
-    questions, lines = stacked(export.questions, groups), shown.index[filled]
-    n_stray = int((questions[~filled] != "").to_numpy().sum())
-    by_line = {
-        name: getattr(export, name) for name in ("task", "worker", "dropped", "answer", "time")
-    }
-    return replace(
-        export,
-        inputs=shown[filled].rename(columns={own: item}),
-        questions=questions[filled],
-        others=shown[filled][[]],
-        left_out=export.left_out + Counter({f"without a {own}": n_stray}),
-        **{name: cells[lines] for name, cells in by_line.items()},
-    )
+    file.dropped[f"without a {own}"] += int((questions[~filled] != "").to_numpy().sum())
+    return shown[filled].rename(columns={own: item}), questions[filled], shown[filled][[]]
 
 
 def _numbered(names: Iterable[str]) -> dict[_Pattern, dict[int, str]]:
@@ -100,10 +94,3 @@ def _paired(
             paired.setdefault(pattern.stem or "label", names)
             taken.update(names.values())
     return paired
-
-
-def _without(export: Export, names: Iterable[str], reason: str) -> Export:
-    names = list(names)
-    n_answers = int((export.questions[names][export.dropped == ""] != "").to_numpy().sum())
-    left_out = export.left_out + Counter({reason: n_answers})
-    return replace(export, questions=export.questions.drop(columns=names), left_out=left_out)

@@ -1,29 +1,24 @@
 """Votes from any number of files in any of the formats."""
 
-import inspect
 import os
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import PathLike
-from skcrowd.io._sheet import check_file_options, file_options
-from skcrowd.io.platforms._exports import PLATFORMS
-from skcrowd.io.platforms._long import Answers, Labels, harmonise, named
-from skcrowd.io.platforms._order import in_order, with_own_ids
-from skcrowd.io.platforms._reasons import Reasons, map_reasons
-from skcrowd.io.platforms._table import read_table
+from skcrowd.io._cells import ROUNDED, WAS_ROUNDED
+from skcrowd.io._files import PathLike, where
+from skcrowd.io._sheet import Sheet, check_file_options
+from skcrowd.io.platforms._exports import READERS, read_file
+from skcrowd.io.platforms._long import VoteFile, harmonise, meaning, picked
+from skcrowd.io.platforms._order import in_order, with_times
+from skcrowd.io.platforms._reasons import map_reasons
+from skcrowd.io.platforms._table import HEADINGS
 from skcrowd.votes import EACH, fold
-
-READERS: dict[str, Callable[..., pd.DataFrame]] = {
-    "table": read_table,
-    **{format: platform.read for format, platform in PLATFORMS.items()},
-}
 
 
 def read_votes(
@@ -31,9 +26,9 @@ def read_votes(
     *,
     format: str = "table",
     item: str | None = None,
-    answers: Answers = None,
-    labels: Labels = None,
-    reasons: Reasons = None,
+    answers: str | Sequence[str] | Mapping[str, str] | None = None,
+    labels: Mapping[Any, Any] | None = None,
+    reasons: Mapping[str, str | None] | None = None,
     worker_per_file: bool | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
@@ -71,7 +66,8 @@ def read_votes(
     encoding : str, default="utf-8"
         The encoding of the files that are text.
     **options
-        Further arguments of :func:`read_table`, such as `score`.
+        The other columns of a table, as :func:`read_table` lists them: `predicate`, `worker`,
+        `label`, `gold`, `reason`, `score`, `voters` and `votes_on`.
 
     Returns
     -------
@@ -84,6 +80,11 @@ def read_votes(
         Where the file has them, there are also `answer` (the platform's id for it, unique within an
         item and a predicate), `time` (in UTC; the oldest row then comes first), `text` (the item as
         the voter saw it), `reason`, and `score` if its column was named.
+
+    See Also
+    --------
+    read_table : The layouts that a table of votes may have.
+    read_items : Read the items that the votes are about.
 
     Examples
     --------
@@ -99,38 +100,78 @@ def read_votes(
     """
     if format not in READERS:
         raise ValueError(f"Unknown format {format!r}; expected one of {preview(READERS, 20)}.")
-    reader = READERS[format]
-    if unknown := options.keys() - inspect.signature(reader).parameters.keys():
-        raise ValueError(
-            f"The {format} format has no option {preview(sorted(unknown))}; leave it out."
-        )
     files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not files or len({file.resolve() for file in files}) < len(files):
         raise ValueError(f"Expected one or more different files, got {[*map(str, files)]}.")
     check_file_options(files, sheet, encoding)
-    options |= {"item": item, "answers": answers, "labels": labels}
-    tables = [reader(file, **options, **file_options([file], sheet, encoding)) for file in files]
+    if unknown := options.keys() - {*HEADINGS, "voters", "votes_on"}:
+        raise ValueError(f"There is no option {preview(sorted(unknown))}; leave it out.")
+    options |= {name: list(_named(options.get(name))) for name in ("voters", "votes_on")}
+    options = {name: value for name, value in (options | {"item": item}).items() if value}
+    sources = [
+        VoteFile(path, encoding, sheet, dict(options), _named(answers), labels is not None, format)
+        for path in files
+    ]
+    tables = [_checked(source, read_file(source)) for source in sources]
     if len({"predicate" in table for table in tables}) > 1:
         lacking = [str(f) for f, t in zip(files, tables, strict=True) if "predicate" not in t]
         raise ValueError(f"{preview(lacking)} has no predicate column but the others do; add one.")
-    formats = {table.attrs.pop("format", format) for table in tables}
-    if formats == {"label_studio"} and len(files) > 1:
-        _check_installations(tables, item, worker_per_file)
-    if any(name.endswith(f".{EACH}") for name in named(answers)):
+    if len(files) > 1 and all(source.format == "label_studio" for source in sources):
+        _check_installations(tables, not item and sources[0].item_column == "id", worker_per_file)
+    if any(name.endswith(f".{EACH}") for name in _named(answers)):
         _check_choices(files, tables)
 
     distinct = len({file.stem.casefold() for file in files}) == len(files)
-    for i, (file, table) in enumerate(zip(files, tables, strict=True)):
+    for file, table in zip(files, tables, strict=True):
         if worker_per_file or (worker_per_file is None and len(files) > 1 and _one_person(table)):
-            table["worker"] = pd.Series(file.stem if distinct else str(file), table.index, object)
-            tables[i] = with_own_ids(table)
-    if len(tables) == 1:
-        return map_reasons(tables[0], reasons)
-    results = None if labels is None else {label: label for label in labels.values()}
-    merged = harmonise(pd.concat(tables, ignore_index=True), results)
-    dropped = sum((Counter(table.attrs["dropped"]) for table in tables), Counter())
-    merged.attrs = tables[0].attrs | {"dropped": dict(dropped)}
-    return map_reasons(in_order(merged), reasons)
+            table["worker"] = name = file.stem if distinct else str(file)
+            if "answer" in table:  # whose ids are unique only within the file
+                table["answer"] = [id_ and f"{name}:{id_}" for id_ in table["answer"]]
+    dropped = sum((source.dropped for source in sources), Counter[str]())
+    table = in_order(harmonise(pd.concat(tables, ignore_index=True), labels), dropped)
+    counts = {reason: int(count) for reason, count in dropped.items() if count}
+    table.attrs = {"dropped": counts, "item_column": sources[0].item_column}
+    return map_reasons(table, reasons) if reasons else table
+
+
+def _named(names: Any) -> dict[str, str | None]:
+    """Return one name, a list or a dict of them, each with its new name if it has one."""
+    if isinstance(names, Mapping):
+        return dict(names)
+    return dict.fromkeys([names] if isinstance(names, str) else names or ())
+
+
+def _checked(file: VoteFile, table: pd.DataFrame) -> pd.DataFrame:
+    """Pick and check the votes that a reader found, and say where each came from."""
+    table = picked(file, table).sort_index(kind="stable")
+    if file.format != "table":
+        is_blank = (table["label"] == "") & (table["gold"] == "")
+        table = file.without(table, is_blank.map({True: "blank", False: ""}))
+    if table.empty and not +file.dropped:
+        raise ValueError(f"{file.path} has no votes in it; expected at least one.")
+    if len(table) and meaning(last := table["item"].iloc[-1]) in ("total", "totals", "sum"):
+        place = where(file.path, table.index[-1])
+        warnings.warn(f"{place}: read {last!r} as an item. If it is not, delete it.", stacklevel=3)
+    sheet = Sheet(file.path, table)
+    first = [name for name in ("item", "predicate", "worker", "label", "gold") if name in table]
+    for name in ("item", "predicate"):
+        if name in table:
+            sheet.refuse(table[name] == "", f"the {name} is blank. Fill it in, or delete the row.")
+    if "request" not in table:
+        items = table["item"].astype(object)
+        sheet.refuse(items.str.fullmatch(ROUNDED), WAS_ROUNDED, items)
+    table = table.assign(file=str(file.path), line=table.index)
+    unused = [name for name in ("answer", "time", "text") if not any(table.get(name, ()))]
+    table = table[first + [name for name in table if name not in first + unused]]
+    if "answer" in table:
+        # A file that was saved again has 12.0 for 12, and may have lost a long number's digits.
+        ids = (
+            table["answer"]
+            .astype(object)
+            .str.replace(rf"^(\d+)\.0$|^{ROUNDED}$", r"\1", regex=True)
+        )
+        table = table.assign(answer=ids)
+    return with_times(table, file.time_format) if "time" in table else table.copy()
 
 
 def _check_choices(files: list[Path], tables: list[pd.DataFrame]) -> None:
@@ -148,11 +189,11 @@ def _check_choices(files: list[Path], tables: list[pd.DataFrame]) -> None:
 
 def _one_person(table: pd.DataFrame) -> bool:
     repeats = table.filter(["item", "predicate"]).duplicated().any()
-    return table["worker"].isna().all() and not repeats and "request" not in table
+    return not any(table["worker"]) and not repeats and "request" not in table
 
 
 def _check_installations(
-    tables: list[pd.DataFrame], item: str | None, worker_per_file: bool | None
+    tables: list[pd.DataFrame], has_task_ids: bool, worker_per_file: bool | None
 ) -> None:
     """Refuse to guess whether each annotator ran Label Studio, where the first user is always 1."""
     if worker_per_file is None and sum(set(table["worker"]) == {"1"} for table in tables) > 1:
@@ -160,7 +201,7 @@ def _check_installations(
             "Several files have only annotator 1. Say whether they are different people, with "
             "worker_per_file=True or False (--worker-per-file or --no-worker-per-file)."
         )
-    if worker_per_file and item is None and tables[0].attrs["item_column"] == "id":
+    if worker_per_file and has_task_ids:
         raise ValueError(
             "Task ids differ between installations of Label Studio; name the item column "
             "(--item-column)."

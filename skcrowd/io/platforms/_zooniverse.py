@@ -3,15 +3,12 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import PathLike
-from skcrowd.io.platforms._long import NOT_A_CHOICE, Answers, Labels, meaning, named
+from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile, meaning
 from skcrowd.io.platforms._responses import Record, Response, gather, label_of, read_nested
 from skcrowd.votes import fold, json_cell, unpack
 
@@ -20,24 +17,15 @@ _HEADINGS = """classification_id user_name user_id workflow_id created_at gold_s
 _UNKNOWN = "unknown answer label"  # what is exported for an answer that the workflow lacks
 
 
-def read_zooniverse(
-    path: PathLike,
-    *,
-    item: str | None = None,
-    answers: Answers = None,
-    labels: Labels = None,
-    worker: str | None = None,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-) -> pd.DataFrame:
+def read(file: VoteFile) -> pd.DataFrame:
     """Read the tasks that ask for a choice, under their keys such as ``T0``.
 
     `answers` may also give a task's wording. `item` may be a key of the subjects' metadata.
     """
-    path = Path(path)
-    records = read_nested(path, _HEADINGS, encoding, sheet)
+    file.accept("label", "annotations")
+    records = read_nested(file, _HEADINGS)
     workflows = {meaning(row.get("workflow_id", "")) for row in records.values()}
-    wanted = {fold(name) for name in named(answers)}
+    wanted = {fold(name) for name in file.answers}
     wordings = defaultdict[str, set[str]](set)
 
     def responses(row: Record) -> Iterator[Response]:
@@ -49,19 +37,17 @@ def read_zooniverse(
                 question = wording
             wordings[question].add(wording)
             yield _response(row, question, task)
-            yield from [Response(dropped="details of a survey")] * _n_details(task)
+            file.dropped["details of a survey"] += _n_details(task)
 
-    export = gather(path, "Zooniverse", records.items(), responses, _inputs, ["subject_ids"])
-    for question in export.questions:
+    table = gather(file, "Zooniverse", records.items(), responses, _inputs, ["subject_ids"])
+    for question in table["predicate"].unique():
         if len(worded := sorted(wordings[question] - {""})) > 1:
             warnings.warn(
-                f"{path}: {question!r} was worded as {preview(worded)}. If these are different "
-                "questions, name each wording as an answer (--answer).",
+                f"{file.path}: {question!r} was worded as {preview(worded)}. If these are "
+                "different questions, name each wording as an answer (--answer).",
                 stacklevel=2,
             )
-    if worker:
-        export = replace(export, worker=export.sheet.column(worker))
-    return export.votes(item, answers, labels)
+    return table
 
 
 def _inputs(row: Record) -> Record:
@@ -134,10 +120,10 @@ def _response(row: Record, question: str, task: Record) -> Response:
     return Response(
         # Those who are not logged in have no id, but a name that is made from their address.
         worker=json_cell(row.get("user_name")) or json_cell(row.get("user_id")),
-        question=question,
+        predicate=question,
         label=label or "",
         dropped=dropped,
-        is_gold=meaning(row.get("gold_standard")) in ("true", "1"),
+        gold=(label or "") if meaning(row.get("gold_standard")) in ("true", "1") else "",
         answer=json_cell(row.get("classification_id")),
         time=json_cell(row.get("created_at")).removesuffix(" UTC"),
     )

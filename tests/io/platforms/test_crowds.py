@@ -316,7 +316,7 @@ def test_an_unusable_export_is_refused(save, reader, rows, message):
     [
         ('[{"id": 1},\n{"id"', "export.json: not valid JSON.*line 2"),
         ("[" * 100_000, "nested too deeply"),
-        ("[1]", "expected a list of tasks"),
+        ("[1]", "task 1: expected an object"),
         ('[{"annotations": []}, {"annotations": [3]}]', "export.json, task 2: not laid out"),
     ],
     ids=["cut", "deep", "numbers", "layout"],

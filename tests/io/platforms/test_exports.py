@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -253,7 +254,8 @@ def test_asreviews_older_files():
         write("bo.csv", header, "0,51,1,0,1"),
     ]
     assert votes(read_votes(files)) == ["51 ann 1", "51 bo 0"]
-    assert votes(read_table("ann.csv", item="pmid", voters=["included"])) == ["51 included 1"]
+    with pytest.raises(ValueError, match="no use for 'voters'"):
+        read_table("ann.csv", item="pmid", voters=["included"])
     table = read_votes(files, item="pmid", label="included", labels={1: "yes", 0: "no"})
     assert votes(table) == ["51 ann yes", "51 bo no"]
     assert table.attrs["dropped"] == {"undecided": 1}
@@ -506,16 +508,28 @@ def test_reasons_are_not_mapped_in_vain():
     [
         (["Title,Covidence #", "Owls,#1"], {"label": "Verdict"}),
         (["HITId,WorkerId,Answer.q,Answer.r", "1,ann,x,y"], {"label": "Answer.q", "answers": "r"}),
-        (
-            ["HITId,WorkerId,Input.item,Input.predicate,Answer.label,Answer.r", "1,ann,a,p,x,y"],
-            {"label": "Answer.r"},
-        ),
         (["item,q,r", "a,x,y"], {"label": "q", "answers": "r"}),
     ],
 )
 def test_a_label_column_that_would_not_be_read_is_refused(lines, options):
     with pytest.raises(ValueError, match="--label-column"):
         read_votes(write("included.csv", *lines), **options)
+
+
+def test_a_batchs_labels_come_from_the_column_that_is_named():
+    header = "HITId,WorkerId,Input.item,Input.predicate,Answer.label,Answer.r"
+    path = write("batch.csv", header, "1,ann,a,p,x,y")
+    assert votes(read_votes(path)) == ["a p ann x"]
+    assert votes(read_votes(path, label="Answer.r")) == ["a p ann y"]
+
+
+@pytest.mark.skipif(not Path("/dev/fd").exists(), reason="pipes have no path here")
+def test_an_export_is_recognised_in_a_pipe():
+    output, input_ = os.pipe()
+    os.write(input_, b"HITId,WorkerId,AssignmentStatus,Answer.q\n1,a,Approved,x\n1,b,Rejected,y\n")
+    os.close(input_)
+    with open(output):
+        assert votes(read_votes(f"/dev/fd/{output}")) == ["1 q a x"]
 
 
 def test_a_worker_column_that_would_not_be_read_is_refused():

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from skcrowd import Votes
-from skcrowd.io import READERS, _files, _sheet, read_table, read_votes
+from skcrowd.io import _files, _sheet, read_mturk, read_rayyan, read_table, read_votes
 
 CLEAN = "item,worker,label\n007,José,yes\nNA,José,no\nNA,bo,\n"
 VOTES = [["007", "José", "yes"], ["NA", "José", "no"], ["NA", "bo", None]]
@@ -74,7 +74,7 @@ def test_lines_are_counted_through_titles_gaps_and_line_breaks(save):
         ("item,label\n\n", "no rows"),
         ("item,vote\na,1\n", "No column 'label' among 'item', 'vote'. Name the label column"),
         ("Title\nid;label\na;1\n", "No column 'item' among 'id', 'label'"),
-        ("HITId,AssignmentId\nh,a\n", "give its format, 'mturk'"),
+        ("HITId,AssignmentId\nh,a\n", "export needs --format"),
         ("item,label,label\na,1,0\n", "2 columns 'label'"),
         ("item,worker,label\na,ann,1\nb,1\n", r"votes.csv, line 3: 2 cells"),
         ("item,label\na,1\nb,c,1\n", r"votes.csv, line 3: 3 cells"),
@@ -176,6 +176,10 @@ def test_spellings_of_a_worker_are_merged_but_those_of_an_item_are_not(save, rec
     assert len(recwarn) == (0 if other == "José" else 2)
 
 
+def test_a_column_may_have_any_name(save):
+    assert read_table(save("item,label,self,file\na,1,x,y\n")).iloc[0, -2:].tolist() == ["x", "y"]
+
+
 def test_a_row_of_totals_is_pointed_out(save):
     with pytest.warns(UserWarning, match="line 3: read 'Total' as an item"):
         read_table(save("id,ann\na,1\nTotal,1\n"), voters=["ann"])
@@ -194,8 +198,10 @@ def test_files_merge_with_a_worker_each(save):
         read_votes([ann, ann])
     with pytest.raises(ValueError, match="has no predicate column but the others do"):
         read_votes([ann, save("item,predicate,label\na,p,1\n")])
-    with pytest.raises(ValueError, match="mturk format has no option 'voters'"):
-        read_votes(ann, format="mturk", voters=["ann"])
+    with pytest.raises(ValueError, match="no use for 'voters'"):
+        read_votes(save("HITId,WorkerId,Answer.q\n1,ann,x\n"), format="mturk", voters=["ann"])
+    with pytest.raises(ValueError, match="no option 'voter'"):
+        read_votes(ann, voter="ann")
 
 
 def test_workbook(tmp_path):
@@ -227,7 +233,7 @@ def test_a_file_that_is_no_workbook_or_lacks_its_package(save, monkeypatch):
         read_table(save(CLEAN, "votes.xlsx"))
 
 
-@pytest.mark.parametrize("read", [read_votes, *(READERS[n] for n in ("table", "mturk", "rayyan"))])
+@pytest.mark.parametrize("read", [read_votes, read_table, read_mturk, read_rayyan])
 def test_an_option_for_another_kind_of_file_is_refused(save, tmp_path, read):
     with pytest.raises(ValueError, match=r"'May' \(--sheet\) is for an .xlsx workbook"):
         read(save(CLEAN), sheet="May")
