@@ -21,18 +21,22 @@ _UNSPACED = re.compile(
 # Vowel signs are part of a word, though \w does not match them.
 _MARKS = "".join(c for c in map(chr, range(0x300, 0x1E00)) if unicodedata.category(c)[0] == "M")
 _WORD = re.compile(rf"[\w{_MARKS}]+")
+_ASCII = "".join(c.lower() if _WORD.match(c) else " " for c in map(chr, range(128)))
 
 
 def words(text: str) -> list[str]:
     """Split a text into lower-case words, or else into characters and their pairs."""
+    if text.isascii():  # the same words, several times faster
+        return text.translate(_ASCII).split()
     # An accent stored apart from its letter, or a ligature, would make another word.
     return _WORD.findall(_UNSPACED.sub(_pieces, unicodedata.normalize("NFKC", text).lower()))
 
 
 def _pieces(run: re.Match[str]) -> str:
-    text = run[0]  # which is a new copy each time
-    pieces = (text[i // 2 : (i + 1) // 2 + 1] for i in range(2 * len(text) - 1))
-    return f" {' '.join(pieces)} "
+    """Return each character of a run, followed by the pair that it starts."""
+    text = run[0]
+    pairs = map(str.__add__, text, text[1:])
+    return f" {' '.join(map(' '.join, zip(text, pairs, strict=False)))} {text[-1]} "
 
 
 def overlap(text: str, other: str) -> float:
