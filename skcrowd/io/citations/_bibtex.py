@@ -2,22 +2,31 @@
 
 import logging
 import re
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from skcrowd._utils.optional import require
 from skcrowd.io.citations._latex import latex_to_text
 
+# The fields that may hold each column, in order of preference.
+BIBTEX = {name: [name] for name in ("type", "key", "title", "abstract", "volume", "pages")} | {
+    "authors": ["author"],
+    "year": ["year", "date"],
+    "journal": ["journal", "journaltitle", "booktitle"],
+    "issue": ["number", "issue"],
+    "pubmed_id": ["pmid", "pubmed_id", "pubmed-id"],
+    **{name: [name] for name in ("doi", "url", "keywords", "publisher", "issn", "language")},
+}
 _QUIET = logging.NullHandler()
 _ADVICE = "Mend it, or export the references as RIS."
 
 
-def parse_bibtex(path: Path, text: str, wanted: Collection[str]) -> dict[int, dict[str, list[str]]]:
-    """Return each entry's type, key and `wanted` fields, under the number of its first line."""
+def parse_bibtex(path: Path, text: str) -> dict[int, dict[str, list[str]]]:
+    """Return each entry's type, key and known fields, under the number of its first line."""
     model = require("bibtexparser", "formats").model
     strings: dict[str, str] = {}
     records: dict[int, dict[str, list[str]]] = {}
+    wanted = {name for names in BIBTEX.values() for name in names}
     line = 0
     for block in _blocks(path, text):
         if isinstance(block, model.String):

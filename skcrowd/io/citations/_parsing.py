@@ -1,217 +1,144 @@
 """Bibliographic records in RIS, BibTeX, PubMed's MEDLINE format and Web of Science's."""
 
 import re
-from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from skcrowd._utils.optional import require
 from skcrowd.io._files import kind_of
 from skcrowd.io._sheet import JSON_LINES, Sheet, Source, records_frame
-from skcrowd.io.citations._bibtex import parse_bibtex
+from skcrowd.io.citations._bibtex import BIBTEX, parse_bibtex
 from skcrowd.io.citations._fields import unless_absent
 from skcrowd.io.citations._headings import TAGGED
 
 Record: TypeAlias = dict[str, list[str]]
 
-# Each column, with the tags that may hold it in order of preference. The first one is written.
-RIS = {
-    "type": ["TY"],
-    "id": ["ID"],
-    "accession": ["AN"],
-    "title": ["TI", "T1", "TT"],
-    "abstract": ["AB", "N2"],
-    "authors": ["AU", "A1"],
-    "year": ["PY", "Y1"],
-    "journal": ["T2", "JF", "JO"],
-    "volume": ["VL"],
-    "issue": ["IS"],
-    "pages": ["SP"],
-    "last_page": ["EP"],
-    "doi": ["DO", "DI", "L3"],
-    "url": ["UR"],
-    "keywords": ["KW"],
-    "notes": ["N1"],
+# The tags that may hold each column, in order of preference: in RIS, MEDLINE and Web of Science.
+_TAGS = {
+    "type": ("TY", "", "DT"),
+    "id": ("ID", "", ""),
+    "accession": ("AN", "", "UT"),
+    "pmid": ("", "PMID", ""),
+    "pubmed_id": ("", "", "PM"),  # which not every record has, so it is not taken for the id
+    "title": ("TI T1 TT", "TI TT BTI", "TI"),
+    "abstract": ("AB N2", "AB OAB", "AB"),
+    "authors": ("AU A1", "FAU AU", "AF AU"),
+    "year": ("PY Y1", "DP", "PY"),
+    "journal": ("T2 JF JO", "JT TA", "SO"),
+    "volume": ("VL", "VI", "VL"),
+    "issue": ("IS", "IP", "IS"),
+    "pages": ("SP", "PG", "BP"),
+    "last_page": ("EP", "", "EP"),
+    "doi": ("DO DI L3", "AID LID", "DI"),
+    "url": ("UR", "", ""),
+    "keywords": ("KW", "MH OT", "DE"),
+    "notes": ("N1", "", ""),
+    "publisher": ("", "", "PU"),
+    "issn": ("", "", "SN"),
+    "language": ("", "LA", "LA"),
 }
-MEDLINE = {
-    "pmid": ["PMID"],
-    "title": ["TI", "TT", "BTI"],
-    "abstract": ["AB", "OAB"],
-    "authors": ["FAU", "AU"],
-    "year": ["DP"],
-    "journal": ["JT", "TA"],
-    "volume": ["VI"],
-    "issue": ["IP"],
-    "pages": ["PG"],
-    "doi": ["AID", "LID"],
-    "keywords": ["MH", "OT"],
-    "language": ["LA"],
-}
-WEB_OF_SCIENCE = {
-    "type": ["DT"],
-    "accession": ["UT"],
-    "pubmed_id": ["PM"],
-    "title": ["TI"],
-    "abstract": ["AB"],
-    "authors": ["AF", "AU"],
-    "year": ["PY"],
-    "journal": ["SO"],
-    "volume": ["VL"],
-    "issue": ["IS"],
-    "pages": ["BP"],
-    "last_page": ["EP"],
-    "doi": ["DI"],
-    "keywords": ["DE"],
-    "publisher": ["PU"],
-    "issn": ["SN"],
-    "language": ["LA"],
-}
-BIBTEX = {name: [name] for name in ("type", "key", "title", "abstract", "volume", "pages")} | {
-    "authors": ["author"],
-    "year": ["year", "date"],
-    "journal": ["journal", "journaltitle", "booktitle"],
-    "issue": ["number", "issue"],
-    "pubmed_id": ["pmid", "pubmed_id", "pubmed-id"],
-    **{name: [name] for name in ("doi", "url", "keywords", "publisher", "issn", "language")},
-}
-LISTS = ("authors", "keywords", "url")
-_TABLES = (".csv", ".tsv", *JSON_LINES)
+RIS, _MEDLINE, _WEB_OF_SCIENCE = (
+    {column: tags[i].split() for column, tags in _TAGS.items() if tags[i]} for i in range(3)
+)
+_LISTS = ("authors", "keywords", "url")
 _NOTICE = re.compile(r"Copyright\sof\s.*\sis\sthe\sproperty\sof\s")  # EBSCO's second abstract
-_MEDLINE_FIELD = re.compile(r"(?!TY)(?=.{4}-)([A-Z]{2,4}) *-(.*)")  # TY would open a RIS record
+
+
+class Dialect(NamedTuple):
+    """A format in which a line starts with a tag, or goes on with the value above it."""
+
+    columns: dict[str, list[str]]
+    field: re.Pattern[str]  # finds the tag and the value
+    first: str  # how a record's first line starts
+    last: str = ""  # and its last one, if it has any
+
+
+def _dashed(tag: str, columns: dict[str, list[str]]) -> re.Pattern[str]:
+    """Match a field. After a known tag, a web page or an editor may have altered the dash."""
+    known = "|".join(name for names in columns.values() for name in names)
+    altered = rf"(?:{known}|ER)(?=(?:\s{{1,3}}|(?<=PMID))[-\u2010-\u2014](?:\s|$))"
+    return re.compile(rf"({tag}|{altered})\s*.(.*)")
+
+
+_OPENING = re.compile(r"^(TY\s{1,3}-|PMID-|PT [A-Z] *$)", re.MULTILINE)
+# By how a record opens. In MEDLINE, the tag TY would be the start of a record in RIS.
+DIALECTS = {
+    "TY": Dialect(RIS, _dashed(r"[A-Z][A-Z\d](?=  -)", RIS), "TY  -", "ER  -"),
+    "PM": Dialect(_MEDLINE, _dashed("(?!TY)(?=.{4}-)[A-Z]{2,4}(?= *-)", _MEDLINE), "PMID-"),
+    "PT": Dialect(_WEB_OF_SCIENCE, re.compile(r"([A-Z][A-Z\d])(\s.*|$)"), "PT", "ER"),
+}
 
 
 def read_records(source: Source, headings: Iterable[str | None]) -> Sheet:
     """Read citations or a table. PubMed's files come under any name, so the content decides."""
-    path = source.path
-    if kind_of(path) not in _TABLES:
-        text = source.text
-        lines = [line.lstrip("\ufeff") for line in text.split("\n")]  # of files that were joined
-        if kind_of(path) in (".bib", ".bibtex"):
-            wanted = {name for names in BIBTEX.values() for name in names}
-            return _sheet(path, parse_bibtex(path, text, wanted), BIBTEX)
-        if start := re.search(r"^(?:(PMID-)|TY\s{1,3}-|(PT [A-Z] *$))", text, re.MULTILINE):
-            if start[1]:
-                return _sheet(path, parse_medline(path, _mended(lines, MEDLINE)), MEDLINE)
-            if start[2]:
-                return _sheet(path, _parse_web_of_science(path, lines), WEB_OF_SCIENCE)
-            return _sheet(path, _parse_ris(path, lines), RIS)
-        if kind_of(path) in (".ris", ".nbib"):
-            raise ValueError(f"{path} has no records; expected lines starting 'TY  -' or 'PMID-'.")
-    return source.table(headings)
+    path, kind = source.path, kind_of(source.path)
+    text = "" if kind in (".csv", ".tsv", *JSON_LINES) else source.text
+    if kind in (".bib", ".bibtex"):
+        records, columns = parse_bibtex(path, text), BIBTEX
+    elif start := _OPENING.search(text):
+        dialect = DIALECTS[start[0][:2]]
+        records, columns = parse_tagged(path, text, dialect), dialect.columns
+    elif kind in (".ris", ".nbib"):
+        raise ValueError(f"{path} has no records; expected lines starting 'TY  -' or 'PMID-'.")
+    else:
+        return source.table(headings)
+    return Sheet(path, records_frame((_unify(one, columns) for one in records.values()), records))
 
 
-def parse_medline(path: Path, lines: Iterable[str]) -> dict[int, Record]:
-    """Return each record under the number of its first line."""
-    records: dict[int, Record] = {}
-    record: Record = {}
-    values: list[list[str]] = []
-    fields = []
-    for number, line in enumerate(lines, 1):
-        if line.startswith("PMID-"):
-            record = records[number] = {}
-        field = _MEDLINE_FIELD.match(line)
-        if field and not records:
-            raise ValueError(
-                f"{path}, line {number}: this record does not start with 'PMID-'. "
-                "Export the records again."
-            )
-        if not line.strip() or not records:
+def parse_tagged(path: Path, text: str, dialect: Dialect) -> dict[int, Record]:
+    """Return each record under the number of its first line, with the values of each tag."""
+    first, last = dialect.first.strip(" -"), dialect.last.strip(" -")
+    fields: list[tuple[int, str, list[str]]] = []  # a record's line, a tag, and its lines
+    start = 0  # the first line of the open record, if there is one
+    for number, line in enumerate(text.split("\n"), 1):
+        line = line.lstrip("\ufeff")  # of files that were joined
+        if not line.strip():
             continue
-        if field:
-            values.append([field[2].strip()])
-            fields.append((record, field[1]))
-        elif line[0].isspace():
-            values[-1].append(line.strip())
+        tag, value = found.groups() if (found := dialect.field.match(line)) else (None, line)
+        if tag == first:
+            if start and last:
+                break
+            start = number
+        if not start:  # databases put notes between records, but a field there would be lost
+            is_field = tag in (last, "TI", "T1") or (tag and not last)
+            if is_field or line.startswith(("TY  -", "PMID-")):
+                raise ValueError(
+                    f"{path}, line {number}: this record does not start with {dialect.first!r}. "
+                    "Add that line, or export the records again."
+                )
+        elif tag == last:
+            start = 0
+        elif tag:
+            fields.append((start, tag, [value.strip()]))
+        elif line[0].isspace() or (dialect.columns is RIS and fields[-1][1] != first):
+            fields[-1][2].append(value.strip())
         else:
             raise ValueError(
-                f"{path}, line {number}: got {line[:40]!r}; expected a MEDLINE tag such as "
-                "'TI  - ', or an indented line. Mend it, or export the records again."
+                f"{path}, line {number}: got {line[:40]!r}; expected a tag such as 'TI', or the "
+                "rest of the value above. Mend it, or export the records again."
             )
-    for (record, tag), parts in zip(fields, values, strict=True):
-        record.setdefault(tag, []).append(" ".join(parts).strip())
+    if start and last:
+        raise ValueError(
+            f"{path}, line {start}: this record does not end with {dialect.last!r}. "
+            "If the file was cut short, export it again."
+        )
+    if not fields:
+        raise ValueError(f"{path} has no records; expected lines starting {dialect.first!r}.")
+    records: dict[int, Record] = {}
+    for start, tag, lines in fields:
+        # MEDLINE wraps its values. Elsewhere, a further line may be another author or keyword.
+        values = [" ".join(lines).strip()] if dialect.columns is _MEDLINE else lines
+        records.setdefault(start, {}).setdefault(tag, []).extend(values)
     return records
 
 
-def _mended(lines: list[str], columns: dict[str, list[str]]) -> list[str]:
-    """Restore the spaces and the dash after a tag, which a web page or an editor alters."""
-    tags = "|".join(tag for tags in columns.values() for tag in tags)
-    altered = re.compile(rf"^({tags}|ER)(?:\s{{1,3}}|(?<=PMID))[-\u2010-\u2014](?:\s|$)")
-    return [altered.sub(lambda found: f"{found[1]:4}- ", line) for line in lines]
-
-
-def _parse_ris(path: Path, lines: list[str]) -> dict[int, Record]:
-    lines = _mended(lines, RIS)
-    for number, (line, following) in enumerate(pairwise(lines), 2):
-        if line.startswith("TY  -") and following.strip() and following[2:5] != "  -":
-            raise ValueError(
-                f"{path}, line {number}: got {following[:40]!r}; expected a RIS tag such as "
-                "'TI  - '. Mend it, or export the records again."
-            )
-    return _parse_tagged(path, lines, "RisParser", "TY  -", "ER  -", ("TI  -", "T1  -", "PMID-"))
-
-
-def _parse_web_of_science(path: Path, lines: list[str]) -> dict[int, Record]:
-    lines = [f"{line} ".replace("\xa0", " ") for line in lines]
-    for number, line in enumerate(lines, 1):
-        if line.strip() and not re.match(r"(  |[A-Z][A-Z\d]) ", line):
-            raise ValueError(
-                f"{path}, line {number}: got {line[:40]!r}; expected a tag of Web of Science such "
-                "as 'TI', or an indented line. Mend it, or export the records again."
-            )
-    return _parse_tagged(path, lines, "WokParser", "PT ", "ER ", ("TI ", "TY  -", "PMID-"))
-
-
-def _parse_tagged(
-    path: Path, lines: list[str], parser: str, first: str, last: str, inner: tuple[str, ...]
-) -> dict[int, Record]:
-    # rispy passes over a record that lacks its first or last line, so those are checked here.
-    starts, is_open = [], False
-    for number, line in enumerate(lines, 1):
-        if line.startswith(first):
-            if is_open:
-                break
-            starts.append(number)
-            is_open = True
-        elif not is_open and line.startswith((last, *inner)):
-            raise ValueError(
-                f"{path}, line {number}: this record does not start with {first!r}. "
-                "Add that line, or export the records again."
-            )
-        elif line.startswith(last):
-            is_open = False
-        elif not is_open:
-            lines[number - 1] = ""
-    if is_open:
-        raise ValueError(
-            f"{path}, line {starts[-1]}: this record does not end with {last!r}. "
-            "If the file was cut short, export it again."
-        )
-    if not starts:
-        raise ValueError(f"{path} has no records; expected lines starting {first!r}.")
-    rispy, tags = require("rispy", "formats"), {line[:2] for line in lines}
-    records = rispy.loads(
-        "\n".join(filter(str.strip, lines)),
-        implementation=getattr(rispy, parser),
-        mapping={tag: tag for tag in tags},
-        list_tags=tags,
-        delimiter_tags_mapping={},
-        skip_unknown_tags=True,
-    )
-    return dict(zip(starts, records, strict=True))
-
-
-def _sheet(path: Path, records: dict[int, Record], columns: dict[str, list[str]]) -> Sheet:
-    return Sheet(path, records_frame((_unify(r, columns) for r in records.values()), records))
-
-
-def _unify(record: Mapping[str, Any], columns: dict[str, list[str]]) -> dict[str, str]:
-    rest = {tag: [v] if isinstance(v, str) else v for tag, v in record.items()}
+def _unify(record: Record, columns: dict[str, list[str]]) -> dict[str, str]:
+    rest = dict(record)
     row = dict.fromkeys(columns, "")
     for name, tags in columns.items():
         for tag in tags:
-            if values := _usable(name, rest.get(tag, [])):
-                row[name] = ("; " if name in LISTS else " ").join(values)
+            if tag in rest and (values := _usable(name, rest[tag])):
+                row[name] = ("; " if name in _LISTS else " ").join(values)
                 del rest[tag]
                 if tag != tags[0] and name in ("year", "journal", "doi"):  # it may say more
                     rest[tag] = record[tag]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from skcrowd.io import read_items, write_results
-from skcrowd.io.citations._parsing import parse_medline
+from skcrowd.io.citations._parsing import DIALECTS, parse_tagged
 
 RIS = """\
 \ufeffProvider: a database
@@ -88,6 +88,10 @@ def test_medline_under_any_name(read, name):
     assert items.attrs["missing_abstracts"] == 1
 
 
+def parse_medline(lines):
+    return parse_tagged(Path("pool.nbib"), "\n".join(lines), DIALECTS["PM"])
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_medline_returns_whatever_was_wrapped_into_it(seed):
     rng = random.Random(seed)
@@ -102,10 +106,10 @@ def test_medline_returns_whatever_was_wrapped_into_it(seed):
             first, *rest = textwrap.wrap(value, rng.randint(30, 80), break_on_hyphens=False)
             lines += [f"{tag:4}- {first}", *(" " * 6 + line for line in rest)]
         lines += [""] * rng.randint(0, 2)
-    assert parse_medline(Path("pool.nbib"), lines) == expected
+    assert parse_medline(lines) == expected
     at = rng.randint(1, len(lines))
     with pytest.raises(ValueError, match=f"pool.nbib, line {at + 1}: got 'stray'"):
-        parse_medline(Path("pool.nbib"), [*lines[:at], "stray", *lines[at:]])
+        parse_medline([*lines[:at], "stray", *lines[at:]])
 
 
 def test_columns_of_a_table(read):
@@ -256,7 +260,7 @@ def test_bibtex_entries_may_share_a_key(read):
         ("%0 Book\n%T Owls\n", "pool.enw", "EndNote's tagged format"),
         ('[{"text": "a"}]', "pool.json", "it is JSON"),
         ("TY  - JOUR\nOwls\nER  -\n", "pool.ris", "line 2: got 'Owls'"),
-        ("PT J\nOwls\nER\n", "pool.txt", "line 2: got 'Owls "),
+        ("PT J\nOwls\nER\n", "pool.txt", "line 2: got 'Owls'"),
         (r"@book{a, title={\sqrt}}", "pool.bib", "line 1: .* LaTeX that cannot be read"),
         ("@book{a, title={A}\n author={B}}", "pool.bib", "line 1: this entry lacks a comma"),
         ("@book{a, title={A}, see\n author={B}}", "pool.bib", "line 1: .* stray text"),
