@@ -254,7 +254,7 @@ PYTHON = {
         "openpyxl",
     ),
     "write_results, RIS": Task(
-        1000, lambda results, folder: write_results(results, folder / "out.ris"), "to_csv", "rispy"
+        1000, lambda results, folder: write_results(results, folder / "out.ris"), "to_csv"
     ),
     "write_batch, Label Studio": Task(
         1000,

@@ -83,7 +83,6 @@ OPTIONAL = [
     "modAL",
     "openai",
     "openpyxl",
-    "rispy",
     "sentence_transformers",
     "waitress",
 ]
@@ -201,7 +200,7 @@ def test_importing_loads_no_optional_package(tmp_path):
 
 
 def test_a_missing_extra_names_the_install_command(tmp_path):
-    (tmp_path / "items.ris").write_text("TY  - JOUR\nTI  - A title\nER  - \n")
+    (tmp_path / "items.bib").write_text("@book{a, title={A title}}")
     uses = {
         "import skcrowd.campaign.page": ("flask", "serve"),
         "import skcrowd.modal": ("modAL-python", "modal"),
@@ -210,7 +209,7 @@ def test_a_missing_extra_names_the_install_command(tmp_path):
             "openai",
             "llm",
         ),
-        "skcrowd.io.read_items('items.ris')": ("rispy", "formats"),
+        "skcrowd.io.read_items('items.bib')": ("bibtexparser", "formats"),
         "skcrowd.plotting.CostQualityDisplay([[1]], [[1]]).plot()": ("matplotlib", "plot"),
         "skcrowd.plotting.WorkerQualityDisplay.from_estimator(model)": ("matplotlib", "plot"),
     }

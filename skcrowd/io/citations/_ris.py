@@ -1,14 +1,12 @@
 """Write a table of records as RIS, whichever database's headings it has."""
 
 import re
-from collections.abc import Container
 
 import pandas as pd
 
-from skcrowd._utils.optional import require
 from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields, page_range, year_in
 from skcrowd.io.citations._headings import HEADINGS, TAGGED, squeezed
-from skcrowd.io.citations._parsing import RIS
+from skcrowd.io.citations._parsing import RIS, Record
 
 _TAGS = {field: tags[0] for field, tags in RIS.items()} | {
     "article_number": "C7",
@@ -18,6 +16,11 @@ _TAGS = {field: tags[0] for field, tags in RIS.items()} | {
     "issn": "SN",
     "language": "LA",
 }
+_RIS_TYPES = """ABST ADVS AGGR ANCIENT ART BILL BLOG BOOK CASE CHAP CHART CLSWK COMP CONF CPAPER
+    CTLG DATA DBASE DICT EBOOK ECHAP EDBOOK EJOUR ELEC ENCYC EQUA FIGURE GEN GOVDOC GRANT HEAR
+    ICOMM INPR JFULL JOUR LEGAL MANSCPT MAP MGZN MPCT MULTI MUSIC NEWS PAMP PAT PCOMM RPRT SER
+    SLIDE SOUND STAND STAT THES UNPB VIDEO""".split()  # noqa: SIM905
+# The words that other formats have for the commonest of them.
 _TYPES = {
     "CHAP": "chapter|section|incollection|inbook",
     "CPAPER": "conference|proceedings",
@@ -31,25 +34,10 @@ _INITIALS = r"[ .-][A-Z]{1,3}\.?"
 
 def format_ris(table: pd.DataFrame) -> str:
     """Write cells that are text. Those that RIS has no tag for go into a note."""
-    rispy = require("rispy", "formats")
     table = table.rename(columns=str)
     fields = _fields(list(table.columns))
     rows = zip(table.to_dict("records"), citation_fields(table).to_dict("records"), strict=True)
-    records = [_record(row, cited, fields, rispy.TYPE_OF_REFERENCE_MAPPING) for row, cited in rows]
-    used = {tag for record in records for tag in record}
-
-    class Writer(rispy.RisWriter):  # type: ignore[name-defined]
-        def set_header(self, count: int) -> str:
-            return ""  # rispy numbers the records, which not every reference manager accepts
-
-    names = {tag: tag.lower() for tag in used} | {"TY": Writer.REFERENCE_TYPE_KEY}
-    return rispy.dumps(
-        [{names[t]: v[0] if t == "TY" else v for t, v in record.items()} for record in records],
-        implementation=Writer,
-        mapping=names,
-        list_tags=list(used),
-        delimiter_tags_mapping={},
-    )
+    return "\n".join(_as_lines(_record(row, cited, fields)) for row, cited in rows)
 
 
 def _fields(columns: list[str]) -> dict[str, str]:
@@ -69,9 +57,7 @@ def _own_tag(column: str) -> str:
     return found[1] if found else ""
 
 
-def _record(
-    row: dict[str, str], cited: dict[str, str], fields: dict[str, str], types: Container[str]
-) -> dict[str, list[str]]:
+def _record(row: dict[str, str], cited: dict[str, str], fields: dict[str, str]) -> Record:
     """Return the lines under each tag. Every filled cell ends up in a tag or in the note."""
     row = {column: cell.strip() for column, cell in row.items() if cell.strip()}
     tags = {"ID": [row.pop("item", "")]}
@@ -84,7 +70,7 @@ def _record(
         if field == "pmid":
             is_kept = bool(cited["pmid"]) and bare_pmid(row[column]) == cited["pmid"]
         else:
-            is_kept = _put(tags, _as_tags(field, row[column], types))
+            is_kept = _put(tags, _as_tags(field, row[column]))
         if is_kept:
             del row[column]
     for column in list(filter(_own_tag, row)):
@@ -101,10 +87,10 @@ def _record(
         _add_pmid(tags, cited["pmid"])
     notes = [f"{column}: {cell}" for column, cell in row.items()]
     tags["N1"] = [" | ".join(notes + tags.get("N1", []))]
-    return _as_lines(tags)
+    return tags
 
 
-def _put(tags: dict[str, list[str]], new: dict[str, list[str]]) -> bool:
+def _put(tags: Record, new: Record) -> bool:
     """Add tags, unless one is taken by another value. Return whether the record now has them."""
     if not new or any(tags.get(tag, values) != values for tag, values in new.items()):
         return False
@@ -112,14 +98,14 @@ def _put(tags: dict[str, list[str]], new: dict[str, list[str]]) -> bool:
     return True
 
 
-def _as_tags(field: str, cell: str, types: Container[str]) -> dict[str, list[str]]:
+def _as_tags(field: str, cell: str) -> Record:
     """Return the tags that say what a cell says, or none if it does not fit them."""
     values = [cell]
     if field == "pages":
         ends = re.fullmatch(r"([^\W\d]*\d\w*)-([^\W\d]*\d\w*)", page_range(cell))
         if ends:
             return {"SP": [ends[1]], "EP": [ends[2]]}
-    elif field == "type" and cell not in types:
+    elif field == "type" and cell not in _RIS_TYPES:
         values = [kind for kind, words in _TYPES.items() if re.search(words, cell, re.I)][:1]
     elif field == "year":
         values = [year_in(cell)]
@@ -144,7 +130,7 @@ def _split_authors(cell: str) -> list[str]:
     return re.sub(rf"({_INITIALS}), (?![JS]r\b)", r"\1;", cell).split(";")
 
 
-def _add_pmid(tags: dict[str, list[str]], pmid: str) -> None:
+def _add_pmid(tags: Record, pmid: str) -> None:
     """Give a PubMed id as a link, because RIS has no tag for it and `AN` may be taken."""
     tags.setdefault("AN", [pmid])
     links = tags.get("UR", [])
@@ -152,12 +138,13 @@ def _add_pmid(tags: dict[str, list[str]], pmid: str) -> None:
         tags["UR"] = [f"https://pubmed.ncbi.nlm.nih.gov/{pmid}/", *links]
 
 
-def _as_lines(tags: dict[str, list[str]]) -> dict[str, list[str]]:
+def _as_lines(tags: Record) -> str:
     """Put the usual tags first, and each value on one line, lest a break in it start a tag."""
     usual = [names[0] for names in RIS.values()]
-    lines = {}
-    for tag in dict.fromkeys([*usual, *tags]):
-        values = [" ".join(value.split()) for value in tags.get(tag, []) if value.strip()]
-        if values:
-            lines[tag] = values
-    return lines
+    lines = [
+        f"{tag}  - {' '.join(value.split())}\n"
+        for tag in dict.fromkeys([*usual, *tags])
+        for value in tags.get(tag, [])
+        if value.strip()
+    ]
+    return "".join(lines) + "ER  - \n"

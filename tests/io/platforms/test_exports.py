@@ -267,7 +267,6 @@ def test_asreviews_older_files():
 
 
 def test_asreviews_ris():
-    pytest.importorskip("rispy")
 
     def record(number, *notes):
         return "\n".join(
