@@ -26,6 +26,6 @@ from skcrowd.votes._matching import (
     in_order_of,
     places_among,
 )
-from skcrowd.votes._rows import VoteRow
+from skcrowd.votes._rows import VoteRow, is_called_by
 
 __all__ = ["Votes"]

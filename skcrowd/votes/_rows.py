@@ -1,15 +1,9 @@
 """What `Votes` turn into in an array, and the error for a tool that takes that for labels."""
 
-from __future__ import annotations
-
-import inspect
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-from skcrowd._utils import is_called_by
-
-if TYPE_CHECKING:
-    from skcrowd.votes._container import Votes
+from inspect import currentframe
+from traceback import walk_stack
+from typing import Any
 
 NOT_LABELS = (
     "Votes are not class labels, and this tool or scorer needs one label per item. Give it "
@@ -22,7 +16,7 @@ NOT_LABELS = (
 class VoteRow:
     """One row of a `Votes` that has been converted to an array."""
 
-    source: Votes
+    source: Any  # the Votes
     row: int
 
     def __lt__(self, other: object) -> bool:
@@ -34,8 +28,17 @@ class VoteRow:
     def __getattr__(self, name: str) -> Any:
         # scikit-learn's `type_of_target` probes the first label, and says "unknown". That suits
         # `check_cv`, which falls back on plain folds. Any other caller would fail and not say why.
-        frame = inspect.currentframe()
+        frame = currentframe()
         caller = frame.f_back.f_code.co_name if frame and frame.f_back else None
         if caller == "type_of_target" and not is_called_by("sklearn.model_selection", "check_cv"):
             raise ValueError(NOT_LABELS)
         raise AttributeError(name)
+
+
+def is_called_by(package: str, function: str | None = None) -> bool:
+    """Say whether some function of a package, or the named one, is among the callers."""
+    return any(
+        frame.f_globals.get("__name__", "").startswith(package)
+        and function in (None, frame.f_code.co_name)
+        for frame, _ in walk_stack(currentframe())
+    )

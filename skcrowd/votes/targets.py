@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skcrowd._utils import Array, as_pandas, is_called_by, preview
+from skcrowd._utils import Array, as_pandas, preview
 from skcrowd.votes import (
     MISSING,
     UNNAMED,
@@ -21,6 +21,7 @@ from skcrowd.votes import (
     code_dtype,
     distinct,
     encode,
+    is_called_by,
     lookup,
     on_rows,
 )

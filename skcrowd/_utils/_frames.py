@@ -1,0 +1,43 @@
+"""Take the data frames of pandas, polars, Arrow and the like."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from skcrowd._utils._arrays import Array
+
+
+def as_pandas(table: Any) -> Any:
+    """Convert a data frame or a series of polars, Arrow and the like, and leave anything else."""
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return table
+    found = nw.from_native(table, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(found, nw.DataFrame):
+        return pd.DataFrame(
+            {column.name: _pandas_column(column) for column in found.iter_columns()}
+        )
+    return _pandas_column(found) if isinstance(found, nw.Series) else table
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """Return any data frame, or whatever pandas makes one of, as a pandas frame."""
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(as_pandas(table))
+
+
+def _pandas_column(column: nw.Series) -> pd.Series:
+    # Not `to_pandas`, which needs Arrow for polars, and rounds large ids beside a missing one.
+    if isinstance(column.dtype, nw.Enum):
+        grades = pd.CategoricalDtype(column.dtype.categories, ordered=True)
+        return pd.Series(column.to_list(), dtype=grades, name=column.name)
+    if column.dtype.is_float() or not (column.null_count() or column.dtype.is_nested()):
+        return pd.Series(column.to_numpy(), name=column.name)
+    return pd.Series(column.to_list(), dtype=object, name=column.name)
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    """Return rows by position, in the same kind of array, CSR matrix, table or list."""
+    if hasattr(X, "take") and not isinstance(X, np.ndarray):  # pandas and Arrow
+        return X.take(rows)
+    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
