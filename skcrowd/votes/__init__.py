@@ -2,7 +2,7 @@
 
 from skcrowd.votes._cells import fold, json_cell, unpack
 from skcrowd.votes._choices import EACH, spell_choices, split_choices
-from skcrowd.votes._container import READING, UNNAMED, Votes, join_by_item, on_rows
+from skcrowd.votes._container import READING, UNNAMED, Votes, join_by_item
 from skcrowd.votes._encoding import (
     MISSING,
     NO,
@@ -19,11 +19,12 @@ from skcrowd.votes._encoding import (
     no_and_yes,
     read_scores,
 )
+from skcrowd.votes._ids import has_ids
 from skcrowd.votes._matching import (
     check_positional,
-    has_ids,
     in_class_order,
     in_order_of,
+    on_rows,
     places_among,
 )
 from skcrowd.votes._rows import VoteRow, is_called_by

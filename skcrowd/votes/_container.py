@@ -27,13 +27,7 @@ from skcrowd.votes._encoding import (
     read_scores,
     warn_of_missing_as_text,
 )
-from skcrowd.votes._matching import (
-    are_row_numbers,
-    check_positional,
-    gold_table,
-    is_default,
-    places_among,
-)
+from skcrowd.votes._ids import are_row_numbers, gold_table, is_default
 from skcrowd.votes._rows import VoteRow
 
 UNNAMED = "label"  # the name of the one predicate of a table that names none
@@ -390,7 +384,7 @@ class Votes:
         Votes
         """
         items = np.concatenate([part.items for part in parts])
-        return _combine(parts, np.arange(len(items)), items)
+        return combine(parts, np.arange(len(items)), items)
 
     def add(self, later: Votes) -> Votes:
         """Return these votes together with later ones on the same items.
@@ -407,7 +401,7 @@ class Votes:
         """
         rows = np.arange(len(self))
         places = rows if np.array_equal(later.items, self.items) else _places(later, self.items)
-        return _combine([self, later], np.append(rows, places), self.items)
+        return combine([self, later], np.append(rows, places), self.items)
 
     def to_long(self, *, full: bool = False) -> pd.DataFrame:
         """Return one row per vote: item, predicate (unless there is no name), worker and label.
@@ -551,15 +545,6 @@ class Votes:
         )
 
 
-def on_rows(index: pd.Index | None, votes: Votes) -> Votes:
-    """Return the votes in the order of the rows of ``X``, whose `index` may hold their ids."""
-    if index is None:
-        check_positional(votes, "X")
-    elif (places := places_among(index, votes)) is not None:
-        votes = _combine([votes], places, index.to_flat_index().to_numpy(copy=True))
-    return votes if votes.items_given else replace(votes, items_given=np.True_)
-
-
 def join_by_item(parts: Sequence[Votes]) -> tuple[Votes, Array]:
     """Make one row of all rows that have the same id, in the order of the last of each.
 
@@ -571,7 +556,7 @@ def join_by_item(parts: Sequence[Votes]) -> tuple[Votes, Array]:
     item, items = encode(np.concatenate(ids), "item")
     last = np.flatnonzero(~pd.Series(item).duplicated(keep="last"))
     rows = np.argsort(item[last])[item]
-    return _combine(list(map(_without_idle_workers, parts)), rows, items[item[last]]), last
+    return combine(list(map(_without_idle_workers, parts)), rows, items[item[last]]), last
 
 
 def _places(later: Votes, items: Array) -> Array:
@@ -710,7 +695,7 @@ def _union(vocabularies: list[Array], what: str) -> tuple[list[Array], Array]:
     return [np.append(piece, MISSING).astype(codes.dtype) for piece in pieces], merged
 
 
-def _combine(parts: Sequence[Votes], rows: Array, items: Array) -> Votes:
+def combine(parts: Sequence[Votes], rows: Array, items: Array) -> Votes:
     """Merge collections. `rows` has the place in the result of each of their rows in turn."""
     places = np.split(rows, np.cumsum([len(part) for part in parts])[:-1])
     asked, predicates = _union([part.predicates for part in parts], "predicate")
