@@ -334,40 +334,20 @@ class Votes:
             is_known = right != MISSING
             gold = pd.DataFrame(ticks[right[is_known]], trusted.index[is_known], choices, int)
 
-        # Whole answers are read first, so that each replaces or abstains as one.
-        numbered = table.assign(**{label: np.where(said == MISSING, np.nan, said)})
-        answers = cls.from_long(
-            numbered.drop(columns="reason", errors="ignore"),
+        # Every answer is a vote on every choice, so it replaces an earlier one, or abstains, whole.
+        columns = {item, worker, *(name for name in (groups, crowds) if isinstance(name, str))}
+        long = table.filter(columns).take(np.arange(len(table)).repeat(len(choices)))
+        labels = np.vstack([ticks, np.full(len(choices), np.nan)])[said]
+        return cls.from_long(
+            long.assign(predicate=np.tile(choices, len(table)), label=labels.ravel()),
             items=items,
-            classes=np.arange(len(ticks)),
+            predicates=choices,
+            classes=[0, 1],
+            gold=gold,
             groups=groups,
             crowds=crowds,
             item=item,
             worker=worker,
-            label=label,
-        )
-        no_rows = pd.DataFrame(columns=["item", "label"])
-        only_gold = cls.from_long(
-            no_rows, items=answers.items, predicates=choices, classes=[0, 1], gold=gold
-        )
-        codes = np.arange(len(choices), dtype=code_dtype(len(choices)))
-        return _arranged(
-            np.repeat(answers.rows, len(choices)),
-            items=answers.items,
-            predicates=choices,
-            workers=answers.workers,
-            classes=only_gold.classes,
-            predicate_codes=np.tile(codes, answers.n_votes),
-            worker_codes=np.repeat(answers.worker_codes, len(choices)),
-            label_codes=ticks[answers.label_codes].ravel().astype(np.int8),
-            gold_codes=only_gold.gold_codes,
-            worker_groups=answers.worker_groups,
-            worker_is_crowd=answers.worker_is_crowd,
-            scores=None,
-            reasons=None,
-            classes_given=np.True_,
-            items_given=answers.items_given,
-            items_numbered=answers.items_numbered,
         )
 
     @classmethod
