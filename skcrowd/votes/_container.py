@@ -175,9 +175,9 @@ class Votes:
             gold = table[[name for name in names if name in table]].rename(columns=names)
         row, items = _complete(table[item], "item", items)
         asked, predicates = _predicates(table, predicate, predicates)
-        voter, workers = (
-            encode(table[worker], "worker") if worker in table else _anonymous(len(table))
-        )
+        voter, workers = np.full(len(table), MISSING, dtype=np.int8), np.array([], dtype=object)
+        if worker in table:
+            voter, workers = encode(table[worker], "worker")
         if isinstance(groups, str):
             group, group_names = encode(table[groups], "group")
             is_member = (voter != MISSING) & (group != MISSING)
@@ -186,26 +186,16 @@ class Votes:
         if isinstance(crowds, str):
             crowds = workers[voter[(voter != MISSING) & table[crowds].isin([True])]]
 
-        gold_codes = np.full((len(items), len(predicates)), MISSING)
         classes_given = np.bool_(classes is not None)
+        gold_codes = np.full((len(items), len(predicates)), MISSING, dtype=np.int8)
         if gold is None:
             said, classes = encode(table[label], "label", classes)
         else:
             gold = gold_table(gold, items, predicates, bool(items_given))
             labels = pd.concat([table[label].astype(object), gold["label"].astype(object)])
             codes, classes = encode(labels, "label", classes)
-            said, trusted = codes[: len(table)], codes[len(table) :]
-            gold, trusted = gold[trusted != MISSING], trusted[trusted != MISSING]
-            pair = (
-                _complete(gold["item"], "item", items)[0],
-                _predicates(gold, "predicate", predicates)[0],
-            )
-            gold_codes[pair] = trusted
-            if (clash := gold_codes[pair] != trusted).any():
-                raise ValueError(
-                    f"Item {preview(gold['item'][clash], 1)} has two gold labels that differ; "
-                    "keep the right one."
-                )
+            said = codes[: len(table)]
+            gold_codes = _gold_codes(gold.assign(label=codes[len(table) :]), items, predicates)
 
         warn_of_missing_as_text(workers, "worker")
         if not classes_given:
@@ -221,7 +211,7 @@ class Votes:
             predicate_codes=asked,
             worker_codes=voter,
             label_codes=said,
-            gold_codes=gold_codes.astype(code_dtype(len(classes))),
+            gold_codes=gold_codes.astype(code_dtype(len(classes)), copy=False),
             worker_groups=worker_groups,
             worker_is_crowd=pd.Series(workers).isin(list(crowds)).to_numpy(),
             scores=scores,
@@ -249,11 +239,9 @@ class Votes:
         -------
         Votes
         """
-        if isinstance(table, np.ndarray) and table.dtype.kind == "U":
-            is_class = classes is not None and "nan" in list(classes)
-            table = (
-                table if is_class else np.where(table == "nan", "", table)
-            )  # NumPy's NaN as text
+        is_text = isinstance(table, np.ndarray) and table.dtype.kind == "U"
+        if is_text and (classes is None or "nan" not in list(classes)):
+            table = np.where(table == "nan", "", table)  # NumPy has made a text of NaN
         table = as_frame(table)
         if is_default(table.index) and "item" in table:
             table = table.set_index("item")
@@ -614,6 +602,20 @@ def _predicates(table: pd.DataFrame, column: str, known: Any) -> tuple[Array, Ar
     return np.zeros(len(table), dtype=np.int8), predicates
 
 
+def _gold_codes(gold: pd.DataFrame, items: Array, predicates: Array) -> Array:
+    """Spread a long table of the codes of gold labels over items (rows) and predicates."""
+    gold = gold[gold["label"] != MISSING]
+    row, _ = _complete(gold["item"], "item", items)
+    column, _ = _predicates(gold, "predicate", predicates)
+    codes = np.full((len(items), len(predicates)), MISSING, dtype=gold["label"].dtype)
+    codes[row, column] = gold["label"]
+    if len(clashes := gold["item"][codes[row, column] != gold["label"]]):
+        raise ValueError(
+            f"Item {preview(clashes, 1)} has two gold labels that differ; keep the right one."
+        )
+    return codes
+
+
 def _scores(cells: pd.Series) -> Array | None:
     scores, is_bad = read_scores(cells)
     if is_bad.any():
@@ -621,10 +623,6 @@ def _scores(cells: pd.Series) -> Array | None:
             f"A score is a probability of yes, from 0 to 1; got {preview(cells[is_bad], 3)}."
         )
     return None if np.isnan(scores).all() else scores
-
-
-def _anonymous(n_votes: int) -> tuple[Array, Array]:
-    return np.full(n_votes, MISSING, dtype=np.int8), np.array([], dtype=object)
 
 
 def _take(arrays: dict[str, Any], which: Array) -> dict[str, Any]:
@@ -648,9 +646,11 @@ def _arranged(row: Array, **arrays: Any) -> Votes:
     if (label == MISSING).any():
         order = order[label[order] != MISSING]
     key = key[order]
-    if (is_replaced := key[:-1] == key[1:]).any():
+    is_replaced = key[:-1] == key[1:]
+    del key  # eight bytes a vote
+    if is_replaced.any():
         order = order[np.append(~is_replaced, True) | repeats[order]]
-    indptr = np.append(0, np.cumsum(np.bincount(row[order], minlength=len(arrays["items"]))))
+    indptr = np.searchsorted(row[order], np.arange(len(arrays["items"]) + 1, dtype=row.dtype))
     indptr = indptr.astype(code_dtype(max(len(order), 2**16)))
     return Votes(indptr=indptr, **arrays | _take(arrays, order))
 
