@@ -49,6 +49,13 @@ def ambiguous(name: str, ids: Array, items: Array) -> str:
     )
 
 
+def check_unambiguous(index: pd.Index, items: Array, name: str) -> None:
+    """Refuse a default index that has all the items in another order, and so may hold no ids."""
+    is_other_order = is_default(index) and not np.array_equal(index, items)
+    if is_other_order and as_index(items).isin(index).all():
+        raise ValueError(ambiguous(name, index.to_numpy(), items))
+
+
 def gold_table(gold: Any, items: Array, predicates: Array, items_given: bool) -> pd.DataFrame:
     """Lay out trusted labels, in any accepted form, as a long table."""
     is_keyed, gold = has_ids(gold, items), as_pandas(gold)
@@ -57,9 +64,8 @@ def gold_table(gold: Any, items: Array, predicates: Array, items_given: bool) ->
     if isinstance(gold, Mapping):
         gold = by_item(gold)
     elif is_keyed:
-        is_shuffle = len(gold) == len(items) and gold.index.isin(items).all()
-        if is_default(gold.index) and is_shuffle and not are_row_numbers(items):
-            raise ValueError(ambiguous("gold", gold.index.to_numpy(), items))
+        if len(gold) == len(items):
+            check_unambiguous(gold.index, items, "gold")
     elif not items_given and not are_row_numbers(items):
         raise ValueError(unordered("gold", items))
     else:

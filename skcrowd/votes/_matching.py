@@ -13,8 +13,8 @@ import pandas as pd
 
 from skcrowd._utils import Array, as_pandas, preview
 from skcrowd.votes._container import Votes, combine
-from skcrowd.votes._encoding import as_index, by_item, lookup
-from skcrowd.votes._ids import ambiguous, has_ids, is_default, unordered
+from skcrowd.votes._encoding import MISSING, as_index, by_item, lookup
+from skcrowd.votes._ids import ambiguous, check_unambiguous, has_ids, is_default, unordered
 
 
 def check_positional(votes: Votes, name: str) -> None:
@@ -70,23 +70,23 @@ def in_order_of(votes: Votes, values: Any, name: str) -> Any:
     ids = values.index.to_flat_index().to_numpy()
     if np.array_equal(ids, votes.items):
         return values
-    is_shared = as_index(votes.items).isin(ids)
     # Row numbers are ids for certain only if these items were drawn from among them.
     is_drawn = len(ids) > len(votes) and (votes.items_numbered or not votes.items_given)
-    if is_default(values.index) and is_shared.all() and not is_drawn:
-        raise ValueError(ambiguous(name, ids, votes.items))
+    if not is_drawn:
+        check_unambiguous(values.index, votes.items, name)
     if not values.index.is_unique:
         repeated = values.index[values.index.duplicated()].unique()
         raise ValueError(
             f"{name} has several rows for item {preview(repeated)}; keep one for each."
         )
-    if not is_shared.all():
+    rows = lookup(votes.items, ids)
+    if (rows == MISSING).any():
         raise ValueError(
             f"{name} is matched to the votes by its index, which lacks item "
-            f"{preview(votes.items[~is_shared])}. If its rows are in the order of the votes' "
+            f"{preview(votes.items[rows == MISSING])}. If its rows are in the order of the votes' "
             f"items=, pass {name}.to_numpy()."
         )
-    return values.iloc[lookup(votes.items, ids)]
+    return values.iloc[rows]
 
 
 def _holds_ids(index: pd.Index, votes: Votes) -> bool:
