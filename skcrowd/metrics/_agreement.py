@@ -1,14 +1,14 @@
 """Agreement between workers, corrected for chance. No table of items by workers is formed."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skcrowd._utils import Array, preview
+from skcrowd._utils import Array
 from skcrowd.votes import MISSING, Votes
-from skcrowd.votes.targets import as_grades, check_votes
+from skcrowd.votes.targets import as_grades, check_one_predicate
 
 
 def krippendorff_alpha(votes: Votes, level: Literal["nominal", "ordinal"] = "nominal") -> float:
@@ -44,7 +44,8 @@ def krippendorff_alpha(votes: Votes, level: Literal["nominal", "ordinal"] = "nom
     """
     if level not in ("nominal", "ordinal"):
         raise ValueError(f"level must be 'nominal' or 'ordinal'; got {level!r}.")
-    counts = _pairable_counts(as_grades(check_votes(votes)) if level == "ordinal" else votes)
+    votes = check_one_predicate(votes)
+    counts = _pairable_counts(as_grades(votes) if level == "ordinal" else votes)
     totals = counts.sum(axis=0)
     if np.count_nonzero(totals) < 2:
         return np.nan
@@ -86,7 +87,7 @@ def fleiss_kappa(votes: Votes) -> float:
     >>> round(fleiss_kappa(Votes.from_wide([[0, 0, 0], [1, 1, 1], [0, 1, 1], [0, 0, 1]])), 2)
     0.33
     """
-    counts = _pairable_counts(votes)
+    counts = _pairable_counts(check_one_predicate(votes))
     if np.count_nonzero(counts.sum(axis=0)) < 2:
         return np.nan
     sizes = counts.sum(axis=1)
@@ -121,7 +122,7 @@ def cohen_kappa(votes: Votes) -> pd.DataFrame:
     1    ann    cy        2       1.00    1.0
     2     bo    cy        2       0.50    0.0
     """
-    votes = _of_one_predicate(votes)
+    votes = check_one_predicate(votes)
     n_workers, n_classes = len(votes.workers), len(votes.classes)
     personal = votes.worker_codes != MISSING
     personal[personal] = ~votes.worker_is_crowd[votes.worker_codes[personal]]
@@ -150,23 +151,12 @@ def cohen_kappa(votes: Votes) -> pd.DataFrame:
     )
 
 
-def _of_one_predicate(votes: Any) -> Votes:
-    found = check_votes(votes)
-    if len(found.predicates) > 1:
-        raise ValueError(
-            f"Agreement is measured on one predicate; got {preview(found.predicates)}. "
-            "Pass votes.select(predicate)."
-        )
-    return found
-
-
 def _count(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
 
 
-def _pairable_counts(votes: Any) -> sparse.csr_array:
+def _pairable_counts(votes: Votes) -> sparse.csr_array:
     """Count the votes for each class, on the items that have two or more."""
-    votes = _of_one_predicate(votes)
     counts = _count(votes.rows, votes.label_codes, (len(votes), len(votes.classes)))
     return counts[np.flatnonzero(np.diff(votes.indptr) > 1)]
 

@@ -10,7 +10,7 @@ from skcrowd.metrics._inputs import grade_values, groups_of
 from skcrowd.metrics._prediction_powered import corrected
 from skcrowd.metrics._question import Question
 from skcrowd.votes import MISSING, Votes, in_class_order, in_order_of
-from skcrowd.votes.targets import check_votes
+from skcrowd.votes.targets import check_one_predicate
 
 # An item's correction is learned from the other gold labels, so there must be another.
 FEWEST_GOLD = 2
@@ -66,12 +66,7 @@ def corrected_outcomes(
     >>> print(f"{is_spam.mean():.2f} {is_spam[:300].mean():.2f}")
     0.30 1.00
     """
-    votes = check_votes(votes)
-    if len(votes.predicates) > 1:
-        raise ValueError(
-            f"Expected votes on one question; got {preview(votes.predicates)}. "
-            "Pass votes.select(predicate)."
-        )
+    votes = check_one_predicate(votes)
     _, strata = groups_of(by, votes)
     for key, rows in strata.items():
         if (n_gold := np.sum(votes.gold_codes[rows] != MISSING)) < FEWEST_GOLD:

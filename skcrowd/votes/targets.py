@@ -59,6 +59,17 @@ def check_votes(votes: Any, n_rows: int | None = None) -> Votes:
     return found
 
 
+def check_one_predicate(votes: Any) -> Votes:
+    """Insist on `Votes` that answer a single question."""
+    votes = check_votes(votes)
+    if len(votes.predicates) > 1:
+        raise ValueError(
+            f"Expected votes on one question; got {preview(votes.predicates)}. "
+            "Pass votes.select(predicate)."
+        )
+    return votes
+
+
 def check_labelled(votes: Votes, purpose: str) -> None:
     """Insist on at least one vote or gold label."""
     if not votes.labelled.any():
