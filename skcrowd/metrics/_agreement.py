@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from skcrowd._utils import Array
-from skcrowd.votes import MISSING, Votes
+from skcrowd.votes import Votes
 from skcrowd.votes.targets import as_grades, check_one_predicate
 
 
@@ -123,32 +123,31 @@ def cohen_kappa(votes: Votes) -> pd.DataFrame:
     2     bo    cy        2       0.50    0.0
     """
     votes = check_one_predicate(votes)
-    n_workers, n_classes = len(votes.workers), len(votes.classes)
-    personal = votes.worker_codes != MISSING
-    personal[personal] = ~votes.worker_is_crowd[votes.worker_codes[personal]]
-    item = votes.rows[personal]
-    worker = votes.worker_codes[personal].astype(np.int64)
-    label = votes.label_codes[personal].astype(np.int64)
+    pairs = _label_pairs(votes)
+    pair = ["worker", "other"]
+    n_items = pairs.groupby(pair)["n"].sum()
+    agreed = pairs[pairs["label"] == pairs["other_label"]].groupby(pair)["n"].sum()
+    agreement = agreed.reindex(n_items.index, fill_value=0) / n_items
+    own = pairs.groupby([*pair, "label"])["n"].sum()
+    others = pairs.groupby([*pair, "other_label"])["n"].sum().rename_axis(own.index.names)
+    chance = (own * others).groupby(pair).sum() / n_items**2
+    kappa = (agreement - chance) / (1 - chance).where(chance < 1)
+    table = pd.DataFrame({"n_items": n_items, "agreement": agreement, "kappa": kappa}).reset_index()
+    return table.assign(worker=votes.workers[table["worker"]], other=votes.workers[table["other"]])
 
-    voted = _count(item, worker, (len(votes), n_workers))
-    shared = sparse.triu(voted.T @ voted, k=1, format="csr").sorted_indices().tocoo()
-    answers, answer = np.unique(item * n_classes + label, return_inverse=True)
-    gave = _count(answer, worker, (len(answers), n_workers))
-    said = _count(item, worker * n_classes + label, (len(votes), n_workers * n_classes))
 
-    agreement = _at(gave.T @ gave, shared.row, shared.col) / shared.data
-    chance = _at(_margin_products(said.T @ voted, n_classes), shared.row, shared.col)
-    chance = chance / shared.data**2
-    kappa = (agreement - chance) / np.where(chance < 1, 1 - chance, np.nan)
-    return pd.DataFrame(
-        {
-            "worker": votes.workers[shared.row],
-            "other": votes.workers[shared.col],
-            "n_items": shared.data.astype(int),
-            "agreement": agreement,
-            "kappa": kappa,
-        }
-    )
+def _label_pairs(votes: Votes) -> pd.DataFrame:
+    """Count the items on which two workers gave two labels: each pair's table, in long form."""
+    n_classes = max(len(votes.classes), 1)
+    is_person = ~np.append(votes.worker_is_crowd, True)[votes.worker_codes]
+    answer = votes.worker_codes.astype(np.int64) * n_classes + votes.label_codes
+    shape = len(votes), len(votes.workers) * n_classes
+    gave = _count(votes.rows[is_person], answer[is_person], shape)
+    both = sparse.triu(gave.T @ gave, k=1)
+    worker, label = np.divmod(both.row, n_classes)
+    other, other_label = np.divmod(both.col, n_classes)
+    columns = {"worker": worker, "label": label, "other": other, "other_label": other_label}
+    return pd.DataFrame(columns).assign(n=both.data.astype(int))
 
 
 def _count(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
@@ -169,24 +168,3 @@ def _unequal_pairs(counts: sparse.csr_array) -> Array:
 def _squared_gaps(counts: sparse.csr_array, values: Array) -> Array:
     """Sum ``(v_j - v_k)^2`` over each row's ordered pairs of votes."""
     return 2 * (counts.sum(axis=1) * (counts @ values**2) - (counts @ values) ** 2)
-
-
-def _margin_products(margins: sparse.csr_array, n_classes: int) -> sparse.csr_array:
-    """Return ``sum_k m[a, k, b] m[b, k, a]`` for workers a and b.
-
-    ``m[a, k, b]``, in row ``a * n_classes + k`` of `margins`, counts a's votes for class k on the
-    items that b voted on too.
-    """
-    cells = margins.tocoo()
-    worker, label = np.divmod(cells.row, max(n_classes, 1))
-    mirrored = _at(margins, cells.col.astype(np.int64) * n_classes + label, worker)
-    n_workers = margins.shape[1]
-    products = (cells.data * mirrored, (worker, cells.col))
-    return sparse.csr_array(products, shape=(n_workers, n_workers))
-
-
-def _at(matrix: sparse.csr_array, rows: Array, columns: Array) -> Array:
-    """Read single cells. SciPy answers an empty request with a sparse matrix."""
-    if not len(rows):
-        return np.zeros(0)
-    return np.asarray(matrix.tocsr().sorted_indices()[rows, columns]).ravel()
