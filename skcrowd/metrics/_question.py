@@ -8,25 +8,13 @@ import numpy as np
 
 from skcrowd._utils import Array
 from skcrowd.aggregation import VoteAggregator
-from skcrowd.metrics._model_based import count_interval, count_variance
+from skcrowd.metrics._model_based import ModelCount, count_variance
 from skcrowd.metrics._prediction_powered import Count
 from skcrowd.votes import MISSING, UNNAMED, Votes, answer_codes
 
 # Without gold labels a prediction starts with this weight, which the votes then calibrate. Where it
 # differs from them, nobody knows who is right, for about this share of the items.
 TRUST, DISPUTED_SHARE = 0.8, 0.5
-
-
-@dataclass(frozen=True)
-class ModelCount(Count):
-    """A count for which there is no sample."""
-
-    model_variance: float = 0.0
-
-    def interval(self, confidence: float) -> Array:
-        """Return the model's estimate, and its bounds."""
-        moments = np.array([[self.estimate], [self.model_variance]])
-        return count_interval(moments[0], moments[1], self.n_items, confidence)[:, 0]
 
 
 @dataclass(frozen=True)
@@ -86,7 +74,7 @@ class Question:
         if self.has_sample:
             return Count.of(guesses, is_sampled, truth)
         proba = guesses[:, :1]
-        variance = count_variance(proba, proba.sum() / max(len(self), 1), self.n_classes)[0]
+        variance = count_variance(proba[:, 0], self.n_classes)
         if self.predicted.shape[1]:
             values = np.broadcast_to(values, self.guesses.shape[:2])
             claimed = np.take_along_axis(values, self.predicted, axis=1).mean(axis=1)
