@@ -2,7 +2,7 @@
 
 import warnings
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from skcrowd._utils import check_confidence, preview
 from skcrowd.metrics._formulas import gains, is_paired, mean_gain, mean_of, scores, shares
 from skcrowd.metrics._inputs import grade_values, groups_of, positive_code, prediction_codes
 from skcrowd.metrics._intervals import Figure
-from skcrowd.metrics._question import Question
+from skcrowd.metrics._question import Question, questions
 from skcrowd.votes import Votes, distinct, encode, lookup
 from skcrowd.votes.targets import check_votes, with_classes, with_predicates
 
@@ -176,21 +176,12 @@ def mean_grade(
     _, scale = encode([*votes.classes.tolist(), *others, *(grades or ())], "label")
     votes = with_classes(votes, scale)
     baseline = None if baseline is None else with_classes(baseline, scale)
-    values, (levels, groups) = grade_values(grades, votes.classes), groups_of(by, votes)
-    figures: dict[tuple[Any, ...], Figure] = {}
-    for column, predicate in enumerate(votes.predicates.tolist()):
-        question = Question.of(votes.select(predicate))
-        if baseline is None:
-            parts = [mean_of(question[rows], values) for rows in groups.values()]
-        else:
-            other = Question.of(baseline.select(baseline.predicates[column]))
-            if not is_paired(question, other):
-                warnings.warn(UNPAIRED, stacklevel=2)
-            parts = [mean_gain(question[rows], other[rows], values) for rows in groups.values()]
-        figures |= {
-            (predicate, *key, "mean"): each for key, each in zip(groups, parts, strict=True)
-        }
-    table = _intervals(_listed(figures, [*levels, "metric"], votes), confidence)
+    values = grade_values(grades, scale)
+    systems = [questions(votes)] if baseline is None else [questions(votes), questions(baseline)]
+    if baseline is not None and not all(map(is_paired, *systems)):
+        warnings.warn(UNPAIRED, stacklevel=2)
+    formula = partial(mean_of if baseline is None else mean_gain, grades=values)
+    table = _intervals(_listed(formula, systems, votes, by, "metric"), confidence)
     return table.droplevel(-1) if table.index.nlevels > 1 else table
 
 
@@ -253,28 +244,30 @@ def _figures(
     votes: Votes, by: Any, y_pred: Any = None, baseline: Any = None, pos_label: Any = None
 ) -> pd.Series:
     """List the shares of the classes, or else the scores of predictions, or their gains."""
-    if y_pred is None and baseline is not None:
-        raise TypeError("Got a baseline, but no y_pred to compare with it.")
-    given = {"y_pred": y_pred, "baseline": baseline}
-    codes = [
-        prediction_codes(each, votes, name) for name, each in given.items() if each is not None
-    ]
-    positive = positive_code(votes.classes, pos_label) if codes else None
+    if y_pred is None:
+        if baseline is not None:
+            raise TypeError("Got a baseline, but no y_pred to compare with it.")
+        formula = partial(shares, classes=votes.classes)
+        return _listed(formula, [questions(votes)], votes, by, "class")
+    codes = [prediction_codes(y_pred, votes, "y_pred")]
+    if baseline is not None:
+        codes.append(prediction_codes(baseline, votes, "baseline"))
+    positive = positive_code(votes.classes, pos_label)
+    formula = partial(scores if baseline is None else gains, positive=positive)
+    return _listed(formula, [questions(votes, codes)], votes, by, "metric")
+
+
+def _listed(
+    formula: Callable[..., Any], systems: list[list[Question]], votes: Votes, by: Any, level: str
+) -> pd.Series:
+    """Apply a formula, which takes a question from each system, to every predicate and group."""
     levels, groups = groups_of(by, votes)
-    figures: dict[tuple[Any, ...], Figure] = {}
-    for column, predicate in enumerate(votes.predicates.tolist()):
-        question = Question.of(votes.select(predicate), [each[:, column] for each in codes])
+    figures = {}
+    for predicate, *compared in zip(votes.predicates.tolist(), *systems, strict=True):
         for group, rows in groups.items():
-            if y_pred is None:
-                named = dict(zip(votes.classes.tolist(), shares(question[rows]), strict=True))
-            else:
-                named = (scores if baseline is None else gains)(question[rows], positive)
-            figures |= {(predicate, *group, name): each for name, each in named.items()}
-    return _listed(figures, [*levels, "class" if y_pred is None else "metric"], votes)
-
-
-def _listed(figures: dict[tuple[Any, ...], Figure], levels: list[Any], votes: Votes) -> pd.Series:
-    index = pd.MultiIndex.from_tuples(figures, names=["predicate", *levels])
+            named = formula(*(question[rows] for question in compared))
+            figures |= {(predicate, *group, name): figure for name, figure in named.items()}
+    index = pd.MultiIndex.from_tuples(figures, names=["predicate", *levels, level])
     index = index.droplevel(0) if len(votes.predicates) == 1 else index
     return pd.Series(list(figures.values()), index)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,16 +20,16 @@ RETRIEVAL = {
 }
 
 
-def shares(question: Question) -> list[Figure]:
+def shares(question: Question, classes: Array) -> dict[Any, Figure]:
     """Return the share of each class."""
     counts = [question.count(values) for values in np.eye(question.n_classes)]
     # Each class is tuned on its own, so their estimates are scaled to fill the pool.
     found, total = np.transpose([(count.n_found, count.estimate) for count in counts])
     total = found + (len(question) - found.sum()) * normalize((total - found).clip(1e-300))
-    return [
-        _mean(replace(count, estimate=estimate))
-        for count, estimate in zip(counts, total, strict=True)
-    ]
+    return {
+        name: _mean(replace(count, estimate=estimate))
+        for name, count, estimate in zip(classes.tolist(), counts, total, strict=True)
+    }
 
 
 def scores(question: Question, positive: int | None) -> dict[str, Figure]:
@@ -75,23 +76,24 @@ def gains(question: Question, positive: int | None) -> dict[str, Figure]:
     return figures | {name: Figure(partial(gain, name), counts, (-1, 1)) for name in RETRIEVAL}
 
 
-def mean_of(question: Question, grades: Array) -> Figure:
+def mean_of(question: Question, grades: Array) -> dict[str, Figure]:
     """Return the mean of the classes' grades."""
     low, high = grades.min(), grades.max()
-    return _mean(question.count((grades - low) / (high - low)), low, high)
+    return {"mean": _mean(question.count((grades - low) / (high - low)), low, high)}
 
 
-def mean_gain(first: Question, second: Question, grades: Array) -> Figure:
+def mean_gain(first: Question, second: Question, grades: Array) -> dict[str, Figure]:
     """Return the difference of two mean grades on the same items, paired if it can be."""
     span = np.ptp(grades)
     values = (grades - grades.min()) / span
     if not first.has_sample or not is_paired(first, second):
         counts = [first.count(values), second.count(values)]
-        return Figure(lambda one, other: span * (one - other) / len(first), counts, (-span, span))
+        gain = Figure(lambda one, other: span * (one - other) / len(first), counts, (-span, span))
+        return {"mean": gain}
     (guesses, is_sampled, truth), (others, _, other) = first.outcome(values), second.outcome(values)
     n_sources = min(guesses.shape[1], others.shape[1])
     guessed = (1 + guesses[:, :n_sources] - others[:, :n_sources]) / 2
-    return _mean(Count.of(guessed, is_sampled, (1 + truth - other) / 2), -span, span)
+    return {"mean": _mean(Count.of(guessed, is_sampled, (1 + truth - other) / 2), -span, span)}
 
 
 def is_paired(first: Question, second: Question) -> bool:

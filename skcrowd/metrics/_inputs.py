@@ -14,7 +14,7 @@ from skcrowd.votes.targets import numbers_in
 MAX_GROUPS = 10_000
 
 
-def prediction_codes(y_pred: Any, votes: Votes, name: str = "y_pred") -> Array:
+def prediction_codes(y_pred: Any, votes: Votes, name: str) -> Array:
     """Return the place in the classes of each item's prediction (rows) for each predicate."""
     y_pred = in_order_of(votes, y_pred, name)
     if isinstance(y_pred, pd.DataFrame) and len(votes.predicates) > 1:

@@ -82,6 +82,14 @@ class Question:
         return ModelCount(**vars(Count.of(proba, is_sampled, truth)), model_variance=variance)
 
 
+def questions(votes: Votes, predictions: Sequence[Array] = ()) -> list[Question]:
+    """Return a question for each predicate. Each classifier's predictions have a column for it."""
+    return [
+        Question.of(votes.select(name), [each[:, column] for each in predictions])
+        for column, name in enumerate(votes.predicates.tolist())
+    ]
+
+
 def _guesses(votes: Votes, prior: Array | None) -> Array:
     """Return, by item and class, the model's posterior, the share of the votes and the mean score.
 
