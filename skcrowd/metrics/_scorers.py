@@ -1,10 +1,11 @@
 """Scorers for searches: of held-out votes, and of the pool that a rehearsal has decided."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from sklearn import get_config
-from sklearn.metrics import accuracy_score, fbeta_score, make_scorer, precision_score, recall_score
+from sklearn.metrics import accuracy_score, fbeta_score, precision_score, recall_score
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from skcrowd._utils import Array, preview
 from skcrowd._utils.estimators import steps_of
@@ -57,43 +58,36 @@ def make_vote_scorer(metric: str = "accuracy", *, pos_label: Any = None) -> Call
     """
     if metric not in METRICS:
         raise ValueError(f"metric must be one of {preview(METRICS)}; got {metric!r}.")
-    scorer = make_scorer(estimated_score, metric=metric, positive=pos_label)
-    is_routed = get_config()["enable_metadata_routing"]
-    return MatchingScorer(scorer.set_score_request(votes=True) if is_routed else scorer)
+    return VoteScorer(metric, pos_label)
 
 
-class MatchingScorer:
-    """A scorer that first puts the votes in the order of `X`, which a metric does not see."""
+@dataclass(frozen=True)
+class VoteScorer:
+    """Scores predictions by one of `evaluate`'s estimates."""
 
-    def __init__(self, scorer: Any) -> None:
-        self.scorer = scorer
+    metric: str
+    pos_label: Any
 
-    def __call__(self, estimator: Any, X: Any, y: Any, **params: Any) -> float:
-        """Score the estimator's predictions."""
-        params = {name: matched(X, value) for name, value in params.items()}
-        return self.scorer(estimator, X, matched(X, y), **params)
+    def __call__(self, estimator: Any, X: Any, y: Any, votes: Votes | None = None) -> float:
+        """Score by `votes` if they were routed here, and else by `y`."""
+        if votes is None and find_votes(y) is None:
+            raise TypeError(
+                "This scorer needs Votes. Give them as y; or enable metadata routing, and pass "
+                "them as votes=."
+            )
+        votes, positive = check_votes(matched(X, y if votes is None else votes)), self.pos_label
+        if self.metric == "accuracy" and len(votes.classes) == 2:
+            positive = votes.classes[1]  # either gives the same accuracy
+        elif self.metric != "accuracy" and positive is None and len(votes.classes) != 2:
+            raise ValueError(f"{self.metric} needs a pos_label, one of {preview(votes.classes)}.")
+        estimates = evaluate(votes, estimator.predict(X), pos_label=positive)["estimate"].fillna(0)
+        return float(estimates[estimates.index.get_level_values("metric") == self.metric].mean())
 
-    def get_metadata_routing(self) -> Any:
-        """Ask for what the scorer asks for."""
-        return self.scorer.get_metadata_routing()
-
-
-def estimated_score(
-    y: Any, y_pred: Any, *, metric: str, positive: Any, votes: Votes | None = None
-) -> float:
-    """Return one of `evaluate`'s estimates, from `votes` if given and else from `y`."""
-    if votes is None and find_votes(y) is None:
-        raise TypeError(
-            "This scorer needs Votes. Give them as y; or enable metadata routing before the scorer "
-            "is made, and pass them as votes=."
-        )
-    votes = check_votes(y if votes is None else votes)
-    if metric == "accuracy" and len(votes.classes) == 2:
-        positive = votes.classes[1]  # either gives the same accuracy
-    elif metric != "accuracy" and positive is None and len(votes.classes) != 2:
-        raise ValueError(f"{metric} needs a pos_label, one of {preview(votes.classes)}.")
-    estimates = evaluate(votes, y_pred, pos_label=positive)["estimate"].fillna(0)
-    return float(estimates[estimates.index.get_level_values("metric") == metric].mean())
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Ask for the votes."""
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="votes", alias=True)
+        return request
 
 
 def pool_accuracy(estimator: Any, X: Any, y: Any) -> float:
@@ -152,7 +146,7 @@ def pool_fbeta(estimator: Any, X: Any, y: Any) -> float:
     >>> bool(cross_val_score(model, X, truth, scoring=pool_fbeta, cv=cv).mean() > 0.9)
     True
     """
-    model = _screener_of(estimator, X)
+    model = _active_of(estimator, X)
     return float(fbeta_score(*_outcome(model, matched(X, y)), beta=model.beta, zero_division=1.0))
 
 
@@ -176,7 +170,7 @@ def pool_recall(estimator: Any, X: Any, y: Any) -> float:
     >>> pool_recall(ActiveHybridClassifier().fit(X, votes=votes), X, [0, 1, 1])
     0.5
     """
-    outcome = _outcome(_screener_of(estimator, X), matched(X, y))
+    outcome = _outcome(_active_of(estimator, X), matched(X, y))
     return float(recall_score(*outcome, zero_division=1.0))
 
 
@@ -200,7 +194,7 @@ def pool_precision(estimator: Any, X: Any, y: Any) -> float:
     >>> pool_precision(ActiveHybridClassifier().fit(X, votes=votes), X, [0, 0, 1])
     0.5
     """
-    outcome = _outcome(_screener_of(estimator, X), matched(X, y))
+    outcome = _outcome(_active_of(estimator, X), matched(X, y))
     return float(precision_score(*outcome, zero_division=1.0))
 
 
@@ -279,7 +273,7 @@ def _final_step(estimator: Any, X: Any) -> tuple[Any, Any]:
     return final, X
 
 
-def _active_of(estimator: Any, X: Any) -> ActiveCrowdClassifier | ActiveHybridClassifier:
+def _active_of(estimator: Any, X: Any) -> Any:
     """Find the classifier, and insist that `X` is its pool."""
     model, X = _final_step(estimator, X)
     if not isinstance(model, ActiveCrowdClassifier | ActiveHybridClassifier):
@@ -295,17 +289,11 @@ def _active_of(estimator: Any, X: Any) -> ActiveCrowdClassifier | ActiveHybridCl
     return model
 
 
-def _screener_of(estimator: Any, X: Any) -> ActiveHybridClassifier:
-    model = _active_of(estimator, X)
+def _outcome(model: Any, y: Any) -> tuple[Array, Array]:
+    """Return which items are relevant, and which were included."""
     if not isinstance(model, ActiveHybridClassifier):
         raise TypeError(
             "Precision, recall and F-beta score the inclusions of an ActiveHybridClassifier; "
             f"got {type(model).__name__}. Use pool_accuracy."
         )
-    return model
-
-
-def _outcome(model: ActiveHybridClassifier, y: Any) -> tuple[Array, Array]:
-    """Return which items are relevant, and which were included."""
-    included = model.transduction_ == model.classes_[1]
-    return relevant_items(model, y), included
+    return relevant_items(model, y), model.transduction_ == model.classes_[1]
