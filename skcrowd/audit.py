@@ -7,15 +7,12 @@ bound `found` from below. Both bounds are exact, and assume only that the expert
 
 from bisect import bisect_left
 from math import sqrt
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
-from sklearn.utils import check_random_state, check_scalar
 
-from skcrowd._utils import Array, Seed, preview
+from skcrowd._utils import Array, Seed, check_confidence, check_whole, preview
 
 __all__ = ["AuditSize", "RecallBound", "audit_size", "draw_audit", "recall_bound"]
 
@@ -110,25 +107,26 @@ def audit_size(
     AuditSize(excluded=..., included=...)
     """
     included = _decisions(included)
-    _check_share(confidence, "confidence")
-    _check_share(target_recall, "target_recall")
+    check_confidence(confidence)
+    if not 0 < target_recall < 1:
+        raise ValueError(f"target_recall must be above 0 and below 1; got {target_recall}.")
     if not 0 <= precision <= 1:
         raise ValueError(f"precision must be between 0 and 1; got {precision}.")
-    check_scalar(n_misses, "n_misses", Integral, min_val=0)
+    check_whole(n_misses, "n_misses", 0)
     pool = AuditSize(int((~included).sum()), int(included.sum()))
     if not all(pool):
         return pool
 
     def with_inclusions(n_included: int) -> AuditSize:
         risk = _risk(confidence, n_partial=1 + (n_included < pool.included))
-        hits = hypergeom.ppf(BAD_LUCK, pool.included, round(precision * pool.included), n_included)
-        found = _fewest(pool.included, n_included, int(hits), risk)
+        cdf = _hypergeometric_cdf(pool.included, round(precision * pool.included), n_included)
+        found = _fewest(pool.included, n_included, int(np.searchsorted(cdf, BAD_LUCK)), risk)
         if not found:  # recall has no bound above 0 until some inclusion is known to be relevant
             return pool
         too_many = min(int(found * (1 / target_recall - 1) + 1e-9) + 1, pool.excluded)
 
         def rules_out(n: int) -> bool:
-            return hypergeom.cdf(n_misses, pool.excluded, too_many, n) <= risk
+            return _hypergeometric_cdf(pool.excluded, too_many, n)[min(n_misses, n)] <= risk
 
         return AuditSize(bisect_left(range(pool.excluded), True, 1, key=rules_out), n_included)
 
@@ -162,10 +160,12 @@ def draw_audit(included: Any, size: tuple[int, int], random_state: Seed = None) 
     >>> len(rows), int((rows < 10).sum())
     (25, 5)
     """
+    from sklearn.utils import check_random_state  # slow to load, and only a draw needs it
+
     included, rng = _decisions(included), check_random_state(random_state)
     drawn = []
     for name, stratum, n in zip(AuditSize._fields, (~included, included), size, strict=True):
-        check_scalar(n, f"The number of {name} items", Integral, min_val=0, max_val=stratum.sum())
+        check_whole(n, f"The number of {name} items", 0, stratum.sum())
         drawn.append(rng.permutation(np.flatnonzero(stratum))[:n])
     return rng.permutation(np.concatenate(drawn))
 
@@ -202,7 +202,7 @@ def recall_bound(included: Any, rows: Any, relevant: Any, confidence: float = 0.
     True
     """
     included = _decisions(included)
-    _check_share(confidence, "confidence")
+    check_confidence(confidence)
     rows, answers = np.asarray(rows), pd.Series(list(relevant), dtype=object)
     if len(np.intersect1d(rows, np.arange(len(included)))) != len(rows) or rows.dtype == bool:
         raise ValueError(
@@ -239,9 +239,24 @@ def _fewest(population: int, n_drawn: int, n_hits: int, risk: float) -> int:
         return 0
 
     def plausible(K: int) -> bool:
-        return hypergeom.sf(n_hits - 1, population, K, n_drawn) > risk
+        # As many hits or more are as many of the others or fewer.
+        return _hypergeometric_cdf(population, population - K, n_drawn)[n_drawn - n_hits] > risk
 
     return bisect_left(range(population + 1), True, n_hits, key=plausible)
+
+
+def _hypergeometric_cdf(N: int, K: int, n: int) -> Array:
+    """Return ``P(hits <= k)`` for k from 0 to n, among n draws from N items of which K are hits.
+
+    It is built from the ratios of neighbouring terms, since scipy.stats is slow to load.
+    """
+    least, most = max(0, n + K - N), min(n, K)
+    k = np.arange(least, most, dtype=float)
+    ratios = (K - k) * (n - k) / ((k + 1) * (N - K - n + k + 1))
+    log_terms = np.append(0, np.cumsum(np.log(ratios)))
+    terms = np.zeros(n + 1)
+    terms[least : most + 1] = np.exp(log_terms - log_terms.max())
+    return (np.cumsum(terms) / terms.sum()).round(12)  # so that a tie, such as 1 in 20, stays one
 
 
 def _risk(confidence: float, n_partial: int) -> float:
@@ -268,8 +283,3 @@ def _booleans(values: pd.Series, name: str) -> Array:
             "Compare the labels with the class that is relevant."
         )
     return values.to_numpy(dtype=bool)
-
-
-def _check_share(value: float, name: str) -> None:
-    if not 0 < value < 1:
-        raise ValueError(f"{name} must be above 0 and below 1; got {value}.")
