@@ -180,7 +180,11 @@ class Simulation(Voters):
 
     def vote(self, requests: Requests) -> dict[str, Any]:
         """Draw a worker and a label for each request."""
-        item, predicate, n_classes = requests.item, requests.question, len(self.classes)
+        return self.judge(requests.item, requests.question)
+
+    def judge(self, item: Array, predicate: Array) -> dict[str, Any]:
+        """Draw a worker and a label for each pair of item and predicate."""
+        n_classes = len(self.classes)
         crowd, truth = self.crowd, self.truth[item, predicate].astype(int)
         turn = self._turns(item, predicate)
         talent, spam, luck, slip = _uniforms(self.seed, item, predicate, turn, n_draws=4)
@@ -266,19 +270,15 @@ class SimulatedTeam(Voters):
         for worker in np.unique(requests.worker):
             mine = requests.worker == worker
             item, question = requests.item[mine], requests.question[mine]
-            reads = self.rule is not None and question[0] == n_predicates
-            if reads:
-                item, question = item.repeat(n_predicates), np.tile(range(n_predicates), len(item))
-            said = self.simulations[worker].vote(Requests(item, question, 0 * item, 0 * item))[
-                "label"
-            ]
-            if reads and self.rule is not None:
-                judged = said.reshape(-1, n_predicates)
-                said = self.rule.holds(judged)
-                reason[mine] = decode(
-                    np.where(said, MISSING, self.rule.blame(judged)), self.predicates
-                )
-            label[mine] = said
+            judge = self.simulations[worker].judge
+            if self.rule is None or question[0] < n_predicates:
+                label[mine] = judge(item, question)["label"]
+                continue
+            every = np.tile(range(n_predicates), len(item))
+            judged = judge(item.repeat(n_predicates), every)["label"].reshape(-1, n_predicates)
+            label[mine] = self.rule.holds(judged)
+            blamed = np.where(label[mine], MISSING, self.rule.blame(judged))
+            reason[mine] = decode(blamed, self.predicates)
         return {"worker": self.team.names[requests.worker], "label": label, "reason": reason}
 
 
