@@ -99,6 +99,10 @@ def audit_size(
     AuditSize
         The whole pool, if nothing less would do.
 
+    See Also
+    --------
+    draw_audit, recall_bound : Draw a sample of that size, and bound the recall from its answers.
+
     Examples
     --------
     >>> import numpy as np

@@ -69,7 +69,7 @@ def find_label_errors(
         What learns from `X`. The default is a logistic regression, for features on a common scale.
         A pipeline gets `X` as it is, which may be raw text.
     worker_model : WorkerModel or str, optional
-        As for :class:`~skcrowd.VoteAggregator`.
+        How voters err: a :class:`~skcrowd.workers.WorkerModel`, or its `kind`, such as "ordinal".
     random_state : int, RandomState or None, default=None
         Deals the items into folds, and seeds every ``random_state`` in the estimator that is None.
 

@@ -35,8 +35,12 @@ class ActiveLearner(_ModALLearner):
     query_strategy : callable, default=modAL.uncertainty.uncertainty_sampling
     X_training : {array-like, sparse matrix} of length n_items, optional
     y_training : Votes or array-like of length n_items, optional
-    bootstrap_init, on_transformed, **fit_kwargs
-        As in modAL, which draws its bootstrap samples from NumPy's global generator.
+    bootstrap_init : bool, default=False
+        Start from a bootstrap sample of those rows, drawn by NumPy's global generator.
+    on_transformed : bool, default=False
+        Let the strategy see the rows after a pipeline's transformers.
+    **fit_kwargs
+        Passed to the estimator's ``fit``.
 
     Examples
     --------
@@ -86,10 +90,15 @@ class ActiveLearner(_ModALLearner):
 
         Parameters
         ----------
-        X, y, bootstrap, **fit_kwargs
-            As for :meth:`fit`. Plain labels that are mixed with votes count as gold.
+        X : {array-like, sparse matrix} of length n_items
+        y : Votes or array-like of length n_items
+            Plain labels that are mixed with votes count as gold.
+        bootstrap : bool, default=False
+            Train on a bootstrap sample.
         only_new : bool, default=False
             Train on the new rows alone, and do not keep them.
+        **fit_kwargs
+            Passed to the estimator's ``fit``.
         """
         if only_new:
             self._train_on(X, y, bootstrap, fit_kwargs)
@@ -103,7 +112,7 @@ class ActiveLearner(_ModALLearner):
         ----------
         X_pool : {array-like, sparse matrix} of length n_items
         *args, **kwargs
-            As in modAL, which passes them on to the strategy.
+            Passed to the strategy, such as ``n_instances=10``.
 
         Returns
         -------

@@ -39,6 +39,10 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
         The row of the input that each row of the output is.
     n_features_in_ : int
 
+    See Also
+    --------
+    skcrowd.model_selection.WithVotes : Takes plain samplers, where there are labels as `y`.
+
     Examples
     --------
     >>> from imblearn.under_sampling import RandomUnderSampler
@@ -105,8 +109,9 @@ class VotesSampler(MetaEstimatorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X, y
-            As for :meth:`fit`.
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        y : Votes
+            On one predicate.
 
         Returns
         -------

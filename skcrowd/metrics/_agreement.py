@@ -30,6 +30,10 @@ def krippendorff_alpha(votes: Votes, level: Literal["nominal", "ordinal"] = "nom
     float
         NaN if no item has two votes, or if those that do all got one and the same label.
 
+    See Also
+    --------
+    fleiss_kappa, cohen_kappa : Agreement with all items weighted alike, and by pair of workers.
+
     References
     ----------
     K. Krippendorff, "Computing Krippendorff's Alpha-Reliability", 2011.

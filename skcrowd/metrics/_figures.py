@@ -78,7 +78,8 @@ def evaluate(
 ) -> pd.DataFrame:
     """Estimate how well any classifier's predictions agree with the truth behind noisy votes.
 
-    Gold labels count as in :func:`class_shares`. The classifier must not have been trained on them.
+    The gold labels among the votes must be a random sample of the items, which the classifier was
+    not trained on. Without any, the intervals rest on a model of the voters, and are wide.
 
     Parameters
     ----------
@@ -102,6 +103,10 @@ def evaluate(
         The `estimate`, `lower` and `upper` of the accuracy and, with two classes or a `pos_label`,
         of precision, recall and f1; by group, and by predicate if there are several. A ratio of
         nothing, such as the precision of no positive predictions, is NaN.
+
+    See Also
+    --------
+    gold_size : How many gold labels a narrower interval needs.
 
     Examples
     --------
@@ -130,8 +135,8 @@ def mean_grade(
 ) -> pd.DataFrame:
     """Estimate the mean of the items' true grades, from fallible judges' grades.
 
-    Gold labels count as in :func:`class_shares`. With labels that say yes or no, this is a pass
-    rate.
+    The gold labels among the votes must be a random sample of the items. With labels that say yes
+    or no, the mean is a pass rate.
 
     Parameters
     ----------
@@ -206,15 +211,17 @@ def gold_size(
     width : float
         From the lower end to the upper: 0.04 for about two points either way.
     confidence : float, default=0.9
-    y_pred, pos_label, baseline : optional
-        Plan for :func:`evaluate` with these, and not for :func:`class_shares`.
+    y_pred, baseline : array-like of labels, optional
+        Plan for the scores of `y_pred`, or its gains over `baseline`, and not for class shares.
+    pos_label : label, optional
+        The class that precision, recall and F1 are about.
     by : array-like, Series, mapping or DataFrame, optional
         Plan for each of these groups. The number is still that of a sample of the whole pool.
 
     Returns
     -------
     Series
-        A number for each row of that function's table.
+        A number for each row of the table of :func:`class_shares`, or of :func:`evaluate`.
 
     Examples
     --------

@@ -35,11 +35,15 @@ def make_vote_scorer(metric: str = "accuracy", *, pos_label: Any = None) -> Call
     metric : {"accuracy", "precision", "recall", "f1"}, default="accuracy"
         With several predicates the score is its mean. A ratio of nothing scores 0.
     pos_label : label, optional
-        As for :func:`evaluate`.
+        The class to find. Of two, by default the one that says yes, such as 1 or "include".
 
     Returns
     -------
     callable
+
+    See Also
+    --------
+    vote_log_likelihood : Scores a model by the votes themselves, with no need of gold labels.
 
     Examples
     --------
@@ -97,8 +101,10 @@ def pool_accuracy(estimator: Any, X: Any, y: Any) -> float:
     ----------
     estimator : ActiveCrowdClassifier or ActiveHybridClassifier
         Or a Pipeline or fitted search that ends in one.
-    X, y
-        As for :func:`pool_fbeta`.
+    X : array-like of length n_items
+        The pool that it was fitted to, in the same order.
+    y : array-like or Votes
+        The answer key. Recorded votes are scored by their gold labels, or else their consensus.
 
     Returns
     -------
@@ -133,6 +139,11 @@ def pool_fbeta(estimator: Any, X: Any, y: Any) -> float:
     -------
     float
 
+    See Also
+    --------
+    pool_precision, pool_recall, pool_accuracy : Other scores of the same decisions.
+    pool_votes_per_item : What they cost.
+
     Examples
     --------
     >>> from sklearn.model_selection import cross_val_score
@@ -155,8 +166,11 @@ def pool_recall(estimator: Any, X: Any, y: Any) -> float:
 
     Parameters
     ----------
-    estimator, X, y
-        As for :func:`pool_fbeta`.
+    estimator : ActiveHybridClassifier, or a Pipeline or fitted search that ends in one
+    X : array-like of length n_items
+        The pool that it was fitted to, in the same order.
+    y : array-like or Votes
+        The answer key. Recorded votes are scored by their gold labels, or else their consensus.
 
     Returns
     -------
@@ -179,8 +193,11 @@ def pool_precision(estimator: Any, X: Any, y: Any) -> float:
 
     Parameters
     ----------
-    estimator, X, y
-        As for :func:`pool_fbeta`.
+    estimator : ActiveHybridClassifier, or a Pipeline or fitted search that ends in one
+    X : array-like of length n_items
+        The pool that it was fitted to, in the same order.
+    y : array-like or Votes
+        The answer key. Recorded votes are scored by their gold labels, or else their consensus.
 
     Returns
     -------
@@ -201,13 +218,15 @@ def pool_precision(estimator: Any, X: Any, y: Any) -> float:
 def pool_votes_per_item(estimator: Any, X: Any, y: Any = None) -> float:
     """Return the votes spent on the fitted pool, per item.
 
-    This is a cost, to report beside other scores. A search that refits on it picks the dearest.
+    This is a cost, to report beside other scores. A search that refits on it picks the costliest.
     Every vote counts as one, whatever its price; the estimator's `spent_` has the money.
 
     Parameters
     ----------
-    estimator, X
-        As for :func:`pool_accuracy`.
+    estimator : ActiveCrowdClassifier or ActiveHybridClassifier
+        Or a Pipeline or fitted search that ends in one.
+    X : array-like of length n_items
+        The pool that it was fitted to, in the same order.
     y : ignored
 
     Returns

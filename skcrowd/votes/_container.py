@@ -232,8 +232,12 @@ class Votes:
         table : DataFrame or array-like of shape (n_items, n_workers)
             Its index holds the item ids, or else a column "item". A blank, None, NaN or NA is no
             vote.
-        classes, gold, groups
-            As for :meth:`from_long`.
+        classes : array-like, optional
+            Fix which labels exist, and their order. By default they are those found, sorted.
+        gold : str, mapping, Series or array-like, optional
+            Trusted labels: a column of `table`, labels by item id, or one for each row.
+        groups : mapping, optional
+            By column, the group of each worker who errs together with others.
 
         Returns
         -------
@@ -285,13 +289,17 @@ class Votes:
         items, choices : array-like, optional
             Fix which exist, and their order. By default they are those found, sorted.
         separator : str, optional
-            What stands between the choices in a text. By default it is found as in
-            :doc:`files </formats>`.
+            What stands between the choices in a text. By default a bar, or any other mark that
+            :doc:`the other answers bear out </formats>`.
         gold : str, mapping, Series or DataFrame, optional
             Trusted answers, written as the labels are: a column of `table`, or answers by item id.
             Or else a frame indexed by item id, with a column of 1, 0 or NaN for some choices.
-        groups, crowds, item, worker, label
-            As for :meth:`from_long`.
+        groups : str or mapping, optional
+            The group of each worker who errs together with others: a column, or groups by worker.
+        crowds : list or str, optional
+            Worker ids that each stand for many people, or a column that is true for those.
+        item, worker, label : str
+            The names of the columns.
 
         Returns
         -------
