@@ -1,6 +1,6 @@
 """Agreement between workers, corrected for chance. No table of items by workers is formed."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -127,35 +127,37 @@ def cohen_kappa(votes: Votes) -> pd.DataFrame:
     2     bo    cy        2       0.50    0.0
     """
     votes = check_one_predicate(votes)
-    pairs = _label_pairs(votes)
-    pair = ["worker", "other"]
-    n_items = pairs.groupby(pair)["n"].sum()
-    agreed = pairs[pairs["label"] == pairs["other_label"]].groupby(pair)["n"].sum()
-    agreement = agreed.reindex(n_items.index, fill_value=0) / n_items
-    own = pairs.groupby([*pair, "label"])["n"].sum()
-    others = pairs.groupby([*pair, "other_label"])["n"].sum().rename_axis(own.index.names)
-    chance = (own * others).groupby(pair).sum() / n_items**2
-    kappa = (agreement - chance) / (1 - chance).where(chance < 1)
-    table = pd.DataFrame({"n_items": n_items, "agreement": agreement, "kappa": kappa}).reset_index()
-    return table.assign(worker=votes.workers[table["worker"]], other=votes.workers[table["other"]])
-
-
-def _label_pairs(votes: Votes) -> pd.DataFrame:
-    """Count the items on which two workers gave two labels: each pair's table, in long form."""
-    n_classes = max(len(votes.classes), 1)
+    n_workers, n_classes = len(votes.workers), max(len(votes.classes), 1)
     is_person = ~np.append(votes.worker_is_crowd, True)[votes.worker_codes]
     answer = votes.worker_codes.astype(np.int64) * n_classes + votes.label_codes
-    shape = len(votes), len(votes.workers) * n_classes
-    gave = _count(votes.rows[is_person], answer[is_person], shape)
-    both = sparse.triu(gave.T @ gave, k=1)
-    worker, label = np.divmod(both.row, n_classes)
-    other, other_label = np.divmod(both.col, n_classes)
-    columns = {"worker": worker, "label": label, "other": other, "other_label": other_label}
-    return pd.DataFrame(columns).assign(n=both.data.astype(int))
+    gave = _count(votes.rows[is_person], answer[is_person], (len(votes), n_workers * n_classes))
+
+    # The cells of every pair's table: on how many items they gave these two labels.
+    cells = sparse.triu(gave.T @ gave, k=1)
+    worker, label = np.divmod(cells.row.astype(np.int64), n_classes)
+    other, other_label = np.divmod(cells.col, n_classes)
+    pairs, pair = np.unique(worker * n_workers + other, return_inverse=True)
+    own = _count(pair, label, (len(pairs), n_classes), cells.data)
+    others = _count(pair, other_label, (len(pairs), n_classes), cells.data)
+
+    n_items = np.bincount(pair, cells.data)
+    agreement = np.bincount(pair, cells.data * (label == other_label)) / n_items
+    chance = (own * others).sum(axis=1) / n_items**2
+    return pd.DataFrame(
+        {
+            "worker": votes.workers[pairs // n_workers],
+            "other": votes.workers[pairs % n_workers],
+            "n_items": n_items.astype(int),
+            "agreement": agreement,
+            "kappa": (agreement - chance) / np.where(chance < 1, 1 - chance, np.nan),
+        }
+    )
 
 
-def _count(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+def _count(
+    rows: Array, columns: Array, shape: tuple[int, int], weight: Any = 1
+) -> sparse.csr_array:
+    return sparse.csr_array((weight * np.ones(len(rows)), (rows, columns)), shape=shape)
 
 
 def _pairable_counts(votes: Votes) -> sparse.csr_array:
