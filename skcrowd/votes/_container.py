@@ -333,9 +333,10 @@ class Votes:
         # Every answer is a vote on every choice, so it replaces an earlier one, or abstains, whole.
         columns = {item, worker, *(name for name in (groups, crowds) if isinstance(name, str))}
         long = table.filter(columns).take(np.arange(len(table)).repeat(len(choices)))
+        asked = pd.Categorical.from_codes(np.tile(np.arange(len(choices)), len(table)), choices)
         labels = np.vstack([ticks, np.full(len(choices), np.nan)])[said]
         return cls.from_long(
-            long.assign(predicate=np.tile(choices, len(table)), label=labels.ravel()),
+            long.assign(predicate=asked, label=labels.ravel()),
             items=items,
             predicates=choices,
             classes=[0, 1],
