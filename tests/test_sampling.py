@@ -25,6 +25,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
@@ -226,13 +227,30 @@ def test_adasyn_screens_a_pool_of_balanced_classes():
     assert (model.fit(X, y).transduction_ == y).mean() > 0.95
 
 
-def test_ample_labels_that_are_not_resampled_are_told_of_unless_balanced(recwarn):
-    CrowdClassifier(ADAPTIVE, random_state=0).fit(*two_groups(101, 100, gap=1))
-    assert not recwarn
-    hopeless = make_pipeline(KMeansSMOTE(cluster_balance_threshold=2), LogisticRegression())
-    with pytest.warns(UserWarning, match="without resampling.*No clusters found") as caught:
-        CrowdClassifier(hopeless, random_state=0).fit(*two_groups(200, 45, gap=1))
+def broken(X, y):
+    raise RuntimeError("a bug")
+
+
+@pytest.mark.parametrize(
+    ("sampler", "n_no", "reason"),
+    [
+        (KMeansSMOTE(cluster_balance_threshold=2), 200, "No clusters found"),
+        (ADASYN(), 46, "No samples will be generated"),
+        (SMOTENC([0, 1]), 80, "only with categorical"),
+        (FunctionSampler(func=broken), 80, "a bug"),
+    ],
+)
+def test_a_sampler_that_fails_on_ample_labels_is_quoted_once(sampler, n_no, reason):
+    model = CrowdClassifier(make_pipeline(sampler, LogisticRegression()), random_state=0)
+    with pytest.warns(UserWarning, match=f"without resampling.*{reason}") as caught:
+        model.fit(*two_groups(n_no, 45, gap=1))
     assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_sampler_that_lacks_labels_is_done_without_in_silence():
+    X, y = two_groups(80, 5, gap=30)
+    assert_array_equal(CrowdClassifier(MACHINES["smote"], random_state=0).fit(X, y).predict(X), y)
 
 
 def test_a_tree_is_not_left_with_one_class():
@@ -242,19 +260,14 @@ def test_a_tree_is_not_left_with_one_class():
     assert_array_equal(model.predict(X), y)
 
 
-def broken(X, y):
-    raise RuntimeError("a bug")
-
-
 @pytest.mark.parametrize(
     ("steps", "n_yes", "message"),
     [
         ([SMOTE(k_neighbors=-1), LogisticRegression()], 5, "k_neighbors"),
-        ([FunctionSampler(func=broken), LogisticRegression()], 5, "a bug"),
-        ([SMOTENC([0, 1]), LogisticRegression()], 45, "only with categorical"),
         ([ADASYN(), LogisticRegression(C=-1)], 45, "'C' parameter"),
+        ([UNDER, MultinomialNB()], 45, "Negative values"),
     ],
 )
-def test_real_faults_still_show(steps, n_yes, message):
-    with pytest.raises((ValueError, RuntimeError), match=message):
+def test_an_invalid_parameter_or_a_fault_of_the_classifier_is_raised(steps, n_yes, message):
+    with pytest.raises(ValueError, match=message):
         CrowdClassifier(make_pipeline(*steps)).fit(*two_groups(80, n_yes, gap=30))
