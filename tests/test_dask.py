@@ -1,11 +1,13 @@
-"""Beyond one machine: joblib's Dask backend."""
+"""Beyond one machine: searches through joblib's Dask backend, and votes in partitions."""
 
 import os
 from functools import partial
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
+from dask import compute, delayed
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV, cross_validate
@@ -16,6 +18,8 @@ from skcrowd import (
     ActiveHybridClassifier,
     CrowdClassifier,
     CrowdLogisticRegression,
+    VoteAggregator,
+    Votes,
 )
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
@@ -109,3 +113,30 @@ def test_a_search_of_labelling_budgets_equals_the_serial_one(cluster):
     )
     assert_array_equal(distributed["mean_test_right"], serial["mean_test_right"])
     assert serial["mean_test_right"][1] > serial["mean_test_right"][0]
+
+
+@pytest.mark.parametrize(("n_learned_from", "least_alike"), [(6, 0.99), (2, 0.97)])
+def test_partitions_are_labelled_as_by_one_fit(cluster, tmp_path, n_learned_from, least_alike):
+    truth = np.random.RandomState(0).choice(3, 6000, p=[0.6, 0.3, 0.1])
+    crowd = SimulatedCrowd(accuracy_range=(0.5, 0.95), n_workers=20, spammer_share=0.2)
+    votes = crowd.sample(truth, n_votes=4, random_state=0)
+    table = votes.to_long()
+    for number, part in table.groupby(table["item"] % 6):
+        part.to_csv(tmp_path / f"{number}.csv", index=False)
+    partitions = [delayed(pd.read_csv)(tmp_path / f"{number}.csv") for number in range(6)]
+
+    @delayed
+    def label(model, partition):
+        return model.item_report(Votes.from_long(partition)).assign(process=os.getpid())
+
+    model = VoteAggregator(window_size=2000)  # half a partition, so that most votes are forgotten
+    for partition in partitions[:n_learned_from]:
+        model.partial_fit(Votes.from_long(partition.compute()), classes=[0, 1, 2])
+    shared = cluster.scatter(model, broadcast=True)
+    report = pd.concat(compute(*(label(shared, each) for each in partitions))).sort_index()
+
+    assert os.getpid() not in set(report["process"])
+    at_once = VoteAggregator().fit(votes).predict(votes)
+    majority = votes.counts()[:, 0].argmax(axis=1)
+    assert np.mean(report["label"] == at_once) > least_alike > np.mean(majority == at_once)
+    assert np.mean(report["label"] == truth) == pytest.approx(np.mean(at_once == truth), abs=0.005)
