@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 from skcrowd._model import LatentClassModel, Posterior, item_table
 from skcrowd._utils import Array, check_costs, preview
 from skcrowd.votes import Votes
-from skcrowd.votes.targets import find_votes, with_classes, with_predicates
+from skcrowd.votes.targets import (
+    check_votes,
+    check_weights,
+    find_votes,
+    matched,
+    training_votes,
+    with_classes,
+    with_predicates,
+)
 from skcrowd.workers import WorkerModel, describe_workers, fitted_worker_model
 
 
@@ -81,9 +89,6 @@ class ConsensusMixin(WorkerReportMixin):
         pairs = zip(self._models.items(), scores, strict=True)
         return [model.posterior(votes.select(name), each) for (name, model), each in pairs]
 
-    def _proba(self, votes: Votes, scores: list[Array]) -> Any:
-        return one_or_list([each.proba for each in self._posteriors(votes, scores)])
-
     def _vote_log_likelihood(self, votes: Votes, scores: list[Array], weight: Array) -> float:
         n_labels = weight @ votes.n_labels
         if not n_labels:
@@ -113,18 +118,25 @@ class ConsensusMixin(WorkerReportMixin):
 
 
 class VoteClassifierMixin(ConsensusMixin, ClassifierMixin):
-    """Labels and scores, for a classifier that joins features with votes."""
+    """Labels, scores and reports, for a classifier that joins features with votes."""
 
     predict_proba: Callable[..., Any]
-    vote_log_likelihood: Callable[..., float]
+    # The machine's scores of some rows, by predicate. Those that it trained on get held-out ones.
+    _scores: Callable[[Any], list[Array]]
+
+    __metadata_request__fit: ClassVar = {"votes": True}
+    __metadata_request__predict: ClassVar = {"votes": True}
+    __metadata_request__predict_proba: ClassVar = {"votes": True}
 
     def predict(self, X: Any, votes: Votes | None = None, *, costs: Any = None) -> Array:
         """Return the likeliest class, or the one of least expected cost.
 
         Parameters
         ----------
-        X, votes
-            As for :meth:`predict_proba`.
+        X : {array-like, sparse matrix} of length n_items
+            The features.
+        votes : Votes, optional
+            Votes on these items. Without them, the features alone decide.
         costs : array-like or DataFrame of shape (n_classes, n_classes), optional
             The cost of each decision (columns) by true class (rows).
 
@@ -140,8 +152,11 @@ class VoteClassifierMixin(ConsensusMixin, ClassifierMixin):
         Parameters
         ----------
         X : {array-like, sparse matrix} of length n_items
+            The features.
         y : Votes or array-like of shape (n_items,)
+            Votes, or true labels.
         sample_weight : array-like of shape (n_items,), optional
+            How much each item counts.
 
         Returns
         -------
@@ -150,6 +165,58 @@ class VoteClassifierMixin(ConsensusMixin, ClassifierMixin):
         if find_votes(y) is None:
             return super().score(X, y, sample_weight)
         return self.vote_log_likelihood(X, y, sample_weight)
+
+    def vote_log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the mean log-probability of a vote. It compares models without true labels.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of length n_items
+            The features, best of items that were held out from `fit`.
+        y : Votes or array-like of shape (n_items,)
+            Their votes. A plain label counts as one certain vote.
+        sample_weight : array-like of shape (n_items,), optional
+            How much each item counts.
+
+        Returns
+        -------
+        float
+        """
+        scores = self._scores(X)
+        votes = training_votes(matched(X, y), None, len(scores[0]))
+        return self._vote_log_likelihood(votes, scores, check_weights(sample_weight, len(votes)))
+
+    def item_report(self, X: Any, votes: Votes) -> pd.DataFrame:
+        """Say how sure each label is, and where another vote would help most.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of length n_items
+            The features.
+        votes : Votes
+            Votes on these items.
+
+        Returns
+        -------
+        DataFrame
+            By item, and by predicate if there are several: the `label`, its `probability`, whether
+            it is a `tie`, `n_votes`, `difficulty` (the share of skill that a voter loses on it) and
+            `value_of_vote` (the bits that one more vote is expected to reveal).
+        """
+        return self._item_report(*self._votes_and_scores(X, votes))
+
+    def _votes_and_scores(self, X: Any, votes: Votes) -> tuple[Votes, list[Array]]:
+        scores = self._scores(X)
+        return check_votes(matched(X, votes), len(scores[0])), scores
+
+
+def check_two_classes(votes: Votes) -> None:
+    """Insist that there is more than one class to tell apart."""
+    if len(votes.classes) < 2:
+        raise ValueError(
+            f"Need at least two classes, but the data has one class: {votes.classes.tolist()}. "
+            "Add items of another class, or name them all with classes=."
+        )
 
 
 def one_or_list(arrays: list[Array]) -> Any:

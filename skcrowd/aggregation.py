@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._base import ConsensusMixin
+from skcrowd._base import ConsensusMixin, one_or_list
 from skcrowd._machine import LEAST_PROBABILITY
 from skcrowd._model import FURTHER, KNOWN_PRIOR, PROBABILITIES, LatentClassModel, Window
 from skcrowd._utils import Array, last_sum, normalize, preview
@@ -188,7 +188,8 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
         votes = check_votes(votes)
-        return self._proba(votes, self._scores(votes, prior))
+        posteriors = self._posteriors(votes, self._scores(votes, prior))
+        return one_or_list([each.proba for each in posteriors])
 
     def predict(self, votes: Votes, *, costs: Any = None, prior: Any = None) -> Array:
         """Return the likeliest label. A tie goes to the first class; `item_report` marks it.

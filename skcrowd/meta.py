@@ -1,14 +1,13 @@
 """Any classifier, learned from votes."""
 
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
-import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcrowd._base import VoteClassifierMixin, one_or_list
+from skcrowd._base import VoteClassifierMixin, check_two_classes, one_or_list
 from skcrowd._machine import (
     PlainMachine,
     Pool,
@@ -24,8 +23,6 @@ from skcrowd.votes import Votes
 from skcrowd.votes.targets import (
     as_grades,
     check_labelled,
-    check_votes,
-    check_weights,
     matched,
     training_votes,
 )
@@ -77,10 +74,6 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     True
     """
 
-    __metadata_request__fit: ClassVar = {"votes": True}
-    __metadata_request__predict: ClassVar = {"votes": True}
-    __metadata_request__predict_proba: ClassVar = {"votes": True}
-
     def __init__(
         self,
         estimator: Any,
@@ -116,13 +109,10 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if settings.kind == "ordinal":
             votes = as_grades(votes, y)
         check_labelled(votes, "learn from")
-        if len(votes.classes) < 2:
-            raise ValueError(
-                f"Need at least two classes, but got one class: {votes.classes}. "
-                "Add items of another class, or name them all with classes= of the Votes."
-            )
+        check_two_classes(votes)
 
-        pool, models, estimators = Pool.of(X, votes.items, fold_seed(self.random_state)), {}, []
+        pool = Pool.of(X, votes.items, fold_seed(self.random_state))
+        models, estimators = {}, []
         for predicate in votes.predicates.tolist():
             part, machine = votes.select(predicate), PlainMachine(estimator, len(votes.classes))
             model = build_model(settings, label_shares(part), machine)
@@ -149,45 +139,12 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
-        votes = matched(X, votes)
-        scores = self._scores(X, held_out=votes is not None)
         if votes is not None:
-            return self._proba(check_votes(votes, len(scores[0])), scores)
+            posteriors = self._posteriors(*self._votes_and_scores(X, votes))
+            return one_or_list([each.proba for each in posteriors])
+        scores = self._scores(X, held_out=False)
         pairs = zip(self._models.values(), scores, strict=True)
         return one_or_list([probabilities(model.prior_logits(each)) for model, each in pairs])
-
-    def vote_log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return how well the model predicts votes, per vote. It needs no true labels.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for :meth:`score`.
-
-        Returns
-        -------
-        float
-        """
-        y = matched(X, y)
-        scores = self._scores(X, held_out=True)
-        votes = training_votes(y, None, len(scores[0]))
-        return self._vote_log_likelihood(votes, scores, check_weights(sample_weight, len(votes)))
-
-    def item_report(self, X: Any, votes: Votes) -> pd.DataFrame:
-        """Say how sure each label is, and where another vote would help most.
-
-        Parameters
-        ----------
-        X : array-like of length n_items
-        votes : Votes
-
-        Returns
-        -------
-        DataFrame
-            As from :meth:`VoteAggregator.item_report`.
-        """
-        scores = self._scores(X, held_out=True)
-        return self._item_report(check_votes(matched(X, votes), len(scores[0])), scores)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -195,7 +152,7 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.allow_nan = allows_nan(self.estimator)
         return tags
 
-    def _scores(self, X: Any, held_out: bool) -> list[Array]:
+    def _scores(self, X: Any, held_out: bool = True) -> list[Array]:
         """Return the scores by predicate; for training rows, `held_out` ones if need be."""
         check_is_fitted(self, "_models")
         X = check_features(self, X, self.estimator, reset=False)

@@ -45,12 +45,12 @@ class JointModel:
         """Return the classifier's logit for each class."""
         return class_logits(self.solution.logits(X)[:, 0])
 
-    def scores(self, X: Matrix, held_out: bool) -> Array:
+    def scores(self, X: Matrix) -> Array:
         """Return the scores that the latent model takes, which no class weight has moved."""
         if self.latent.machine is None:
             logits = self.logits(X) - np.log(self.class_weight.clip(1e-12))
             return logits - last_sum(logits) / logits.shape[1]
-        return self.latent.score(X, held_out)
+        return self.latent.score(X)
 
     def fit(
         self, X: Matrix, votes: Votes, weight: Array, class_weight: Any, seed: int, **options: Any

@@ -4,12 +4,11 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skcrowd._base import VoteClassifierMixin, one_or_list
+from skcrowd._base import VoteClassifierMixin, check_two_classes, one_or_list
 from skcrowd._machine import fold_seed
 from skcrowd._model import LatentClassModel
 from skcrowd._utils import Array, Matrix, Seed, softmax
@@ -20,7 +19,6 @@ from skcrowd.votes.targets import (
     as_grades,
     check_labelled,
     check_same_classes,
-    check_votes,
     check_weights,
     matched,
     training_votes,
@@ -93,10 +91,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
     True
     """
 
-    __metadata_request__fit: ClassVar = {"votes": True}
     __metadata_request__partial_fit: ClassVar = {"votes": True}
-    __metadata_request__predict: ClassVar = {"votes": True}
-    __metadata_request__predict_proba: ClassVar = {"votes": True}
     __metadata_request__predict_log_proba: ClassVar = {"votes": True}
 
     def __init__(
@@ -253,39 +248,6 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         with np.errstate(divide="ignore"):
             return list(map(np.log, proba)) if isinstance(proba, list) else np.log(proba)
 
-    def vote_log_likelihood(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
-        """Return how well the model predicts votes, per vote. It needs no true labels.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for :meth:`score`. Use held-out items.
-
-        Returns
-        -------
-        float
-        """
-        y = matched(X, y)
-        X = self._features(X)
-        scores = [model.scores(X, held_out=False) for model in self._joint.values()]
-        votes = training_votes(y, None, X.shape[0])
-        return self._vote_log_likelihood(votes, scores, check_weights(sample_weight, len(votes)))
-
-    def item_report(self, X: Matrix, votes: Votes) -> pd.DataFrame:
-        """Say how sure each label is, and where another vote would help most.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_items, n_features)
-        votes : Votes
-
-        Returns
-        -------
-        DataFrame
-            As from :meth:`VoteAggregator.item_report`.
-        """
-        return self._item_report(*self._votes_and_scores(X, votes))
-
     @property
     def coef_(self) -> Array:
         """The weights of the features."""
@@ -313,11 +275,9 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
             self, X, accept_sparse="csr", dtype=[np.float64, np.float32], reset=False
         )
 
-    def _votes_and_scores(self, X: Matrix, votes: Votes) -> tuple[Votes, list[Array]]:
-        votes = matched(X, votes)
+    def _scores(self, X: Matrix) -> list[Array]:
         X = self._features(X)
-        scores = [model.scores(X, held_out=True) for model in self._joint.values()]
-        return check_votes(votes, X.shape[0]), scores
+        return [model.scores(X) for model in self._joint.values()]
 
     def _prepare(
         self, X: Matrix, y: Any, votes: Votes | None, sample_weight: Any, classes: Any, resume: bool
@@ -350,11 +310,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
             votes = with_classes(votes, distinct(classes, "label"))
         else:
             check_labelled(votes, "learn from")
-        if len(votes.classes) < 2:
-            raise ValueError(
-                f"Need at least two classes, but the data has one class: {votes.classes.tolist()}. "
-                "Name them all with classes= in Votes.from_long or partial_fit."
-            )
+        check_two_classes(votes)
         class_weights(self.class_weight, votes.classes, np.ones(len(votes.classes)))
         settings = check_worker_model(self.worker_model)
         if settings.kind == "ordinal" and classes is None:
