@@ -83,9 +83,13 @@ class ConsensusMixin(WorkerReportMixin):
         }
         self.converged_ = all(model.converged for model in self._models.values())
 
+    def _like_training(self, votes: Votes) -> Votes:
+        """Give the classes and the predicates the order that they had in `fit`."""
+        return with_classes(with_predicates(votes, self.predicates_), self.classes_)
+
     def _posteriors(self, votes: Votes, scores: list[Array]) -> list[Posterior]:
         """Join the votes on each predicate with its scores."""
-        votes = with_classes(with_predicates(votes, self.predicates_), self.classes_)
+        votes = self._like_training(votes)
         pairs = zip(self._models.items(), scores, strict=True)
         return [model.posterior(votes.select(name), each) for (name, model), each in pairs]
 

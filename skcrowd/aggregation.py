@@ -43,9 +43,10 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         A :class:`~skcrowd.workers.WorkerModel`, or its `kind`: ``"nominal"`` (the default),
         ``"ordinal"``, ``"majority"``, ``"one_coin"`` or ``"dawid_skene"``.
     max_iter : int, default=300
+        The most steps in each search for the workers' parameters.
     tol : float, default=1e-4
-        Stop when the last step and the next raise the log-posterior per vote by less. That is for
-        50,000 votes. It is tighter for fewer, and looser for more.
+        Stop when the last step and the next raise the log-posterior by less than
+        ``tol * n_votes / 50_000`` per vote. More votes make a step dearer, so it must gain more.
     window_size : int or None, default=100_000
         For `partial_fit`: how many of the latest votes on each predicate are kept, so that later
         votes on their items can join them. Older ones count through a summary. None keeps all.
@@ -59,6 +60,12 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
     n_iter_ : int
     converged_ : bool
         Whether the fit levelled off within `max_iter` steps.
+
+    See Also
+    --------
+    CrowdLogisticRegression : Also uses the items' features, and classifies new items.
+    CrowdClassifier : The same with any classifier.
+    skcrowd.metrics.class_shares : The share of each class, with an interval.
 
     Examples
     --------
@@ -101,6 +108,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         Parameters
         ----------
         votes : Votes
+            The votes to learn from, with any gold labels.
         y : ignored
         prior : array-like of shape (n_items, n_classes), or a list of them by predicate, optional
             Probabilities from a model that was not trained on these items' votes. They are
@@ -144,7 +152,7 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         classes : array-like, optional
             Every class of the stream. Needed on the first call, unless that call has them all.
         prior : array-like, optional
-            As for :meth:`fit`, for the rows of these votes. Give it in every call, or in none.
+            Another model's probabilities for these items. Give them in every call, or in none.
 
         Returns
         -------
@@ -180,8 +188,9 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         Parameters
         ----------
         votes : Votes
+            The votes on any items, whether or not `fit` saw them.
         prior : array-like, optional
-            As for :meth:`fit`.
+            Another model's probabilities for these items, if `fit` was given that model's.
 
         Returns
         -------
@@ -197,10 +206,11 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         Parameters
         ----------
         votes : Votes
+            The votes on any items, whether or not `fit` saw them.
         costs : array-like or DataFrame of shape (n_classes, n_classes), optional
             The cost of each decision (columns) by true class (rows), to be minimised instead.
         prior : array-like, optional
-            As for :meth:`fit`.
+            Another model's probabilities for these items, if `fit` was given that model's.
 
         Returns
         -------
@@ -214,9 +224,10 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         Parameters
         ----------
         votes : Votes
+            The votes on any items, whether or not `fit` saw them.
         y : ignored
         prior : array-like, optional
-            As for :meth:`fit`.
+            Another model's probabilities for these items, if `fit` was given that model's.
 
         Returns
         -------
@@ -231,8 +242,9 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
         Parameters
         ----------
         votes : Votes
+            The votes on any items, whether or not `fit` saw them.
         prior : array-like, optional
-            As for :meth:`fit`.
+            Another model's probabilities for these items, if `fit` was given that model's.
 
         Returns
         -------

@@ -44,7 +44,8 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         It needs neither ``sample_weight`` nor ``predict_proba``, but both are used if it has them.
         A pipeline gets `X` as it is, which may be raw text.
     worker_model : WorkerModel or str, optional
-        As for :class:`~skcrowd.VoteAggregator`.
+        How workers turn true labels into votes: a :class:`~skcrowd.workers.WorkerModel`, or just
+        its `kind`, such as ``"ordinal"``. By default each worker has a confusion matrix of her own.
     random_state : int, RandomState or None, default=None
         Deals the items into folds, and seeds every ``random_state`` in the estimator that is None.
 
@@ -59,6 +60,12 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     converged_ : bool
         Whether the fit of the workers levelled off.
     n_features_in_ : int
+
+    See Also
+    --------
+    CrowdLogisticRegression : A linear classifier, which is quicker and can learn online.
+    VoteAggregator : The same model of workers, for votes without features.
+    ActiveCrowdClassifier : Also chooses which votes to buy.
 
     Examples
     --------
@@ -91,11 +98,12 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of length n_items
-            Rows without votes are welcome.
+            The features, in the form that the estimator takes. Rows may lack votes.
         y : Votes or array-like of shape (n_items,)
             Votes, or trusted labels.
         votes : Votes, optional
-            If given, these are learned from and `y` is not.
+            If given, these are learned from. `y` then only serves tools that need real labels,
+            such as a stratified split.
 
         Returns
         -------
@@ -133,7 +141,9 @@ class CrowdClassifier(VoteClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of length n_items
+            The features, in the form that the estimator takes.
         votes : Votes, optional
+            Votes on these items. Without them, the features alone decide.
 
         Returns
         -------

@@ -78,6 +78,11 @@ class WorkerModel(BaseEstimator):
         The correlation of the errors in each group. Workers who were found to copy one another
         form a group too, whose name is the tuple of their ids.
 
+    See Also
+    --------
+    Worker : The price and the role of one worker, in a run that buys votes.
+    skcrowd.VoteAggregator.worker_report : Each worker's fitted accuracy, with intervals.
+
     Examples
     --------
     >>> from skcrowd import VoteAggregator, Votes

@@ -23,7 +23,6 @@ from skcrowd.votes.targets import (
     matched,
     training_votes,
     with_classes,
-    with_predicates,
 )
 from skcrowd.workers import WorkerModel, check_worker_model
 
@@ -42,14 +41,18 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
     C : float, default=1.0
         Inverse strength of the L2 penalty. Choose it by :meth:`vote_log_likelihood`.
     worker_model : WorkerModel or str, optional
-        As for :class:`~skcrowd.VoteAggregator`.
+        How workers turn true labels into votes: a :class:`~skcrowd.workers.WorkerModel`, or just
+        its `kind`, such as ``"ordinal"``. By default each worker has a confusion matrix of her own.
     fit_intercept : bool, default=True
+        Whether a constant is added to the logits.
     class_weight : dict or "balanced", optional
         Weights of the true classes. With votes, each multiplies the classifier's odds of its class.
         They never move the worker model, or the probabilities of items that have votes.
     max_iter : int, default=500
+        The most steps in each search for the weights or for the workers.
     tol : float, default=1e-4
-        As for :class:`~skcrowd.VoteAggregator`.
+        The search for the weights stops when no entry of the mean gradient is larger than this.
+        That for the workers stops when its steps gain less per vote; see `VoteAggregator`.
     warm_start : bool, default=False
         Start `fit` from the previous solution.
     learning_rate, initial_t, power_t : float, default=2.0, 10000.0, 0.1
@@ -74,6 +77,12 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
     converged_ : bool
         Whether `fit` levelled off within `max_iter` steps.
     n_features_in_ : int
+
+    See Also
+    --------
+    CrowdClassifier : Learns any classifier from votes.
+    VoteAggregator : The same model of workers, for votes without features.
+    sklearn.linear_model.LogisticRegression : The same classifier, for labels that are all true.
 
     References
     ----------
@@ -129,9 +138,11 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_items, n_features)
+            The features. Rows without a vote or a label are left out.
         y : Votes or array-like of shape (n_items,)
             Votes, or trusted labels.
         sample_weight : array-like of shape (n_items,), optional
+            How much each item counts, for the classifier and for the workers.
         votes : Votes, optional
             If given, these are learned from. `y` then only serves tools that need real labels,
             such as a stratified split.
@@ -167,10 +178,16 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X, y, sample_weight, votes
-            As for :meth:`fit`.
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+            The features of the new rows.
+        y : Votes or array-like of shape (n_items,)
+            Their votes, or trusted labels.
         classes : array-like, optional
             Every class of the stream. Needed on the first call, unless that call has them all.
+        sample_weight : array-like of shape (n_items,), optional
+            How much each item counts.
+        votes : Votes, optional
+            If given, these are learned from and `y` is not.
 
         Returns
         -------
@@ -200,6 +217,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_items, n_features)
+            The features.
 
         Returns
         -------
@@ -217,7 +235,9 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_items, n_features)
+            The features.
         votes : Votes, optional
+            Votes on these items. Without them, the features alone decide.
 
         Returns
         -------
@@ -237,8 +257,10 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X, votes
-            As for :meth:`predict_proba`.
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+            The features.
+        votes : Votes, optional
+            Votes on these items. Without them, the features alone decide.
 
         Returns
         -------
@@ -285,12 +307,9 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         """Validate everything, and set up new models unless resuming."""
         for name in ("C", "learning_rate", "initial_t"):
             check_scalar(getattr(self, name), name, Real, min_val=0, include_boundaries="neither")
-        for name, kind, least in (
-            ("max_iter", Integral, 1),
-            ("tol", Real, 0),
-            ("power_t", Real, 0),
-        ):
-            check_scalar(getattr(self, name), name, kind, min_val=least)
+        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        check_scalar(self.tol, "tol", Real, min_val=0)
+        check_scalar(self.power_t, "power_t", Real, min_val=0)
         y, votes = matched(X, y), matched(X, votes)
         features = check_array(
             X, accept_sparse="csr", dtype=np.float64, estimator=self, input_name="X"
@@ -300,11 +319,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         if resume:
             validate_data(self, X, skip_check_array=True, reset=False)
             check_same_classes(classes, self.classes_)
-            return (
-                features,
-                with_classes(with_predicates(votes, self.predicates_), self.classes_),
-                weight,
-            )
+            return features, self._like_training(votes), weight
 
         if classes is not None:
             votes = with_classes(votes, distinct(classes, "label"))
