@@ -16,6 +16,7 @@ from benchmarks.page import page_latency, page_quality
 from benchmarks.paper import curve_ends, frontier, policies, shortest_run, switch_point
 from benchmarks.real_voters import ablations, real_voters, stopping
 from benchmarks.reviews import embeddings, reviews
+from benchmarks.solver import solver
 from benchmarks.speed import scale, speed
 from benchmarks.streaming import streaming
 
@@ -24,7 +25,7 @@ SCREENING += [page_quality, duplicates]
 PAPER = [frontier, policies, switch_point, curve_ends, shortest_run]
 LEARNING = [aggregation, batches, multilabel, features, any_classifier]
 LEARNING += [label_errors, labelling, intervals]
-SPEED = [interfaces, speed, scale, streaming, page_latency, language_model]
+SPEED = [interfaces, speed, solver, scale, streaming, page_latency, language_model]
 SUITES = {
     suite.__name__.replace("_", "-"): suite
     for suite in [*SCREENING, *PAPER, *LEARNING, *SPEED, fuzz]
