@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
+from sklearn.utils import check_array
 
 from skcrowd._decision.identity import Answer
+from skcrowd._utils import Array, Matrix
+from skcrowd._utils.vectors import tfidf, with_embeddings
 from skcrowd.campaign._steering import check_names
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.records._merging import (
@@ -20,13 +24,7 @@ from skcrowd.campaign.records._merging import (
 from skcrowd.campaign.storage._books import KNOWN
 from skcrowd.campaign.storage._database import Database, new_file, transaction
 from skcrowd.campaign.storage._events import arrived, note
-from skcrowd.campaign.storage._features import (
-    featurize,
-    read_features,
-    reads_texts,
-    stack,
-    write_features,
-)
+from skcrowd.campaign.storage._features import read_features, stack, write_features
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
 
@@ -152,3 +150,28 @@ def _change(
 
 def _seen(db: Database) -> set[int]:
     return {item for (item,) in db.execute(_SEEN)}
+
+
+def reads_texts(features: Any) -> bool:
+    """Tell the default, an encoder's name or something that makes features from a matrix."""
+    return features is None or isinstance(features, str) or hasattr(features, "fit_transform")
+
+
+def featurize(features: Any, texts: list[str], distinct: Array, verbose: bool = False) -> Matrix:
+    """Return a row per text: by TF-IDF, an encoder or a transformer, or from the user's matrix.
+
+    Only the `distinct` rows are learned from, or all that duplicates share would seem common.
+    """
+    examples = None if len(distinct) == len(texts) else [texts[row] for row in distinct]
+    if features is None:
+        features = tfidf(texts, verbose, examples)
+    elif isinstance(features, str):
+        features = with_embeddings(texts, features, examples)
+    elif reads_texts(features) and examples is None:
+        features = clone(features).fit_transform(texts)
+    elif reads_texts(features):
+        features = clone(features).fit(examples).transform(texts)
+    X = check_array(features, accept_sparse="csr", dtype=[np.float64, np.float32])
+    if X.shape[0] != len(texts):
+        raise ValueError(f"features has {X.shape[0]} rows; expected {len(texts)}, one per item.")
+    return X

@@ -1,44 +1,15 @@
 """The features of a campaign's records, which are computed once and stored."""
 
 import io
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
-from sklearn.utils import check_array
 
-from skcrowd._utils import Array, Matrix, preview
-from skcrowd._utils.vectors import tfidf, with_embeddings
+from skcrowd._utils import Matrix, preview
 from skcrowd.campaign.storage._database import Database, decoding
 
 # Features are stored this many rows at a time, to stay far below SQLite's limit on one value.
 BLOCK = 1000
-
-
-def reads_texts(features: Any) -> bool:
-    """Tell the default, an encoder's name or something that makes features from a matrix."""
-    return features is None or isinstance(features, str) or hasattr(features, "fit_transform")
-
-
-def featurize(features: Any, texts: list[str], distinct: Array, verbose: bool = False) -> Matrix:
-    """Return a row per text: by TF-IDF, an encoder or a transformer, or from the user's matrix.
-
-    Only the `distinct` rows are learned from, or all that duplicates share would seem common.
-    """
-    examples = None if len(distinct) == len(texts) else [texts[row] for row in distinct]
-    if features is None:
-        features = tfidf(texts, verbose, examples)
-    elif isinstance(features, str):
-        features = with_embeddings(texts, features, examples)
-    elif reads_texts(features) and examples is None:
-        features = clone(features).fit_transform(texts)
-    elif reads_texts(features):
-        features = clone(features).fit(examples).transform(texts)
-    X = check_array(features, accept_sparse="csr", dtype=[np.float64, np.float32])
-    if X.shape[0] != len(texts):
-        raise ValueError(f"features has {X.shape[0]} rows; expected {len(texts)}, one per item.")
-    return X
 
 
 def write_features(db: Database, X: Matrix) -> None:
