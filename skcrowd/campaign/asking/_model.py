@@ -60,7 +60,8 @@ class Snapshot:
         with decoding("batches"):
             batches = select(db, query, arm=object, **real).fillna(0.0)
         books = Books.read(db)
-        X = read_features(db)[books.pool.standing]
+        with decoding("features"):
+            X = read_features(db)[books.pool.standing]
         return cls(books, X, batches, Audits(db, books.pool), quota)
 
     @cached_property

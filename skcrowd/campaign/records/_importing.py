@@ -22,7 +22,7 @@ from skcrowd.campaign.records._merging import (
     with_searches,
 )
 from skcrowd.campaign.storage._books import KNOWN
-from skcrowd.campaign.storage._database import Database, new_file, transaction
+from skcrowd.campaign.storage._database import Database, decoding, new_file, transaction
 from skcrowd.campaign.storage._events import arrived, note
 from skcrowd.campaign.storage._features import read_features, stack, write_features
 from skcrowd.campaign.storage._pool import Pool
@@ -132,7 +132,7 @@ def _change(
     verbose: bool,
 ) -> None:
     while True:  # again if another process has changed the pool meanwhile
-        with transaction(path) as db:
+        with transaction(path) as db, decoding("features"):
             before, seen = Pool.read(db, whole=True), _seen(db)
             earlier = None if reads_texts(features) else read_features(db)
         pool = changed(before, seen)

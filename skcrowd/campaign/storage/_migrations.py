@@ -119,9 +119,10 @@ def _from_2_to_3(db: sqlite3.Connection) -> None:
     """Give each duplicate a row among the items, and the features of the item that it repeats."""
     repeated = [item for (item,) in db.execute("SELECT item FROM duplicates ORDER BY position")]
     if repeated:
-        from skcrowd.campaign.storage._features import append_features, read_features
+        from skcrowd.campaign.storage._features import read_features, stack, write_features
 
-        append_features(db, read_features(db)[repeated])
+        X = read_features(db)
+        write_features(db, stack([X, X[repeated]]))
     for statement in [
         "ALTER TABLE items ADD COLUMN merged_into INTEGER",
         "UPDATE items SET position = item WHERE position IS NULL",
