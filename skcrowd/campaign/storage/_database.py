@@ -23,6 +23,7 @@ from skcrowd.campaign.storage._schema import FORMAT_VERSION, TABLES
 Database: TypeAlias = sqlite3.Connection
 
 APPLICATION_ID = int.from_bytes(b"skcr")
+RELEASE = f"skcrowd {__version__}"
 # Seconds to wait for another process: in all, before saying so, and at a time. SQLite does not
 # hear Ctrl-C while it waits.
 PATIENCE, SILENCE, NAP = 900, 1.0, 0.2
@@ -49,7 +50,7 @@ def new_file(path: Path) -> Iterator[Database]:
             db.execute(statement)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        write_settings(db, {"written_by": _release()})
+        write_settings(db, {"written_by": RELEASE})
         yield db
 
 
@@ -68,29 +69,28 @@ def back_up(path: Path, target: Path) -> None:
 def transaction(path: Path, write: bool = False, on_copy: bool = False) -> Iterator[Database]:
     """Open a campaign. Writers take turns, and what they write is kept whole or not at all.
 
-    What is written `on_copy` is a trial, and is thrown away.
+    What is written `on_copy` is a trial, which never leaves SQLite's cache and is rolled back.
     """
     if not path.is_file():
         raise FileNotFoundError(
             f"There is no campaign at {path}; check the name, or create one with 'skcrowd start'."
         )
-    with _connect(path, write) as db, ExitStack() as stack:
+    with _connect(path, write or on_copy, keep=not on_copy) as db, ExitStack() as stack:
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise _not_a_campaign(path)
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
             raise ValueError(
                 f"{path} has format version {version}, from {read_settings(db).get('written_by')}; "
-                f"{_release()} reads up to version {FORMAT_VERSION}. "
-                "Upgrade skcrowd to open it."
+                f"{RELEASE} reads up to version {FORMAT_VERSION}. Upgrade skcrowd to open it."
             )
-        if on_copy or (version < FORMAT_VERSION and not write):  # reading migrates no file
-            copy = stack.enter_context(closing(sqlite3.connect("")))
-            db.backup(copy)
-            db = copy
         if version < FORMAT_VERSION:
+            if not (write or on_copy):  # reading migrates no file
+                copy = stack.enter_context(closing(sqlite3.connect("")))
+                db.backup(copy)
+                db = copy
             with decoding("tables"):
                 migrate(db, version, read_settings(db))
-            write_settings(db, {"written_by": _release()})
+            write_settings(db, {"written_by": RELEASE})
         yield db
 
 
@@ -154,10 +154,6 @@ def set_state(db: Database, requests: Any, state: str) -> None:
     db.executemany("UPDATE requests SET state = ? WHERE request = ?", rows)
 
 
-def _release() -> str:
-    return f"skcrowd {__version__}"
-
-
 def _insertion(table: str, columns: Any) -> str:
     return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
 
@@ -184,7 +180,7 @@ def _named_when_complete(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _connect(path: Path, write: bool) -> Iterator[Database]:
+def _connect(path: Path, write: bool, keep: bool = True) -> Iterator[Database]:
     try:
         with closing(sqlite3.connect(path, timeout=NAP, isolation_level=None)) as db:
             db.execute("PRAGMA foreign_keys = ON")
@@ -193,7 +189,7 @@ def _connect(path: Path, write: bool) -> Iterator[Database]:
             _in_turn(db, "BEGIN IMMEDIATE" if write else "BEGIN", path)
             _in_turn(db, "SELECT COUNT(*) FROM sqlite_master", path)  # takes a reader's lock
             yield db
-            _in_turn(db, "COMMIT", path)
+            _in_turn(db, "COMMIT" if keep else "ROLLBACK", path)
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         name = getattr(error, "sqlite_errorname", "unknown")
         if name == "SQLITE_NOTADB":
