@@ -4,7 +4,7 @@ from skcrowd.campaign._campaign import Campaign, assess, foresee
 from skcrowd.campaign._steering import store_settings
 from skcrowd.campaign._team import LEAD, first_link, invite, invited, owner, revoke, welcome
 from skcrowd.campaign.answers._cells import MAYBE
-from skcrowd.campaign.answers._desk import Desk, give_back, read_terms, sheet_size, top_up
+from skcrowd.campaign.answers._desk import Desk, give_back, sheet_size, top_up
 from skcrowd.campaign.answers._files import are_stored, fingerprint, note_told, was_told
 from skcrowd.campaign.asking._language_models import Poll
 from skcrowd.campaign.decisions._auditing import bound_text
@@ -12,5 +12,7 @@ from skcrowd.campaign.records._merging import PAIR_COLUMNS
 from skcrowd.campaign.storage._database import is_campaign, refuse_to_overwrite
 from skcrowd.campaign.storage._pool import KINDS
 from skcrowd.campaign.storage._settings import ADJUSTABLE, PROTOCOLS, Settings
+
+read_terms = Settings.load
 
 __all__ = ["Campaign"]

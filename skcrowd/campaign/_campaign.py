@@ -16,8 +16,8 @@ from skcrowd._decision.identity import Claim
 from skcrowd._decision.team import Worker
 from skcrowd._utils import as_frame, as_pandas, check_whole
 from skcrowd.campaign import _steering, _team
+from skcrowd.campaign.answers import _delivery
 from skcrowd.campaign.answers._cells import as_text
-from skcrowd.campaign.answers._delivery import Delivery, Receipt
 from skcrowd.campaign.asking._language_models import Poll
 from skcrowd.campaign.asking._requests import find_pending, still_pending, withdraw_batch, worksheet
 from skcrowd.campaign.decisions import _auditing
@@ -75,13 +75,12 @@ class Campaign:
     """
 
     def __init__(self, path: str | PathLike[str], *, model: Classifier | None = None) -> None:
-        if model is not None:
-            from skcrowd.campaign.asking._model import check_model
-
-            check_model(model)
         self.path, self.model = Path(path).absolute(), model
-        with transaction(self.path) as db:
-            Settings.read(db)
+        settings = Settings.load(self.path)
+        if model is not None:
+            from skcrowd.campaign.asking._model import template_for
+
+            template_for(model, settings)
 
     def __repr__(self) -> str:
         return f"Campaign({str(self.path)!r})"
@@ -179,11 +178,10 @@ class Campaign:
         -------
         Campaign
         """
-        from skcrowd.campaign.asking._model import check_model, template_for
+        from skcrowd.campaign.asking._model import template_for
         from skcrowd.campaign.records import _importing
 
         _database.refuse_to_overwrite(Path(path))
-        check_model(model)
         given: dict[str, Any] = {
             "predicates": [UNNAMED]
             if classes is not None and predicates == ("include",)
@@ -339,10 +337,7 @@ class Campaign:
 
         Conflicts can still be settled and audits drawn, and answers that are told still count.
         """
-        with transaction(self.path) as db:
-            books = Books.read(db)
-        if books.pending.empty and _has_model(self, books.settings):
-            assess(self).note_course()  # it may have ended already
+        _note_ending(self, Books.load(self.path))  # it may have ended already
         with transaction(self.path, write=True) as db:
             _steering.finish(db)
 
@@ -387,8 +382,8 @@ class Campaign:
         with transaction(self.path) as db:
             books = Books.read(db)
             batch = worksheet(db, books, books.pending[books.pending["batch"] == number])
-        if books.pending.empty:
-            assess(self).note_course()
+        if not number:
+            _note_ending(self, books)
         # Only after the commit: a batch that is out in the world must be in the file.
         if deliver is not None and len(batch):
             try:
@@ -426,7 +421,7 @@ class Campaign:
         again: bool = False,
         update: bool = False,
         score: str | None = None,
-    ) -> Receipt:
+    ) -> _delivery.Receipt:
         """Store answers: any part of any batch, in any order, asked for or not.
 
         One bad row refuses them all, and telling the same answers twice changes nothing. A
@@ -460,10 +455,7 @@ class Campaign:
             raise ValueError("Answers are new (again) or earlier ones (update); give only one.")
         claim: Claim = "new" if again else "same" if update else None
         with transaction(self.path, write=True) as db:
-            delivery = Delivery(db, as_frame(answers), self.path.parent, gold, claim, score)
-            receipt = delivery.receipt()
-            delivery.store(db)
-        return receipt
+            return _delivery.deliver(db, as_frame(answers), self.path.parent, gold, claim, score)
 
     def vote(
         self,
@@ -566,13 +558,13 @@ class Campaign:
         retracted answers are left out. `score` and `reason` follow if any answer has one, and the
         `record` that each was given on if any was on a duplicate.
         """
-        with transaction(self.path) as db:
-            books = Books.read(db)
+        books = Books.load(self.path)
         more = [name for name in ("score", "reason") if books.standing[name].notna().any()]
         votes = books.standing[["item", "predicate", "worker", "label", "gold", *more]]
         if not books.standing["record"].isin(books.pool.standing).all():
             votes = votes.assign(record=books.pool.record_ids[books.standing["record"]])
-        votes, labels = books.with_ids(votes), books.settings.labels
+        votes = books.with_names(votes.assign(item=books.ids[votes["item"]]))
+        labels = books.settings.labels
         label = pd.Series(labels, dtype=object if isinstance(labels[0], str) else "Int64")
         label = label.reindex(votes["label"]).reset_index(drop=True)
         return votes.assign(
@@ -725,8 +717,7 @@ def assess(campaign: Campaign) -> Assessment:
 def foresee(campaign: Campaign, changes: dict[str, Any]) -> str:
     """Say how other settings would change the included items, if at all."""
     _steering.check_adjustable(changes)
-    with transaction(campaign.path) as db:
-        books = Books.read(db)
+    books = Books.load(campaign.path)
     settings = books.settings
     altered = [name for name in changes if changes[name] != getattr(settings, name)]
     has_inclusions = len(books.votes) and not settings.classes
@@ -735,6 +726,13 @@ def foresee(campaign: Campaign, changes: dict[str, Any]) -> str:
     from skcrowd.campaign.reports._assessment import effect_of
 
     return effect_of(campaign.path, campaign.model, partial(_steering.reconfigure, changes=changes))
+
+
+def _note_ending(campaign: Campaign, books: Books) -> None:
+    """Log why screening has ended, if it has. That takes a fit, unless the log ends with it."""
+    is_logged = books.since_last_answer["kind"].tolist()[-1:] in (["ended"], ["finished"])
+    if books.pending.empty and not is_logged and _has_model(campaign, books.settings):
+        assess(campaign).note_course()
 
 
 def _has_model(campaign: Campaign, settings: Settings) -> bool:

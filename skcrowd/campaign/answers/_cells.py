@@ -1,6 +1,7 @@
 """Read the cells of a user's table, and say where a bad one is."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,12 @@ import pandas as pd
 
 from skcrowd._utils import Array, preview
 from skcrowd.io import where
-from skcrowd.votes import NO, YES
+from skcrowd.votes import MISSING, NO, YES, lookup
 
 MAYBE, BLANK, UNREADABLE = -1, -2, -3
-_SPELLINGS = {
-    1: YES,
-    0: NO,
-    MAYBE: ("maybe", "unsure", "?"),
-    BLANK: ("",),
-}
-_LABELS = {word: code for code, words in _SPELLINGS.items() for word in words}
+_SPELLINGS = {1: YES, 0: NO, MAYBE: ("maybe", "unsure", "?"), BLANK: ("",)}
+LABELS = {word: code for code, words in _SPELLINGS.items() for word in words}
+_DECIMALS = re.compile(r"(?<=\d)[.,]0+$")
 
 
 def as_text(values: Any) -> pd.Series:
@@ -30,13 +27,23 @@ def as_text(values: Any) -> pd.Series:
     return pd.Series(np.array([*map(spell, distinct), ""], dtype=object)[codes], dtype=object)
 
 
-def column(table: pd.DataFrame, name: str, required: bool = False) -> pd.Series:
+def column(table: pd.DataFrame, name: str, required: bool = False) -> Array:
     """Return a column as text. An optional one that is absent is blank."""
     if name in table:
-        return as_text(table[name])
+        return as_text(table[name]).to_numpy(copy=True)
     if required:
         raise ValueError(f"Expected a column {name!r}; got {preview(table.columns, 20)}.")
-    return pd.Series("", index=range(len(table)), dtype=object)
+    return np.full(len(table), "", dtype=object)
+
+
+def codes_of(cells: Array, known: Mapping[str, int]) -> Array:
+    """Look words up, whatever their case. An unknown one is `UNREADABLE`."""
+    return np.array([known.get(cell.casefold(), UNREADABLE) for cell in cells], dtype=int)
+
+
+def without_decimals(cells: Array) -> Array:
+    """Turn "7.0" into "7". A column with a gap in it is often saved as decimals."""
+    return np.array([_DECIMALS.sub("", cell) for cell in cells], dtype=object)
 
 
 def refuse(table: pd.DataFrame, bad: Any, problem: Callable[[int], str]) -> None:
@@ -52,23 +59,19 @@ def refuse(table: pd.DataFrame, bad: Any, problem: Callable[[int], str]) -> None
 
 
 def labels_of(
-    table: pd.DataFrame,
-    name: str = "label",
-    classes: Sequence[Any] = (),
-    required: bool = True,
-    strict: bool = True,
+    table: pd.DataFrame, name: str = "label", classes: Sequence[Any] = (), required: bool = True
 ) -> Array:
     """Return the number of each class, or else 1 for yes and 0 for no; or `MAYBE` or `BLANK`."""
-    typed, known = column(table, name, required), _LABELS
+    typed, known = column(table, name, required), LABELS
     if classes:
-        known = {word: code for word, code in _LABELS.items() if code < 0}
+        known = {word: code for word, code in LABELS.items() if code < 0}
         known |= {f"{label}.0": code for code, label in enumerate(classes)}
         known |= {str(label).casefold(): code for code, label in enumerate(classes)}
-    labels = typed.str.casefold().map(known).fillna(UNREADABLE).to_numpy(dtype=int)
+    labels = codes_of(typed, known)
     expected = preview(classes, 20) if classes else "yes, no"
     refuse(
         table,
-        strict & (labels == UNREADABLE),
+        labels == UNREADABLE,
         lambda i: f"has the {name} {typed[i]!r}; expected {expected}, maybe or a blank.",
     )
     return labels
@@ -80,21 +83,24 @@ def word_for_maybe(classes: Sequence[Any]) -> str:
     return next((word for word in _SPELLINGS[MAYBE] if word not in taken), "")
 
 
-def rows_of(table: pd.DataFrame, ids: Array) -> Array:
-    """Return the position among the ids of each row's item."""
-    typed = column(table, "item", required=True)
-    known = as_text(ids)
-    rows = (index := pd.Index(known)).get_indexer(typed)
-    # A column with a gap in it is often saved as decimals.
-    whole = typed[rows < 0].str.replace(r"(?<=\d)[.,]0+$", "", regex=True)
-    rows[rows < 0] = index.get_indexer(whole)
+def rows_of(table: pd.DataFrame, ids: Array, meant: Any = MISSING) -> Array:
+    """Return the position among the ids of each row's item.
+
+    A spreadsheet saves 007 as 7. That is mended where a request shows which item was `meant`.
+    """
+    typed, known = column(table, "item", required=True), as_text(ids).to_numpy()
+    rows, whole = lookup(typed, known), without_decimals(typed)
+    rows[rows == MISSING] = lookup(whole[rows == MISSING], known)
+    for i in np.flatnonzero((meant != MISSING) & (meant != rows)):
+        if re.sub(r"^0+(?=\d)", "", known[meant[i]]) == whole[i]:
+            rows[i] = meant[i]
 
     def problem(i: int) -> str:
-        alike = known[known.str.lstrip("0") == typed[i].lstrip("0")]
-        if typed[i] and len(alike):
+        alike = [each for each in known if each.lstrip("0") == typed[i].lstrip("0")]
+        if typed[i] and alike:
             advice = "format the column as text, or use .xlsx"
-            return f"has the item {typed[i]!r}; if that is {alike.iloc[0]!r}, {advice}."
+            return f"has the item {typed[i]!r}; if that is {alike[0]!r}, {advice}."
         return f"has the item {typed[i]!r}; expected an id of the pool, such as {known[0]!r}."
 
-    refuse(table, rows < 0, problem)
+    refuse(table, rows == MISSING, problem)
     return rows

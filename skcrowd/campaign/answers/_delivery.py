@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,6 @@ from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.decisions._of_record import leads_answers
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, log, set_state
-from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.votes import MISSING
 
@@ -34,88 +34,66 @@ class Receipt(NamedTuple):
     overspent: float
 
 
-class Delivery:
-    """What the ledger makes of a table of answers, a file at a time. `store` makes it last."""
+def deliver(
+    db: Database,
+    table: pd.DataFrame,
+    folder: Path,
+    gold: bool = False,
+    claim: Claim = None,
+    score: str | None = None,
+    store: bool = True,
+) -> Receipt:
+    """Enter a table of answers, a file at a time, and `store` those that are news.
 
-    def __init__(
-        self,
-        db: Database,
-        table: pd.DataFrame,
-        folder: Path,
-        gold: bool = False,
-        claim: Claim = None,
-        score: str | None = None,
-    ) -> None:
-        self.table, self.books = table, Books.read(db, by_record=True)
-        self.answers = parse(db, self.books, table, folder, gold, score)
-        _follow_twins(Pool.read(db), self.books, self.answers)
-        self.accounts = self.books.accounts()
-        self.overtaken = _overtaken(db, self.answers, claim)
-        self.register = _register(self.books, self.accounts, self.answers, self.overtaken)
-        self.told = db.execute("SELECT digest, source FROM deliveries").fetchall()
-        self.files: list[tuple[str, str | None, list[Answer]]] = []  # digest, source and news
-        self.n_deliveries = db.execute("SELECT MAX(delivery) FROM deliveries").fetchone()[0] or 0
+    Each stays on the record that it was given on, so that merges can be undone.
+    """
+    merged = Books.read(db)
+    books = merged.unmerged()
+    answers = parse(db, books, table, folder, gold, score)
+    n_blank = len(table) - len({answer.row for answer in answers})
+    _follow_twins(merged, answers)
+    accounts, overtaken = books.accounts(), _overtaken(db, merged, answers, claim)
+    register = _register(books, accounts, answers, overtaken)
+    is_quoted = books.requests["request"].isin({answer.request for answer in answers})
+    quoted = {each.number: each for each in books.as_requests(books.requests[is_quoted])}
+    told = db.execute("SELECT digest, source FROM deliveries").fetchall()
 
-        by_source = defaultdict(list)
-        for answer in self.answers:
-            by_source[answer.source].append(answer)
-        # A file that was told before goes first, so that its votes are not taken for another's.
-        known = {source for _, source in self.told}
-        for source in sorted(by_source, key=lambda source: source not in known):
-            self._enter(by_source[source], source, claim)
-
-    @property
-    def news(self) -> list[Answer]:
-        """The answers that are to be stored."""
-        return [answer for _, _, news in self.files for answer in news]
-
-    def receipt(self) -> Receipt:
-        """Count what became of the rows."""
-        kinds = Counter(map(kind_of, self.news))
-        return Receipt(
-            kinds["new"],
-            kinds["changed"],
-            kinds["maybe"],
-            repeated=len(self.answers) - kinds["new"] - kinds["changed"] - kinds["maybe"],
-            blank=len(self.table) - len({answer.row for answer in self.answers}),
-            overspent=money(max(self.accounts.spent - self.books.settings.limit, 0)),
-        )
-
-    def store(self, db: Database) -> None:
-        """Write the new entries, and close the requests that they settled."""
-        still_open = {request.number for request in self.accounts.requests}
-        set_state(db, set(self.books.pending["request"]) - still_open, "answered")
-        for digest, source, news in self.files:
-            store_answers(db, self.books.settings, news, digest, source)
-
-    def _enter(self, answers: list[Answer], source: str | None, claim: Claim) -> None:
-        books, latest = self.books, self.register.latest(answers)
-        digest = _digest(latest, books.shape[1])
+    files = defaultdict(list)
+    for answer in answers:
+        files[answer.source].append(answer)
+    known, kinds = {source for _, source in told}, Counter[str]()
+    # A file that was told before goes first, so that its votes are not taken for another's.
+    for source, rows in sorted(files.items(), key=lambda file: file[0] not in known):
+        digest = _digest(latest := register.latest(rows), books.shape[1])
+        names = {name for other, name in told if other == digest}
         # Under another name, the same anonymous answers may be those of somebody who agrees.
-        any_name = source is None or all(map(self.register.is_traceable, latest))
-        names = {name for other, name in self.told if other == digest}
-        is_renewed = source is None and bool(self.overtaken)
+        any_name = source is None or all(map(register.is_traceable, latest))
+        is_renewed = source is None and bool(overtaken)
         if claim is None and names and (any_name or names & {source, None}) and not is_renewed:
-            return
-        for answer in answers:
-            answer.delivery = self.n_deliveries + len(self.files) + 1
-        numbers = {answer.request for answer in answers}
-        quoted = books.as_requests(books.requests[books.requests["request"].isin(numbers)])
+            continue
+        told.append((digest, source))
+        for answer in rows:
+            answer.delivery = len(told)
         try:
-            news = self.accounts.enter(
-                answers, self.register, claim, {request.number: request for request in quoted}
-            )
+            news = sorted(accounts.enter(rows, register, claim, quoted), key=attrgetter("row"))
         except UnclearAnswersError as error:
-            self._refuse(error.answers, _doubt(error))
+            _refuse(table, error.answers, _doubt(error.earlier))
         except UnsignedAnswerError as error:
-            unsigned = [a for a in answers if a.pair == error.pair and a.worker is None]
-            self._refuse(unsigned, f"answers a question that {error}")
-        self.files.append((digest, source, sorted(news, key=lambda answer: answer.row)))
-        self.told.append((digest, source))
+            unsigned = [each for each in rows if each.pair == error.pair and each.worker is None]
+            _refuse(table, unsigned, f"answers a question that {error}")
+        kinds.update(map(_kind_of, news))
+        if store:
+            store_answers(db, books.settings, news, digest, source)
+    if store:
+        still_open = {request.number for request in accounts.requests}
+        set_state(db, set(books.pending["request"]) - still_open, "answered")
+    counts = kinds["new"], kinds["changed"], kinds["maybe"]
+    overspent = money(max(accounts.spent - books.settings.limit, 0))
+    return Receipt(*counts, len(answers) - sum(counts), n_blank, overspent)
 
-    def _refuse(self, answers: list[Answer], problem: str) -> None:
-        rows = [answer.row for answer in answers]
-        refuse(self.table, np.isin(np.arange(len(self.table)), rows), lambda _: problem)
+
+def _refuse(table: pd.DataFrame, answers: list[Answer], problem: str) -> None:
+    refuse(table, np.isin(np.arange(len(table)), [each.row for each in answers]), lambda _: problem)
 
 
 def store_answers(
@@ -143,15 +121,15 @@ def _row(answer: Answer, settings: Settings, delivery: int) -> tuple[object, ...
     )
 
 
-def _follow_twins(pool: Pool, books: Books, answers: list[Answer]) -> None:
+def _follow_twins(books: Books, answers: list[Answer]) -> None:
     """Move an answer to the twin record on which its own file has put it, and has it no more.
 
     Files of version 2 hold an answer about a duplicate on the record that stood for it.
     """
-    works, n_questions = pool.works["first"].to_numpy(), books.shape[1]
-    has_twin = pool.works["first"].duplicated(keep=False).to_numpy()
-    rows = books.log.loc[has_twin[books.log["record"]], ["source", "worker", "record", "predicate"]]
-    stored = {(source, worker, works[r], q): r for source, worker, r, q in rows.to_numpy()}
+    works, n_questions = books.pool.work_of, books.shape[1]
+    has_twin = (np.bincount(works)[works] > 1)[books.entries["record"]]
+    rows = (books.entries[name][has_twin] for name in ("source", "worker", "record", "predicate"))
+    stored = {(source, worker, works[r], q): r for source, worker, r, q in zip(*rows, strict=True)}
     given = {(answer.source, answer.worker, answer.pair) for answer in answers}
     for answer in (answer for answer in answers if answer.source and not answer.request):
         record, question = divmod(answer.pair, n_questions)
@@ -160,7 +138,7 @@ def _follow_twins(pool: Pool, books: Books, answers: list[Answer]) -> None:
             answer.pair = twin * n_questions + question
 
 
-def _overtaken(db: Database, answers: list[Answer], claim: Claim) -> set[int]:
+def _overtaken(db: Database, books: Books, answers: list[Answer], claim: Claim) -> set[int]:
     """Find the lead's answers that an audit or a correction has replaced, and that she gives anew.
 
     A file that has merely grown since it said so gives nothing anew.
@@ -168,7 +146,6 @@ def _overtaken(db: Database, answers: list[Answer], claim: Claim) -> set[int]:
     sources = {answer.pair: answer.source for answer in answers if answer.gold}
     if not sources:
         return set()
-    books = Books.read(db)
     gold = books.standing[books.standing["gold"] == 1]
     gold = gold[~gold["vote"].isin(leads_answers(books, Audits(db, books.pool))["vote"])]
     pairs = gold["record"] * books.shape[1] + gold["predicate"]
@@ -183,16 +160,17 @@ def _register(
     books: Books, accounts: Accounts, answers: list[Answer], overtaken: set[int]
 ) -> Register:
     """Look up the earlier votes that these answers could be."""
-    entries = books.log.assign(pair=books.pairs(books.log), row=books.log["vote"])
+    entries = {name: cells.to_numpy() for name, cells in books.log.items()}
+    entries |= {"pair": books.pairs(books.log), "row": entries["vote"]}
     # An answer that no longer stands is as good as withdrawn, so saying it again is news.
-    entries["label"] = entries["label"].mask(entries["vote"].isin(overtaken), MAYBE)
-    near = entries["pair"].isin({answer.pair for answer in answers})
+    entries["label"] = np.where(np.isin(entries["vote"], list(overtaken)), MAYBE, entries["label"])
+    near = np.isin(entries["pair"], [answer.pair for answer in answers])
     nobody = {None, *accounts.crowds}
     if any(a.worker in nobody and not (a.request or a.gold or a.answer) for a in answers):
-        near |= entries["delivery"].isin(entries.loc[near, "delivery"])
-    entries = entries[entries["first"].isin(entries.loc[near, "first"])]
+        near |= np.isin(entries["delivery"], entries["delivery"][near])
+    near = np.isin(entries["first"], entries["first"][near])
     votes = defaultdict(list)
-    for first, answer in zip(entries["first"].tolist(), as_answers(entries), strict=True):
+    for first, answer in zip(entries["first"][near], as_answers(entries, near), strict=True):
         votes[first].append(answer)
     return Register(votes.values(), accounts.crowds, accounts.models)
 
@@ -208,7 +186,7 @@ def _digest(answers: list[Answer], n_questions: int) -> str:
     return hashlib.sha256("\n".join(sorted(map(line, answers))).encode()).hexdigest()
 
 
-def kind_of(answer: Answer) -> str:
+def _kind_of(answer: Answer) -> str:
     """Say whether an answer that was entered is "new", "changed", "repeated" or "maybe"."""
     place = answer.versions.index(answer)
     if place:
@@ -216,8 +194,7 @@ def kind_of(answer: Answer) -> str:
     return "maybe" if answer.label == MAYBE else "new"
 
 
-def _doubt(error: UnclearAnswersError) -> str:
-    earlier = error.earlier
+def _doubt(earlier: Answer) -> str:
     origin = f" in {preview([earlier.source])}" if earlier.source else ""
     return (
         f"answers a question that was answered before{origin}, and nothing says whether by the "

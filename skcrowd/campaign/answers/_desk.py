@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from skcrowd._decision.accounts import Accounts, Request
-from skcrowd._decision.identity import Answer, Register
+from skcrowd._decision.identity import Answer
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.answers._progress import Progress, read_item_of, read_progress
@@ -141,22 +140,17 @@ class Desk:
         self, db: Database, settings: Settings, asked: Asked, label: int, reason: str | None
     ) -> None:
         """Store an answer as a new vote, and close its requests."""
-        pair = _pair(settings, asked)
-        accounts = Accounts(settings.team, settings.screeners, settings.model_voters)
-        member = accounts.places.get(self.worker, 0)
-        waiting = {each.request for each in self._waiting(db) if _pair(settings, each) == pair}
-        for number in waiting:
-            accounts.open(Request(pair, member, self.worker, number))
-        answer = Answer(pair, self.worker, label, reason=reason, request=asked.request, source=PAGE)
-        quoted = {asked.request: Request(pair, member, self.worker, asked.request)}
-        accounts.enter([answer], Register([], accounts.crowds), "new", quoted)
-        is_charged = answer.payee is not None
-        if is_charged and not waiting and not self._has_room(db):
+        waiting = [each.request for each in self._waiting(db) if each[1:] == asked[1:]]
+        if label != MAYBE and not waiting and not self._has_room(db):
             raise RefusedError(
                 "Your answer was not stored: this record was no longer kept for you, and the "
                 "budget has no room left for it. The review's lead can raise the budget."
             )
-        set_state(db, waiting - {each.number for each in accounts.requests}, "answered")
+        pair = asked.item * len(settings.questions) + asked.question
+        answer = Answer(pair, self.worker, label, reason=reason, request=asked.request, asked=True)
+        if label != MAYBE:
+            answer.payee = list(settings.workers).index(self.worker) if settings.workers else 0
+        set_state(db, waiting, "answered")
         store_answers(db, settings, [answer], "", PAGE)
 
     def _has_room(self, db: Database) -> bool:
@@ -200,20 +194,9 @@ class Desk:
         return self.worker in settings.people and not retracted.fetchone()
 
 
-def _pair(settings: Settings, asked: Asked) -> int:
-    return asked.item * len(settings.questions) + asked.question
-
-
-def read_terms(path: Path) -> Settings:
-    """Return the settings of a campaign."""
-    with transaction(path) as db:
-        return Settings.read(db)
-
-
 def sheet_size(path: Path) -> int:
     """Return the requests in a round of sheets, which takes days."""
-    with transaction(path) as db:
-        return Books.read(db).batch_size(SHEET_ROUNDS)
+    return Books.load(path).batch_size(SHEET_ROUNDS)
 
 
 def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
@@ -227,8 +210,7 @@ def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
 
     if new_batch(path, None, sum(quota.values()), quota=quota):
         return {}
-    with transaction(path) as db:
-        books = Books.read(db)
+    books = Books.load(path)
     if len(books.pending):
         return {name: "ahead" if _has_had_all(books, name) else "waiting" for name in quota}
     assessment = Assessment(path, None)

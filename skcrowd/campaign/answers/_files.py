@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from skcrowd.campaign.answers._delivery import Delivery
+from skcrowd.campaign.answers._delivery import deliver
 from skcrowd.campaign.decisions._auditing import read_verdicts
 from skcrowd.campaign.storage._database import transaction
 
@@ -37,7 +37,7 @@ def are_stored(path: Path, answers: pd.DataFrame) -> bool:
     with transaction(path) as db, warnings.catch_warnings(action="ignore"):
         for gold in (False, True):
             with suppress(ValueError):
-                if not any(Delivery(db, answers, path.parent, gold).receipt()[:3]):
+                if not any(deliver(db, answers, path.parent, gold, store=False)[:3]):
                     return True
         with suppress(ValueError):
             is_sample = all(str(name).startswith("audit:") for name in answers.get("predicate", ()))

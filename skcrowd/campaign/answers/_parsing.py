@@ -2,90 +2,94 @@
 
 import os
 import warnings
+from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path, PurePath
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from skcrowd._decision.identity import Answer, spellings
 from skcrowd._utils import Array, preview
-from skcrowd.campaign.answers._cells import BLANK, as_text, column, labels_of, refuse, rows_of
+from skcrowd.campaign.answers._cells import (
+    BLANK,
+    LABELS,
+    UNREADABLE,
+    as_text,
+    codes_of,
+    column,
+    labels_of,
+    refuse,
+    rows_of,
+    without_decimals,
+)
 from skcrowd.campaign.answers._texts import check_texts
-from skcrowd.campaign.storage._books import PAIR, Books
+from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database
-from skcrowd.votes import READING, read_scores
+from skcrowd.votes import MISSING, READING, lookup, read_scores
+
+Columns: TypeAlias = dict[str, Any]  # an array for each field of `Answer`
 
 
 def parse(
     db: Database, books: Books, table: pd.DataFrame, folder: Path, gold: bool, score: str | None
 ) -> list[Answer]:
     """Return an answer for each label and gold label. Its `row` is its position in the table."""
-    settings = books.settings
-    scores = _scores(table, books, score)
+    settings, scores = books.settings, _scores(table, books, score)
     labels = labels_of(table, "label", settings.classes, required=score is None)
     labels = np.where((labels == BLANK) & ~np.isnan(scores), scores >= 0.5, labels)
     trusted = labels_of(table, "gold", settings.classes, required=False)
     filled = np.flatnonzero((labels != BLANK) | (trusted != BLANK))
     table, labels, trusted = table.iloc[filled], labels[filled], trusted[filled]
 
-    quoted = column(table, "request").str.replace(r"[.,]0+$", "", regex=True)
-    requests = books.requests.set_index(books.requests["request"].astype(str)).reindex(quoted)
-    requests = requests.reset_index(drop=True)
-    rows = pd.DataFrame({"item": _items(table, books, requests)})
-    rows["source"] = _sources(table, folder)
-    rows["worker"] = _workers(table, books)
-    rows["predicate"] = _questions(table, books, rows, requests)
+    quoted = without_decimals(column(table, "request"))
+    found = lookup(quoted, as_text(books.requests["request"]).to_numpy())
+    no_request = {"request": 0, "item": MISSING, "predicate": MISSING, "worker": ""}
+    asked = {name: np.append(books.requests[name], no_request[name])[found] for name in no_request}
+    items, sources = rows_of(table, books.ids, asked["item"]), _sources(table, folder)
+    workers = column(table, "worker")
+    spelled = spellings(dict.fromkeys(workers), books.names)
+    workers = np.array([spelled.get(name, name) for name in workers], dtype=object)
+    questions = _questions(table, books, items, workers, asked["predicate"])
     refuse(
         table,
-        (quoted != "") & (requests[PAIR] != rows[PAIR]).any(axis=1),
+        (quoted != "") & ((asked["item"] != items) | (asked["predicate"] != questions)),
         lambda i: (
             f"quotes request {quoted[i]!r}, which this campaign did not make for that item and "
             "predicate; check that whole rows were sorted, or clear the cell."
         ),
     )
-    check_texts(db, table, rows["item"].to_numpy(), (quoted != "").to_numpy())
-    rows = rows.assign(
-        pair=books.pairs(rows),
-        label=labels,
-        score=scores[filled],
-        reason=_reasons(table, books, rows["predicate"].to_numpy(), labels),
-        gold=gold,
-        request=requests["request"].fillna(0).astype(int),
-        time=_times(table),
-        delivery=0,
-        row=filled,
-    )
-    _warn_of_undeclared_models(rows, books)
+    check_texts(db, table, items, quoted != "")
+    shared = {"pair": items * books.shape[1] + questions, "source": sources, "row": filled}
+    rows: Columns = shared | {
+        "worker": workers,
+        "label": labels,
+        "score": scores[filled],
+        "reason": _reasons(table, books, questions, labels),
+        "gold": gold,
+        "request": asked["request"],
+        "time": _times(table),
+    }
+    _warn_of_undeclared_models(workers[~np.isnan(rows["score"])], books)
     rows["answer"] = _answer_ids(table, rows)
     if not gold:
-        rows["worker"] = rows["worker"].mask(rows["worker"] == "", requests["worker"].fillna(""))
-        rows["worker"] = _signed_by_file(rows, books)
+        rows["worker"] = np.where(workers == "", asked["worker"], workers)
+        _sign_by_file(rows, books)
         _refuse_contradictions(table, rows, books)
-    from_column = rows.assign(worker="", label=trusted, gold=True, request=0, score=np.nan)
-    from_column = from_column.assign(reason="", answer="", time="")
-    return as_answers(pd.concat([rows[labels != BLANK], from_column[trusted != BLANK]]))
+    from_column = shared | {"label": trusted, "gold": True}
+    return as_answers(rows, labels != BLANK) + as_answers(from_column, trusted != BLANK)
 
 
-def as_answers(rows: pd.DataFrame) -> list[Answer]:
-    """Turn a frame with the fields of `Answer` into a list, with None for what is blank."""
-    names = "pair worker label score reason gold request answer time source delivery row".split()  # noqa: SIM905
-    cells = rows[names].to_numpy(dtype=object, copy=True)
-    cells[pd.isna(cells)] = None
-    cells[cells == ""] = None
-    return [Answer(*row) for row in cells.tolist()]
+def as_answers(columns: Mapping[str, Any], which: Array) -> list[Answer]:
+    """Make answers of some rows of columns that are named after its fields. Blanks become None."""
+    names = [field.name for field in fields(Answer) if field.name in columns]
+    cells = np.array([np.broadcast_to(columns[name], len(which))[which] for name in names], object)
+    cells[pd.isna(cells) | (cells == "")] = None
+    return [Answer(**dict(zip(names, row, strict=True))) for row in cells.T.tolist()]
 
 
-def _items(table: pd.DataFrame, books: Books, requests: pd.DataFrame) -> Array:
-    # A spreadsheet saves 007 as 7. The request shows which item was meant.
-    typed = column(table, "item", required=True)
-    meant = requests["item"].map(as_text(books.ids)).fillna("").astype(str)
-    shortened = meant.str.replace(r"^0+(?=\d)", "", regex=True)
-    lost_zeros = (typed != "") & (shortened == typed.str.replace(r"[.,]0+$", "", regex=True))
-    table = table.assign(item=typed.mask(lost_zeros, meant).to_numpy())
-    return rows_of(table, books.ids)
-
-
-def _sources(table: pd.DataFrame, folder: Path) -> pd.Series:
+def _sources(table: pd.DataFrame, folder: Path) -> Array:
     """Name each row's file as seen from the campaign, so that the two can be moved together."""
 
     def seen_from_folder(file: str) -> str:
@@ -95,53 +99,45 @@ def _sources(table: pd.DataFrame, folder: Path) -> pd.Series:
             return file
 
     files = column(table, "file" if "line" in table else "")
-    return files.map({file: file and seen_from_folder(file) for file in files.unique()})
+    seen = {file: file and seen_from_folder(file) for file in set(files)}
+    return np.array([seen[file] for file in files], dtype=object)
 
 
-def _workers(table: pd.DataFrame, books: Books) -> pd.Series:
-    typed = column(table, "worker")
-    spelled = spellings(typed.unique(), books.names)
-    return typed.map(lambda name: spelled.get(name, name)).astype(object)
-
-
-def _signed_by_file(rows: pd.DataFrame, books: Books) -> pd.Series:
+def _sign_by_file(rows: Columns, books: Books) -> None:
     """Take a file that names nobody for the work of the known worker whose name it bears."""
-    workers, known = rows["worker"].copy(), {name.casefold(): name for name in books.names}
-    for source, part in rows.groupby("source"):
-        name = known.get(PurePath(source).stem.casefold())
-        if name and not any(part["worker"]) and part["pair"].is_unique:
+    known = {name.casefold(): name for name in books.names}
+    for source in sorted(set(rows["source"])):
+        name, part = known.get(PurePath(source).stem.casefold()), rows["source"] == source
+        if name and not any(rows["worker"][part]) and len(set(rows["pair"][part])) == part.sum():
             warnings.warn(f"Read {source} as the answers of {name!r}.", stacklevel=2)
-            workers[part.index] = name
-    return workers
+            rows["worker"][part] = name
 
 
 def _questions(
-    table: pd.DataFrame, books: Books, rows: pd.DataFrame, requests: pd.DataFrame
+    table: pd.DataFrame, books: Books, items: Array, workers: Array, asked: Array
 ) -> Array:
-    """Return the number of each row's question. Without one, it is its request's, or a reading."""
+    """Return the number of each row's question. Without one, it is that `asked`, or a reading."""
     typed, questions = column(table, "predicate"), books.settings.questions
     numbers = {name.casefold(): number for number, name in enumerate(questions)}
     whole = len(questions) - 1
-    found = typed.str.casefold().map({READING: whole, "": whole} | numbers)
+    found = codes_of(typed, {READING: whole, "": whole} | numbers)
     refuse(
         table,
-        found.isna(),
+        found == UNREADABLE,
         lambda i: f"has the predicate {typed[i]!r}; expected one of {preview(questions, 21)}.",
     )
-    unsaid = (typed == "") & requests["predicate"].isna()
-    if whole and unsaid.any():
-        parts = books.pending[books.pending["predicate"] < whole]
-        readers = [name for name, worker in books.settings.workers.items() if worker.reads]
-        could_owe = ~rows["worker"].isin([*readers, *books.settings.model_voters])
-        refuse(
-            table,
-            unsaid & could_owe & rows["item"].isin(parts["item"]),
-            lambda _: (
-                "names no predicate, although one was asked about that item; give a column "
-                f"'predicate', with {READING!r} for an answer to the whole rule."
-            ),
-        )
-    return found.mask((typed == "") & ~unsaid, requests["predicate"]).to_numpy(dtype=int)
+    readers = [name for name, worker in books.settings.workers.items() if worker.reads]
+    could_owe = ~np.isin(workers, [*readers, *books.settings.model_voters])
+    is_asked_in_parts = books.count(books.pending)[items, :whole].any(axis=1)
+    refuse(
+        table,
+        (typed == "") & (asked == MISSING) & could_owe & is_asked_in_parts,
+        lambda _: (
+            "names no predicate, although one was asked about that item; give a column "
+            f"'predicate', with {READING!r} for an answer to the whole rule."
+        ),
+    )
+    return np.where((typed == "") & (asked != MISSING), asked, found)
 
 
 def _scores(table: pd.DataFrame, books: Books, name: str | None) -> Array:
@@ -153,7 +149,7 @@ def _scores(table: pd.DataFrame, books: Books, name: str | None) -> Array:
             "Leave --score-column or score= out."
         )
     typed = column(table, name, required=True)
-    scores, is_bad = read_scores(typed)
+    scores, is_bad = read_scores(pd.Series(typed, dtype=object))
     refuse(
         table,
         is_bad,
@@ -162,54 +158,57 @@ def _scores(table: pd.DataFrame, books: Books, name: str | None) -> Array:
     return scores
 
 
-def _warn_of_undeclared_models(rows: pd.DataFrame, books: Books) -> None:
-    declared = [*books.settings.screeners, *books.settings.workers, *books.settings.model_voters]
-    scorers = rows.loc[rows["score"].notna() & ~rows["worker"].isin(declared), "worker"]
-    if len(scorers):
+def _warn_of_undeclared_models(scorers: Array, books: Books) -> None:
+    declared = {*books.settings.screeners, *books.settings.workers, *books.settings.model_voters}
+    if names := [name or "no name" for name in dict.fromkeys(scorers) if name not in declared]:
         warnings.warn(
-            f"The scores of {preview(scorers.replace('', 'no name').unique())} are reported as a "
-            "person's. If they are a model's, name it as the worker and as a --model-voter.",
+            f"The scores of {preview(names)} are reported as a person's. If they are a model's, "
+            "name it as the worker and as a --model-voter.",
             stacklevel=2,
         )
 
 
-def _reasons(table: pd.DataFrame, books: Books, questions: Array, labels: Array) -> pd.Series:
+def _reasons(table: pd.DataFrame, books: Books, questions: Array, labels: Array) -> Array:
     """Return the predicate that each reading of no names. Other answers have no use for one."""
     predicates = books.settings.predicates
-    typed = column(table, "reason").where((questions == len(predicates)) & (labels == 0), "")
-    found = typed.str.casefold().map({name.casefold(): name for name in ["", *predicates]})
+    typed = np.where((questions == len(predicates)) & (labels == 0), column(table, "reason"), "")
+    names = np.array(["", *predicates], dtype=object)
+    found = codes_of(typed, {name.casefold(): number for number, name in enumerate(names)})
     refuse(
         table,
-        found.isna(),
+        found == UNREADABLE,
         lambda i: (
             f"has the reason {typed[i]!r}; expected one of {preview(predicates, 20)}, or a blank. "
             "--reason TEXT=PREDICATE says what it means."
         ),
     )
-    return found
+    return names[found]
 
 
-def _times(table: pd.DataFrame) -> pd.Series:
+def _times(table: pd.DataFrame) -> Array:
     """Return the times in UTC. A column of that name that holds anything else is the user's own."""
     if "time" not in table or not pd.api.types.infer_dtype(table["time"]).startswith("datetime"):
         return column(table, "")
     times = pd.to_datetime(table["time"], utc=True).dt.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    return as_text(times)
+    return as_text(times).to_numpy()
 
 
-def _answer_ids(table: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
+def _answer_ids(table: pd.DataFrame, rows: Columns) -> Array:
     """Return the platform's ids, unless the column plainly holds the answers and not their ids."""
     ids = column(table, "answer")
-    named = rows[PAIR].assign(id=ids, file=rows["source"], time=rows["time"])[ids != ""]
-    is_label = labels_of(named, "id", required=False, strict=False) > BLANK
-    return column(table, "") if is_label.all() or named.duplicated().any() else ids
+    keys = zip(ids, rows["pair"], rows["source"], rows["time"], strict=True)
+    named = [key for key in keys if key[0]]
+    are_labels = (codes_of(ids, LABELS) != UNREADABLE).all()
+    return column(table, "") if are_labels or len(set(named)) < len(named) else ids
 
 
-def _refuse_contradictions(table: pd.DataFrame, rows: pd.DataFrame, books: Books) -> None:
+def _refuse_contradictions(table: pd.DataFrame, rows: Columns, books: Books) -> None:
     crowds = [name for name, worker in books.settings.workers.items() if worker.many]
-    unsigned = rows["worker"].isin(["", *crowds]) & (rows["request"] > 0) & (rows["label"] != BLANK)
-    unsigned &= (rows["answer"] == "") & (rows["time"] == "")
-    first = rows["label"].groupby([unsigned, rows["source"], rows["request"]]).transform("first")
+    unsigned = np.isin(rows["worker"], ["", *crowds]) & (rows["request"] > 0)
+    unsigned &= (rows["answer"] == "") & (rows["time"] == "") & (rows["label"] != BLANK)
+    said: dict[Any, int] = {}
+    keys = zip(unsigned, rows["source"], rows["request"], strict=True)
+    first = list(map(said.setdefault, keys, rows["label"]))
     refuse(
         table,
         unsigned & (rows["label"] != first),

@@ -19,7 +19,7 @@ def check_texts(db: Database, table: pd.DataFrame, records: Array, asked: Array)
     if not differ:
         return
     pool = Pool.read(db, whole=True)
-    ids, texts, works = pool.record_ids.tolist(), pool.records["text"], pool.works["first"]
+    ids, texts, works = pool.record_ids.tolist(), pool.records["text"], pd.Series(pool.work_of)
     owners = {gist(text): record for record, text in texts.items()}
     twins = works.groupby(works).indices
     whose = {}

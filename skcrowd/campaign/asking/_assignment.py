@@ -1,6 +1,8 @@
 """Who can be asked what, in the terms of the run's allocator, and whose turn it is."""
 
+from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +11,8 @@ import scipy.sparse as sp
 from skcrowd._decision.allocation import Allocation
 from skcrowd._decision.team import Team, Worker
 from skcrowd._utils import Array
-from skcrowd.campaign.answers._cells import MAYBE
-from skcrowd.campaign.storage._books import PAIR, Books
-from skcrowd.votes import MISSING
+from skcrowd.campaign.storage._books import PAIR, Books, is_maybe, rows_where
+from skcrowd.votes import lookup
 
 # A crowd is no longer asked about a pair once this many of its answers brought no new vote.
 MAX_FRUITLESS = 3
@@ -33,7 +34,7 @@ def allocation_of(books: Books, quota: Mapping[str, float] | None = None) -> All
         room = np.minimum(room, [quota.get(name, 0) for name in team.names])
     questions = np.arange(books.shape[1])
     takes = np.column_stack([np.isin(questions, settings.questions_of(n)) for n in team.names])
-    askable = books.count(books.requests[books.requests["state"] == "closed"]) == 0
+    askable = books.count(books.requests, books.requests["state"] == "closed") == 0
     taken = _taken(books, team, takes)
     return Allocation(team, takes, askable, taken, room, np.inf, np.inf, books.available)
 
@@ -54,27 +55,32 @@ def assign(wanted: pd.DataFrame, books: Books, allocation: Allocation) -> pd.Dat
 
     One that names no worker goes to the cheapest person, and among equals to the least busy.
     """
+    if wanted.empty:
+        return wanted
     team, members = allocation.team, allocation.available
-    names = np.array([name or "" for name in team.names[members]], dtype=object)
-    is_person = ~np.isin(names, list(books.settings.model_voters))
-    chosen = wanted["worker"].to_numpy()[:, None]
-    is_meant = (chosen == names) | ((chosen == "") & is_person)
-    dearness = np.unique(team.price[members], return_inverse=True)[1]
-    room = np.where(is_person, allocation.room[members], 0)
-    has_turn = _turns(books, names, room, wanted["worker"])
-    preference = is_meant * (2 * (len(members) - dearness) + has_turn)
-    item, question = wanted[PAIR].to_numpy(int).T
-    requests = allocation.share(item, question, preference)
-    workers = pd.Series([name or "" for name in team.names[requests.worker]], dtype=object)
-    return pd.DataFrame({"item": requests.item, "predicate": requests.question, "worker": workers})
-
-
-def _turns(books: Books, names: Array, room: Array, chosen: pd.Series) -> Array:
-    """Return whether each request (rows) is each one's turn, so that their queues come level."""
-    n_waiting, n_asked = (
-        rows["worker"].value_counts().reindex(names, fill_value=0).to_numpy()
-        for rows in (pd.concat([books.pending, chosen.to_frame()]), books.requests)
+    names = np.array([name or "" for name in team.names], dtype=object)
+    is_person = ~np.isin(names[members], list(books.settings.model_voters))
+    item, question, chosen = (wanted[name].to_numpy() for name in [*PAIR, "worker"])
+    is_meant = (chosen[:, None] == names[members]) | np.outer(chosen == "", is_person)
+    price_rank = np.unique(team.price[members], return_inverse=True)[1]
+    has_turn = _turns(
+        books, names[members], np.where(is_person, allocation.room[members], 0), chosen
     )
+    preference = is_meant * (2 * (len(members) - price_rank) + has_turn)
+    requests = allocation.share(item, question, preference)
+    return as_wanted(requests.item, requests.question, names[requests.worker])
+
+
+def as_wanted(items: Array, questions: Array, workers: Any = "") -> pd.DataFrame:
+    """Tabulate requests to be made. A blank worker stands for anybody."""
+    named = pd.Series(np.broadcast_to(workers, len(items)), dtype=object)
+    return pd.DataFrame({"item": items, "predicate": questions, "worker": named})
+
+
+def _turns(books: Books, names: Array, room: Array, chosen: Array) -> Array:
+    """Return whether each request (rows) is each one's turn, so that their queues come level."""
+    waiting, asked = Counter([*books.pending["worker"], *chosen]), Counter(books.requests["worker"])
+    n_waiting, n_asked = (np.array([each[name] for name in names]) for each in (waiting, asked))
     free = np.flatnonzero(chosen == "")
     person, n_more = np.nonzero(np.arange(len(free)) < room[:, None])
     order = person[np.lexsort([n_asked[person], n_waiting[person] + n_more])][: len(free)]
@@ -89,46 +95,35 @@ def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
     A screener keeps the sheet of a cancelled request, unless the protocol needs her answer. A
     worker may be asked again, and so may anybody who was asked on the page.
     """
-    given, n_questions, settings = books.requests, books.shape[1], books.settings
+    requests, log, settings = books.requests, books.log, books.settings
+    state, on_page = requests["state"].to_numpy(), requests["on_page"].to_numpy()
     is_needed = settings.require_human or settings.min_readers > 1
-    is_kept = (given["on_page"] == 0) & bool(settings.screeners and not is_needed)
-    given = given[(given["state"] != "cancelled") | is_kept]
-    readings = books.log[
-        (books.log["predicate"] == n_questions - 1) & (books.log["label"] != MAYBE)
-    ]
-    read_whole = [readings.assign(predicate=question) for question in range(n_questions - 1)]
-    had = pd.concat([rows[[*PAIR, "worker"]] for rows in (given, books.log, *read_whole)])
-    member = pd.Index(team.names, dtype=object).get_indexer(had["worker"])
-    is_single = (member != MISSING) & ~team.many[member]
-    pairs, members = [books.pairs(had)[is_single]], [member[is_single]]
+    is_kept = (on_page == 0) & bool(settings.screeners and not is_needed)
+    has_had = np.zeros((books.shape[0] * books.shape[1], len(team) + 1), dtype=bool)
+    for rows in (rows_where(requests, (state != "cancelled") | is_kept), log):
+        has_had[books.pairs(rows), lookup(rows["worker"].to_numpy(), team.names)] = True
+    has_had = has_had.reshape(*books.shape, -1)  # its last column is for strangers
+    readings = rows_where(log, (log["predicate"] == books.shape[1] - 1) & ~is_maybe(log))
+    has_had[readings["item"], :, lookup(readings["worker"].to_numpy(), team.names)] = True
+    taken = has_had[..., :-1] & ~team.many
 
-    is_equal = np.isin(team.names, books.readers) & (settings.min_readers == 1)
-    is_equal &= np.array([accuracy != 1 for accuracy in team.accuracy.values()] or [True])
-    unalterable = _unalterable(books, team.names[is_equal], takes[:, is_equal])
-    for person in np.flatnonzero(is_equal):
-        pairs.append(unalterable)
-        members.append(np.full(len(unalterable), person))
-
-    n_fruitless = books.count(books.requests[books.requests["state"] == "answered"])
-    n_fruitless -= books.count(books.log.dropna(subset="cost"))
-    fruitless = np.flatnonzero(n_fruitless >= MAX_FRUITLESS)
-    for crowd in np.flatnonzero(team.many):
-        pairs.append(fruitless)
-        members.append(np.full(len(fruitless), crowd))
-    pair, member = np.concatenate(pairs), np.concatenate(members)
-    is_theirs = takes[pair % n_questions, member]
-    marks = np.ones(is_theirs.sum(), dtype=bool), (pair[is_theirs], member[is_theirs])
-    return sp.csr_array(marks, (np.prod(books.shape), len(team)))
+    if settings.min_readers == 1:
+        peers = [name for name in books.readers if team.accuracy[name] != 1]
+        is_peer = np.isin(team.names, peers)
+        taken[_is_unalterable(books, peers, takes[:, is_peer].sum(axis=1))] |= is_peer
+    n_fruitless = books.count(requests, state == "answered") - books.count(log, log["cost"].notna())
+    taken[n_fruitless >= MAX_FRUITLESS] |= team.many
+    return sp.csr_array((taken & takes).reshape(-1, len(team)))
 
 
-def _unalterable(books: Books, names: Array, takes: Array) -> Array:
-    """Return the pairs whose majority would stand, whatever those people said who have not yet."""
-    if books.team_votes.empty or not len(names):
-        return np.zeros(0, dtype=int)
+def _is_unalterable(books: Books, peers: list[str], n_asked: Array) -> Array:
+    """Return whether each pair's majority would stand, whatever the peers said who have not yet.
+
+    `n_asked` counts the peers who take each question.
+    """
     said = books.team_votes.drop_duplicates([*PAIR, "worker", "label"])
-    counts = said.assign(pair=books.pairs(said)).value_counts(["pair", "label"]).groupby("pair")
-    margin = 2 * counts.max() - counts.sum()
-    theirs = said[said["worker"].isin(names)].drop_duplicates([*PAIR, "worker"])
-    n_left = takes.sum(axis=1) - books.count(theirs)
-    pairs = margin.index.to_numpy(int)
-    return pairs[margin.to_numpy() > n_left.flat[pairs]]
+    n_most = np.zeros(books.shape, dtype=int)
+    for label in said["label"].unique():
+        n_most = np.maximum(n_most, books.count(said, said["label"] == label))
+    n_left = n_asked - books.count(said, books.is_last_word(said) & said["worker"].isin(peers))
+    return (n_most > 0) & (2 * n_most - books.count(said) > n_left)

@@ -12,10 +12,10 @@ import pandas as pd
 
 from skcrowd._decision.allocation import Allocation
 from skcrowd._utils import Array
-from skcrowd.campaign.asking._assignment import assign, of_people
+from skcrowd.campaign.asking._assignment import as_wanted, assign, of_people
 from skcrowd.campaign.asking._rules import favour, prices
 from skcrowd.campaign.decisions._of_record import unanswered_maybes
-from skcrowd.campaign.storage._books import PAIR, Books
+from skcrowd.campaign.storage._books import Books
 
 
 class Readers:
@@ -25,7 +25,7 @@ class Readers:
         self, model: Any, books: Books, decisions: pd.DataFrame, allocation: Allocation
     ) -> None:
         self.model, self.books, self.people = model, books, of_people(books, allocation)
-        self._held = books.count(books.pending[books.pending["worker"].isin(books.readers)])
+        self._held = books.count(books.pending, books.pending["worker"].isin(books.readers))
         self.n_owed = (decisions["n_lacking"].to_numpy() - self._held.sum(axis=1)).clip(0)
         self.is_begun = (books.count(books.by_team) + self._held).sum(axis=1) > 0
 
@@ -46,8 +46,8 @@ class Readers:
 
     def n_to_begin(self, planned: pd.DataFrame, size: int) -> int:
         """Return how many new records fill a batch that has some `planned` requests."""
-        n_given = planned["worker"].value_counts().reindex(self.people.team.names, fill_value=0)
-        n_free = int((self.people.room > n_given.to_numpy()).sum())
+        n_given = (planned["worker"].to_numpy()[:, None] == self.people.team.names).sum(axis=0)
+        n_free = int((self.people.room > n_given).sum())
         at_once = min(n_free, self.books.settings.min_readers)
         return int(min(ceil((size - len(planned)) / at_once), self.n_affordable)) if n_free else 0
 
@@ -62,15 +62,13 @@ class Readers:
         """Ask what some records lack, on the predicate that is likeliest to exclude each."""
         books, settings = self.books, self.books.settings
         n_predicates = len(settings.predicates)
-        n_had = books.count(books.team_votes.drop_duplicates([*PAIR, "worker"])) + self._held
-        n_wanted = (settings.min_readers - n_had) * (books.count(books.gold) == 0)
+        n_wanted = settings.min_readers - books.n_readers - self._held
+        n_wanted[books.count(books.gold) > 0] = 0
         n_wanted = n_wanted[:, :n_predicates] * self.people.open_predicates(n_predicates)
         chance = np.where(n_wanted > 0, favour(self.model, books)[:, :n_predicates], np.inf)
         predicate = chance[items].argmin(axis=1)
         n = np.minimum(self.n_owed[items], n_wanted[items, predicate]).clip(0)
-        return pd.DataFrame(
-            {"item": items.repeat(n), "predicate": predicate.repeat(n), "worker": ""}
-        )
+        return as_wanted(items.repeat(n), predicate.repeat(n))
 
     def _prices(self) -> Array:
         """Return what a record's readers cost: the cheapest who never run out, or the dearest."""

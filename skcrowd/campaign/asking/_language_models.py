@@ -13,7 +13,7 @@ from skcrowd._decision.team import coins
 from skcrowd._utils import Array, preview
 from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.answers._cells import word_for_maybe
-from skcrowd.campaign.answers._delivery import Delivery
+from skcrowd.campaign.answers._delivery import deliver
 from skcrowd.campaign.asking._requests import still_pending, worksheet
 from skcrowd.campaign.storage._books import PAIR, Books, pairs_where
 from skcrowd.campaign.storage._database import Database, set_state, transaction
@@ -75,7 +75,7 @@ class Poll:
         if len(table := table[(answers["outcome"] != UNASKED) & ~self.is_voted]):
             score = "score" if "score" in table else None
             with transaction(self.path, write=True) as db:
-                Delivery(db, table, self.path.parent, score=score).store(db)
+                deliver(db, table, self.path.parent, score=score)
 
     def _free(self, is_unasked: Array, is_campaigns_budget: bool) -> None:
         """Cancel the requests that did not fit. If none did, make no more at this budget."""

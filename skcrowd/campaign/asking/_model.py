@@ -1,5 +1,6 @@
 """Rebuild the classifier from a snapshot of the file, with no lock held."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,7 +19,7 @@ from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
 from skcrowd.campaign.asking._assignment import allocation_of, exhausted
 from skcrowd.campaign.asking._target import bias_of
 from skcrowd.campaign.decisions._auditing import Audits
-from skcrowd.campaign.storage._books import PAIR, Books
+from skcrowd.campaign.storage._books import Books, rows_where
 from skcrowd.campaign.storage._database import Database, decoding, select
 from skcrowd.campaign.storage._features import read_features
 from skcrowd.campaign.storage._settings import Settings
@@ -78,17 +79,17 @@ class Snapshot:
         """Return some of the votes that count, with the gold labels."""
         books, settings = self.books, self.books.settings
         labels = np.array(settings.labels, dtype=object)
-        votes, gold = (
-            books.with_names(rows).assign(label=labels[rows["label"].to_numpy()])
-            for rows in (votes, books.gold)
-        )
+
+        def named(rows: pd.DataFrame) -> pd.DataFrame:
+            return books.with_names(rows).assign(label=labels[rows["label"].to_numpy()])
+
         is_read = books.count(books.standing)[:, -1].any()
         return Votes.from_long(
-            votes,
+            named(votes),
             items=np.arange(len(books.ids)),
             predicates=settings.questions if is_read else settings.predicates,
             classes=settings.labels,
-            gold=gold if len(gold) else None,
+            gold=named(books.gold) if len(books.gold) else None,
             groups={name: group or MODELS for name, group in settings.model_voters.items()},
             crowds=[name for name, worker in settings.workers.items() if worker.many],
             score="score" if votes["score"].notna().any() else None,
@@ -110,7 +111,7 @@ class Snapshot:
         }
         model = clone(template).set_params(
             workers=workers or None,
-            budget_per_item=money(books.limit) / len(books.ids),
+            budget_per_item=money(books.available + accounts.committed) / len(books.ids),
             max_rounds=len(self.batches) + template.max_rounds,
             random_state=settings.random_state,
         )
@@ -151,13 +152,17 @@ class Snapshot:
         That includes those who have left, and answers that came after their request was cancelled.
         """
         books, said = self.books, self.books.by_team
-        asked = books.requests[books.requests["state"] != "pending"]
-        theirs = asked.merge(said[["item", "worker"]].drop_duplicates())["request"]
-        asked = asked[asked["request"].isin([*theirs, *said["request"]])]
-        asked = asked.drop_duplicates([*PAIR, "worker"], keep="last")
+        read, quoted = set(zip(said["item"], said["worker"], strict=True)), set(said["request"])
+        columns = (books.requests[name] for name in ("item", "worker", "request", "state"))
+        is_answered = [
+            state != "pending" and ((item, worker) in read or request in quoted)
+            for item, worker, request, state in zip(*columns, strict=True)
+        ]
+        asked = rows_where(books.requests, is_answered)
+        asked = rows_where(asked, books.is_last_word(asked))
         if books.settings.min_readers > 1:  # then a record counts once, from when it was begun
-            asked = asked.drop_duplicates("item")
-        items, requests = asked[["item", "request"]].to_numpy().T
+            asked = rows_where(asked, ~asked["item"].duplicated())
+        items, requests = asked["item"].to_numpy(), asked["request"].to_numpy()
         return Order.of(items, requests, books.arrival, bias_of(books.settings))
 
     def _barred(self) -> Requests:
@@ -175,25 +180,26 @@ class Snapshot:
 
     def _rounds(self) -> tuple[list[Round], Array, Array]:
         """Return the rounds, the votes by member before the last, and the items that taught."""
-        books, batches, team = self.books, self.batches, self.books.settings.team
-        learning = books.requests["batch"].isin(batches.loc[batches["arm"] != "exploit", "batch"])
-        picked_in = books.requests[learning].groupby("item")["batch"].min()
-        starts, rounds = batches.to_dict("records"), []
+        books, team, starts = self.books, self.books.settings.team, self.batches.to_dict("records")
+        item, batch = (books.requests[name].to_numpy() for name in ("item", "batch"))
+        payee, member, cost = (books.charges[n].to_numpy() for n in ("payee", "member", "coins"))
+        has_taught, rounds = np.zeros(len(books.ids), dtype=bool), []
         for start, end in zip(starts, [*starts[1:], *starts[-1:]], strict=True):
-            paid = books.charges.iloc[start["total_votes"] : end["total_votes"]]
+            paid = slice(start["total_votes"], end["total_votes"])
+            has_taught[item[batch == start["batch"]]] |= start["arm"] != "exploit"
             rounds.append(
                 Round(
                     **{name: start[name] for name in CHOICE},
                     **{name: end[name] for name in FIGURES},
-                    n_votes=len(paid),
-                    n_learned=int((picked_in <= start["batch"]).sum()),
-                    cost=money(int(paid["coins"].sum())),
-                    votes_by_worker=paid["payee"].value_counts().to_dict(),
+                    n_votes=len(cost[paid]),
+                    n_learned=int(has_taught.sum()),
+                    cost=money(int(cost[paid].sum())),
+                    votes_by_worker=dict(Counter(filter(None, payee[paid]))),
                 )
             )
-        before = books.charges["member"].to_numpy()[: starts[-1]["total_votes"] if starts else 0]
+        before = member[: starts[-1]["total_votes"] if starts else 0]
         n_paid = np.bincount(np.where(before == MISSING, len(team), before), None, len(team) + 1)
-        return rounds, n_paid, np.isin(np.arange(len(books.ids)), picked_in.index)
+        return rounds, n_paid, has_taught
 
 
 def template_for(model: Classifier | None, settings: Settings) -> Classifier:
@@ -205,15 +211,9 @@ def template_for(model: Classifier | None, settings: Settings) -> Classifier:
         )
     kind = ActiveCrowdClassifier if settings.classes else ActiveHybridClassifier
     if model is not None and not isinstance(model, kind):
-        raise TypeError(f"This campaign needs an {kind.__name__}; got {type(model).__name__}.")
-    return kind() if model is None else model
-
-
-def check_model(model: Any) -> None:
-    """Insist on an active classifier, if there is a model at all."""
-    if model is not None and not isinstance(model, Classifier):
         raise TypeError(
-            "model must be an ActiveHybridClassifier or, with classes, an ActiveCrowdClassifier; "
-            f"got {type(model).__name__}. Give the steps of a pipeline as features=, and a "
-            "classifier as the estimator of the model or of its hybrid."
+            f"model must be an {kind.__name__} for this campaign; got {type(model).__name__}. Give "
+            "the steps of a pipeline as features=, and a classifier as the estimator of the model "
+            "or of its hybrid."
         )
+    return kind() if model is None else model

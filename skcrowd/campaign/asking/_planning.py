@@ -4,18 +4,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from skcrowd._decision.allocation import Allocation
 from skcrowd._decision.team import coins
 from skcrowd.active import latest_round, reaches_target
-from skcrowd.campaign.asking._assignment import allocation_of, assign
+from skcrowd.campaign.asking._assignment import allocation_of, as_wanted, assign
 from skcrowd.campaign.asking._dual import Readers
 from skcrowd.campaign.asking._model import CHOICE, FIGURES, Classifier, Snapshot, template_for
 from skcrowd.campaign.asking._rules import for_another_reader, with_human_checks
 from skcrowd.campaign.asking._target import is_reached, note_target, rule_of
 from skcrowd.campaign.decisions._of_record import decide
-from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._books import PAIR, Books, rows_where
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
 from skcrowd.votes import READING
 
@@ -117,12 +118,10 @@ def _ask(model: Any, books: Books, planned: pd.DataFrame, n: int | None) -> Plan
         return Plan(planned[:0], BY_RULES)
     numbers = {name: number for number, name in enumerate(settings.questions)}
     predicate = asked.get("predicate", pd.Series(READING, asked.index))
-    asked = asked.assign(
-        predicate=predicate.map({READING: books.shape[1] - 1} | numbers),
-        worker=asked.get("worker", ""),
-    )
+    questions = predicate.map({READING: books.shape[1] - 1} | numbers).to_numpy()
+    wanted = as_wanted(asked["item"].to_numpy(), questions, asked.get("worker", ""))
     began = latest_round(model)
-    return Plan(asked[planned.columns], {name: getattr(began, name) for name in CHOICE + FIGURES})
+    return Plan(wanted, {name: getattr(began, name) for name in CHOICE + FIGURES})
 
 
 def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
@@ -134,16 +133,20 @@ def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
     is_same = now.settings == then.settings and now.pool.records.equals(then.pool.records)
     if now.is_finished or not is_same:
         return 0
-    newer = (
-        now.requests[~now.requests["request"].isin(then.requests["request"])],
-        now.log[~now.log["vote"].isin(then.log["vote"])],
-    )
-    wanted = plan.requests[~plan.requests["item"].isin(pd.concat(newer)["item"])]
+    asked = now.count(now.requests, ~now.requests["request"].isin(then.requests["request"]))
+    told = now.count(now.log, ~now.log["vote"].isin(then.log["vote"]))
+    wanted = rows_where(plan.requests, ~(asked + told).any(axis=1)[plan.requests["item"]])
     wanted = assign(wanted, now, allocation_of(now, snapshot.quota))
     if wanted.empty:
         return 0
     number = log(db, "batches", on_page=snapshot.quota is not None, **plan.round)
-    worker = wanted["worker"].where(wanted["worker"] != "")
-    records = now.pool.standing[wanted["item"]]
-    insert(db, "requests", wanted.assign(item=records, worker=worker, batch=number))
+    items, questions, workers = (wanted[name].to_numpy() for name in [*PAIR, "worker"])
+    insert(
+        db,
+        "requests",
+        batch=np.full(len(wanted), number),
+        item=now.pool.standing[items],
+        predicate=questions,
+        worker=np.where(workers == "", None, workers),
+    )
     return number

@@ -9,10 +9,9 @@ from skcrowd._decision.allocation import Allocation
 from skcrowd._decision.goal import DECIDED
 from skcrowd._decision.team import coins
 from skcrowd._utils import Array
-from skcrowd.campaign.answers._cells import MAYBE
-from skcrowd.campaign.asking._assignment import assign, exhausted, of_people
+from skcrowd.campaign.asking._assignment import as_wanted, assign, exhausted, of_people
 from skcrowd.campaign.decisions._of_record import BY_PEOPLE, unanswered_maybes
-from skcrowd.campaign.storage._books import PAIR, Books, pairs_where
+from skcrowd.campaign.storage._books import Books, is_maybe
 
 # The size of a batch of human checks, when neither the user nor the classifier gives one.
 CHECKS_PER_BATCH = 200
@@ -22,23 +21,24 @@ def for_another_reader(
     books: Books, decisions: pd.DataFrame, allocation: Allocation
 ) -> pd.DataFrame:
     """Assign the pairs that have had only "maybe", and those that are worth a second look."""
-    is_waiting = (decisions[["basis"]] == "waiting").to_numpy()
-    for_team = unanswered_maybes(books) & is_waiting
+    for_team = unanswered_maybes(books) & (decisions["basis"].to_numpy()[:, None] == "waiting")
     if not books.settings.classes:
         for_team |= _doubted_exclusions(books, decisions)
     for_anybody = _crowds_maybes(books, decisions) & ~for_team
     is_asked = books.count(books.pending) > 0
     is_free = ~is_asked & ~is_asked[:, -1:]
     return pd.concat(
-        assign(pairs_where(wanted & is_free).assign(worker=""), books, among)
+        assign(as_wanted(*np.nonzero(wanted & is_free)), books, among)
         for wanted, among in [(for_team, of_people(books, allocation)), (for_anybody, allocation)]
     )
 
 
 def _crowds_maybes(books: Books, decisions: pd.DataFrame) -> Array:
     is_answered = books.count(books.human) > 0
-    others = books.standing.drop(books.by_team.index)
-    wanted = books.count(others[(others["label"] == MAYBE) & (others["gold"] == 0)]) > 0
+    said, team = books.standing, books.by_team
+    wanted = books.count(said, is_maybe(said) & (said["gold"] == 0)) > books.count(
+        team, is_maybe(team)
+    )
     wanted &= ~is_answered & ~is_answered[:, -1:]
     wanted[decisions["basis"].isin(BY_PEOPLE)] = False
     if not books.settings.classes:
@@ -53,7 +53,7 @@ def _doubted_exclusions(books: Books, decisions: pd.DataFrame) -> Array:
     The model would include that item, so it sees no value in the vote that could save it.
     """
     said = books.team_votes
-    is_lone = books.count(said[~books.is_favourable(said)]).sum(axis=1) == 1
+    is_lone = books.count(said, ~books.is_favourable(said)).sum(axis=1) == 1
     is_likely = (decisions["is_doubted"] & (decisions["probability"] > 0.5)).to_numpy()
     return books.against(said) & (is_likely & is_lone)[:, None]
 
@@ -82,8 +82,7 @@ def with_human_checks(
     likeliest = np.argsort(-model.label_distributions_[:, 1], kind="stable")
     items = likeliest[owed[likeliest]][: size - len(wanted)]
     weakest = np.where(unasked, favour(model, books), np.inf)[items].argmin(axis=1)
-    checks = pd.DataFrame(np.column_stack([items, weakest]), columns=PAIR)
-    return pd.concat([wanted, checks.assign(worker="")])
+    return pd.concat([wanted, as_wanted(items, weakest)])
 
 
 def favour(model: Any, books: Books) -> Array:

@@ -133,7 +133,7 @@ def start_audit(
     frozen[pool.standing] = included.astype(int).tolist()
     stored = json.dumps(frozen.tolist(), separators=(",", ":"))
     number = log(db, "audits", confidence=confidence, included=stored)
-    insert(db, "samples", pd.DataFrame({"audit": number, "item": pool.standing[rows]}))
+    insert(db, "samples", audit=np.full(len(rows), number), item=pool.standing[rows])
     note(db, "audit", f"audit {number} was drawn, of {len(rows):,} records", "audit")
 
 
@@ -171,7 +171,7 @@ def read_verdicts(db: Database, table: pd.DataFrame) -> dict[int, int | None]:
     table, labels = table[labels != BLANK], labels[labels != BLANK]
     records = rows_of(table, pool.record_ids)
     check_texts(db, table, records, np.zeros(len(records), dtype=bool))
-    work = pool.works["first"].to_numpy()
+    work = pool.work_of
     sampled = dict(zip(work[sample.index], sample.index, strict=True))
     records = np.array([r if r in sample.index else sampled.get(work[r], MISSING) for r in records])
     refuse(

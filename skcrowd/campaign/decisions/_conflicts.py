@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._decision.allocation import Allocation
-from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.asking._assignment import exhausted, of_people
 from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.decisions._of_record import (
@@ -16,7 +15,7 @@ from skcrowd.campaign.decisions._of_record import (
     leads_answers,
     unanswered_maybes,
 )
-from skcrowd.campaign.storage._books import Books, pairs_where
+from skcrowd.campaign.storage._books import PAIR, Books, is_maybe, pairs_where
 
 
 def find_conflicts(
@@ -27,9 +26,9 @@ def find_conflicts(
     Those are where the team disagrees, and where nobody is left to ask after a "maybe", or after a
     crowd's votes that settle nothing.
     """
-    team, lead = books.team_votes, leads_answers(books, audits)
-    basis = decisions[["basis"]].to_numpy()
-    is_split = agreed(books, team, lead) == SPLIT
+    lead = leads_answers(books, audits)
+    basis = decisions["basis"].to_numpy()[:, None]
+    is_split = agreed(books, lead) == SPLIT
     # One answer to the whole rule also settles readings that contradict the predicates.
     is_split[:, -1] |= ~is_split.any(axis=1)
     is_split[:, :-1] &= ~is_split[:, -1:]
@@ -38,18 +37,16 @@ def find_conflicts(
     people = of_people(books, allocation)
     can_pass_on = people.open_to_any(people.available) & (not books.is_finished)
     can_pass_on[:, :-1] |= can_pass_on[:, -1:]  # a reader takes the whole item
-    is_maybe = unanswered_maybes(books) & ~can_pass_on & is_idle
+    is_stuck = unanswered_maybes(books) & ~can_pass_on & is_idle
 
     crowd = books.by_crowd
-    n_labels = books.count(crowd.drop_duplicates(["item", "predicate", "label"]))
-    is_unclear = (n_labels > 1) | (books.count(crowd[crowd["label"] == MAYBE]) > 0)
-    is_unclear &= (
-        exhausted(allocation) & is_idle & model.undecided_[:, None] & (books.count(lead) == 0)
-    )
+    is_unclear = books.count(crowd.drop_duplicates([*PAIR, "label"])) > 1
+    is_unclear |= books.count(crowd, is_maybe(crowd)) > 0
+    is_unclear &= exhausted(allocation) & is_idle & (books.count(lead) == 0)
 
     listed = is_split & (basis == "conflict")
-    listed |= is_maybe & (basis == "waiting")
-    listed |= is_unclear & np.isin(basis, BY_BELIEF)
+    listed |= is_stuck & (basis == "waiting")
+    listed |= is_unclear & np.isin(basis, BY_BELIEF) & model.undecided_[:, None]
     return _with_counts(books, pairs_where(listed))
 
 

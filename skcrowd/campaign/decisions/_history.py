@@ -58,8 +58,7 @@ def records_of(pool: Pool, record: int) -> list[int]:
     """Return a record and all that are merged with it."""
     if record not in pool.records.index:
         raise ValueError("That is no answer to this record. Nothing was stored.")
-    first = pool.works["first"].to_numpy()
-    return np.flatnonzero(first == first[record]).tolist()
+    return np.flatnonzero(pool.work_of == pool.work_of[record]).tolist()
 
 
 def history(db: Database, settings: Settings, records: list[int]) -> list[Event]:

@@ -9,6 +9,7 @@ In order, these decide:
 4. The model's belief, which weighs crowds' and language models' votes and the text.
 """
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,9 @@ import pandas as pd
 
 from skcrowd._decision.goal import Goal
 from skcrowd._utils import Array
-from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.decisions._auditing import Audits
-from skcrowd.campaign.storage._books import KNOWN, PAIR, Books
-from skcrowd.votes import MISSING
+from skcrowd.campaign.storage._books import KNOWN, PAIR, Books, is_maybe, rows_where
+from skcrowd.votes import MISSING, lookup
 
 # Beside the labels, what people can have made of a question.
 UNANSWERED, SPLIT = -1, -2
@@ -42,51 +42,51 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     answered about it, and `is_doubted` if the team has excluded it and the model would not.
     `n_lacking` counts the readings that it would still take to decide it by the protocol.
     """
-    team, lead = books.team_votes, leads_answers(books, audits)
-    no_answers = lead[:0]
-    before_lead, verdict = _verdict(books, team, no_answers), _verdict(books, team, lead)
-    own = lead[~_confirms(lead, before_lead)]
+    settings, lead = books.settings, leads_answers(books, audits)
+    of_team, of_lead = _of_team(books), consensus(books, lead)
+    lacking_before, n_lacking = _n_lacking(books, np.full(books.shape, UNANSWERED), of_lead)
+    before_lead = _verdict(books, of_team, lacking_before)
+    verdict = _verdict(books, [*of_team, of_lead], n_lacking)
+    own = rows_where(lead, ~_confirms(lead, before_lead))
     is_leads = _whole(books, consensus(books, own)) >= 0
     is_leads |= (verdict >= 0) & (verdict != before_lead)
 
-    if books.settings.classes:
-        decisions, is_borne_out = _label(model, books, verdict, team)
+    if settings.classes:
+        decided, is_borne_out = _label(model, books, verdict)
     else:
-        decisions, is_borne_out = _screen(model, books, verdict, team, own)
+        decided, is_borne_out = _screen(model, books, verdict, of_team, own)
     is_waiting = unanswered_maybes(books).any(axis=1)
     is_read = (books.count(books.by_voters) + books.count(lead)).any(axis=1)
-    if books.settings.min_readers > 1:
-        is_waiting |= books.count(books.by_team).any(axis=1) | books.settings.require_human
-    if books.settings.require_human:
+    if settings.min_readers > 1:
+        is_waiting |= books.count(books.by_team).any(axis=1) | settings.require_human
+    if settings.require_human:
         is_waiting |= ~is_read
-        is_waiting |= ~decisions["included"] & ~books.against(books.human).any(axis=1)
-    by_models = books.votes.drop(books.human.index, errors="ignore")
+        is_waiting |= ~decided["included"] & ~books.against(books.human).any(axis=1)
+    by_models = books.votes["worker"].isin(list(settings.model_voters))
     conditions = {
         "people": verdict >= 0,
         "conflict": verdict == SPLIT,
         "waiting": is_waiting,
         "crowd": is_borne_out,
-        "model": books.count(by_models).any(axis=1),
+        "model": books.count(books.votes, by_models).any(axis=1),
     }
     basis = np.select(list(conditions.values()), list(conditions), "classifier").astype(object)
-    latest = lead.drop_duplicates("item", keep="last").set_index("item")["basis"]
-    basis[is_leads] = latest[np.flatnonzero(is_leads)]
+    latest = dict(zip(lead["item"], lead["basis"], strict=True))
+    basis[is_leads] = [latest[item] for item in np.flatnonzero(is_leads)]
 
-    n_lacking = (
-        _n_lacking(books, team, lead) if books.settings.min_readers > 1 else basis == "waiting"
-    )
-    decisions = decisions.assign(
-        basis=basis, before_lead=before_lead, is_read=is_read, n_lacking=n_lacking
-    )
-    if books.settings.classes:
-        return decisions.assign(is_doubted=False)
-    included = decisions["included"] | np.isin(basis, UNSETTLED)
-    return decisions.assign(
-        included=included,
-        failed=decisions["failed"].mask(included, MISSING),
-        probability=decisions["probability"].mask(is_leads, verdict),
-        is_doubted=(basis == "people") & ~included & (model.transduction_ == 1),
-    )
+    decided |= {
+        "basis": basis,
+        "before_lead": before_lead,
+        "is_read": is_read,
+        "n_lacking": n_lacking if settings.min_readers > 1 else basis == "waiting",
+        "is_doubted": False,
+    }
+    if not settings.classes:
+        included = decided["included"] = decided["included"] | np.isin(basis, UNSETTLED)
+        decided["failed"] = np.where(included, MISSING, decided["failed"])
+        decided["probability"] = np.where(is_leads, verdict, decided["probability"])
+        decided["is_doubted"] = (basis == "people") & ~included & (model.transduction_ == 1)
+    return pd.DataFrame(decided)
 
 
 def leads_answers(books: Books, audits: Audits) -> pd.DataFrame:
@@ -97,6 +97,8 @@ def leads_answers(books: Books, audits: Audits) -> pd.DataFrame:
     columns = [*PAIR, "worker", "label", "reason", "basis", "vote"]
     basis = np.where(books.gold["source"] == KNOWN, "known", "lead")
     gold = books.gold.assign(basis=basis)[columns]
+    if not audits.all:
+        return _latest(books, gold)
     audited = audits.answers.drop_duplicates("item", keep="last")
     audited = audited.assign(predicate=books.shape[1] - 1, basis="audit", worker="", reason=None)
     audited["vote"] = audited["after_vote"] + 0.5  # its place between two votes
@@ -105,17 +107,18 @@ def leads_answers(books: Books, audits: Audits) -> pd.DataFrame:
     return _latest(books, pd.concat([gold, audited], ignore_index=True))
 
 
-def _confirms(answers: pd.DataFrame, verdict: Array) -> pd.Series:
+def _confirms(answers: pd.DataFrame, verdict: Array) -> Array:
     """Return whether each answer is an audit's that says what was decided already."""
-    return (answers["basis"] == "audit") & (answers["label"] == verdict[answers["item"]])
+    basis, label, item = (answers[name].to_numpy() for name in ("basis", "label", "item"))
+    return (basis == "audit") & (label == verdict[item])
 
 
 def _latest(books: Books, answers: pd.DataFrame) -> pd.DataFrame:
     """Keep the last answer on each pair, and of the whole rule and its parts the later."""
+    if answers.empty:
+        return answers
     whole = books.shape[1] - 1
     answers = answers.sort_values("vote", kind="stable").drop_duplicates(PAIR, keep="last")
-    if not whole:
-        return answers
     is_whole = answers["predicate"] == whole
     last_whole = answers["vote"].where(is_whole, 0).groupby(answers["item"]).transform("max")
     parts = answers[~is_whole & (answers["vote"] > last_whole)]
@@ -132,7 +135,7 @@ def consensus(books: Books, answers: pd.DataFrame) -> Array:
     said = np.full(books.shape, UNANSWERED)
     if answers.empty:
         return said
-    worker, _ = pd.factorize(answers["worker"])
+    worker, _ = pd.factorize(answers["worker"].to_numpy())
     (pair, worker, label), _ = _distinct(
         books.pairs(answers), worker, answers["label"].to_numpy(int)
     )
@@ -149,20 +152,16 @@ def consensus(books: Books, answers: pd.DataFrame) -> Array:
     return said
 
 
-def agreed(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
+def agreed(books: Books, lead: pd.DataFrame) -> Array:
     """Return the `consensus` on each pair, where a trusted worker and then the lead go first."""
-    said = consensus(books, team)
-    for answers in (_trusted(books, team), lead):
-        own = consensus(books, answers)
-        said = np.where(own == UNANSWERED, said, own)
-    return said
+    return _overlaid([*_of_team(books), consensus(books, lead)])
 
 
 def unanswered_maybes(books: Books) -> Array:
     """Return whether each pair has a "maybe" from the team, and too few other answers."""
-    has_maybe = books.count(books.by_team[books.by_team["label"] == MAYBE]) > 0
-    n_answers = books.count(books.team_votes.drop_duplicates([*PAIR, "worker"]))
-    return has_maybe & (n_answers < books.settings.min_readers) & (books.count(books.gold) == 0)
+    has_maybe = books.count(books.by_team, is_maybe(books.by_team)) > 0
+    is_lacking = books.n_readers < books.settings.min_readers
+    return has_maybe & is_lacking & (books.count(books.gold) == 0)
 
 
 def _distinct(*columns: Array) -> tuple[tuple[Array, ...], Array]:
@@ -172,38 +171,47 @@ def _distinct(*columns: Array) -> tuple[tuple[Array, ...], Array]:
     return np.unravel_index(rows, shape), counts
 
 
-def _trusted(books: Books, team: pd.DataFrame) -> pd.DataFrame:
+def _of_team(books: Books) -> list[Array]:
+    """Return the `consensus` of the team, and then that of its trusted workers."""
     names = [name for name, worker in books.settings.workers.items() if worker.accuracy == 1]
-    return team[team["worker"].isin(names)]
+    trusted = rows_where(books.team_votes, books.team_votes["worker"].isin(names))
+    return [consensus(books, books.team_votes), consensus(books, trusted)]
 
 
-def _verdict(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
+def _overlaid(ranks: list[Array]) -> Array:
+    """Return what the last rank of people that has answered each pair has said."""
+    return reduce(lambda below, above: np.where(above == UNANSWERED, below, above), ranks)
+
+
+def _verdict(books: Books, ranks: list[Array], n_lacking: Array) -> Array:
     """Return what people have made of each item: a label, `SPLIT` or `UNANSWERED`."""
-    verdict = _whole(books, agreed(books, team, lead))
-    # Either may have judged the whole rule where the others answered predicates, or the reverse.
-    for own in (agreed(books, _trusted(books, team), lead), consensus(books, lead)):
-        theirs = _whole(books, own)
+    verdict = _whole(books, _overlaid(ranks))
+    # A higher rank may have judged the whole rule where others answered predicates, or the reverse.
+    for lowest in range(1, len(ranks)):
+        theirs = _whole(books, _overlaid(ranks[lowest:]))
         verdict = np.where(theirs >= 0, theirs, verdict)
-    if books.settings.min_readers > 1:
-        verdict = np.where(
-            (verdict >= 0) & (_n_lacking(books, team, lead) > 0), UNANSWERED, verdict
-        )
-    return verdict
+    return np.where((verdict >= 0) & (n_lacking > 0), UNANSWERED, verdict)
 
 
-def _n_lacking(books: Books, team: pd.DataFrame, lead: pd.DataFrame) -> Array:
-    """Count the readings that each item lacks, each by another person. The lead's word is all."""
+def _n_lacking(books: Books, *of_lead: Array) -> list[Array]:
+    """Count the readings that each item lacks, given each of some `consensus`es of the lead.
+
+    Each reading must be another person's. The lead's word counts for all of them.
+    """
     from skcrowd._decision.urn import Order, Readings
 
-    needed, said = books.settings.min_readers, team.drop_duplicates([*PAIR, "worker"], keep="last")
-    is_whole = said["predicate"] == books.shape[1] - 1
+    settings, said, n_items = books.settings, books.team_votes, len(books.ids)
+    if settings.min_readers == 1:
+        return [np.zeros(n_items, dtype=int) for _ in of_lead]
     # Somebody who has judged the whole record is not counted again for its predicates.
-    said = said[is_whole | ~is_whole.groupby([said["item"], said["worker"]]).transform("any")]
-    counts = np.array([books.count(said[said["label"] == label]) for label in (0, 1)])
-    trusted = consensus(books, lead).clip(MISSING)
-    return Readings.of(
-        books.settings.logic, counts, trusted, needed, Order.none(len(trusted))
-    ).n_left
+    reader = pd.factorize(said["worker"].to_numpy())[0] * n_items + said["item"].to_numpy()
+    is_whole = said["predicate"].to_numpy() == books.shape[1] - 1
+    counted = books.is_last_word(said) & (is_whole | ~np.isin(reader, reader[is_whole]))
+    counts = np.array([books.count(said, counted & (said["label"] == label)) for label in (0, 1)])
+    terms = settings.min_readers, Order.none(n_items)
+    return [
+        Readings.of(settings.logic, counts, each.clip(MISSING), *terms).n_left for each in of_lead
+    ]
 
 
 def _whole(books: Books, said: Array) -> Array:
@@ -233,31 +241,29 @@ def _chance(books: Books, holds: Array) -> Array:
     return books.settings.logic.proba([(1 - column, column) for column in holds.T])[1]
 
 
-def _label(
-    model: Any, books: Books, verdict: Array, team: pd.DataFrame
-) -> tuple[pd.DataFrame, Array]:
+def _label(model: Any, books: Books, verdict: Array) -> tuple[dict[str, Any], Array]:
     """Label each item. In a conflict, the model picks among the classes that people gave."""
     proba, columns = model.label_distributions_, pd.Index(model.classes_)
     numbers = pd.Index(books.settings.classes)
     proba = proba[:, columns.get_indexer(numbers)]
     offered = np.zeros(proba.shape, dtype=bool)
-    offered[team["item"], team["label"]] = True
+    offered[books.team_votes["item"], books.team_votes["label"]] = True
     label = np.select(
         [verdict >= 0, verdict == SPLIT],
         [verdict, np.where(offered, proba, -1).argmax(axis=1)],
         numbers.get_indexer(model.transduction_),
     )
-    backing = books.human[books.human["label"] == label[books.human["item"]]]
-    decisions = pd.DataFrame({"label": label, "probability": proba[np.arange(len(label)), label]})
-    return decisions, books.count(backing)[:, 0] > 0
+    is_backed = books.count(books.human, books.human["label"] == label[books.human["item"]]) > 0
+    return {"label": label, "probability": proba[np.arange(len(label)), label]}, is_backed[:, 0]
 
 
 def _screen(
-    model: Any, books: Books, verdict: Array, team: pd.DataFrame, lead: pd.DataFrame
-) -> tuple[pd.DataFrame, Array]:
+    model: Any, books: Books, verdict: Array, of_team: list[Array], lead: pd.DataFrame
+) -> tuple[dict[str, Any], Array]:
     """Include or exclude each item, and say where a crowd's votes bear the model out."""
     settings, probability = books.settings, model.label_distributions_[:, 1]
-    said = agreed(books, team, lead)
+    leads = consensus(books, lead)
+    said = _overlaid([*of_team, leads])
     # Where people have answered only some predicates, the model is left the others.
     holds = _filled(books, said, model.predicate_proba_)
     cut = Goal(settings.beta, settings.target_recall).threshold(probability)
@@ -265,27 +271,27 @@ def _screen(
     believed = np.where(is_begun, _chance(books, holds) >= cut, model.transduction_ == 1)
     included = np.where(verdict == UNANSWERED, believed, verdict != 0)
 
-    crowd = books.by_crowd[books.by_crowd["label"] != MAYBE]
+    crowd = rows_where(books.by_crowd, ~is_maybe(books.by_crowd))
     worst = np.where(said >= 0, said, _least_favourable(books, crowd))
     is_failed = (worst[:, -1] == 0) | (_by_predicates(books, worst) == 0)
-    is_backed = books.count(crowd[books.is_favourable(crowd)]).any(axis=1)
+    is_backed = books.count(crowd, books.is_favourable(crowd)).any(axis=1)
     is_borne_out = np.where(included, is_backed, is_failed)
 
-    leads = consensus(books, lead)
-    is_leads = _whole(books, leads) >= 0
-    failed = np.where(
-        is_leads, _reason(model, books, lead, leads), _reason(model, books, team, said)
+    failed = np.select(
+        [(verdict == UNANSWERED) & is_borne_out, verdict == UNANSWERED, _whole(books, leads) >= 0],
+        [
+            _reason(model, books, crowd, worst),
+            settings.logic.blame(holds),
+            _reason(model, books, lead, leads),
+        ],
+        _reason(model, books, books.team_votes, said),
     )
-    is_by_crowd = (verdict == UNANSWERED) & is_borne_out
-    failed = np.where(is_by_crowd, _reason(model, books, crowd, worst), failed)
-    failed = np.where((verdict == UNANSWERED) & ~is_borne_out, settings.logic.blame(holds), failed)
-    decisions = pd.DataFrame({"included": included, "probability": probability, "failed": failed})
-    return decisions, is_borne_out
+    return {"included": included, "probability": probability, "failed": failed}, is_borne_out
 
 
 def _least_favourable(books: Books, votes: pd.DataFrame) -> Array:
     """Return the answer on each pair that speaks against its item, if any vote gives it."""
-    n_no, n_yes = (books.count(votes[votes["label"] == label]) for label in (0, 1))
+    n_no, n_yes = (books.count(votes, votes["label"] == label) for label in (0, 1))
     wanted = books.settings.wanted[: books.shape[1]]
     worst = np.where(wanted < 0, n_yes > n_no, 1 - wanted)
     return np.where(np.where(worst, n_yes, n_no) > 0, worst, UNANSWERED)
@@ -293,14 +299,14 @@ def _least_favourable(books: Books, votes: pd.DataFrame) -> Array:
 
 def _reason(model: Any, books: Books, answers: pd.DataFrame, said: Array) -> Array:
     """Return the predicate that some answers fail most often, or `MISSING` if they name none."""
-    predicates = pd.Index(books.settings.predicates)
+    predicates = np.array(books.settings.predicates, dtype=object)
     # Of several predicates that people have failed, the one that the model doubts most is named.
     holds = 0.99 * _filled(books, said, 0.5) + 0.01 * model.predicate_proba_
     is_failed = _by_predicates(books, said) == 0
     reason = np.where(is_failed, books.settings.logic.blame(holds), MISSING)
-    given = answers[answers["reason"].isin(predicates)]
+    given = lookup(answers["reason"].to_numpy(object), predicates)
     counts = np.zeros((len(said), len(predicates)), dtype=int)
-    np.add.at(counts, (given["item"], predicates.get_indexer(given["reason"])), 1)
+    np.add.at(counts, (answers["item"].to_numpy(), given), given != MISSING)
     is_refuted = (said >= 0)[:, : len(predicates)]
     is_refuted &= said[:, : len(predicates)] == books.settings.logic.wanted
     counts[is_refuted] = 0

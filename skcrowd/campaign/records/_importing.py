@@ -68,8 +68,7 @@ def start(
 
 def add(path: Path, items: Any, features: Any, keep_duplicates: bool, verbose: bool) -> None:
     """Add records."""
-    with transaction(path) as db:
-        features = _features_for(Settings.read(db), features)
+    features = _features_for(Settings.load(path), features)
     tables, from_text = tables_of(items), reads_texts(features)
     merges = from_text and not keep_duplicates
 

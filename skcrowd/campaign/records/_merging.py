@@ -58,7 +58,7 @@ def _merged(pool: Pool, may_merge: Array, seen: Collection[int]) -> Pool:
     if not may_merge.any():
         return pool
     records = pool.records
-    settled = pool.works["first"][~may_merge].to_dict()
+    settled = pd.Series(pool.work_of)[~may_merge].to_dict()
     firsts, _ = find_duplicates(as_given(records), settled)
     roots = records.assign(work=firsts)[records["merged_into"] == MISSING]
     rivals = roots[roots["work"].duplicated(keep=False)]
@@ -241,7 +241,7 @@ def _free_name(source: str, taken: Collection[str]) -> str:
 
 def _with_free_ids(table: pd.DataFrame, notes: dict[str, Any], known: pd.Series) -> pd.DataFrame:
     """Renumber or rename the records of a file whose ids are taken, as databases' often are."""
-    given, source = column(table, "item"), notes.get("source")
+    given, source = as_text(column(table, "item")), notes.get("source")
     if not given.isin(known).any():
         return table
     # Counting on from the largest id would make numbers that look like PubMed's.

@@ -1,9 +1,11 @@
 """The stored ledger, read back: the votes that stand, the open requests and the money."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil
-from typing import Self
+from math import ceil, prod
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,11 +14,11 @@ from skcrowd._decision.accounts import Accounts, Request
 from skcrowd._decision.team import coins, money
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
-from skcrowd.campaign.storage._database import Database, decoding, select
+from skcrowd.campaign.storage._database import Database, decoding, select, transaction
 from skcrowd.campaign.storage._events import Position, is_finished, read_events
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
-from skcrowd.votes import MISSING
+from skcrowd.votes import MISSING, lookup
 
 PAIR = ["item", "predicate"]
 # The sources of answers that came in no file.
@@ -51,8 +53,8 @@ class Books:
 
     settings: Settings
     pool: Pool
-    requests: pd.DataFrame  # about the items of the pool
-    entries: pd.DataFrame  # every version of every vote, on removed records too
+    all_requests: pd.DataFrame  # about removed records too
+    entries: pd.DataFrame  # every version of every vote, likewise
     retracted: dict[str, bool]  # whether each one's votes were refunded
     revoked: set[str]  # who has left the team; their votes count
     roles: dict[str, bool]  # whether each earlier voter was in the team, and not of a crowd
@@ -62,43 +64,46 @@ class Books:
     is_finished: bool  # by the lead
 
     @classmethod
-    def read(cls, db: Database, by_record: bool = False) -> Self:
-        """Load everything but the texts and the features.
-
-        Answers are entered `by_record`, as if nothing were merged, so that merges can be undone.
-        """
+    def read(cls, db: Database) -> Self:
+        """Load everything but the texts and the features."""
         settings, pool = Settings.read(db), Pool.read(db)
-        pool = pool.unmerged() if by_record else pool
         texts = dict.fromkeys(["worker", "reason", "answer", "time", "source", "payee"], object)
         with decoding("requests or votes"):
             requests = select(db, _REQUESTS, worker=object, state=object)
             entries = select(db, _LOG, score=float, cost=float, **texts)
             for table in (requests, entries):
-                numbers = table[["record", "predicate"]].to_numpy()
-                if (
-                    (numbers < 0) | (numbers >= (len(pool.records), len(settings.questions)))
-                ).any():
-                    raise ValueError("an item or a predicate is out of range")
-                table["item"] = pool.item_of[table["record"]]
-            if (entries["label"] >= len(settings.labels)).any():
+                pairs = table["record"].to_numpy(), table["predicate"].to_numpy()
+                # This raises if a record or a predicate is out of range.
+                np.ravel_multi_index(pairs, (len(pool.records), len(settings.questions)))
+                table["item"] = pool.item_of[pairs[0]]
+            if entries["label"].max() >= len(settings.labels):
                 raise ValueError("a label is out of range")
-        retracted = {name: bool(refund) for name, refund in db.execute("SELECT * FROM retractions")}
-        roles = {name: bool(in_team) for name, in_team in db.execute("SELECT * FROM roles")}
-        revoked = {name for (name,) in db.execute("SELECT worker FROM links WHERE digest = ''")}
         kinds = ["worker", "outcome", "served_by", "confidence_from"]
         return cls(
             settings,
             pool,
-            requests[requests["item"] != MISSING],
+            requests,
             entries,
-            retracted,
-            revoked,
-            roles,
-            select(db, _USAGE, **dict.fromkeys(kinds, object)),
-            read_events(db),
-            Position.read(db),
-            is_finished(db),
+            retracted=dict(db.execute("SELECT * FROM retractions")),
+            revoked={name for (name,) in db.execute("SELECT worker FROM links WHERE digest = ''")},
+            roles=dict(db.execute("SELECT * FROM roles")),
+            usage=select(db, _USAGE, **dict.fromkeys(kinds, object)),
+            events=read_events(db),
+            position=Position.read(db),
+            is_finished=is_finished(db),
         )
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read them in a transaction of their own."""
+        with transaction(path) as db:
+            return cls.read(db)
+
+    def unmerged(self) -> Self:
+        """Return them as if every record were an item of its own."""
+        requests, entries = (t.assign(item=t["record"]) for t in (self.all_requests, self.entries))
+        pool = Pool(self.pool.records.assign(merged_into=MISSING, removed=False))
+        return replace(self, pool=pool, all_requests=requests, entries=entries)
 
     def is_current(self, db: Database) -> bool:
         """Return whether the file has had no vote and no event since this was read."""
@@ -111,9 +116,14 @@ class Books:
         return self.pool.ids
 
     @cached_property
+    def requests(self) -> pd.DataFrame:
+        """The requests about the items of the pool."""
+        return rows_where(self.all_requests, self.all_requests["item"] != MISSING)
+
+    @cached_property
     def log(self) -> pd.DataFrame:
         """The entries about the items of the pool."""
-        return self.entries[self.entries["item"] != MISSING]
+        return rows_where(self.entries, self.entries["item"] != MISSING)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -123,18 +133,18 @@ class Books:
     @cached_property
     def standing(self) -> pd.DataFrame:
         """The last version of each vote, unless it was retracted."""
-        last = self.log.drop_duplicates("first", keep="last")
-        return last[(last["gold"] == 1) | ~last["worker"].isin(list(self.retracted))]
+        is_last = ~self.log["first"].duplicated(keep="last").to_numpy()
+        return rows_where(self.log, is_last & ~_is_by(self.log, self.retracted))
 
     @cached_property
     def votes(self) -> pd.DataFrame:
         """The votes that count."""
-        return self.standing[(self.standing["gold"] == 0) & (self.standing["label"] != MAYBE)]
+        return rows_where(self.standing, ~_is_gold(self.standing) & ~is_maybe(self.standing))
 
     @cached_property
     def gold(self) -> pd.DataFrame:
         """The lead's latest answer on each pair."""
-        gold = self.standing[(self.standing["gold"] == 1) & (self.standing["label"] != MAYBE)]
+        gold = rows_where(self.standing, _is_gold(self.standing) & ~is_maybe(self.standing))
         return gold.drop_duplicates(PAIR, keep="last")
 
     @cached_property
@@ -145,18 +155,17 @@ class Books:
     @cached_property
     def by_people(self) -> pd.DataFrame:
         """All that people have said, "maybe" too."""
-        is_models = self.standing["worker"].isin(list(self.settings.model_voters))
-        return self.standing[(self.standing["gold"] == 1) | ~is_models]
+        return rows_where(self.standing, ~_is_by(self.standing, self.settings.model_voters))
 
     @cached_property
     def by_voters(self) -> pd.DataFrame:
         """What people other than the lead have said, "maybe" too."""
-        return self.by_people[self.by_people["gold"] == 0]
+        return rows_where(self.by_people, ~_is_gold(self.by_people))
 
     @cached_property
     def human(self) -> pd.DataFrame:
         """The votes and gold labels that people gave."""
-        return self.by_people[self.by_people["label"] != MAYBE]
+        return rows_where(self.by_people, ~is_maybe(self.by_people))
 
     @cached_property
     def by_team(self) -> pd.DataFrame:
@@ -167,10 +176,10 @@ class Books:
         said, settings = self.by_voters, self.settings
         crowds = {name for name, worker in settings.workers.items() if worker.many}
         past = {name for name, in_team in self.roles.items() if in_team}
-        is_team = said["worker"].isin({*settings.people, *past} - crowds)
+        is_team = _is_by(said, {*settings.people, *past} - crowds)
         if not settings.has_crowd:
-            is_team |= ~said["worker"].isin(["", *self.roles]) & said["score"].isna()
-        return said[is_team]
+            is_team |= ~_is_by(said, ["", *self.roles]) & np.isnan(said["score"].to_numpy())
+        return rows_where(said, is_team)
 
     @cached_property
     def by_crowd(self) -> pd.DataFrame:
@@ -180,7 +189,12 @@ class Books:
     @cached_property
     def team_votes(self) -> pd.DataFrame:
         """What the team has said, without "maybe"."""
-        return self.by_team[self.by_team["label"] != MAYBE]
+        return rows_where(self.by_team, ~is_maybe(self.by_team))
+
+    @cached_property
+    def n_readers(self) -> Array:
+        """How many of the team have answered each pair, other than with "maybe"."""
+        return self.count(self.team_votes, self.is_last_word(self.team_votes))
 
     @cached_property
     def answers(self) -> Array:
@@ -201,36 +215,48 @@ class Books:
     @cached_property
     def arrival(self) -> Array:
         """For each item, the first request since which it has been in the pool to be read."""
-        arrival = pd.Series(0, self.pool.records.index)
+        by_record = np.zeros(len(self.pool.records), dtype=int)
         for facts in self.events["facts"]:
             if "arrived" in facts:
-                arrival.iloc[facts["arrived"]] = facts["after_request"] + 1
-        listed = self.pool.listed
-        return arrival[listed.index].groupby(listed["item"]).min().to_numpy()
+                by_record[facts["arrived"]] = facts["after_request"] + 1
+        is_listed, arrival = ~self.pool.records["removed"].to_numpy(), by_record[self.pool.standing]
+        np.minimum.at(arrival, self.pool.item_of[is_listed], by_record[is_listed])
+        return arrival
 
     @cached_property
     def pending(self) -> pd.DataFrame:
         """The requests that are neither answered nor cancelled."""
-        return self.requests[self.requests["state"] == "pending"]
+        return rows_where(self.requests, self.requests["state"].to_numpy() == "pending")
 
     @cached_property
     def charges(self) -> pd.DataFrame:
         """A row per vote that was not refunded, with its `worker`, `member` paid and `coins`."""
-        rows, team = self.entries.dropna(subset="cost"), self.settings.team
-        worker = rows["first"].map(self.entries.groupby("first")["worker"].last())
-        if team.is_named:
-            member, cost = pd.Index(team.names).get_indexer(rows["payee"]), rows["cost"]
+        first, signed, payee, cost = (
+            self.entries[name].to_numpy() for name in ("first", "worker", "payee", "cost")
+        )
+        latest = dict(zip(first, signed, strict=True))  # a vote may have been signed later
+        worker = np.array([latest[vote] for vote in first], dtype=object)
+        refunded = [name for name, refund in self.retracted.items() if refund]
+        rows = ~np.isnan(cost) & ~np.isin(worker, refunded)
+        if self.settings.team.is_named:
+            member = lookup(payee, self.settings.team.names)
         else:  # the budget is then counted in votes
-            member, cost = np.where(rows["cost"] > 0, 0, MISSING), rows["cost"] > 0
-        charges = rows[["payee"]].assign(worker=worker, member=member, coins=coins(cost))
-        return charges[~worker.isin([name for name, refund in self.retracted.items() if refund])]
+            member, cost = np.where(cost > 0, 0, MISSING), cost > 0
+        return pd.DataFrame(
+            {
+                "payee": pd.Series(payee[rows], dtype=object),
+                "worker": pd.Series(worker[rows], dtype=object),
+                "member": member[rows],
+                "coins": coins(cost[rows]),
+            }
+        )
 
     @property
     def token_charge(self) -> int:
         """What tokens take from the budget. One of votes at a price loses whole votes to them."""
-        total, price = int(self.usage["coins"].sum()), self.settings.price
         if not self.settings.is_money:
             return 0
+        total, price = int(self.usage["coins"].sum()), self.settings.price
         return total if price is None else int(coins(ceil(round(money(total) / price, 6))))
 
     def accounts(self) -> Accounts:
@@ -258,7 +284,7 @@ class Books:
     def members(self, table: pd.DataFrame) -> Array:
         """Return the place in the team of each row's worker. A stranger is one of a crowd."""
         team = self.settings.team
-        places = pd.Index(list(team.accuracy), dtype=object).get_indexer(table["worker"])
+        places = lookup(table["worker"].to_numpy(), team.names)
         return np.where(places == MISSING, team.cheapest_crowd, places)
 
     @cached_property
@@ -268,14 +294,9 @@ class Books:
             return int(coins(len(self.ids) * max(self.settings.min_readers, 2)))
         return self.settings.limit - self.accounts().committed
 
-    @property
-    def limit(self) -> int:
-        """The coins that the classifier may plan with."""
-        return self.available + self.accounts().committed
-
     def batch_size(self, n_rounds: int) -> int:
         """Return the requests in a round, if the budget or a full screening takes so many."""
-        planned = self.available if self.settings.budget is None else self.limit
+        planned = self.available if self.settings.budget is None else self.settings.limit
         n_requests = planned / coins(self.settings.team.lowest_price)
         return max(ceil(n_requests / n_rounds), SMALLEST_BATCH)
 
@@ -295,7 +316,7 @@ class Books:
         """Everybody who is known by name."""
         settings = self.settings
         named = [*settings.screeners, *settings.workers, *settings.model_voters]
-        found = pd.concat([self.requests["worker"], self.entries["worker"]]).unique()
+        found = [*self.requests["worker"].unique(), *self.entries["worker"].unique()]
         return [name for name in dict.fromkeys([*named, *found]) if name]
 
     @property
@@ -309,13 +330,19 @@ class Books:
         """Those of the `team` who are one person each."""
         return [name for name in self.settings.people if name in self.team]
 
-    def count(self, table: pd.DataFrame) -> Array:
-        """Count the rows of a table by pair, in an array of shape (n_items, n_questions)."""
-        return np.bincount(self.pairs(table), minlength=np.prod(self.shape)).reshape(self.shape)
+    def count(self, table: pd.DataFrame, where: Any = slice(None)) -> Array:
+        """Count the rows of a table, or some, by pair, in an array of the `shape`."""
+        pairs = self.pairs(table)[where]
+        return np.bincount(pairs, minlength=prod(self.shape)).reshape(self.shape)
+
+    def is_last_word(self, table: pd.DataFrame) -> Array:
+        """Return whether each row is its worker's last on its pair."""
+        worker, names = pd.factorize(table["worker"].to_numpy())
+        return ~pd.Index(self.pairs(table) * len(names) + worker).duplicated(keep="last")
 
     def against(self, votes: pd.DataFrame) -> Array:
         """Return whether each pair has one of these votes that speaks against including it."""
-        return self.count(votes[~self.is_favourable(votes) & (votes["label"] != MAYBE)]) > 0
+        return self.count(votes, ~self.is_favourable(votes) & ~is_maybe(votes)) > 0
 
     def with_names(self, table: pd.DataFrame) -> pd.DataFrame:
         """Replace the predicates' numbers by their names, and a blank worker by None."""
@@ -325,10 +352,6 @@ class Books:
             table["worker"] = table["worker"].astype(object).where(table["worker"] != "", None)
         return table.reset_index(drop=True)
 
-    def with_ids(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Put a table in the user's terms."""
-        return self.with_names(table.assign(item=self.ids[table["item"].to_numpy(int)]))
-
     def is_favourable(self, votes: pd.DataFrame) -> Array:
         """Return whether each answer is the one that speaks for including its item."""
         return votes["label"].to_numpy() == self.settings.wanted[votes["predicate"].to_numpy()]
@@ -337,3 +360,23 @@ class Books:
 def pairs_where(mask: Array) -> pd.DataFrame:
     """List the pairs that a mask of shape (n_items, n_questions) selects."""
     return pd.DataFrame(np.argwhere(mask), columns=PAIR)
+
+
+def rows_where(table: pd.DataFrame, mask: Any) -> pd.DataFrame:
+    """Select rows. Most selections here keep them all, and then need no copy."""
+    mask = np.asarray(mask)
+    return table if mask.all() else table.take(np.flatnonzero(mask))
+
+
+def is_maybe(answers: pd.DataFrame) -> Array:
+    """Return whether each answer is a "maybe"."""
+    return answers["label"].to_numpy() == MAYBE
+
+
+def _is_gold(answers: pd.DataFrame) -> Array:
+    return answers["gold"].to_numpy() == 1
+
+
+def _is_by(answers: pd.DataFrame, names: Collection[str]) -> Array:
+    """Return whether each answer is by one of these. The lead's is hers, whatever name it bears."""
+    return answers["worker"].isin(list(names)).to_numpy() & ~_is_gold(answers)

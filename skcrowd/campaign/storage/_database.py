@@ -131,15 +131,15 @@ def select(db: Database, query: str, **dtypes: Any) -> pd.DataFrame:
     cells = np.array(cursor.fetchall(), dtype=object).reshape(-1, len(names))
     index, columns = pd.RangeIndex(len(cells)), {}
     for name, column in zip(names, cells.T, strict=True):
-        dtype = dtypes.get(name, np.int64)
-        columns[name] = pd.Series(column.astype(dtype), index, dtype, copy=False)
+        dtype = dtypes.get(name, np.int64)  # pandas would take a bare array of objects for strings
+        columns[name] = pd.Series(column, index, dtype) if dtype is object else column.astype(dtype)
     return pd.DataFrame(columns, index)
 
 
-def insert(db: Database, table: str, rows: pd.DataFrame) -> None:
-    """Append the rows of a frame whose columns are named as in the schema."""
-    values = rows.astype(object).where(rows.notna(), None).itertuples(index=False, name=None)
-    db.executemany(_insertion(table, rows.columns), values)
+def insert(db: Database, table: str, **columns: Any) -> None:
+    """Append rows, which are given as an array or a Series for each column."""
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    db.executemany(_insertion(table, columns), rows)
 
 
 def log(db: Database, table: str, **values: Any) -> int:

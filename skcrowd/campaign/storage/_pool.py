@@ -19,10 +19,11 @@ from skcrowd.votes import MISSING
 # Where PRISMA says that records come from. The last is for citation searching and known papers.
 KINDS = ("database", "register", "other")
 
+# With the plus, SQLite reads the index that leaves the texts out, and sorts afterwards.
 _RECORDS = f"""
-SELECT item AS number, id, source, position, IFNULL(merged_into, {MISSING}) AS merged_into,
+SELECT id, source, position, IFNULL(merged_into, {MISSING}) AS merged_into,
     IFNULL(kind, 'database') AS kind, IFNULL(removed, 0) AS removed {{}}
-FROM items LEFT JOIN searches USING (source)
+FROM items LEFT JOIN searches USING (source) ORDER BY +item
 """
 
 
@@ -38,32 +39,25 @@ class Pool:
         query = _RECORDS.format(", text, record AS fields" if whole else "")
         texts = ["id", "source", "kind", *(["text", "fields"] if whole else [])]
         with decoding("items"):
-            records = select(db, query, removed=bool, **dict.fromkeys(texts, object))
-            pool = cls(records.set_index("number").sort_index().rename_axis(None))
+            pool = cls(select(db, query, removed=bool, **dict.fromkeys(texts, object)))
             _ = pool.item_of  # which finds merges that lead nowhere
         return pool
 
     def write(self, db: Database) -> None:
         """Store the merges, and the records that the file does not have yet."""
-        stored = type(self).read(db).records["merged_into"]
-        merged_into = self.records["merged_into"].astype("Int64").replace(MISSING, None)
-        changed = merged_into[: len(stored)][self.records["merged_into"][: len(stored)] != stored]
-        rows = [(None if pd.isna(to) else int(to), number) for number, to in changed.items()]
-        db.executemany("UPDATE items SET merged_into = ? WHERE item = ?", rows)
-        new = self.records.assign(item=self.records.index, merged_into=merged_into)[len(stored) :]
-        if len(new):
-            columns = ["item", "id", "text", "fields", "source", "position", "merged_into"]
-            insert(db, "items", new[columns].rename(columns={"fields": "record"}))
+        (n_stored,) = db.execute("SELECT COUNT(*) FROM items").fetchone()
+        if len(new := self.records[n_stored:]):
+            given = {name: new[name] for name in ("id", "text", "source", "position")}
+            insert(db, "items", item=new.index, record=new["fields"], **given)
             searches = new[["source", "kind"]].dropna().drop_duplicates().to_numpy().tolist()
             db.executemany("INSERT OR IGNORE INTO searches (source, kind) VALUES (?, ?)", searches)
-
-    def unmerged(self) -> Self:
-        """Return the pool in which every record is an item."""
-        return type(self)(self.records.assign(merged_into=MISSING, removed=False))
+        db.execute("UPDATE items SET merged_into = NULL WHERE merged_into >= 0")
+        merges = [(to, record) for record, to in self.records["merged_into"].items() if to >= 0]
+        db.executemany("UPDATE items SET merged_into = ? WHERE item = ?", merges)
 
     @cached_property
-    def works(self) -> pd.DataFrame:
-        """For each record, the `first` of its work, and its `depth` in the tree of merges.
+    def _tree(self) -> tuple[Array, Array]:
+        """The first record of each record's work, and the record's depth in the tree of merges.
 
         Each merge points from one record to another, so that it can be undone on its own.
         """
@@ -75,12 +69,17 @@ class Pool:
             if depth.max() > len(parent):
                 raise ValueError("records are merged in a circle")
         _, firsts, work = np.unique(root, return_index=True, return_inverse=True)
-        return pd.DataFrame({"first": firsts[work], "depth": depth})
+        return firsts[work], depth
+
+    @property
+    def work_of(self) -> Array:
+        """The work of each record, as the number of the first record that describes it."""
+        return self._tree[0]
 
     @cached_property
     def standing(self) -> Array:
         """The record that stands for each item: the one that the others were merged into."""
-        first, depth = self.works.to_numpy().T
+        first, depth = self._tree
         order = np.lexsort([depth, first])
         present = order[~self.records["removed"].to_numpy()[order]]
         _, shallowest = np.unique(first[present], return_index=True)
@@ -89,8 +88,7 @@ class Pool:
     @cached_property
     def item_of(self) -> Array:
         """The item of each record, or `MISSING` if only removed searches have found its work."""
-        first = self.works["first"].to_numpy()
-        return pd.Index(first[self.standing]).get_indexer(first)
+        return pd.Index(self.work_of[self.standing]).get_indexer(self.work_of)
 
     @cached_property
     def record_ids(self) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from math import inf
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,13 @@ from skcrowd._decision.rule import MAX_PREDICATES, Rule
 from skcrowd._decision.team import Team, Worker, coins
 from skcrowd._utils import MAX_CLASSES, Array, check_whole, preview
 from skcrowd.campaign.answers._cells import MAYBE
-from skcrowd.campaign.storage._database import Database, decoding, read_settings, write_settings
+from skcrowd.campaign.storage._database import (
+    Database,
+    decoding,
+    read_settings,
+    transaction,
+    write_settings,
+)
 from skcrowd.llm import LanguageModel, posed
 from skcrowd.votes import READING
 
@@ -106,6 +113,12 @@ class Settings:
             terms = stored.get("workers", {})
             stored["workers"] = {name: Worker(**terms[name]) for name in terms}
             return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read them in a transaction of their own."""
+        with transaction(path) as db:
+            return cls.read(db)
 
     def write(self, db: Database) -> None:
         """Store the settings."""
