@@ -1,7 +1,10 @@
 """Enter a table of answers in the ledger, and store what the ledger makes of them."""
 
 import hashlib
+import warnings
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -15,10 +18,10 @@ from skcrowd._decision.team import money
 from skcrowd._utils import preview
 from skcrowd.campaign.answers._cells import MAYBE, refuse
 from skcrowd.campaign.answers._parsing import as_answers, parse
-from skcrowd.campaign.decisions._auditing import Audits
+from skcrowd.campaign.decisions._auditing import Audits, read_verdicts
 from skcrowd.campaign.decisions._of_record import leads_answers
 from skcrowd.campaign.storage._books import Books
-from skcrowd.campaign.storage._database import Database, log, set_state
+from skcrowd.campaign.storage._database import Database, log, set_state, transaction
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.votes import MISSING
 
@@ -201,3 +204,35 @@ def _doubt(earlier: Answer) -> str:
         "same person. If these are new votes, give --again. If they are the earlier answers, "
         "perhaps corrected or with more added, give --update. (In Python: again=True, update=True.)"
     )
+
+
+def fingerprint(file: Path) -> str:
+    """Identify a file by its bytes."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def note_told(path: Path, fingerprints: Iterable[str]) -> None:
+    """Remember that all the answers in some files are stored, however they had to be read."""
+    with transaction(path, write=True) as db:
+        db.executemany("INSERT OR IGNORE INTO files VALUES (?)", [(each,) for each in fingerprints])
+
+
+def was_told(path: Path, file: Path) -> bool:
+    """Return whether a file has been told, byte for byte."""
+    digest = fingerprint(file)
+    with transaction(path) as db:
+        return bool(db.execute("SELECT 1 FROM files WHERE digest = ?", [digest]).fetchone())
+
+
+def are_stored(path: Path, answers: pd.DataFrame) -> bool:
+    """Return whether telling a table would change nothing: as votes, as gold or to the audit."""
+    with transaction(path) as db, warnings.catch_warnings(action="ignore"):
+        for gold in (False, True):
+            with suppress(ValueError):
+                if not any(deliver(db, answers, path.parent, gold, store=False)[:3]):
+                    return True
+        with suppress(ValueError):
+            is_sample = all(str(name).startswith("audit:") for name in answers.get("predicate", ()))
+            return is_sample and not read_verdicts(db, answers)
+    return False

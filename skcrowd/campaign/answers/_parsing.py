@@ -12,6 +12,7 @@ import pandas as pd
 
 from skcrowd._decision.identity import Answer, spellings
 from skcrowd._utils import Array, preview
+from skcrowd._utils.text import gist, whose_text
 from skcrowd.campaign.answers._cells import (
     BLANK,
     LABELS,
@@ -24,9 +25,9 @@ from skcrowd.campaign.answers._cells import (
     rows_of,
     without_decimals,
 )
-from skcrowd.campaign.answers._texts import check_texts
 from skcrowd.campaign.storage._books import Books
-from skcrowd.campaign.storage._database import Database
+from skcrowd.campaign.storage._database import Database, read_texts
+from skcrowd.campaign.storage._pool import Pool
 from skcrowd.votes import MISSING, READING, lookup, read_scores
 
 Columns: TypeAlias = dict[str, Any]  # an array for each field of `Answer`
@@ -215,5 +216,38 @@ def _refuse_contradictions(table: pd.DataFrame, rows: Columns, books: Books) -> 
         lambda i: (
             f"contradicts another anonymous answer to request {rows['request'][i]}; "
             "name the workers."
+        ),
+    )
+
+
+def check_texts(db: Database, table: pd.DataFrame, records: Array, asked: Array) -> None:
+    """Refuse answers whose text is another item's or, unless a request vouches for it, nobody's.
+
+    Two systems may number their items differently, so a join by id is checked against the texts.
+    """
+    if "text" not in table:
+        return
+    shown, own = column(table, "text").tolist(), read_texts(db, records)
+    differ = [i for i in range(len(shown)) if shown[i] != own[i].strip()]
+    if not differ:
+        return
+    pool = Pool.read(db, whole=True)
+    ids, texts, works = pool.record_ids.tolist(), pool.records["text"], pd.Series(pool.work_of)
+    owners = {gist(text): record for record, text in texts.items()}
+    twins = works.groupby(works).indices
+    whose = {}
+    for i in differ:
+        owner = whose_text(shown[i], records[i], texts.iloc[twins[works[records[i]]]], owners)
+        if owner is None and not asked[i]:
+            whose[i] = f"not its own, {own[i][:60]!r}"
+        elif owner is not None and owner != records[i]:
+            whose[i] = f"that of the item {ids[owner]!r}"
+    refuse(
+        table,
+        np.isin(np.arange(len(table)), list(whose)),
+        lambda i: (
+            f"has the item {ids[records[i]]!r}, but its text {shown[i][:60]!r} is {whose[i]}. "
+            "Name the column that holds the pool's ids with --item-column or, if the ids are "
+            "right, give --ignore-text (in Python, drop the column 'text')."
         ),
     )

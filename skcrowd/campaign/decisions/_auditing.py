@@ -11,7 +11,7 @@ import pandas as pd
 
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import BLANK, MAYBE, labels_of, refuse, rows_of
-from skcrowd.campaign.answers._texts import check_texts
+from skcrowd.campaign.answers._parsing import check_texts
 from skcrowd.campaign.storage._database import Database, decoding, insert, log, read_texts, select
 from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._pool import Pool
