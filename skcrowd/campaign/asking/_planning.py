@@ -16,7 +16,7 @@ from skcrowd.campaign.asking._model import CHOICE, FIGURES, Classifier, Snapshot
 from skcrowd.campaign.asking._rules import for_another_reader, with_human_checks
 from skcrowd.campaign.asking._target import is_reached, note_target, rule_of
 from skcrowd.campaign.decisions._of_record import decide
-from skcrowd.campaign.storage._books import PAIR, Books, rows_where
+from skcrowd.campaign.storage._books import Books, rows_where
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
 from skcrowd.votes import READING
 
@@ -140,13 +140,11 @@ def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
     if wanted.empty:
         return 0
     number = log(db, "batches", on_page=snapshot.quota is not None, **plan.round)
-    items, questions, workers = (wanted[name].to_numpy() for name in [*PAIR, "worker"])
-    insert(
-        db,
-        "requests",
-        batch=np.full(len(wanted), number),
-        item=now.pool.standing[items],
-        predicate=questions,
-        worker=np.where(workers == "", None, workers),
-    )
+    records, workers = now.pool.standing[wanted["item"]], wanted["worker"].to_numpy()
+    rows = {
+        "item": records,
+        "predicate": wanted["predicate"],
+        "batch": np.full(len(wanted), number),
+    }
+    insert(db, "requests", **rows, worker=np.where(workers == "", None, workers))
     return number

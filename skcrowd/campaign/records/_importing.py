@@ -1,6 +1,6 @@
 """Start a campaign's pool, or change it. The features are computed with no lock held."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from skcrowd.campaign.records._merging import (
     with_searches,
 )
 from skcrowd.campaign.storage._books import KNOWN
-from skcrowd.campaign.storage._database import Database, decoding, new_file, transaction
+from skcrowd.campaign.storage._database import decoding, new_file, transaction
 from skcrowd.campaign.storage._events import arrived, note
 from skcrowd.campaign.storage._features import read_features, stack, write_features
 from skcrowd.campaign.storage._pool import Pool
@@ -56,7 +56,7 @@ def start(
     relevant += pool.records.tail(sum(map(len, further))).index.tolist()
     n_questions = len(settings.questions)
     readings = [Answer((row + 1) * n_questions - 1, label=1, gold=True) for row in set(relevant)]
-    X = featurize(features, pool.records["text"].tolist(), pool.standing, verbose)
+    X = featurize(features, pool.records, pool.standing, verbose)
     with new_file(path) as db:
         settings.write(db)
         pool.write(db)
@@ -70,30 +70,36 @@ def add(path: Path, items: Any, features: Any, keep_duplicates: bool, verbose: b
     """Add records."""
     features = _features_for(Settings.load(path), features)
     tables, from_text = tables_of(items), reads_texts(features)
-    merges = from_text and not keep_duplicates
-
-    def extended(pool: Pool, seen: set[int]) -> Pool:
-        return with_searches(pool, tables, seen, from_text, merges)
-
-    _change(path, extended, _store_searches, features, verbose)
+    while True:  # again if another process has changed the pool meanwhile
+        with transaction(path) as db, decoding("features"):
+            before, seen = Pool.read(db, whole=True), {item for (item,) in db.execute(_SEEN)}
+            earlier = None if from_text else read_features(db)
+        pool = with_searches(before, tables, seen, from_text, from_text and not keep_duplicates)
+        new = pool.records[len(before.records) :]
+        if earlier is None:
+            X = featurize(features, pool.records, pool.standing, verbose)
+        else:
+            X = stack([earlier, featurize(features, new, np.arange(len(new)))])
+        with transaction(path, write=True) as db:
+            if Pool.read(db).records["merged_into"].equals(before.records["merged_into"]):
+                pool.write(db)
+                for source, rows in new.groupby(new["source"].fillna("without a name"), sort=False):
+                    text = f"the search {source} was added (records: {len(rows):,})"
+                    note(db, "search", text, **arrived(db, rows.index))
+                return write_features(db, X)
 
 
 def unmerge(path: Path, ids: Sequence[Any], features: Any) -> None:
     """Make items of some duplicates. TF-IDF is quick, so it learns their words too."""
+    with transaction(path) as db:
+        settings, pool = Settings.read(db), separated(Pool.read(db, whole=True), ids)
+    X = None
+    if not settings.custom_features or (features is not None and reads_texts(features)):
+        X = featurize(_features_for(settings, features), pool.records, pool.standing)
     with transaction(path, write=True) as db:
-        settings = Settings.read(db)
-        if settings.custom_features and (features is None or not reads_texts(features)):
-            return store_merges(db, separated(Pool.read(db), ids))
-    features = _features_for(settings, features)
-    _change(path, lambda pool, _: separated(pool, ids), store_merges, features, verbose=False)
-
-
-def _store_searches(db: Database, pool: Pool) -> None:
-    new = pool.records[len(Pool.read(db).records) :]
-    pool.write(db)
-    for source, rows in new.groupby(new["source"].fillna("without a name"), sort=False):
-        text = f"the search {source} was added (records: {len(rows):,})"
-        note(db, "search", text, **arrived(db, rows.index))
+        store_merges(db, pool := separated(Pool.read(db), ids))
+        if X is not None and X.shape[0] == len(pool.records):  # or a search came, with fresh ones
+            write_features(db, X)
 
 
 def _as_known(table: pd.DataFrame) -> pd.DataFrame:
@@ -123,44 +129,19 @@ def _features_for(settings: Settings, features: Any) -> Any:
     return features
 
 
-def _change(
-    path: Path,
-    changed: Callable[[Pool, set[int]], Pool],
-    store: Callable[[Database, Pool], None],
-    features: Any,
-    verbose: bool,
-) -> None:
-    while True:  # again if another process has changed the pool meanwhile
-        with transaction(path) as db, decoding("features"):
-            before, seen = Pool.read(db, whole=True), _seen(db)
-            earlier = None if reads_texts(features) else read_features(db)
-        pool = changed(before, seen)
-        texts = pool.records["text"].tolist()
-        if earlier is None:
-            X = featurize(features, texts, pool.standing, verbose)
-        else:
-            new = texts[len(before.records) :]
-            X = stack([earlier, featurize(features, new, np.arange(len(new)))])
-        with transaction(path, write=True) as db:
-            if Pool.read(db).records["merged_into"].equals(before.records["merged_into"]):
-                store(db, pool)
-                return write_features(db, X)
-
-
-def _seen(db: Database) -> set[int]:
-    return {item for (item,) in db.execute(_SEEN)}
-
-
 def reads_texts(features: Any) -> bool:
     """Tell the default, an encoder's name or something that makes features from a matrix."""
     return features is None or isinstance(features, str) or hasattr(features, "fit_transform")
 
 
-def featurize(features: Any, texts: list[str], distinct: Array, verbose: bool = False) -> Matrix:
-    """Return a row per text: by TF-IDF, an encoder or a transformer, or from the user's matrix.
+def featurize(
+    features: Any, records: pd.DataFrame, distinct: Array, verbose: bool = False
+) -> Matrix:
+    """Return a row per record: by TF-IDF, an encoder or a transformer, or from the user's matrix.
 
     Only the `distinct` rows are learned from, or all that duplicates share would seem common.
     """
+    texts = records["text"].tolist()
     examples = None if len(distinct) == len(texts) else [texts[row] for row in distinct]
     if features is None:
         features = tfidf(texts, verbose, examples)

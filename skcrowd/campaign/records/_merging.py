@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import count
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -21,6 +22,7 @@ from skcrowd.votes import MISSING
 
 PAIR_COLUMNS = ["item", "other", "merged", "doubt", "source", "other_source", "text", "other_text"]
 _NOT_FOUND = "Check its spelling. If the searches did not find it, give a file with its record."
+_APART = "SELECT DISTINCT * FROM kept_apart WHERE MAX(item, other) < ?"
 # Two records, whether the first is merged into the second, and if not what the doubt is.
 Pair: TypeAlias = tuple[int, int, bool, str]
 
@@ -119,40 +121,31 @@ def store_merges(db: Database, pool: Pool) -> None:
     pool.write(db)
 
 
-def keep_apart(db: Database, item: Any, other: Any) -> None:
-    """Note that two records which look alike are different works."""
-    pool = Pool.read(db)
-    records = [_number(pool, item), _number(pool, other)]
-    db.execute("INSERT INTO kept_apart VALUES (?, ?)", records)
-    text = f"records {item} and {other} were found to be different works"
-    note(db, "apart", text, "duplicates", records=records)
-
-
-def doubt_again(db: Database, item: Any, other: Any) -> None:
-    """Undo `keep_apart`."""
+def keep_apart(db: Database, item: Any, other: Any, undo: bool = False) -> None:
+    """Note that two records which look alike are different works, or `undo` that."""
     pool = Pool.read(db)
     records = [_number(pool, item), _number(pool, other)]
     db.execute("DELETE FROM kept_apart WHERE item IN (?, ?) AND other IN (?, ?)", 2 * records)
-    note(
-        db, "apart", f"records {item} and {other} are in doubt again", "duplicates", records=records
-    )
+    if not undo:
+        db.execute("INSERT INTO kept_apart VALUES (?, ?)", records)
+    fate = "are in doubt again" if undo else "were found to be different works"
+    note(db, "apart", f"records {item} and {other} {fate}", "duplicates", records=records)
+
+
+doubt_again = partial(keep_apart, undo=True)
 
 
 def kept_apart(db: Database, pool: Pool) -> list[Pair]:
     """List the pairs in the review that were found to be different works, and still are two."""
     is_listed, item_of = ~pool.records["removed"].to_numpy(), pool.item_of
-    pairs = db.execute(
-        "SELECT DISTINCT * FROM kept_apart WHERE MAX(item, other) < ?", [len(item_of)]
-    )
-    return [
-        (a, b, False, "") for a, b in pairs if is_listed[[a, b]].all() and item_of[a] != item_of[b]
-    ]
+    pairs = [(a, b) for a, b in db.execute(_APART, [len(item_of)]) if is_listed[[a, b]].all()]
+    return [(a, b, False, "") for a, b in pairs if item_of[a] != item_of[b]]
 
 
 def without_dismissed(db: Database, pool: Pool, pairs: list[Pair]) -> list[Pair]:
     """Leave out the doubts about items that were found to be different works."""
-    item_of, query = pool.item_of, "SELECT * FROM kept_apart WHERE MAX(item, other) < ?"
-    apart = {frozenset(item_of[list(row)]) for row in db.execute(query, [len(item_of)])}
+    item_of = pool.item_of
+    apart = {frozenset(item_of[list(row)]) for row in db.execute(_APART, [len(item_of)])}
     return [pair for pair in pairs if pair[2] or frozenset(item_of[list(pair[:2])]) not in apart]
 
 
@@ -276,7 +269,7 @@ def _laid_out(items: pd.DataFrame, known: Array, needs_text: bool) -> pd.DataFra
         raise ValueError(f"Row {blank.argmax()} of the items has no id; give each item one.")
     if (repeated := keys.duplicated()).any():
         raise ValueError(f"The ids repeat {preview(keys[repeated].unique())}; give each item one.")
-    if (taken := keys.isin(as_text(known))).any():
+    if (taken := keys.isin(known)).any():
         raise ValueError(f"The pool already has {preview(keys[taken])}; add only new items.")
 
     rest = items.drop(columns=["item", "text"], errors="ignore").rename(columns=str)
