@@ -37,6 +37,10 @@ def start(tmp_path):
     return create
 
 
+def with_a_batch(path):
+    Campaign.create(path, ITEMS, PREDICATES, budget=400).ask(24)
+
+
 def answer(batch):
     pairs = zip(batch["item"], batch["predicate"], strict=True)
     return batch.assign(label=[int(TRUTH.at[pair]) for pair in pairs])
@@ -70,9 +74,9 @@ def test_a_whole_campaign_finds_the_relevant_items_within_budget(start):
     pd.testing.assert_frame_equal(Campaign(campaign.path).results(), results)
 
 
-def test_a_half_filled_sheet_leaves_the_rest_pending(start):
-    campaign = start()
-    batch = campaign.ask(24)
+def test_a_half_filled_sheet_leaves_the_rest_pending(copy_of):
+    campaign = copy_of(with_a_batch)
+    batch = campaign.pending()
     half = pd.concat([answer(batch[:10]), batch[10:]])
     assert campaign.tell(half)[:5] == (10, 0, 0, 0, len(batch) - 10)
     assert campaign.pending()["request"].tolist() == batch["request"][10:].tolist()
@@ -81,9 +85,9 @@ def test_a_half_filled_sheet_leaves_the_rest_pending(start):
 
 
 @pytest.mark.parametrize("columns", [["request"], ["worker"], []])
-def test_telling_twice_changes_nothing(start, columns):
-    campaign = start()
-    answers = answer(campaign.ask(24))
+def test_telling_twice_changes_nothing(copy_of, columns):
+    campaign = copy_of(with_a_batch)
+    answers = answer(campaign.pending())
     answers = answers.assign(worker=answers["request"])[["item", "predicate", "label", *columns]]
     campaign.tell(answers)
     campaign.ask(24)
@@ -92,9 +96,9 @@ def test_telling_twice_changes_nothing(start, columns):
     assert dump(campaign) == before
 
 
-def test_a_growing_anonymous_export_is_counted_once(start):
-    campaign = start()
-    answers = answer(campaign.ask(24))[["item", "predicate", "label"]]
+def test_a_growing_anonymous_export_is_counted_once(copy_of):
+    campaign = copy_of(with_a_batch)
+    answers = answer(campaign.pending())[["item", "predicate", "label"]]
     for end in (4, 11, len(answers)):
         campaign.tell(answers[:end])
         assert len(campaign.votes()) == end
@@ -110,9 +114,9 @@ def test_equal_anonymous_votes_count_when_they_were_asked_for_or_declared_new(st
     assert campaign.tell(answers[:1], again=True).new == 1
 
 
-def test_signing_an_anonymous_sheet_afterwards_costs_nothing(start):
-    campaign = start()
-    answers = answer(campaign.ask(24))
+def test_signing_an_anonymous_sheet_afterwards_costs_nothing(copy_of):
+    campaign = copy_of(with_a_batch)
+    answers = answer(campaign.pending())
     campaign.tell(answers)
     campaign.tell(answers.assign(worker=answers["request"]))
     assert campaign.status().spent == len(campaign.votes()) == len(answers)
@@ -142,9 +146,9 @@ def test_a_change_of_mind_replaces_the_vote_and_an_old_file_does_not_undo_it(sta
         ({"request": 12}, "Row 3 quotes request '12'"),
     ],
 )
-def test_one_bad_row_refuses_the_whole_table(start, cells, message):
-    campaign = start()
-    answers = answer(campaign.ask(24)).astype(object)
+def test_one_bad_row_refuses_the_whole_table(copy_of, cells, message):
+    campaign = copy_of(with_a_batch)
+    answers = answer(campaign.pending()).astype(object)
     answers.loc[3, list(cells)] = list(cells.values())
     before = dump(campaign)
     with pytest.raises(ValueError, match=message):
@@ -267,9 +271,11 @@ def test_a_gold_column_holds_trusted_labels(start):
 
 def test_a_crowd_that_only_says_maybe_is_not_asked_for_ever(start):
     campaign = start(ITEMS[:2], ["include"])
-    for _ in range(6):
-        campaign.tell(campaign.ask(10).assign(label="maybe"))
-    assert campaign.ask(10).empty
+    n_rounds = 0
+    while len(batch := campaign.ask(10)):
+        campaign.tell(batch.assign(label="maybe"))
+        n_rounds += 1
+        assert n_rounds <= 6
     assert (campaign.status().spent, len(campaign.conflicts())) == (0, 2)
 
 

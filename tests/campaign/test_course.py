@@ -34,6 +34,10 @@ def screen(campaign, n=40, most=np.inf):
     return campaign
 
 
+def stopped(path):
+    screen(Campaign.create(path, ITEMS, budget=500, screeners=["ann"], **RULE), 20)
+
+
 def read_all(campaign, worker="ann"):
     campaign.tell(pd.DataFrame({"item": range(200), "worker": worker, "label": TRUTH}))
     return campaign
@@ -55,7 +59,7 @@ def test_a_review_that_read_everything_did_not_stop_by_a_rule(start, screeners, 
 
 
 def test_a_budget_that_was_lowered_afterwards_was_not_what_was_spent(start):
-    campaign = screen(start(require_human=True), most=120)
+    campaign = screen(start(require_human=True), 120, most=120)
     campaign.configure(budget=50)
     assert campaign.ask().empty
     methods = campaign.prisma().methods
@@ -104,13 +108,13 @@ def test_the_lead_finishes_early_and_reopens(start, capsys):
     assert campaign.ask().empty
     assert "ended early by the lead, with 20 answers in all" in campaign.prisma().methods
     assert main(["reopen", str(campaign.path)]) == 0
-    assert "by the lead" not in screen(campaign).prisma().methods
+    assert "by the lead" not in screen(campaign, 100).prisma().methods
     assert main(["reopen", str(campaign.path)]) == 1
     assert "nothing to reopen" in capsys.readouterr().err
 
 
-def test_a_rule_is_named_and_an_audit_that_falls_short_takes_back_the_advice_to_stop(start):
-    campaign = screen(start(**RULE), 20)
+def test_a_rule_is_named_and_an_audit_that_falls_short_takes_back_the_advice_to_stop(copy_of):
+    campaign = copy_of(stopped)
     n_answers = len(campaign.votes())
     assert campaign.status().advice.startswith("You can stop: with 80% confidence")
     assert events(campaign)[1:] == [
@@ -127,8 +131,8 @@ def test_a_rule_is_named_and_an_audit_that_falls_short_takes_back_the_advice_to_
         assert part in methods
 
 
-def test_a_claim_does_not_cover_records_that_came_later(start):
-    campaign = screen(start(**RULE), 20)
+def test_a_claim_does_not_cover_records_that_came_later(copy_of):
+    campaign = copy_of(stopped)
     campaign.configure(budget=len(campaign.votes()))
     campaign.add(ITEMS.assign(item=ITEMS["item"] + 200))
     assert "that is no longer shown" in campaign.prisma().methods

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign import invite, revoke
+from skcrowd.campaign import invite, revoke, store_settings
 from skcrowd.campaign.decisions._drift import find_change
 from skcrowd.workers import Worker
 
@@ -36,8 +36,8 @@ def say(campaign, worker, items, label, gold=False, **columns):
 
 def teach(campaign, *names):
     """Have all but the first six records read rightly."""
-    for name in names:
-        say(campaign, name, range(6, 60), TRUTH[6:])
+    n = len(names)
+    say(campaign, np.repeat(names, 54), [*range(6, 60)] * n, np.tile(TRUTH[6:], n))
 
 
 def decision(campaign, item):
@@ -133,7 +133,7 @@ def test_an_answer_that_the_lead_gives_anew_goes_before_the_audit(start, second)
         rows = pd.DataFrame({"item": items, "label": 1})
         campaign.tell(rows.assign(file=file, line=2) if file else rows, gold=True)
 
-    campaign = start()
+    campaign = start(items=ITEMS[:6])
     tell(second and "first.csv", [0])
     included = campaign.results()["included"]
     sample = campaign.ask_audit(((~included).sum(), included.sum()))
@@ -176,8 +176,9 @@ def test_a_spent_budget_does_not_hide_conflicts(start):
     campaign = start(budget=3)
     say(campaign, "ann", [0, 1], [1, "maybe"])
     say(campaign, "bo", [0, 2], 0)
-    assert (campaign.status().phase, campaign.conflicts()["item"].tolist()) == ("conflicts", [0, 1])
-    campaign.tell(campaign.conflicts().assign(label=1), gold=True)
+    conflicts = campaign.conflicts()
+    assert (campaign.status().phase, conflicts["item"].tolist()) == ("conflicts", [0, 1])
+    campaign.tell(conflicts.assign(label=1), gold=True)
     status = campaign.status()
     assert (status.stage, status.phase) == ("budget", "finished")
     assert "stopped when the budget of 3 answers was spent" in campaign.prisma().methods
@@ -239,7 +240,8 @@ def test_a_team_that_nobody_has_named_is_pointed_out(tmp_path):
     campaign = Campaign.create(tmp_path / "r.db", ITEMS, budget=99)
     say(campaign, "ann", range(60), TRUTH ^ (np.arange(60) == 0))
     assert "'ann' are weighed as a crowd's" in campaign.status().warnings[0]
-    campaign.configure(screeners=["ann"])
+    with pytest.warns(UserWarning, match="0 come in, and 1 go out"):
+        campaign.configure(screeners=["ann"])
     assert (decision(campaign, 0), campaign.status().warnings) == ([False, "votes", "ann"], [])
 
 
@@ -307,12 +309,12 @@ def test_a_change_of_team_turns_no_screener_into_a_crowd_nor_the_reverse(start):
     campaign = start(["include"], screeners=["ann"])
     say(campaign, "ann", range(30), TRUTH[:30] ^ (np.arange(30) == 0))
     with pytest.warns(UserWarning, match="No longer"):
-        campaign.configure(workers={"crowd": Worker(many=True)})
+        store_settings(campaign.path, {"workers": {"crowd": Worker(many=True)}})
     for name, label in (("w1", 1), ("w2", 0), ("crowd", 1)):
         say(campaign, name, [40], label)
     assert decision(campaign, 0) == [False, "votes", "ann"]
     with pytest.warns(UserWarning, match="No longer"):
-        campaign.configure(workers=readers("eve"))
+        store_settings(campaign.path, {"workers": readers("eve")})
     assert campaign.results()["decided_by"][40] != "conflict"
     assert "One screener read 30 records" in campaign.prisma().methods
 

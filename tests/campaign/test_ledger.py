@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from skcrowd import ActiveHybridClassifier, Campaign, HybridValueOfInformation
+from skcrowd._decision.team import money
+from skcrowd.campaign.storage._books import Books
 from skcrowd.workers import Worker
 
 # No machine is trained, and each question of the first round is asked twice.
@@ -33,6 +35,11 @@ def campaign(tmp_path):
 def sheet(file, rows=None, **columns):
     """Return rows as a reader does that has found them in a file."""
     return pd.DataFrame(columns if rows is None else rows).assign(file=file, line=2)
+
+
+def spent(campaign):
+    """Return what `status` reports as spent, without its fit of the models."""
+    return money(Books.load(campaign.path).accounts().spent)
 
 
 def labels(campaign):
@@ -62,7 +69,7 @@ def test_a_second_copy_is_refused_until_a_flag_settles_it(campaign, columns, sec
     assert campaign.tell(copy).repeated == len(rows)
     copy.loc[0, "label"] = 1 - second
     assert campaign.tell(copy, update=True)[:2] == (0, 1)
-    assert campaign.status().spent == 2 * len(rows)
+    assert spent(campaign) == 2 * len(rows)
 
 
 def test_a_sheet_with_requests_is_corrected_in_place_and_finished_under_any_name(campaign):
@@ -83,7 +90,7 @@ def test_a_file_is_the_same_person_alone_and_in_company(campaign, recwarn, alone
     for rows in (alone, together) if alone_first else (together, alone):
         campaign.tell(rows)
     assert campaign.votes()["worker"].value_counts().to_dict() == {"Ann": 4, "bo": 3}
-    assert campaign.status().spent == 7
+    assert spent(campaign) == 7
 
 
 def test_names_match_whatever_their_case(campaign):
@@ -100,7 +107,7 @@ def test_the_latest_answer_stands_in_whatever_order_exports_come(campaign, ident
     for day, label in ((1, 1), (3, 1), (2, 0)):
         time = pd.Timestamp(2025, 1, day, tz="UTC")
         campaign.tell(sheet(f"{day}.json", item=[0], label=label, time=time, **identity))
-    assert (labels(campaign), campaign.status().spent) == ([1], 1)
+    assert (labels(campaign), spent(campaign)) == ([1], 1)
 
 
 def test_platform_ids_tell_anonymous_answers_apart(campaign):
@@ -128,7 +135,7 @@ def test_an_unsigned_answer_takes_the_name_on_its_request(tmp_path):
     for n in (2, len(rows)):
         campaign.tell(sheet("a.csv", rows[:n]))
     assert campaign.votes()["worker"].tolist() == ["ann"] * len(rows)
-    assert (campaign.status().spent, len(campaign.pending())) == (2 * len(rows), 0)
+    assert (spent(campaign), len(campaign.pending())) == (2 * len(rows), 0)
 
 
 class Paperwork(RuleBasedStateMachine):
@@ -224,10 +231,7 @@ class Paperwork(RuleBasedStateMachine):
             for row in rows * (name not in self.refunded)
         )
         assert self.campaign.pending()["request"].tolist() == sorted(self.open)
-
-    @rule()
-    def look(self):
-        assert self.campaign.status().spent == self.spent
+        assert spent(self.campaign) == self.spent
 
 
 TestPaperwork = Paperwork.TestCase

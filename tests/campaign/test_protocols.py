@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign import revoke, top_up, welcome
+from skcrowd.campaign import revoke, store_settings, top_up, welcome
 from skcrowd.cli import main
 from skcrowd.workers import Worker
 
@@ -41,20 +41,30 @@ def screen(campaign, n=60):
     return campaign.votes().groupby("item")["worker"].nunique()
 
 
+def stopped(path, min_readers):
+    screen(Campaign.create(path, ITEMS, min_readers=min_readers, **READERS, **UNTIL_STOP), 20)
+
+
+def progress(campaign):
+    status = campaign.status()
+    return status.reached, status.stage
+
+
 def say(campaign, worker, items, label):
     campaign.tell(pd.DataFrame({"item": items, "worker": worker, "label": label}))
 
 
 @pytest.mark.parametrize("min_readers", [2, 3])
 def test_every_record_gets_just_so_many_readers_and_needs_no_budget(start, min_readers):
-    campaign = start(min_readers=min_readers, screeners=list("abcde"), **ON_ALL, **UNTIL_STOP)
-    assert campaign.status().n_readings_left == min_readers * N
-    assert screen(campaign, 71).tolist() == [min_readers] * N
+    team = {"screeners": list("abcde"), "min_readers": min_readers}
+    campaign = start(items=ITEMS[:40], **team, **ON_ALL, **UNTIL_STOP)
+    assert campaign.status().n_readings_left == min_readers * 40
+    assert screen(campaign, 71).tolist() == [min_readers] * 40  # a batch ends amid a record
     status, methods = campaign.status(), campaign.prisma().methods
     assert (status.stage, status.budget, status.n_readings_left) == ("done", None, 0)
     assert np.ptp(status.spending["n_votes"]) <= 2
     assert "independent readers on every record" in methods
-    assert "Agreement was 100.0% on the 120 records" in methods
+    assert "Agreement was 100.0% on the 40 records" in methods
     assert "Every record was read." in methods
 
 
@@ -62,7 +72,7 @@ def test_every_record_gets_just_so_many_readers_and_needs_no_budget(start, min_r
 @pytest.mark.parametrize("protocol", [ON_ALL, UNTIL_STOP])
 def test_with_several_criteria_each_decision_has_two_peoples_answers(start, team, protocol):
     campaign = start(["trial", "older"], **team, **protocol)
-    n_readers = screen(campaign)
+    n_readers = screen(campaign, 150 if protocol is ON_ALL else 60)
     results, votes = campaign.results(), campaign.votes()
     assert set(n_readers) == {2}
     assert results["included"].tolist() == TRUTH.tolist()
@@ -71,9 +81,8 @@ def test_with_several_criteria_each_decision_has_two_peoples_answers(start, team
     assert (len(n_readers) == N) == (protocol is ON_ALL)
 
 
-def test_the_rule_refers_to_two_screeners_and_outlasts_the_team(start):
-    campaign = start(**READERS, **UNTIL_STOP)
-    screen(campaign, 20)
+def test_the_rule_refers_to_two_screeners_and_outlasts_the_team(copy_of):
+    campaign = copy_of(stopped, 2)
     status, results = campaign.status(), campaign.results()
     assert (status.stage, status.reached, status.reference) == ("target", True, "two screeners")
     assert "the last readings had at least the odds of a find" in campaign.prisma().methods
@@ -86,7 +95,7 @@ def test_one_who_is_ahead_stops_where_the_rule_would_and_the_other_follows_her_o
     campaign, read = start(**READERS, **UNTIL_STOP), {}
     for name in ("ann", "bo"):
         assert not campaign.status().reached
-        while not top_up(campaign.path, {name: 10}):
+        while not top_up(campaign.path, {name: 15}):
             answer(campaign, campaign.pending())
         read[name] = campaign.votes().query("worker == @name")["item"].tolist()
     assert read["ann"] == read["bo"]
@@ -126,10 +135,10 @@ def test_a_budget_is_kept_for_the_second_readers(start):
 def test_a_team_that_is_too_small_is_not_finished_and_a_lost_sheet_is_asked_again(start):
     campaign = start(items=ITEMS[:6], **ON_ALL)
     assert (campaign.ask().empty, campaign.status().stage) == (True, "invite")
-    campaign.configure(screeners=["ann"])
+    store_settings(campaign.path, {"screeners": ["ann"]})
     screen(campaign)
     assert "needs two screeners, so invite more people" in campaign.status().advice
-    campaign.configure(screeners=["ann", "bo"])
+    store_settings(campaign.path, {"screeners": ["ann", "bo"]})
     campaign.ask()
     campaign.cancel()
     assert screen(campaign).tolist() == [2] * 6
@@ -166,25 +175,29 @@ def test_protocols_by_name(tmp_path, monkeypatch, capsys):
     assert "Questions: 24." in capsys.readouterr().out
 
 
+def stopped_and_asked_on(path, min_readers):
+    team = {name: Worker(reads=True) for name in ("ann", "bo", "cy")}
+    screen(Campaign.create(path, ITEMS, min_readers=min_readers, workers=team, **UNTIL_STOP), 20)
+    store_settings(path, {"confidence": 0.9999})  # so that cy is asked for more
+    top_up(path, {"cy": 8})
+    store_settings(path, UNTIL_STOP)
+
+
 @pytest.mark.parametrize("min_readers", [1, 2])
 @pytest.mark.parametrize("event", ["cancel", "revoke", "leave"])
 def test_the_latest_finds_count_against_stopping_whatever_became_of_their_requests(
-    start, min_readers, event
+    copy_of, min_readers, event
 ):
-    team = {name: Worker(reads=True) for name in ("ann", "bo", "cy")}
-    campaign = start(min_readers=min_readers, workers=team, **UNTIL_STOP)
-    screen(campaign, 20)
-    campaign.configure(confidence=0.9999)  # so that cy is asked for more, which are all finds
-    top_up(campaign.path, {"cy": 8})
+    campaign = copy_of(stopped_and_asked_on, min_readers)
     late = campaign.pending().assign(label=1)
-    campaign.configure(**UNTIL_STOP)
     if event == "cancel":
         campaign.cancel()
     campaign.tell(pd.concat([late, late.drop(columns="request").assign(worker="dee")]))
     if event == "revoke":
         revoke(campaign.path, ["cy"])
     if event == "leave":
-        campaign.configure(**READERS)
+        with pytest.warns(UserWarning, match="No longer in the team"):
+            store_settings(campaign.path, READERS)
     assert (len(late), campaign.status().reached) == (8, False)
 
 
@@ -211,24 +224,24 @@ def test_the_budget_for_second_readers_outlasts_the_cheap_ones(start):
 
 
 def test_without_a_team_or_a_budget_no_crowd_is_asked_for_ever(start):
-    campaign = start(min_readers=1, **UNTIL_STOP)
+    campaign = start(items=ITEMS[:30], min_readers=1, **UNTIL_STOP)
     assert (campaign.ask().empty, campaign.status().stage) == (True, "invite")
-    campaign.configure(require_human=True)
-    screen(campaign)
-    assert campaign.status().spent == N
+    store_settings(campaign.path, ON_ALL)
+    screen(campaign, 20)
+    assert campaign.status().spent == 30
 
 
 @pytest.mark.parametrize("min_readers", [1, 2])
 @pytest.mark.parametrize("n_new", [6, 400])
-def test_a_rule_that_was_met_does_not_cover_a_later_search(start, min_readers, n_new):
-    campaign = start(min_readers=min_readers, **READERS, **UNTIL_STOP)
-    n_before = len(screen(campaign, 20))
+def test_a_rule_that_was_met_does_not_cover_a_later_search(copy_of, min_readers, n_new):
+    campaign = copy_of(stopped, min_readers)
+    n_before = campaign.votes()["item"].nunique()
     is_relevant = np.arange(n_new) % 6 == 0
     texts = np.where(is_relevant, "unlike any other", "a survey of pupils")
     campaign.add(pd.DataFrame({"item": N + np.arange(n_new), "text": texts}))
-    assert (campaign.status().reached, campaign.status().phase) == (False, "screening")
+    assert progress(campaign) == (False, "useful")
     truth = np.append(TRUTH, is_relevant)
-    while len(batch := campaign.ask(60)):
+    while len(batch := campaign.ask(60 * min_readers)):
         campaign.tell(batch.assign(label=truth[batch["item"]]))
     assert campaign.status().reached
     assert campaign.results()["included"][truth].mean() >= 0.8
@@ -248,9 +261,8 @@ def test_nor_the_records_of_a_screener_whose_answers_are_set_aside(start):
 
 def test_a_crowd_does_not_meet_the_rule_in_the_name_of_two_screeners(start):
     campaign = start(budget=500, workers={"crowd": Worker(many=True)}, **UNTIL_STOP)
-    for name in "abc":
-        say(campaign, name, range(N), TRUTH)
-    assert (campaign.status().reached, campaign.status().stage) == (False, "invite")
+    say(campaign, np.repeat(list("abc"), N), [*range(N)] * 3, np.tile(TRUTH, 3))
+    assert progress(campaign) == (False, "invite")
 
 
 def test_the_last_owed_reading_is_worth_a_round_of_sheets(start, tmp_path, capsys):
