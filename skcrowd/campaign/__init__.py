@@ -5,7 +5,7 @@ from skcrowd.campaign._steering import store_settings
 from skcrowd.campaign._team import LEAD, first_link, invite, invited, owner, revoke, welcome
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import are_stored, fingerprint, note_told, was_told
-from skcrowd.campaign.answers._desk import Desk, give_back, sheet_size, top_up
+from skcrowd.campaign.answers._queue import WorkerQueue, give_back, sheet_size, top_up
 from skcrowd.campaign.asking._language_models import Poll
 from skcrowd.campaign.decisions._auditing import bound_text
 from skcrowd.campaign.records._merging import PAIR_COLUMNS
@@ -14,5 +14,6 @@ from skcrowd.campaign.storage._pool import KINDS
 from skcrowd.campaign.storage._settings import ADJUSTABLE, PROTOCOLS, Settings
 
 read_terms = Settings.load
+Desk = WorkerQueue
 
 __all__ = ["Campaign"]

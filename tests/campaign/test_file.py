@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import ActiveHybridClassifier, Campaign
-from skcrowd.campaign import Desk
+from skcrowd.campaign import WorkerQueue
 from skcrowd.campaign.storage import _database
 from skcrowd.cli import main
 
@@ -167,7 +167,7 @@ def test_version_4_opens_whole_and_says_only_what_its_votes_show(tmp_path):
 def test_undo_of_a_correction_from_version_4_lets_the_earlier_answer_stand(tmp_path):
     campaign = Campaign(shutil.copy(FIXTURES / "campaign_v4_busy.db", tmp_path))
     before = campaign.votes()["label"]
-    assert "earlier answer stands again" in Desk(campaign.path, "ann").undo().remark
+    assert "earlier answer stands again" in WorkerQueue(campaign.path, "ann").undo().remark
     after = campaign.votes()["label"]
     assert (after.count(), after.sum()) == (before.count(), before.sum() + 1)
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign import Desk
+from skcrowd.campaign import WorkerQueue
 from skcrowd.cli import main
 from skcrowd.io import citation_fields, read_items
 
@@ -219,7 +219,7 @@ def test_a_removed_search_takes_only_its_own_works_and_can_be_put_back():
     assert main(["searches", "r.db", "b.ris", "--remove"]) == 0
     assert votes(campaign) == [["3", "ann", 0]]  # cast on its twin
     assert set(campaign.pending()["item"]) == {"1", "2"}
-    assert len(Desk(campaign.path, "ann").waiting()) == 2
+    assert len(WorkerQueue(campaign.path, "ann").waiting()) == 2
     assert (campaign.prisma().sources, campaign.status().spent) == ({"a.ris": 3}, 2)
     with pytest.raises(ValueError, match="only search"):
         campaign.change_search("a.ris", removed=True)

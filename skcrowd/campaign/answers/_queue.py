@@ -1,0 +1,239 @@
+"""One person's requests, a record at a time. It reads only the rows that it needs."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from skcrowd._decision.identity import Answer
+from skcrowd.campaign.answers._cells import MAYBE
+from skcrowd.campaign.answers._delivery import store_answers
+from skcrowd.campaign.answers._progress import Progress, read_item_of, read_progress
+from skcrowd.campaign.storage._books import PAGE, Books
+from skcrowd.campaign.storage._database import Database, set_state, transaction
+from skcrowd.campaign.storage._events import answers_of, is_finished, note
+from skcrowd.campaign.storage._settings import Settings
+from skcrowd.votes import MISSING
+
+SHEET_ROUNDS = 10
+
+_WAITING = "SELECT request, item, predicate FROM requests WHERE worker = ? AND state = 'pending'"
+# Of a person's answers on the page, the last that nothing has replaced.
+_LAST = """
+SELECT vote, request, item, predicate, label, reason FROM votes JOIN deliveries USING (delivery)
+WHERE vote IN (SELECT MAX(vote) FROM votes WHERE worker = ? AND first IS NOT NULL GROUP BY first)
+AND source = ? AND NOT gold ORDER BY vote DESC LIMIT 1
+"""
+_ANSWERED = """
+SELECT 1 FROM votes WHERE worker = ? AND item = ? AND predicate = ? AND first IS NOT NULL
+AND NOT gold
+"""
+
+
+class RefusedError(ValueError):
+    """An answer or an undo came when the campaign had no more place for it."""
+
+
+class Asked(NamedTuple):
+    """A request, and what it is about."""
+
+    request: int
+    item: int
+    question: int
+
+
+class Undone(NamedTuple):
+    """An answer that was taken back, with a `remark` if its question is not asked again."""
+
+    asked: Asked
+    label: int
+    reason: str | None
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a person sees: the next request, if there is one, and how far they have come."""
+
+    settings: Settings
+    is_in_team: bool
+    asked: Asked | None
+    n_waiting: int
+    last_question: int | None  # that they answered
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class WorkerQueue:
+    """The open requests of one screener or worker, who answers them on the page."""
+
+    path: Path
+    worker: str
+
+    def turn(self) -> Turn:
+        """Return the oldest open request."""
+        with transaction(self.path) as db:
+            settings, waiting = Settings.read(db), self._waiting(db)
+            _, last = self._last(db)
+            return Turn(
+                settings=settings,
+                is_in_team=self._is_in_team(db, settings),
+                asked=min(waiting, default=None),
+                n_waiting=len(waiting),
+                last_question=last.asked.question if last else None,
+                progress=read_progress(db, settings, self.worker),
+            )
+
+    def waiting(self) -> list[Asked]:
+        """Return the open requests."""
+        with transaction(self.path) as db:
+            return self._waiting(db)
+
+    def answer(self, request: int, label: int, reason: int | None = None) -> None:
+        """Enter an answer to an own request, which may have gone back meanwhile."""
+        with transaction(self.path, write=True) as db:
+            settings = self._admit(db)
+            query = "SELECT request, item, predicate FROM requests WHERE request = ? AND worker = ?"
+            if (row := db.execute(query, [request, self.worker]).fetchone()) is None:
+                raise PermissionError("That request is not yours. Nothing was stored.")
+            asked = Asked(*row)
+            if not settings.offers(asked.question, label, reason):
+                raise ValueError("That is no answer to this question. Nothing was stored.")
+            if read_item_of(db)[asked.item] == MISSING:
+                raise RefusedError("Your answer was not stored: that record has left the review.")
+            if not self._has_answered(db, asked):
+                named = None if reason is None else settings.predicates[reason]
+                return self._enter(db, settings, asked, label, named)
+            set_state(db, [request], "answered")
+        raise RefusedError("That was not stored: you had answered that record, and that stands.")
+
+    def undo(self) -> Undone | None:
+        """Take back the last answer that was given here, with its cost, and ask for it again."""
+        with transaction(self.path, write=True) as db:
+            self._admit(db)
+            vote, last = self._last(db)
+            if last is None:
+                return None
+            db.execute("UPDATE votes SET first = NULL WHERE vote = ?", [vote])
+            note(
+                db, "undo", f"{self.worker} took an answer back", answers_of(self.worker), vote=vote
+            )
+            if self._has_answered(db, last.asked):
+                return last._replace(remark=" Your earlier answer stands again.")
+            # A "maybe" had no cost to give back, so its request needs money again.
+            if last.label != MAYBE or self._make_room(db):
+                set_state(db, [last.asked.request], "pending")
+                return last
+            set_state(db, [last.asked.request], "cancelled")
+            return last._replace(remark=" The budget has no room to ask you again.")
+
+    def _admit(self, db: Database) -> Settings:
+        """Return the settings, if this person may answer now."""
+        settings = Settings.read(db)
+        if not self._is_in_team(db, settings):
+            raise PermissionError("You are no longer in this review's team. Nothing was stored.")
+        if is_finished(db):
+            raise RefusedError("That was not stored: the lead has finished the screening.")
+        return settings
+
+    def _enter(
+        self, db: Database, settings: Settings, asked: Asked, label: int, reason: str | None
+    ) -> None:
+        """Store an answer as a new vote, and close its requests."""
+        waiting = [each.request for each in self._waiting(db) if each[1:] == asked[1:]]
+        if label != MAYBE and not waiting and not self._has_room(db):
+            raise RefusedError(
+                "Your answer was not stored: this record was no longer kept for you, and the "
+                "budget has no room left for it. The review's lead can raise the budget."
+            )
+        pair = asked.item * len(settings.questions) + asked.question
+        answer = Answer(pair, self.worker, label, reason=reason, request=asked.request, asked=True)
+        if label != MAYBE:
+            answer.payee = list(settings.workers).index(self.worker) if settings.workers else 0
+        set_state(db, waiting, "answered")
+        store_answers(db, settings, [answer], "", PAGE)
+
+    def _has_room(self, db: Database) -> bool:
+        """Return whether the budget and this person's capacity hold one more answer."""
+        books = Books.read(db)  # slow, but an answer to an open request never gets here
+        team, accounts = books.settings.team, books.accounts()
+        member = accounts.places.get(self.worker, 0)
+        n_given = accounts.n_paid[member] + accounts.n_pending[member]
+        return bool(books.available >= team.price[member] and n_given < team.capacity[member])
+
+    def _make_room(self, db: Database) -> bool:
+        """Return whether one more request fits, if need be in place of the newest on the page."""
+        if self._has_room(db):
+            return True
+        query = """
+        SELECT MAX(request) FROM requests JOIN batches USING (batch)
+        WHERE worker = ? AND state = 'pending' AND on_page
+        """
+        (newest,) = db.execute(query, [self.worker]).fetchone()
+        if newest is not None:
+            set_state(db, [newest], "cancelled")
+        return newest is not None
+
+    def _waiting(self, db: Database) -> list[Asked]:
+        item_of = read_item_of(db)
+        waiting = [Asked(*row) for row in db.execute(_WAITING, [self.worker])]
+        return [asked for asked in waiting if item_of[asked.item] != MISSING]
+
+    def _last(self, db: Database) -> tuple[int, Undone | None]:
+        """Return the number of the vote that an undo would take back, and what it says."""
+        if (row := db.execute(_LAST, [self.worker, PAGE]).fetchone()) is None:
+            return 0, None
+        vote, request, item, question, label, reason = row
+        return vote, Undone(Asked(request, item, question), label, reason)
+
+    def _has_answered(self, db: Database, asked: Asked) -> bool:
+        return bool(db.execute(_ANSWERED, [self.worker, asked.item, asked.question]).fetchone())
+
+    def _is_in_team(self, db: Database, settings: Settings) -> bool:
+        retracted = db.execute("SELECT 1 FROM retractions WHERE worker = ?", [self.worker])
+        return self.worker in settings.people and not retracted.fetchone()
+
+
+def sheet_size(path: Path) -> int:
+    """Return the requests in a round of sheets, which takes days."""
+    return Books.load(path).batch_size(SHEET_ROUNDS)
+
+
+def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
+    """Fit the models, and give each person up to so many requests.
+
+    If there were none, return why for each: "waiting" for answers that others are giving, "ahead"
+    of the others, or the review's phase, which is "conflicts" or "finished".
+    """
+    from skcrowd.campaign.asking._planning import new_batch
+    from skcrowd.campaign.reports._assessment import Assessment
+
+    if new_batch(path, None, sum(quota.values()), quota=quota):
+        return {}
+    books = Books.load(path)
+    if len(books.pending):
+        return {name: "ahead" if _has_had_all(books, name) else "waiting" for name in quota}
+    assessment = Assessment(path, None)
+    assessment.note_course()
+    phase = assessment.course.phase
+    return dict.fromkeys(quota, "ahead" if phase == "screening" else phase)
+
+
+def _has_had_all(books: Books, name: str) -> bool:
+    had = books.log[(books.log["worker"] == name) | (books.log["gold"] == 1)]
+    return had["item"].nunique() == len(books.ids)
+
+
+def give_back(path: Path, present: Collection[str] = ()) -> None:
+    """Cancel what was asked on the page of anybody who is not present. Sheets stay open."""
+    query = "SELECT request, worker FROM requests JOIN batches USING (batch) WHERE on_page"
+
+    def left_open(db: Database) -> list[int]:
+        waiting = db.execute(f"{query} AND state = 'pending'")
+        return [number for number, name in waiting if name not in present]
+
+    with transaction(path) as db:
+        if not left_open(db):
+            return
+    with transaction(path, write=True) as db:
+        set_state(db, left_open(db), "cancelled")
