@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcrowd._decision.identity import Answer, Claim, Register, Vote, is_outdated
+from skcrowd._decision.identity import Answer, Claim, Register, Vote, is_news
 from skcrowd._decision.team import Team
 from skcrowd._utils import Array, preview
 from skcrowd.votes import MISSING
@@ -120,7 +120,7 @@ class Accounts:
                 answer.worker = vote[-1].worker
             elif answer.worker is None and not answer.gold and not answer.request:
                 answer.worker = self.owed_by(answer.pair)
-            if not vote or _is_news(answer, vote, claim):
+            if not vote or is_news(answer, vote, claim):
                 if not answer.gold:
                     self._account(answer, vote, quoted.get(answer.request))
                 register.add(answer, vote)
@@ -170,12 +170,3 @@ class Accounts:
             if is_open and self.team.many[request.member]:
                 return request
         return None
-
-
-def _is_news(answer: Answer, vote: Vote, claim: Claim) -> bool:
-    """Return whether a later word on a vote changes it, signs it or dates it."""
-    if is_outdated(answer, vote, by_file=claim is None):
-        return False
-    last = vote[-1]
-    is_later = (answer.time or "") > (last.time or "")
-    return is_later or (answer.says, answer.worker) != (last.says, last.worker)

@@ -280,17 +280,20 @@ class Register:
         return {pair: votes for pair, votes in rivals.items() if votes}
 
 
-def is_outdated(answer: Answer, vote: Vote, by_file: bool) -> bool:
-    """Return whether an answer is older than the one that stands.
+def is_news(answer: Answer, vote: Vote, claim: Claim) -> bool:
+    """Return whether a further word on a vote changes it, signs it or dates it.
 
-    Where times do not tell, it is so `by_file` if its file has said the same before, and another
-    file has corrected that.
+    One that is older than the word that stands does not. Where neither times nor a claim tell, it
+    is older if its file has said the same before, and another file has corrected that.
     """
-    times = [each.time for each in vote if each.time]
+    last, times = vote[-1], [each.time for each in vote if each.time]
     if answer.time and times and answer.time != max(times):
-        return answer.time < max(times)
+        return answer.time > max(times)
     said = [each.says for each in vote if each.source == answer.source]
-    return by_file and _other_file(answer, vote[-1:]) and said[-1:] == [answer.says]
+    if claim is None and _other_file(answer, [last]) and said[-1:] == [answer.says]:
+        return False
+    is_dated = bool(answer.time and not last.time)
+    return is_dated or (answer.says, answer.worker) != (last.says, last.worker)
 
 
 def _same_file(answer: Answer, vote: Vote) -> bool:

@@ -76,11 +76,7 @@ class Campaign:
 
     def __init__(self, path: str | PathLike[str], *, model: Classifier | None = None) -> None:
         self.path, self.model = Path(path).absolute(), model
-        settings = Settings.load(self.path)
-        if model is not None:
-            from skcrowd.campaign.asking._model import template_for
-
-            template_for(model, settings)
+        _check_model(model, Settings.load(self.path))
 
     def __repr__(self) -> str:
         return f"Campaign({str(self.path)!r})"
@@ -178,7 +174,6 @@ class Campaign:
         -------
         Campaign
         """
-        from skcrowd.campaign.asking._model import template_for
         from skcrowd.campaign.records import _importing
 
         _database.refuse_to_overwrite(Path(path))
@@ -206,7 +201,7 @@ class Campaign:
             "custom_model": None if model is None else " ".join(repr(model).split()),
         }
         settings = Settings(**given)
-        template_for(model, settings)
+        _check_model(model, settings)
         _importing.start(Path(path), settings, items, known, features, keep_duplicates, verbose)
         return cls(path, model=model)
 
@@ -733,6 +728,13 @@ def _note_ending(campaign: Campaign, books: Books) -> None:
     is_logged = books.since_last_answer["kind"].tolist()[-1:] in (["ended"], ["finished"])
     if books.pending.empty and not is_logged and _has_model(campaign, books.settings):
         assess(campaign).note_course()
+
+
+def _check_model(model: Classifier | None, settings: Settings) -> None:
+    if model is not None:
+        from skcrowd.campaign.asking._model import template_for
+
+        template_for(model, settings)
 
 
 def _has_model(campaign: Campaign, settings: Settings) -> bool:
