@@ -50,8 +50,14 @@ class Campaign:
     Parameters
     ----------
     path : path-like
+        A file that :meth:`create` or ``skcrowd start`` has written.
     model : ActiveHybridClassifier or ActiveCrowdClassifier, optional
         The one given to :meth:`create`, if any. The file holds no code, so it cannot remember it.
+
+    See Also
+    --------
+    ActiveHybridClassifier : The same screening in memory, as an estimator.
+    ActiveCrowdClassifier : The same labelling in memory, as an estimator.
 
     Examples
     --------
@@ -126,8 +132,8 @@ class Campaign:
             In votes or, with a `price` or `workers`, in money. An unpaid team needs none if the
             protocol ends the work: with `min_readers`, `require_human` or a `confidence`.
         rule : str, optional
-            When an item is relevant, as for :class:`ActiveHybridClassifier`. By default when all
-            predicates hold.
+            When an item is relevant, as predicates joined by ``and``, ``or`` and ``not``, such as
+            ``"trial and not animal"``. By default when all predicates hold.
         criteria : str, optional
             Instructions, which the page shows beside every record.
         keywords : list of str, optional
@@ -144,8 +150,12 @@ class Campaign:
             answers its requests in :meth:`vote`.
         price : float, optional
             What one vote costs.
-        beta, target_recall, confidence
-            The goal, as for :class:`ActiveHybridClassifier`.
+        beta : float, default=3.0
+            The F-beta to aim for. A miss costs about ``beta**2`` wrong inclusions.
+        target_recall : float, optional
+            Aim instead for the fewest inclusions that are expected to reach this recall.
+        confidence : float, optional
+            Stop once `target_recall` is reached with this confidence.
         screeners : list of str, optional
             The team that :meth:`ask` shares the work among. What they say stands, as does the word
             of `workers` who are one person each. By default anyone may answer, and the model weighs
@@ -159,7 +169,7 @@ class Campaign:
             With 2 and `require_human`, two people read every record. With 2 and a `confidence`,
             they read in the model's order until the recall target is met.
         keep_duplicates : bool, default=False
-            Merge no records. So it is anyway if `features` is a matrix.
+            Merge no records. None are merged either if `features` is a matrix.
         features : transformer, {array-like, sparse matrix} or str, optional
             A pipeline to fit on the texts, a row per item, or the name of a sentence encoder to use
             beside TF-IDF. By default TF-IDF. The matrix is stored, so it need not be given again.
@@ -169,6 +179,7 @@ class Campaign:
         verbose : bool, default=False
             Show progress while the texts are read.
         random_state : int, default=0
+            Seeds the choice of requests and the samples of audits.
 
         Returns
         -------
@@ -219,11 +230,15 @@ class Campaign:
 
         Parameters
         ----------
-        items, keep_duplicates, verbose
-            As for :meth:`create`.
+        items : DataFrame, or a list of them
+            Columns `item` and `text`, or tables from :func:`~skcrowd.io.read_items`.
+        keep_duplicates : bool, default=False
+            Merge none of the new records.
         features : transformer or {array-like, sparse matrix}, optional
             Needed if the campaign has features of your own: rows for the new items, or a pipeline
             to fit afresh on all texts. An encoder is remembered.
+        verbose : bool, default=False
+            Show progress while the texts are read.
         """
         from skcrowd.campaign.records import _importing
 
@@ -318,9 +333,9 @@ class Campaign:
         ----------
         **settings
             Any of `budget`, `beta`, `target_recall`, `confidence`, `screeners`, `workers`,
-            `model_voters`, `require_human`, `min_readers`, `criteria` and `keywords`, as for
-            :meth:`create`. Each replaces the earlier value, and `workers` also replace the
-            screeners and the price. Votes keep their cost, and the open requests of those who
+            `model_voters`, `require_human`, `min_readers`, `criteria` and `keywords`, which
+            :meth:`create` describes. Each replaces the earlier value, and `workers` also replace
+            the screeners and the price. Votes keep their cost, and the open requests of those who
             leave are cancelled.
         """
         if effect := foresee(self, settings):
@@ -402,7 +417,7 @@ class Campaign:
         Returns
         -------
         DataFrame
-            As from :meth:`ask`.
+            A row per open request, with the columns of a batch from :meth:`ask`.
         """
         with transaction(self.path) as db:
             books = Books.read(db)
@@ -480,7 +495,7 @@ class Campaign:
         Returns
         -------
         DataFrame
-            As from :meth:`LanguageModel.answer <skcrowd.llm.LanguageModel.answer>`.
+            A row per question: `item`, `predicate`, `worker`, `label` and the reply's `outcome`.
         """
         return Poll(self.path, llm, as_pandas(requests)).complete(budget, verbose)
 
@@ -643,12 +658,17 @@ class Campaign:
 
         Parameters
         ----------
-        target_recall, n_misses, confidence
-            As for :func:`skcrowd.audit.audit_size`.
+        target_recall : float, default=0.9
+            The recall that the lower bound should reach.
+        n_misses : int, default=0
+            How many relevant exclusions the sample may turn up and still reach the target.
+        confidence : float, default=0.95
+            The level of the bound.
 
         Returns
         -------
         AuditSize
+            How many of the `excluded` and of the `included` items to sample.
         """
         return assess(self).audit_size(target_recall, n_misses, confidence)
 
@@ -660,8 +680,8 @@ class Campaign:
         Parameters
         ----------
         size : AuditSize or (int, int), optional
-            How many exclusions and inclusions, as from :meth:`audit_size`. Without it nothing is
-            drawn, and the unanswered part of the latest sample is returned.
+            How many exclusions and inclusions, which :meth:`audit_size` suggests. Without it
+            nothing is drawn, and the unanswered part of the latest sample is returned.
         confidence : float, default=0.95
             The level of the bound, fixed before any answer is seen.
 
@@ -697,6 +717,7 @@ class Campaign:
         Returns
         -------
         RecallBound
+            Recall is at least its `lower`. Unanswered items count as errors.
         """
         with transaction(self.path, write=True) as db:
             return _auditing.record_verdicts(db, _auditing.read_verdicts(db, as_frame(answers)))
