@@ -46,7 +46,7 @@ def parse(
 
     quoted = without_decimals(column(table, "request"))
     found = lookup(quoted, as_text(books.requests["request"]).to_numpy())
-    no_request = {"request": 0, "item": MISSING, "predicate": MISSING, "worker": ""}
+    no_request: Columns = {"request": 0, "item": MISSING, "predicate": MISSING, "worker": ""}
     asked = {name: np.append(books.requests[name], no_request[name])[found] for name in no_request}
     items, sources = rows_of(table, books.ids, asked["item"]), _sources(table, folder)
     workers = column(table, "worker")

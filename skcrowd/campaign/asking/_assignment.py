@@ -99,10 +99,10 @@ def _taken(books: Books, team: Team, takes: Array) -> sp.csr_array:
     state, on_page = requests["state"].to_numpy(), requests["on_page"].to_numpy()
     is_needed = settings.require_human or settings.min_readers > 1
     is_kept = (on_page == 0) & bool(settings.screeners and not is_needed)
-    has_had = np.zeros((books.shape[0] * books.shape[1], len(team) + 1), dtype=bool)
+    has_had = np.zeros((*books.shape, len(team) + 1), dtype=bool)  # the last for strangers
     for rows in (rows_where(requests, (state != "cancelled") | is_kept), log):
-        has_had[books.pairs(rows), lookup(rows["worker"].to_numpy(), team.names)] = True
-    has_had = has_had.reshape(*books.shape, -1)  # its last column is for strangers
+        item, question, worker = (rows[name].to_numpy() for name in [*PAIR, "worker"])
+        has_had[item, question, lookup(worker, team.names)] = True
     readings = rows_where(log, (log["predicate"] == books.shape[1] - 1) & ~is_maybe(log))
     has_had[readings["item"], :, lookup(readings["worker"].to_numpy(), team.names)] = True
     taken = has_had[..., :-1] & ~team.many

@@ -135,7 +135,7 @@ def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
         return 0
     asked = now.count(now.requests, ~now.requests["request"].isin(then.requests["request"]))
     told = now.count(now.log, ~now.log["vote"].isin(then.log["vote"]))
-    wanted = rows_where(plan.requests, ~(asked + told).any(axis=1)[plan.requests["item"]])
+    wanted = rows_where(plan.requests, ~(asked + told)[plan.requests["item"]].any(axis=1))
     wanted = assign(wanted, now, allocation_of(now, snapshot.quota))
     if wanted.empty:
         return 0
