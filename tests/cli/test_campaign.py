@@ -13,7 +13,7 @@ import pytest
 
 from skcrowd import Campaign
 from skcrowd.cli import main
-from skcrowd.cli.campaign._help import HELP
+from skcrowd.cli.campaign._arguments import COMMANDS
 from skcrowd.io import read_items, read_votes, write_table
 
 IDS = ["007", "-5", "=1+1", "NA", *map(str, range(100, 156))]
@@ -178,7 +178,7 @@ def test_mistakes_get_one_line_and_change_nothing(skcrowd, line, message):
     assert before == {file: file.read_bytes() for file in Path().iterdir()}
 
 
-@pytest.mark.parametrize("command", HELP)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help_shows_an_example(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])

@@ -15,9 +15,10 @@ from skcrowd.campaign import (
     read_terms,
     sheet_size,
 )
-from skcrowd.cli._formats import note, votes_from
+from skcrowd.cli._formats import add_vote_options, note, votes_from
+from skcrowd.cli._parsing import probability
+from skcrowd.cli.campaign._command import Option, command, either, option, output, positional
 from skcrowd.cli.campaign._outputs import has_stray_answers, protect_answers
-from skcrowd.cli.campaign._running import announce, open_campaign
 from skcrowd.io import write_batch
 
 # A round of sheets should add this share to the votes so far, or be a quarter of its full size.
@@ -34,14 +35,58 @@ _RECEIPT = {
     "repeated": "Told before",
     "blank": "Left blank",
 }
+_FORMATS = {
+    "table": "one file to fill in",
+    "sheets": "one for each screener",
+    "label_studio": "tasks to import there",
+    "mturk": "an input file for Mechanical Turk",
+}
+_REQUESTS = (
+    option("--batch N", "only this batch: 1 is the first, -1 the latest", type=int),
+    option("--worker NAME", "only the requests assigned to this person"),
+)
 
 
-def ask(args: Namespace) -> None:
-    """Write a new batch."""
-    campaign = open_campaign(args)
+def _batch_file(required: bool = False, has_sheets: bool = False) -> tuple[Option, Option]:
+    formats = [name for name in _FORMATS if has_sheets or name != "sheets"]
+    meanings = "; ".join(f"{name} is {_FORMATS[name]}" for name in formats)
+    return (
+        output("write the questions to this .csv, .tsv, .xlsx or .json file", required),
+        option("--format FORMAT", meanings, choices=formats, default="table"),
+    )
+
+
+@command(
+    option(
+        "-n N",
+        "the most votes to ask for (default: a fiftieth of the budget, a hundredth with two "
+        "readers, or a tenth with --format sheets)",
+        type=int,
+    ),
+    option(
+        "--at-least N",
+        "ask nothing if fewer than N votes are worth asking for (default: 1, or up to 2%% of the "
+        "votes so far with --format sheets)",
+        type=int,
+    ),
+    *_batch_file(required=True, has_sheets=True),
+    fits=True,
+)
+def ask(campaign: Campaign, args: Namespace) -> None:
+    """Write the next batch of questions.
+
+    Choose the most useful questions, set budget aside for them, and write them to a
+    file. Each row is one vote, so a question that appears twice is for two different
+    people. Fill in 'label' with yes, no or maybe, keep the 'request' column, and hand
+    the file in with 'skcrowd tell'. When there is nothing to ask, the file has no
+    rows. If you lose the file, 'skcrowd pending' writes it again.
+
+      skcrowd ask review.db -n 300 -o batch.csv
+      skcrowd ask review.db -n 300 -o week1.xlsx --format sheets    # a file per screener
+      skcrowd ask review.db -o tasks.json --format label_studio
+    """
     waiting = campaign.pending()
-    _protect_answers(args)
-    announce()
+    protect_answers(args.campaign, args.output, args.format)
     files: list[Path] = []
 
     def deliver(batch: pd.DataFrame) -> None:
@@ -61,9 +106,16 @@ def ask(args: Namespace) -> None:
         note(f"Earlier requests still open: {len(waiting):,}. See 'skcrowd pending' and 'cancel'.")
 
 
-def pending(args: Namespace) -> None:
-    """Count or write the open requests."""
-    campaign = open_campaign(args)
+@command(*_REQUESTS, *_batch_file(has_sheets=True))
+def pending(campaign: Campaign, args: Namespace) -> None:
+    """Count the open requests, or write them out again.
+
+    A request is a question that was asked. It is open until it is answered or
+    cancelled. Count the open requests, or write them to a file. Nothing new is asked.
+
+      skcrowd pending review.db
+      skcrowd pending review.db --batch -1 -o batch.csv    # the latest batch again
+    """
     requests = campaign.pending(batch=args.batch, worker=args.worker)
     if args.output:
         return _write(requests, args)
@@ -71,9 +123,36 @@ def pending(args: Namespace) -> None:
     print(f"Open requests: {len(requests):,}.{by_worker}")
 
 
-def tell(args: Namespace) -> None:
-    """Store answers."""
-    campaign = open_campaign(args)
+@command(
+    add_vote_options,
+    either(
+        option("--gold", "these are the lead's answers, which are final and cost nothing"),
+        option("--audit", "these are an expert's answers to the audit"),
+    ),
+    either(
+        option("--again", "count these as new, although they look like answers handed in before"),
+        option("--update", "these were handed in before, and are now corrected or have more added"),
+    ),
+    option("--ignore-text", "go by the ids, even if the file's texts differ from the campaign's"),
+)
+def tell(campaign: Campaign, args: Namespace) -> None:
+    """Hand in answers.
+
+    Store the answers in a file from 'skcrowd ask', even a half-filled one, or in a
+    table of your own with the columns item, predicate, worker and label. A label is
+    yes, no or maybe. Maybe passes the question to someone else, and a blank is not
+    yet answered. The predicate * marks an answer on the whole record, which may
+    have a reason. If one row is wrong, the error names it and nothing is stored.
+    Handing a file in twice changes nothing, and a worker's later answer replaces
+    the earlier one. If answers name no worker and may have been handed in before,
+    you are asked to say which they are, with --again or --update.
+
+      skcrowd tell review.db batch.csv
+      skcrowd tell review.db export.json --format label_studio
+      skcrowd tell review.db verdicts.csv --score-column p_include
+      skcrowd tell review.db conflicts.csv --gold
+      skcrowd tell review.db sample.csv --audit
+    """
     # To a campaign a missing label is no answer yet, so an abstention has to be spelled out.
     args.map = [(label, meaning or "maybe") for label, meaning in args.map or ()]
     # Taken first, so that a file which is saved again meanwhile does not pass for told.
@@ -102,23 +181,51 @@ def _acknowledge(receipt: Any, args: Namespace) -> None:
         note("Answers that were told before change nothing. If they are new ones, give --again.")
 
 
-def cancel(args: Namespace) -> None:
-    """Withdraw requests."""
-    campaign = open_campaign(args)
+@command(*_REQUESTS)
+def cancel(campaign: Campaign, args: Namespace) -> None:
+    """Cancel open requests and free their budget.
+
+    Withdraw requests that will not be answered; by default all that are open.
+    An answer that comes anyway is kept, and any overspend is reported.
+
+      skcrowd cancel review.db --batch 3
+      skcrowd cancel review.db --worker bo
+    """
     n_cancelled = campaign.cancel(campaign.pending(batch=args.batch, worker=args.worker))
     print(f"Requests cancelled: {n_cancelled:,}.")
 
 
-def retract(args: Namespace) -> None:
-    """Set a worker's votes aside, or count them again."""
-    n_items = open_campaign(args).retract(args.worker, refund=args.refund, undo=args.undo)
+@command(
+    positional("worker", "the name on the votes"),
+    either(
+        option("--refund", "the votes were not paid for: free their budget"),
+        option("--undo", "count the votes again"),
+    ),
+)
+def retract(campaign: Campaign, args: Namespace) -> None:
+    """Stop counting a worker's votes.
+
+    Set a worker's votes aside, those so far and any that come later. Items that were
+    decided by them may be asked about again. The votes stay in the file, and --undo
+    counts them again. 'skcrowd report' shows how accurate each worker is.
+
+      skcrowd retract review.db A2XK9 --refund
+    """
+    n_items = campaign.retract(args.worker, refund=args.refund, undo=args.undo)
     print(f"{'Restored' if args.undo else 'Retracted'} {args.worker}. Items affected: {n_items:,}.")
 
 
-def conflicts(args: Namespace) -> None:
-    """Count or write the pairs for an adjudicator."""
-    campaign = open_campaign(args)
-    announce()
+@command(*_batch_file(), fits=True)
+def conflicts(campaign: Campaign, args: Namespace) -> None:
+    """List what the lead has to settle.
+
+    List the questions on which the screeners disagree, and those that have only had
+    a maybe when nobody is left to ask. The lead fills in the column 'label' with yes
+    or no, and hands the file in with --gold. Her answers are final.
+
+      skcrowd conflicts review.db -o conflicts.csv
+      skcrowd tell review.db conflicts.csv --gold
+    """
     sheet = campaign.conflicts()
     if not args.output:
         return print(f"Conflicts: {len(sheet):,}.")
@@ -126,21 +233,46 @@ def conflicts(args: Namespace) -> None:
     print(f"Hand the answers in with: skcrowd tell {args.campaign} FILE --gold")
 
 
-def status(args: Namespace) -> None:
-    """Print the status."""
-    campaign = open_campaign(args)
-    announce()
+@command(fits=True)
+def status(campaign: Campaign, args: Namespace) -> None:
+    """Show where the campaign stands, and what to do next.
+
+    Say whether the campaign is screening, has conflicts to settle or is finished,
+    and name the next step. Show what is spent and pending, the decisions and who
+    made them, how well the voters agree, the model's estimate and the audits.
+
+      skcrowd status review.db
+    """
     state = campaign.status()
     print(state, f"Commands for the next step: {_NEXT[state.phase]}.", sep="\n\n")
 
 
-def audit(args: Namespace) -> None:
-    """Plan an audit, draw it, write its sample again or show its result."""
-    campaign = open_campaign(args)
+@command(
+    option("--recall RECALL", "the recall that it should show", type=probability, default=0.9),
+    option("--confidence CONFIDENCE", "how sure that should be", type=probability, default=0.95),
+    option("--misses N", "draw enough to show it despite N wrong exclusions", type=int, default=0),
+    option("--size EXCLUDED INCLUDED", "in place of --recall, how many of each to draw", type=int),
+    option("--new", "plan or draw another audit, although there is one"),
+    option("--cancel", "give up the latest audit, which is unfinished"),
+    *_batch_file(),
+    fits=True,
+)
+def audit(campaign: Campaign, args: Namespace) -> None:
+    """Check how many relevant records were missed, with a random sample.
+
+    Recall is the share of the relevant records that were included. The model cannot
+    see mistakes that all voters share, but an expert who reads a random sample can,
+    and her answers give an exact lower bound on recall. The sample mixes exclusions
+    and inclusions, and does not say which is which. She labels a record yes if it
+    should be included. Audit when the screening is over.
+
+      skcrowd audit review.db --recall 0.9                  # how many must be read?
+      skcrowd audit review.db --recall 0.9 -o sample.csv    # draw them
+      skcrowd tell review.db sample.csv --audit             # get the bound
+    """
     if args.cancel:
         campaign.cancel_audit()
         return print("The audit is cancelled. It is still reported, and its answers stand.")
-    announce()
     assessment = assess(campaign)
     state = assessment.status
     if state.classes:
@@ -172,7 +304,7 @@ def _write(sheet: pd.DataFrame, args: Namespace) -> None:
 
 
 def _deliver(sheet: pd.DataFrame, args: Namespace) -> list[Path]:
-    _protect_answers(args)
+    protect_answers(args.campaign, args.output, args.format)
     return write_batch(sheet, args.output, format=args.format)
 
 
@@ -180,20 +312,13 @@ def _confirm(files: list[Path], sheet: pd.DataFrame) -> None:
     print(f"Wrote {', '.join(map(str, files)) or 'nothing'}. Questions: {len(sheet):,}.")
 
 
-def _protect_answers(args: Namespace) -> None:
-    protect_answers(args.campaign, args.output, args.format)
-
-
 def _why_not(campaign: Campaign) -> str:
-    state = campaign.status()
+    assessment = assess(campaign)
+    state = assessment.status
     if state.stage == "useful":
         return "too few questions are left for a round. '--at-least 1' asks them anyway."
     if state.stage != "open":
         return f"{state.advice} See {_NEXT[state.phase]}."
-    if state.budget is None:
-        return "the next questions depend on answers that are still out."
-    held = (state.spending["n_pending"] * state.spending["price"]).sum()
-    least = state.spending["price"].min() if state.in_money else 1
-    if round(state.budget - state.spent - (held if state.in_money else state.pending), 6) < least:
+    if assessment.books.is_spent:
         return "the budget is spent or held. 'skcrowd configure --budget' raises it."
     return "the next questions depend on answers that are still out."
