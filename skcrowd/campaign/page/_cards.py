@@ -4,7 +4,6 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
@@ -53,13 +52,11 @@ def read_card(db: Database, item: int) -> Card:
     title, body = _split(shown, plain_text(fields["title"]))
     if not is_citation and not fields["abstract"] and _is_one_short_line(body):
         title, body = body, ""
+    has_abstract = bool(body or plain_text(fields["abstract"]).strip())
     return Card(
         title=title,
         body=body,
-        lacks_abstract=bool(title)
-        and is_citation
-        and not body
-        and not plain_text(fields["abstract"]).strip(),
+        lacks_abstract=bool(title) and is_citation and not has_abstract,
         year=fields["year"],
         journal=plain_text(fields["journal"]),
         doi=fields["doi"],
@@ -70,13 +67,6 @@ def read_card(db: Database, item: int) -> Card:
 def card_of(path: Path, item: int) -> Card:
     """Open a campaign for one card."""
     with transaction(path) as db:
-        return read_card(db, item)
-
-
-def card_by_id(path: Path, id_: Any) -> Card:
-    """Return the card of the record that the user knows by this id."""
-    with transaction(path) as db:
-        (item,) = db.execute("SELECT item FROM items WHERE id = ?", [id_]).fetchone()
         return read_card(db, item)
 
 

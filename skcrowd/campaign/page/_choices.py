@@ -16,6 +16,11 @@ class Choice(NamedTuple):
     label: int
     reason: int | None = None
 
+    @property
+    def value(self) -> str:
+        """What the form sends."""
+        return f"{self.label}" if self.reason is None else f"{self.label} {self.reason}"
+
 
 def choices(settings: Settings, question: int) -> list[Choice]:
     """List the answers to a question, with "maybe" last."""

@@ -17,6 +17,7 @@ from skcrowd.campaign.storage._events import Position
 # A short queue is chosen with fresher knowledge. It is longer by what its owner answers in a few
 # seconds and the time of a few fits, so that it does not run out.
 SHORTEST, LONGEST, SECONDS_AHEAD, FITS_AHEAD = 4, 30, 5, 4
+PROBLEM = "skcrowd.problem"  # the key in a request's environment that says why the last fit failed
 
 
 def stamp(path: Path) -> tuple[int, int]:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign import read_terms
 from skcrowd.campaign.answers._desk import Desk, RefusedError, Undone
 from skcrowd.campaign.page._access import admit
 from skcrowd.campaign.page._cards import card_of
@@ -63,31 +62,21 @@ def _show(notices: list[Notice]) -> str:
     turn = Desk(g.path, g.name).turn()
     if not turn.is_in_team:
         abort(403, "You are no longer in this review's team.")
-    queues, settings = current_app.config["QUEUES"], turn.settings
+    queues, settings = current_app.config["QUEUES"], g.settings
     queues.visit(g.name, turn.n_waiting)
-    shown = {
-        "turn": turn,
-        "settings": settings,
-        "notices": notices,
-        "is_searched": is_searched(settings),
-    }
+    shown = {"turn": turn, "notices": notices, "is_searched": is_searched(settings)}
     if turn.asked is None:
         phase = "problem" if queues.problem else queues.phase(g.name, g.position)
         return render_template("waiting.html", phase=phase, **shown)
-    return render_template(
-        "record.html",
-        card=card_of(g.path, turn.asked.item),
-        choices=choices(settings, turn.asked.question),
-        is_whole_rule=settings.is_whole_rule(turn.asked.question),
-        **shown,
-    )
+    card, offered = card_of(g.path, turn.asked.item), choices(settings, turn.asked.question)
+    return render_template("record.html", card=card, choices=offered, **shown)
 
 
 def _after_undo(undone: Undone | None) -> str:
     """Name the answer that was taken back, in the words of its button, and its record."""
     if undone is None:
         return "You have no answer to take back."
-    settings, question = read_terms(g.path), undone.asked.question
+    settings, question = g.settings, undone.asked.question
     reason = settings.predicates.index(undone.reason) if undone.reason else None
     texts = {(each.label, each.reason): each.text for each in choices(settings, question)}
     about = f"“{card_of(g.path, undone.asked.item).name}”"

@@ -3,19 +3,25 @@
 import logging
 import re
 import socket
+import sys
 from contextlib import closing
+from functools import cache
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import waitress
-from flask import Flask, Response, abort, render_template, request
+from flask import Flask, Response, abort, g, render_template, request
+from flask.typing import ResponseReturnValue
 from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import HTTPException
 
+from skcrowd.campaign import LEAD
 from skcrowd.campaign.page import _access, _screener, lead
 from skcrowd.campaign.page._connections import connection_options
 from skcrowd.campaign.page._helpers import Helper
 from skcrowd.campaign.page._keywords import highlight
-from skcrowd.campaign.page._queues import Queues
+from skcrowd.campaign.page._queues import PROBLEM, Queues
 
 MAX_FORM, MAX_UPLOAD = 2**20, 100 * 2**20  # bytes
 N_THREADS = 16
@@ -30,9 +36,33 @@ HEADERS = {
 
 
 def create_app(path: Path, queues: Queues, reporter: Helper) -> Flask:
-    """Return the page of one campaign."""
+    """Return the page of one campaign. The `reporter` answers the lead, whose pages fit models."""
+
+    def hand_over() -> ResponseReturnValue | None:
+        if request.blueprint != "lead" or g.name != LEAD:
+            return None
+        environ = {key: value for key, value in request.environ.items() if isinstance(value, str)}
+        return reporter.call(
+            _respond, path, environ | {PROBLEM: queues.problem}, request.get_data()
+        )
+
+    app = _new_app(path)
+    app.config["QUEUES"] = queues
+    app.before_request(hand_over)
+    return app
+
+
+def _respond(path: Path, environ: dict[str, Any], body: bytes) -> ResponseReturnValue:
+    """Answer a request that another process has received."""
+    environ |= {"wsgi.input": BytesIO(body), "wsgi.errors": sys.stderr}
+    response = Response.from_app(_reporters_app(path), environ, buffered=True)
+    return response.get_data(), response.status, list(response.headers)
+
+
+def _new_app(path: Path) -> Flask:
     app = Flask(__package__)
-    app.config.update(CAMPAIGN=path, QUEUES=queues, REPORTER=reporter, SENDERS={})
+    app.config.update(CAMPAIGN=path, SENDERS={})
+    app.context_processor(lambda: {"settings": g.get("settings")})
     app.add_template_filter(highlight)
     app.add_template_filter(for_the_page)
     app.jinja_loader = ChoiceLoader(
@@ -48,6 +78,9 @@ def create_app(path: Path, queues: Queues, reporter: Helper) -> Flask:
     for kind in (HTTPException, ImportError, OSError, ValueError):
         app.register_error_handler(kind, _explain)
     return app
+
+
+_reporters_app = cache(_new_app)
 
 
 def listen(host: str, port: int) -> socket.socket:

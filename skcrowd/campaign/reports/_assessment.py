@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,15 +12,18 @@ import pandas as pd
 from skcrowd.audit import AuditSize, audit_size
 from skcrowd.campaign.asking._model import Classifier, Snapshot, template_for
 from skcrowd.campaign.asking._requests import worksheet
+from skcrowd.campaign.asking._target import note_target
 from skcrowd.campaign.decisions._conflicts import find_conflicts
 from skcrowd.campaign.decisions._of_record import decide
-from skcrowd.campaign.reports._course import Course, follow, note_course
+from skcrowd.campaign.reports._course import ENDINGS, Course
 from skcrowd.campaign.reports._methods import write_methods
-from skcrowd.campaign.reports._prisma import Flow, count_flow
-from skcrowd.campaign.reports._report import close_calls, render
+from skcrowd.campaign.reports._prisma import Flow
+from skcrowd.campaign.reports._rendering import TEMPLATES
+from skcrowd.campaign.reports._report import close_calls, sections
 from skcrowd.campaign.reports._results import for_every_record, tabulate, with_citations
-from skcrowd.campaign.reports._status import Status, take_stock
+from skcrowd.campaign.reports._status import Status
 from skcrowd.campaign.storage._database import Database, read_texts, transaction
+from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._pool import Pool
 
 
@@ -65,25 +67,26 @@ class Assessment:
         """The decisions in words, with a row for each duplicate too."""
         return for_every_record(self.by_item, self.pool)
 
-    @property
-    def n_conflicts(self) -> int:
-        """The items that the lead has to settle."""
-        return self.conflicts["item"].nunique()
-
     @cached_property
     def course(self) -> Course:
         """Whether screening goes on. It plans a batch, which leaves the model's beliefs alone."""
-        return follow(self.model, self.snapshot, self.decisions, self.n_conflicts)
+        return Course(self.model, self.snapshot, self.decisions, self.conflicts["item"].nunique())
 
     @cached_property
     def status(self) -> Status:
         """Where the campaign stands."""
-        figures = self.decisions, self.by_item, self.course, self.n_conflicts
-        return take_stock(self.model, self.snapshot, *figures)
+        return Status(self.course, self.by_item)
 
     def note_course(self) -> None:
-        """Log that the target is met or that screening has ended, if that is news."""
-        note_course(self.path, self.books, self.course)
+        """Log that the target is met or that screening has ended, unless the log has that."""
+        books, ending = self.books, self.course.ending
+        if self.course.reached:
+            note_target(self.path, books, self.course.rule)
+        is_logged = (books.since_last_answer["kind"] == "ended").any()
+        if ending is not None and not is_logged and not books.is_finished:
+            with transaction(self.path, write=True) as db:
+                if books.is_current(db):
+                    note(db, "ended", f"screening ended with {ENDINGS[ending['why']][0]}", **ending)
 
     @property
     def included(self) -> pd.Series:
@@ -100,10 +103,9 @@ class Assessment:
     def flow(self) -> Flow:
         """The counts for PRISMA."""
         self._refuse_classes()
-        screened_by = self.by_item["screened_by"]
-        flow = count_flow(self.books, self.decisions, screened_by, self.course.phase)
-        methods = write_methods(self.snapshot, self.decisions, flow, self.status, self.course)
-        return replace(flow, methods=methods)
+        flow = Flow(self.course, self.by_item["screened_by"])
+        flow.methods = write_methods(self.course, flow, self.status)
+        return flow
 
     @property
     def expected_precision(self) -> float:
@@ -127,9 +129,11 @@ class Assessment:
         calls = close_calls(self.by_item)
         with transaction(self.path) as db:
             calls = calls.assign(text=read_texts(db, self.books.pool.standing[calls.index]))
-        flow = None if self.books.settings.classes else self.flow
-        return render(
-            template, self.path.name, self.snapshot, self.status, self.by_item, calls, flow
+        return TEMPLATES.get_template(template).render(
+            name=self.path.name,
+            flow=None if self.books.settings.classes else self.flow,
+            calls=calls.to_dict("records"),
+            **sections(self.snapshot, self.status),
         )
 
     def _refuse_classes(self) -> None:

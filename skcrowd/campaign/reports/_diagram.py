@@ -1,9 +1,8 @@
 """The flow diagram as SVG, laid out like the template of PRISMA 2020 (Page et al., 2021)."""
 
-from html import escape
 from itertools import pairwise
 from textwrap import wrap
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from skcrowd.campaign.reports._charts import svg_text
 
@@ -16,23 +15,19 @@ HEADING = 30  # the height of a branch's heading
 PHASES = {"Identification": (0, 0), "Screening": (1, 3), "Included": (4, 4)}
 
 
-class Count(NamedTuple):
-    """A count in the diagram, and parts of it. Without a `total`, it is the user's to fill in."""
+class Line(NamedTuple):
+    """A count in the diagram, or one `detail` of it. Without `n`, it is the user's to fill in."""
 
     title: str
-    total: int | None = None
-    details: tuple[tuple[str, int], ...] = ()
-    is_part: bool = False  # of the count above it
+    n: int | None = None
+    level: int = 0  # of its indent
+    detail: str = ""
 
 
-class Step(NamedTuple):
-    """The counts of one box, and those of the records that leave it."""
-
-    main: list[Count]
-    side: list[Count]
+Box: TypeAlias = list[Line]
 
 
-def flow_diagram(branches: dict[str, list[Step]], note: str) -> str:
+def flow_diagram(branches: dict[str, list[tuple[Box, Box]]], note: str) -> str:
     """Draw branches side by side, with a step for each row. All end in the first one's last box."""
     columns = [
         [_lines(step[side]) for step in steps] for steps in branches.values() for side in (0, 1)
@@ -45,18 +40,16 @@ def flow_diagram(branches: dict[str, list[Step]], note: str) -> str:
     parts = []
     for name, (first, last) in PHASES.items():
         height = tops[last] + heights[last] - tops[first]
-        middle = tops[first] + height / 2
+        mid = tops[first] + height / 2
         parts.append(_rectangle(2, tops[first], 30, height, 'rx="6" fill="#d6e6f2"'))
-        parts.append(
-            f'<g transform="translate(22 {middle}) rotate(-90)">{svg_text(0, 0, name)}</g>'
-        )
+        parts.append(f'<g transform="translate(22 {mid}) rotate(-90)">{svg_text(0, 0, name)}</g>')
     for left, column in zip(lefts, columns, strict=True):
         for top, height, lines in zip(tops, heights, column, strict=True):
             parts += _box(left, top, height, lines)
     for branch, heading in enumerate(branches):
         left, main, side = lefts[2 * branch], columns[2 * branch], columns[2 * branch + 1]
         parts.append(_rectangle(left, 2, 2 * WIDTH + GAP, HEADING, 'rx="8" fill="#fbe7b2"'))
-        parts.append(svg_text(left + WIDTH + GAP / 2, 22, escape(heading)))
+        parts.append(svg_text(left + WIDTH + GAP / 2, 22, heading))
         rows, centre = [row for row, lines in enumerate(main) if lines], left + WIDTH / 2
         for above, below in pairwise(rows):
             parts.append(_arrow(f"M{centre} {tops[above] + heights[above]}V{tops[below]}", "down"))
@@ -69,7 +62,7 @@ def flow_diagram(branches: dict[str, list[Step]], note: str) -> str:
     width, bottom = lefts[-1] + WIDTH + 2, tops[-1] + heights[-1] + 4
     for line in wrap(note, 2 * CHARACTERS + 10):
         bottom += LINE
-        parts.append(svg_text(LEFT, bottom, escape(line), "start"))
+        parts.append(svg_text(LEFT, bottom, line, "start"))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 6}" '
         f'width="{width}" height="{bottom + 6}" role="img" aria-label="PRISMA 2020 flow diagram">'
@@ -77,19 +70,14 @@ def flow_diagram(branches: dict[str, list[Step]], note: str) -> str:
     )
 
 
-def _lines(counts: list[Count]) -> list[tuple[int, str]]:
-    """Return the lines of a box, each with its indent."""
+def _lines(box: Box) -> list[tuple[int, str]]:
+    """Wrap the text of a box into lines, each with its indent."""
     lines = []
-    for count in counts:
-        first = INDENT * count.is_part
-        for indent, (name, n) in [
-            (first, count[:2]),
-            *((first + INDENT, d) for d in count.details),
-        ]:
-            name = "".join(c if c.isprintable() else " " for c in name)
-            number = "\xa0" * 6 if n is None else f"{n:,}"
-            text = name if name.endswith(":") else f"{name} (n\xa0=\xa0{number})"
-            lines += [(indent, line) for line in wrap(text, CHARACTERS - indent // 6)]
+    for title, n, level, detail in box:
+        name = "".join(c if c.isprintable() else " " for c in detail or title)
+        number = "\xa0" * 6 if n is None else f"{n:,}"
+        text = name if name.endswith(":") else f"{name} (n\xa0=\xa0{number})"
+        lines += [(INDENT * level, line) for line in wrap(text, CHARACTERS - 2 * level)]
     return lines
 
 
@@ -100,7 +88,7 @@ def _box(left: int, top: int, height: int, lines: list[tuple[int, str]]) -> list
     return [
         _rectangle(left, top, WIDTH, height, 'fill="white" stroke="black"'),
         *(
-            svg_text(left + 10 + indent, first + LINE * number, escape(line), "start")
+            svg_text(left + 10 + indent, first + LINE * number, line, "start")
             for number, (indent, line) in enumerate(lines)
         ),
     ]

@@ -5,13 +5,7 @@ from typing import Any
 import pandas as pd
 
 from skcrowd.campaign.answers._cells import MAYBE
-from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.decisions._of_record import (
-    BY_AUTOMATION,
-    BY_BELIEF,
-    SPLIT,
-    UNANSWERED,
-)
+from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, BY_BELIEF, SPLIT, UNANSWERED
 from skcrowd.campaign.reports._course import Course, chronicle
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
@@ -22,33 +16,32 @@ from skcrowd.campaign.storage._books import Books
 AMENDMENTS = ["protocol", "beta", "search"]
 
 
-def write_methods(
-    snapshot: Snapshot, decisions: pd.DataFrame, flow: Flow, status: Status, course: Course
-) -> str:
+def write_methods(course: Course, flow: Flow, status: Status) -> str:
     """Fill in the template. The counts of reading are of all items, however they were found."""
-    books = snapshot.books
+    books, decisions = course.books, course.decisions
     team = books.by_team.drop_duplicates(["item", "worker"])
     crowd = books.by_crowd
     labels = books.team_votes.groupby(["item", "predicate"])["label"]
     disagreed = labels.nunique().loc[lambda n: n > 1].index.get_level_values("item")
 
-    before, included = decisions["before_lead"], decisions["included"]
+    basis, before, included = decisions["basis"], decisions["before_lead"], decisions["included"]
     has_maybe = books.count(books.by_team[books.by_team["label"] == MAYBE]).any(axis=1)
-    is_settled = decisions["basis"].isin(["lead", "audit"]) & (has_maybe | (before == SPLIT))
+    is_settled = basis.isin(["lead", "audit"]) & (has_maybe | (before == SPLIT))
     is_overturned = (before >= 0) & (before != included) & ~is_settled
-    is_automated = decisions["basis"].isin(BY_AUTOMATION)
-    is_read, is_waiting = decisions["is_read"], decisions["basis"] == "waiting"
+    is_automated = basis.isin(BY_AUTOMATION)
+    is_read, is_waiting = decisions["is_read"], basis == "waiting"
+    is_by_lead_alone = (basis == "lead") & (before == UNANSWERED) & ~is_settled
     methods = TEMPLATES.get_template("methods.txt").render(
         flow=flow,
         status=status,
         settings=books.settings,
-        rests_on_model=decisions["basis"].isin(BY_BELIEF).any(),
+        rests_on_model=basis.isin(BY_BELIEF).any(),
         course=course,
         **_from_the_log(books, course),
         n_answers=len(books.answers),
         is_all_read=books.count(books.by_people).any(axis=1).all() and not is_waiting.any(),
         agreed=_shares_agreed(books),
-        audits=snapshot.audits.all,
+        audits=course.snapshot.audits.all,
         readers=team["worker"].value_counts().sort_index().to_dict(),
         n_read=team["item"].nunique(),
         n_read_twice=int((team["item"].value_counts() > 1).sum()),
@@ -59,15 +52,13 @@ def write_methods(
         models=sorted(set(books.votes["worker"]) & set(books.settings.model_voters)),
         language_models=_language_models(books),
         n_outvoted=int((decisions.index.isin(disagreed) & (before >= 0)).sum()),
-        n_unsettled=int((decisions["basis"] == "conflict").sum()),
+        n_unsettled=int((basis == "conflict").sum()),
         n_settled=int(is_settled.sum()),
-        n_overturned=int((is_overturned & decisions["basis"].isin(["lead", "known"])).sum()),
-        n_overturned_in_audit=int((is_overturned & (decisions["basis"] == "audit")).sum()),
+        n_overturned=int((is_overturned & basis.isin(["lead", "known"])).sum()),
+        n_overturned_in_audit=int((is_overturned & (basis == "audit")).sum()),
         n_audited_only=int((is_read & ~books.count(books.by_people).any(axis=1)).sum()),
         n_maybes=len(books.by_team) - len(books.team_votes),
-        n_by_lead_alone=int(
-            ((decisions["basis"] == "lead") & (before == UNANSWERED) & ~is_settled).sum()
-        ),
+        n_by_lead_alone=int(is_by_lead_alone.sum()),
         n_waiting=int((is_waiting & is_read).sum()),
         n_waiting_unread=int((is_waiting & ~is_read).sum()),
         n_excluded_by_people=int((~included & ~is_automated).sum()),

@@ -1,95 +1,78 @@
 """The flow of records through title and abstract screening, as PRISMA 2020 asks for it."""
 
-from dataclasses import dataclass
 from textwrap import fill
 
 import numpy as np
 import pandas as pd
 
 from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, UNSETTLED
-from skcrowd.campaign.reports._diagram import Count, Step, flow_diagram
-from skcrowd.campaign.reports._results import reasons_in_words
-from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.reports._course import Course
+from skcrowd.campaign.reports._diagram import Box, Line, flow_diagram
+from skcrowd.votes import MISSING
 
-UNNAMED_SOURCE = "Source not recorded"
+UNNAMED_SOURCE, NO_REASON = "Source not recorded", "No reason given"
 BY_SEARCHES = "Identification of studies via databases and registers"
 BY_OTHER_METHODS = "Identification of studies via other methods"
 TO_FILL_IN = "The empty counts are yours to fill in, once the full texts are read."
 UNFINISHED = "Screening is not finished, so these counts may change."
 
 
-@dataclass(frozen=True)
 class Flow:
-    """The figures of `Campaign.prisma`, where they are described."""
+    """The figures of `Campaign.prisma`, where they are described.
 
-    databases: dict[str, int]
-    registers: dict[str, int]
-    screened: int
-    read: int
-    audited_only: int
-    known: int
-    excluded_by_people: int
-    reasons: dict[str, int]
-    excluded_by_model: int
-    excluded_by_machine: int
-    excluded_after_reading: int
-    included_unread: int
-    unsettled: int
-    kept_unread: int
-    other_sources: dict[str, int]
-    other_excluded: int
-    is_final: bool
-    methods: str = ""
+    A work counts under other methods only if no search found it.
+    """
 
-    @property
-    def sources(self) -> dict[str, int]:
-        """The records from each database and register."""
-        return self.databases | self.registers
+    methods = ""
 
-    @property
-    def identified(self) -> int:
-        """All records from databases and registers, duplicates too."""
-        return sum(self.sources.values())
+    def __init__(self, course: Course, screened_by: pd.Series) -> None:
+        books, decisions = course.books, course.decisions
+        records = books.pool.listed.fillna({"source": UNNAMED_SOURCE})
+        is_searched = np.zeros(len(decisions), dtype=bool)
+        is_searched[records.loc[records["kind"] != "other", "item"]] = True
+        items, screened_by = decisions[is_searched], screened_by[is_searched]
 
-    @property
-    def duplicates(self) -> int:
-        """Those of them that repeat another."""
-        return self.identified - self.screened
+        self.databases = _by_source(records[records["kind"] == "database"])
+        self.registers = _by_source(records[records["kind"] == "register"])
+        self.sources = self.databases | self.registers
+        self.identified, self.screened = sum(self.sources.values()), len(items)
+        self.duplicates = self.identified - self.screened
 
-    @property
-    def excluded_unread(self) -> int:
-        """The records that automation excluded, and that no person answered about."""
-        return self.excluded_by_model + self.excluded_by_machine
+        is_read, is_out = items["is_read"], ~items["included"]
+        is_known = items.index.isin(books.known) & ~is_out
+        self.read, self.known = int((is_read & ~is_known).sum()), int(is_known.sum())
+        self.audited_only = int((screened_by == "auditor").sum())
 
-    @property
-    def excluded(self) -> int:
-        """The screened records that are out."""
-        return self.excluded_by_people + self.excluded_unread + self.excluded_after_reading
+        is_automated = items["basis"].isin(BY_AUTOMATION)
+        words = dict(enumerate(books.settings.reasons)) | {MISSING: NO_REASON}
+        reasons = items.loc[is_out & ~is_automated, "failed"].map(words)
+        self.reasons = reasons.value_counts().to_dict() if books.shape[1] > 1 else {}
+        self.excluded, self.excluded_by_people = int(is_out.sum()), len(reasons)
+        self.excluded_by_model = int((is_out & (screened_by == "model")).sum())
+        self.excluded_by_machine = int((is_out & (screened_by == "machine")).sum())
+        self.excluded_unread = self.excluded_by_model + self.excluded_by_machine
+        self.excluded_after_reading = int((is_out & is_automated & is_read).sum())
 
-    @property
-    def sought(self) -> int:
-        """The screened records that are in."""
-        return self.screened - self.excluded
+        is_unsettled = items["basis"].isin(UNSETTLED)
+        self.sought = self.screened - self.excluded
+        self.included_unread = int((~is_out & ~is_read).sum())
+        self.unsettled = int((is_unsettled & is_read).sum())
+        self.kept_unread = int((is_unsettled & ~is_read).sum())
 
-    @property
-    def other_sought(self) -> int:
-        """The records that are in, and that only other methods found."""
-        return sum(self.other_sources.values()) - self.other_excluded
-
-    @property
-    def included(self) -> int:
-        """All records that are in."""
-        return self.sought + self.other_sought
+        others = records[~records["is_duplicate"] & ~is_searched[records["item"]]]
+        self.other_sources = _by_source(others)
+        self.other_sought = int(decisions["included"][~is_searched].sum())
+        self.other_excluded = len(others) - self.other_sought
+        self.included = self.sought + self.other_sought
+        self.is_final = course.phase == "finished"
 
     def table(self) -> pd.DataFrame:
         """Return a row per count: its `box` of the diagram, any `detail`, and the `records`."""
         rows = []
         for heading, steps in self._branches().items():
             suffix = " (other methods)" if heading == BY_OTHER_METHODS else ""
-            for count in (count for step in steps for count in (*step.main, *step.side)):
-                if count.total is not None:
-                    lines = [("", count.total), *count.details]
-                    rows += [(count.title + suffix, detail, n) for detail, n in lines]
+            lines = [line for main, side in steps for line in main + side if line.n is not None]
+            rows += [(line.title + suffix, line.detail, line.n) for line in lines]
         return pd.DataFrame(rows, columns=["box", "detail", "records"])
 
     def diagram(self) -> str:
@@ -97,58 +80,53 @@ class Flow:
         note = TO_FILL_IN if self.is_final else f"{UNFINISHED} {TO_FILL_IN}"
         return flow_diagram(self._branches(), note)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         rows = self.table().itertuples(index=False)
         lines = [f"{n:>9,}  {'  ' + detail if detail else box}" for box, detail, n in rows]
         return "\n".join([*lines, "", fill(self.methods, 88)])
 
-    def _branches(self) -> dict[str, list[Step]]:
-        not_retrieved = [Count("Reports not retrieved")]
-        assessed = Step(
-            [Count("Reports assessed for eligibility")], [Count("Reports excluded, by reason")]
-        )
+    def _branches(self) -> dict[str, list[tuple[Box, Box]]]:
+        """Return each branch's steps: a box, and beside it that of the records which leave."""
         sought = {
             "Known to be relevant beforehand": self.known,
             "Included unread": self.included_unread,
             "In conflict, or lacking an answer": self.unsettled,
         }
+        lost = [Line("Reports not retrieved")]
+        assessed = [Line("Reports assessed for eligibility")], [Line("Reports excluded, by reason")]
         branches = {
             BY_SEARCHES: [
                 self._identification(),
                 self._screening(),
-                Step([_count("Reports sought for retrieval", self.sought, sought)], not_retrieved),
+                (_split("Reports sought for retrieval", sought, total=self.sought), lost),
                 assessed,
-                Step(
-                    [Count("Studies included in review"), Count("Reports of included studies")], []
-                ),
+                ([Line("Studies included in review"), Line("Reports of included studies")], []),
             ]
         }
         if self.other_sources:
-            identified = sum(self.other_sources.values())
-            excluded = [Count("Records excluded", self.other_excluded)] * bool(self.other_excluded)
+            excluded = (
+                [Line("Records excluded", self.other_excluded)] if self.other_excluded else []
+            )
             branches[BY_OTHER_METHODS] = [
-                Step([_count("Records identified", identified, self.other_sources)], excluded),
-                Step([], []),
-                Step([Count("Reports sought for retrieval", self.other_sought)], not_retrieved),
+                (_split("Records identified", self.other_sources), excluded),
+                ([], []),
+                ([Line("Reports sought for retrieval", self.other_sought)], lost),
                 assessed,
-                Step([], []),
+                ([], []),
             ]
         return branches
 
-    def _identification(self) -> Step:
-        identified = [
-            _count(f"Records identified from {kind}", sum(sources.values()), sources)
-            for kind, sources in {"databases": self.databases, "registers": self.registers}.items()
+    def _identification(self) -> tuple[Box, Box]:
+        identified = _split("Records identified from databases", self.databases)
+        identified += _split("Records identified from registers", self.registers)
+        return identified, [
+            Line("Records removed before screening:"),
+            Line("Duplicate records removed", self.duplicates, level=1),
+            Line("Records marked as ineligible by automation tools", 0, level=1),
+            Line("Records removed for other reasons", 0, level=1),
         ]
-        removed = [
-            Count("Records removed before screening:"),
-            Count("Duplicate records removed", self.duplicates, is_part=True),
-            Count("Records marked as ineligible by automation tools", 0, is_part=True),
-            Count("Records removed for other reasons", 0, is_part=True),
-        ]
-        return Step(identified, removed)
 
-    def _screening(self) -> Step:
+    def _screening(self) -> tuple[Box, Box]:
         screened = {
             "Read by people": self.read,
             "Known to be relevant beforehand": self.known,
@@ -160,52 +138,18 @@ class Flow:
             "Unread, with a model's votes": self.excluded_by_model,
             "Read, but not ruled out by people": self.excluded_after_reading,
         }
-        excluded = [
-            Count("Records excluded", self.excluded),
-            _count("Excluded by people", self.excluded_by_people, self.reasons, is_part=True),
-            _count(
-                "Excluded by automation tools", sum(automated.values()), automated, is_part=True
-            ),
+        return _split("Records screened", screened), [
+            Line("Records excluded", self.excluded),
+            *_split("Excluded by people", self.reasons, level=1, total=self.excluded_by_people),
+            *_split("Excluded by automation tools", automated, level=1),
         ]
-        return Step([_count("Records screened", self.screened, screened)], excluded)
-
-
-def count_flow(books: Books, decisions: pd.DataFrame, screened_by: pd.Series, phase: str) -> Flow:
-    """Count the records. A work counts under other methods only if no search found it."""
-    records = books.pool.listed.fillna({"source": UNNAMED_SOURCE})
-    is_searched = np.zeros(len(decisions), dtype=bool)
-    is_searched[records.loc[records["kind"] != "other", "item"]] = True
-    others = records[~records["is_duplicate"] & ~is_searched[records["item"]]]
-
-    items = decisions.assign(screened_by=screened_by)[is_searched]
-    is_known, is_read = items.index.isin(books.known) & items["included"], items["is_read"]
-    is_automated, is_out = items["basis"].isin(BY_AUTOMATION), ~items["included"]
-    is_unsettled = items["basis"].isin(UNSETTLED)
-    reasons = reasons_in_words(books, items.loc[is_out & ~is_automated, "failed"]).value_counts()
-    return Flow(
-        databases=_by_source(records[records["kind"] == "database"]),
-        registers=_by_source(records[records["kind"] == "register"]),
-        screened=len(items),
-        read=int((is_read & ~is_known).sum()),
-        audited_only=int((items["screened_by"] == "auditor").sum()),
-        known=int(is_known.sum()),
-        excluded_by_people=int((is_out & ~is_automated).sum()),
-        reasons=reasons.to_dict() if books.shape[1] > 1 else {},
-        excluded_by_model=int((is_out & (items["screened_by"] == "model")).sum()),
-        excluded_by_machine=int((is_out & (items["screened_by"] == "machine")).sum()),
-        excluded_after_reading=int((is_out & is_automated & is_read).sum()),
-        included_unread=int((~is_out & ~is_read).sum()),
-        unsettled=int((is_unsettled & is_read).sum()),
-        kept_unread=int((is_unsettled & ~is_read).sum()),
-        other_sources=_by_source(others),
-        other_excluded=int((~decisions["included"][~is_searched]).sum()),
-        is_final=phase == "finished",
-    )
 
 
 def _by_source(records: pd.DataFrame) -> dict[str, int]:
     return records["source"].value_counts(sort=False).to_dict()
 
 
-def _count(title: str, total: int, details: dict[str, int], is_part: bool = False) -> Count:
-    return Count(title, total, tuple((name, n) for name, n in details.items() if n), is_part)
+def _split(title: str, parts: dict[str, int], level: int = 0, total: int | None = None) -> Box:
+    """Return a count, which by default is the sum of its parts, and those that are not zero."""
+    head = Line(title, sum(parts.values()) if total is None else total, level)
+    return [head, *(Line(title, n, level + 1, detail) for detail, n in parts.items() if n)]

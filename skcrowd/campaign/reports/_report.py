@@ -2,58 +2,27 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.reports import _charts
-from skcrowd.campaign.reports._prisma import Flow
-from skcrowd.campaign.reports._rendering import TEMPLATES
+from skcrowd.campaign.reports._charts import line_chart
 from skcrowd.campaign.reports._status import AGREEMENT, CAVEAT, CONFIDENCE, Status, cost_lines
-from skcrowd.campaign.storage._books import Books
 from skcrowd.metrics import cohen_kappa
 
 N_CLOSE_CALLS, N_PAIRS = 15, 15
 
 
-def render(
-    template: str,
-    name: str,
-    snapshot: Snapshot,
-    status: Status,
-    results: pd.DataFrame,
-    calls: pd.DataFrame,
-    flow: Flow | None,
-) -> str:
-    """Fill in a template. A campaign of classes has no `flow`."""
-    return TEMPLATES.get_template(template).render(
-        name=name,
-        settings=snapshot.books.settings,
-        retracted=list(snapshot.books.retracted),
-        status=status,
-        log=status.log,
-        flow=flow,
-        costs=cost_lines(status),
-        pairs=_pairs(snapshot),
-        calls=calls.to_dict("records"),
-        progress=_progress(status, snapshot),
-        histogram=flow
-        and _charts.histogram(*(results[c].to_numpy() for c in ("probability", "included"))),
-        notes={
-            "agreement": AGREEMENT,
-            "caveat": CAVEAT,
-            "intervals": f"With {CONFIDENCE:.0%} intervals.",
-        },
-    )
-
-
-def curve_of_finds(books: Books, included: pd.Series, n_left: int) -> str:
-    """Draw when people first spoke for each of the records that are included."""
-    said = books.by_voters[books.is_favourable(books.by_voters)]
-    first = said[included.to_numpy()[said["item"]]].groupby("item")["first"].min()
-    return _charts.finds(
-        np.searchsorted(books.answers, np.sort(first), "right"), len(books.answers), n_left
-    )
+def sections(snapshot: Snapshot, status: Status) -> dict[str, Any]:
+    """Return what the template needs beside the flow and the close calls."""
+    return {
+        "books": snapshot.books,
+        "settings": snapshot.books.settings,
+        "status": status,
+        "costs": cost_lines(status),
+        "pairs": _pairs(snapshot),
+        "progress": _progress(status, snapshot),
+        "notes": {"agreement": AGREEMENT, "caveat": CAVEAT, "confidence": CONFIDENCE},
+    }
 
 
 def close_calls(results: pd.DataFrame) -> pd.DataFrame:
@@ -76,15 +45,12 @@ def _pairs(snapshot: Snapshot) -> list[tuple[str, Any]]:
 
 
 def _progress(status: Status, snapshot: Snapshot) -> str:
-    batches = snapshot.batches[snapshot.batches["total_votes"] > 0]
-    now = status.expected_quality["estimate"]
-    books = snapshot.books
-    votes = [*batches["total_votes"], len(books.charges)]
+    """Draw the model's estimates at each batch, against the votes so far."""
+    books, batches = snapshot.books, snapshot.batches[snapshot.batches["total_votes"] > 0]
+    votes, now = [*batches["total_votes"], len(books.charges)], status.expected_quality["estimate"]
+    measures = ["accuracy"] if status.classes else ["recall", "precision"]
+    shares = {name: [*batches[f"expected_{name}"], now[name]] for name in measures}
     is_new = ~books.entries.loc[books.charges.index, "item"].duplicated().to_numpy()
-    shares = {
-        name: [*batches[f"expected_{name}"], now[name]]
-        for name in (["accuracy"] if status.classes else ["recall", "precision"])
-    } | {
-        "share voted on": [min(is_new[:n].sum() / status.n_items, 1) for n in votes],
-    }
-    return _charts.progress(pd.DataFrame(shares, votes))
+    shares["share voted on"] = [min(is_new[:n].sum() / status.n_items, 1) for n in votes]
+    lines = {name: zip(votes, values, strict=True) for name, values in shares.items()}
+    return line_chart(lines, "Votes", right=max(votes), top=1)

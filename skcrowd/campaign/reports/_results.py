@@ -11,9 +11,7 @@ from skcrowd.campaign.decisions._of_record import BY_BELIEF
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._pool import Pool, as_given
 from skcrowd.io import citation_fields
-from skcrowd.votes import MISSING
 
-NO_REASON = "No reason given"
 # What a reference manager's user knows a record by.
 CITED_BY = ["title", "year", "doi", "pmid"]
 # For each basis of a decision: the column `decided_by`, and how the column `reason` ends.
@@ -63,11 +61,6 @@ def tabulate(model: Any, books: Books, decisions: pd.DataFrame) -> pd.DataFrame:
             "who": who,
         }
     )
-
-
-def reasons_in_words(books: Books, failed: pd.Series) -> pd.Series:
-    """Word the numbers of the predicates that have failed."""
-    return failed.map(dict(enumerate(books.settings.reasons)) | {MISSING: NO_REASON})
 
 
 def _who(books: Books, decisions: pd.DataFrame) -> Array:

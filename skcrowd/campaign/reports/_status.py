@@ -1,26 +1,19 @@
 """Where a campaign stands."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from textwrap import fill
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skcrowd._decision.team import money
-from skcrowd.active import quality_of
-from skcrowd.audit import RecallBound
-from skcrowd.campaign.asking._model import Snapshot
+from skcrowd.active import quality_of, readings_to_go
 from skcrowd.campaign.reports._advice import advise, list_warnings
-from skcrowd.campaign.reports._course import PHASES, Course, chronicle, readings_left
+from skcrowd.campaign.reports._course import Course, chronicle
 from skcrowd.campaign.reports._results import count_reasons
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._settings import amount
 from skcrowd.llm import ANSWERED, LOST
 from skcrowd.metrics import fleiss_kappa, krippendorff_alpha
-from skcrowd.votes import Votes
 from skcrowd.workers import describe_workers
 
 CONFIDENCE = 0.9
@@ -30,54 +23,111 @@ CAVEAT = "The model cannot see mistakes that all voters share; only an audit can
 AGREEMENT = "Hard items get the most votes, so agreement on a random sample may be higher."
 
 
-@dataclass(frozen=True, eq=False)
 class Status:
-    """The figures of `Campaign.status`, where they are described."""
+    """The figures of `Campaign.status`, where they are described. Slow ones wait until read."""
 
-    n_items: int
-    n_duplicates: int
-    budget: float | None
-    spent: float
-    pending: int
-    overspent: float
-    in_money: bool
-    price: float | None
-    dual_screening: int
-    n_known: int
-    n_adjudicated: int
-    n_audited: int
-    n_conflicts: int
-    reasons: pd.DataFrame
-    workers: pd.DataFrame
-    spending: pd.DataFrame
-    usage: pd.DataFrame
-    agreement: pd.DataFrame
-    classes: list[Any]
-    audit: RecallBound | None
-    n_audits: int
-    n_changed_since_audit: int
-    audit_texts: list[str]
-    reached: bool
-    reference: str | None
-    stage: str
-    protocol: str
-    n_readings_left: int | None
-    log: pd.DataFrame
-    advice: str
-    warnings: list[str]
-    _estimate_quality: Callable[[], pd.DataFrame] = field(repr=False)
+    def __init__(self, course: Course, results: pd.DataFrame) -> None:
+        books, settings, audits = course.books, course.books.settings, course.snapshot.audits
+        self._course, self._books, self._results = course, books, results
+        self.classes, self.protocol = settings.classes, settings.protocol
+        self.n_items = len(books.ids)
+        self.n_duplicates = len(books.pool.listed) - self.n_items
+
+        spent = books.accounts().spent
+        self.budget = None if settings.budget is None else money(settings.limit)
+        self.spent, self.overspent = money(spent), money(max(spent - settings.limit, 0))
+        self.in_money, self.price = bool(settings.workers), settings.price
+        self.pending = len(books.pending)
+        self.dual_screening = 2 * self.n_items
+
+        self.n_known, self.n_conflicts = len(books.known), course.n_conflicts
+        self.n_adjudicated = len(books.gold) - self.n_known
+        if self.classes:
+            self._chosen = pd.Index(course.model.classes_).get_indexer(results["label"])
+        else:
+            self._chosen = results["included"].to_numpy()
+        n_changed = audits.n_changed(self._chosen, course.decisions["basis"].to_numpy() == "audit")
+        self.audit = audits.latest and audits.latest.bound
+        self.n_audits, self.n_changed_since_audit = len(audits.all), n_changed
+        self.n_audited = int(audits.samples["label"].count())
+        self.audit_texts = [audits.in_words(each, n_changed) for each in audits.all] or [NO_AUDIT]
+
+        self.phase, self.stage = course.phase, course.stage
+        self.reached, self.reference = course.reached, course.rule["reference"]
+        self.n_readings_left = _readings_left(course) if self.phase == "screening" else 0
+        self.advice = advise(course, n_changed)
+        events = chronicle(books).reset_index(drop=True)
+        self.log = events[["time", "n_answers"]].assign(event=events["text"])
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What the lead should know of the screeners and of the model."""
+        return list_warnings(self._course)
+
+    @cached_property
+    def reasons(self) -> pd.DataFrame:
+        """The items by outcome and by who decided."""
+        return count_reasons(self._books, self._results)
 
     @cached_property
     def expected_quality(self) -> pd.DataFrame:
-        """The model's estimate, which waits until it is read."""
-        return self._estimate_quality()
+        """The model's estimate."""
+        return quality_of(self._course.model, self._chosen, CONFIDENCE)
 
-    @property
-    def phase(self) -> str:
-        """Either "screening", "conflicts" or "finished"."""
-        return PHASES[self.stage]
+    @cached_property
+    def workers(self) -> pd.DataFrame:
+        """How accurate each voter is on each question."""
+        model, first = self._course.model, self._books.settings.predicates[0]
+        models = {first: model.worker_model_} if self.classes else model.hybrid_.worker_models_
+        tables = {name: describe_workers(each, CONFIDENCE) for name, each in models.items()}
+        workers = pd.concat(tables, names=["predicate"])
+        return workers[workers["n_votes"] > 0]
 
-    def __str__(self) -> str:
+    @cached_property
+    def spending(self) -> pd.DataFrame:
+        """What each screener or worker, past or present, was asked and what it cost."""
+        books, settings = self._books, self._books.settings
+        charges, asked, price = books.charges, books.requests["worker"], settings.price or 1
+        payee = charges["payee"].fillna("") if settings.workers else charges["worker"]
+        names = dict.fromkeys([*settings.screeners, *settings.workers, *asked.unique()])
+        index = pd.Index([name for name in names if name], dtype=object, name="worker")
+        counts = {
+            "n_asked": asked.value_counts(),
+            "n_votes": payee.value_counts(),
+            "n_pending": books.pending["worker"].value_counts(),
+            "cost": charges["coins"].groupby(payee).sum(),
+        }
+        if settings.workers and settings.is_money:
+            tokens = books.usage.groupby("worker")["coins"].sum()
+            counts["cost"] = counts["cost"].add(tokens, fill_value=0)
+        table = pd.DataFrame({name: n.reindex(index, fill_value=0) for name, n in counts.items()})
+        cost = [money(int(each)) * price for each in table["cost"]]
+        prices = [getattr(settings.workers.get(name), "price", price) for name in index]
+        return table.assign(price=prices, cost=cost)[["price", *counts]]
+
+    @cached_property
+    def usage(self) -> pd.DataFrame:
+        """The replies of each language model, their tokens and what those cost."""
+        rows = self._books.usage
+        n_answers = rows["n_replies"] * (rows["outcome"] == ANSWERED)
+        n_abstentions = rows["n_replies"] * ~rows["outcome"].isin([ANSWERED, LOST])
+        sums = rows.assign(n_answers=n_answers, n_abstentions=n_abstentions).groupby("worker")
+        table = sums[["n_answers", "n_abstentions", "input_tokens", "output_tokens"]].sum()
+        return table.assign(cost=[money(int(each)) for each in sums["coins"].sum()])
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        """People's agreement on each question where some item has two votes."""
+        human, rows = self._books.human, {}
+        votes = self._course.snapshot.as_votes(human[human["gold"] == 0])
+        for name in votes.predicates.tolist():
+            part = votes.select(name)
+            if n_items := int((np.diff(part.indptr) > 1).sum()):
+                rows[name] = n_items, krippendorff_alpha(part), fleiss_kappa(part)
+        columns = ["n_items", "krippendorff_alpha", "fleiss_kappa"]
+        return pd.DataFrame(rows.values(), pd.Index(rows, name="predicate"), columns)
+
+    def __repr__(self) -> str:
         costs = "\n".join(f"{name:16}{value}" for name, value in cost_lines(self).items())
         quality = self.expected_quality.to_string(float_format="{:.3f}".format)
         estimate = f"The model's estimate, with {CONFIDENCE:.0%} intervals\n{quality}"
@@ -97,119 +147,16 @@ class Status:
         return "\n\n".join(parts)
 
 
-def take_stock(
-    model: Any,
-    snapshot: Snapshot,
-    decisions: pd.DataFrame,
-    results: pd.DataFrame,
-    course: Course,
-    n_conflicts: int,
-) -> Status:
-    """Gather the figures."""
-    books, settings, audits = snapshot.books, snapshot.books.settings, snapshot.audits
-    if settings.classes:
-        models = {settings.predicates[0]: model.worker_model_}
-    else:
-        models = model.hybrid_.worker_models_
-    workers = pd.concat(
-        {name: describe_workers(each, CONFIDENCE) for name, each in models.items()},
-        names=["predicate"],
-    )
-    if settings.classes:
-        chosen = pd.Index(model.classes_).get_indexer(results["label"])
-    else:
-        chosen = decisions["included"].to_numpy()
-    n_known, spent = len(books.known), books.accounts().spent
-    n_changed = audits.n_changed(chosen, (decisions["basis"] == "audit").to_numpy())
-    return Status(
-        n_items=len(books.ids),
-        n_duplicates=len(books.pool.listed) - len(books.ids),
-        budget=None if settings.budget is None else money(settings.limit),
-        spent=money(spent),
-        pending=len(books.pending),
-        overspent=money(max(spent - settings.limit, 0)),
-        in_money=bool(settings.workers),
-        price=settings.price,
-        dual_screening=2 * len(books.ids),
-        n_known=n_known,
-        n_adjudicated=len(books.gold) - n_known,
-        n_audited=int(audits.samples["label"].count()),
-        n_conflicts=n_conflicts,
-        reasons=count_reasons(books, results),
-        workers=workers[workers["n_votes"] > 0],
-        spending=spending(books),
-        usage=usage(books),
-        agreement=agreement(snapshot.as_votes(books.human[books.human["gold"] == 0])),
-        classes=settings.classes,
-        audit=audits.latest and audits.latest.bound,
-        n_audits=len(audits.all),
-        n_changed_since_audit=n_changed,
-        audit_texts=[audits.in_words(each, n_changed) for each in audits.all] or [NO_AUDIT],
-        reached=course.reached,
-        reference=course.rule["reference"],
-        stage=course.stage,
-        protocol=settings.protocol,
-        n_readings_left=readings_left(model, books, decisions)
-        if course.phase == "screening"
-        else 0,
-        log=_log(books),
-        advice=advise(books, audits, decisions, course, n_conflicts, n_changed),
-        warnings=list_warnings(model, books, decisions, course),
-        _estimate_quality=partial(quality_of, model, chosen, CONFIDENCE),
-    )
-
-
-def spending(books: Books) -> pd.DataFrame:
-    """Tabulate what each screener or worker, past or present, was asked and what it cost."""
-    settings, charges, asked = books.settings, books.charges, books.requests["worker"]
-    payee = charges["payee"].fillna("") if settings.workers else charges["worker"]
-    names = [*settings.screeners, *settings.workers, *asked.unique()]
-    index = pd.Index([name for name in dict.fromkeys(names) if name], dtype=object, name="worker")
-    counts = {
-        "n_asked": asked.value_counts(),
-        "n_votes": payee.value_counts(),
-        "n_pending": books.pending["worker"].value_counts(),
-        "cost": charges["coins"].groupby(payee).sum(),
-    }
-    if settings.workers and settings.is_money:
-        tokens = books.usage.groupby("worker")["coins"].sum()
-        counts["cost"] = counts["cost"].add(tokens, fill_value=0)
-    table = pd.DataFrame({name: n.reindex(index, fill_value=0) for name, n in counts.items()})
-    cost = [money(int(each)) * (settings.price or 1) for each in table["cost"]]
-    prices = [getattr(settings.workers.get(name), "price", settings.price or 1) for name in index]
-    return table.assign(price=prices, cost=cost)[["price", *counts]]
-
-
-def usage(books: Books) -> pd.DataFrame:
-    """Tabulate the replies of each language model, their tokens and what those cost."""
-    rows = books.usage
-    table = pd.DataFrame(
-        {
-            "n_answers": rows["n_replies"] * (rows["outcome"] == ANSWERED),
-            "n_abstentions": rows["n_replies"] * ~rows["outcome"].isin([ANSWERED, LOST]),
-            "input_tokens": rows["input_tokens"],
-            "output_tokens": rows["output_tokens"],
-            "cost": rows["coins"],
-        }
-    )
-    table = table.groupby(rows["worker"]).sum()
-    return table.assign(cost=[money(int(each)) for each in table["cost"]])
-
-
-def agreement(votes: Votes) -> pd.DataFrame:
-    """Measure agreement on each question where some item has two votes."""
-    rows = {}
-    for name in votes.predicates.tolist():
-        part = votes.select(name)
-        if n_items := int((np.diff(part.indptr) > 1).sum()):
-            rows[name] = n_items, krippendorff_alpha(part), fleiss_kappa(part)
-    columns = ["n_items", "krippendorff_alpha", "fleiss_kappa"]
-    return pd.DataFrame(rows.values(), pd.Index(rows, name="predicate"), columns)
-
-
-def _log(books: Books) -> pd.DataFrame:
-    events = chronicle(books).reset_index(drop=True)
-    return events[["time", "n_answers"]].assign(event=events["text"])
+def _readings_left(course: Course) -> int | None:
+    """Foresee the readings that the protocol still needs, or None if it sets no end."""
+    settings = course.books.settings
+    basis, n_lacking = course.decisions["basis"], course.decisions["n_lacking"]
+    n_owed = int(n_lacking[basis == "waiting"].sum())
+    if settings.stops_by_rule and course.books.readers:
+        return n_owed + settings.min_readers * readings_to_go(course.model)
+    if settings.min_readers > 1:
+        return int(n_lacking[basis != "conflict"].sum())
+    return n_owed if settings.require_human else None
 
 
 def cost_lines(status: Status) -> dict[str, str]:
@@ -251,10 +198,8 @@ def cost_lines(status: Status) -> dict[str, str]:
         )
         lines["In all"] = f"{total}, with adjudication and audit"
     if not status.in_money and not status.classes:
-        share, dual = (
-            (status.spent + n_expert) / status.dual_screening,
-            votes(status.dual_screening),
-        )
+        share = (status.spent + n_expert) / status.dual_screening
+        dual = votes(status.dual_screening)
         lines["Dual screening"] = f"at least {dual}; {share:.0%} of it is spent"
     if suspects := status.workers.query("likely_spammer").index.unique("worker").tolist():
         lines["Near chance"] = ", ".join(suspects)

@@ -1,58 +1,39 @@
-"""What all the lead's pages share: admission, notices, and the process that fits the models."""
+"""What all the lead's pages share: admission, forms and notices."""
 
 from collections.abc import Callable
 from math import ceil
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from flask import Blueprint, current_app, g, render_template, request, url_for
+from flask import Blueprint, abort, make_response, render_template, request
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign import read_terms
 from skcrowd.campaign.page._access import admit
 from skcrowd.campaign.page._forms import StaleError, move_on, once, take_notices
-from skcrowd.campaign.page._queues import stamp
-from skcrowd.campaign.page.lead._jobs import Version
 
 T = TypeVar("T")
+Form: TypeAlias = Callable[[], str]  # which returns the address of the page that follows
 PER_PAGE = 25
 
 pages = Blueprint("lead", __name__)
 pages.before_request(lambda: admit(lead=True))
 
 
-class Done(NamedTuple):
-    """A form was carried out, and this page follows."""
-
-    address: str
-
-
-View: TypeAlias = Callable[[], Done | str]  # the second is a page that asks to confirm
-
-
-def form(rule: str, subject: str | Callable[[], str] = "") -> Callable[[View], View]:
+def form(rule: str, subject: str | Callable[[], str] = "") -> Callable[[Form], Form]:
     """Route a form, which is carried out once, and only if its `subject` has not changed."""
 
-    def register(view: View) -> View:
+    def register(action: Form) -> Form:
         def carry_out() -> ResponseReturnValue:
-            reply = once(subject() if callable(subject) else subject, view)
-            return move_on(reply.address) if isinstance(reply, Done) else reply
+            return move_on(once(subject() if callable(subject) else subject, action))
 
-        pages.add_url_rule(rule, view.__name__, carry_out, methods=["POST"])
-        return view
+        pages.add_url_rule(rule, action.__name__, carry_out, methods=["POST"])
+        return action
 
     return register
 
 
-def in_helper(job: Callable[..., T], *args: Any) -> T:
-    """Run one of the `_jobs` on the campaign as it is now."""
-    version = Version(g.path, stamp(g.path), g.position)
-    return current_app.config["REPORTER"].call(job, version, *args)
-
-
 def show(template: str, **values: Any) -> str:
     """Render a page, with the notices that the last change left."""
-    settings = read_terms(g.path)
-    return render_template(f"lead/{template}", settings=settings, notices=take_notices(), **values)
+    return render_template(f"lead/{template}", notices=take_notices(), **values)
 
 
 @pages.errorhandler(ValueError)
@@ -62,14 +43,10 @@ def refuse(error: ValueError) -> ResponseReturnValue:
     return show("refusal.html", message=str(error), is_stale=is_stale), 409 if is_stale else 400
 
 
-def confirm(effect: str, action: str, back: str) -> str:
-    """Say what a form would do, and offer to send it again, "confirmed"."""
-    return show("confirm.html", effect=effect, action=action, back=back)
-
-
-def done(endpoint: str, **values: Any) -> Done:
-    """Go on to a page, after a change."""
-    return Done(url_for(endpoint, **values))
+def confirm(effect: Callable[[], str], action: str, back: str) -> None:
+    """Stop a form that has an effect, say what that is, and offer to send it again, "confirmed"."""
+    if "confirmed" not in request.form and (text := effect()):
+        abort(make_response(show("confirm.html", effect=text, action=action, back=back)))
 
 
 def paged(rows: Any) -> tuple[Any, dict[str, int]]:

@@ -2,19 +2,18 @@
 
 from typing import Any
 
-from flask import abort, g, request
-from flask.typing import ResponseReturnValue
+from flask import abort, g, request, url_for
 
-from skcrowd.campaign import MAYBE, Campaign, invited, revoke, welcome
+from skcrowd.campaign import MAYBE, invited, revoke, welcome
 from skcrowd.campaign.page._forms import notify
-from skcrowd.campaign.page.lead._frame import Done, done, form, pages, show
+from skcrowd.campaign.page.lead._frame import form, pages, show
 from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import person_named
 
 
 @pages.get("/people")
-def people() -> ResponseReturnValue:
+def people() -> str:
     """List the team, past and present."""
     with transaction(g.path) as db:
         books = Books.read(db)
@@ -25,9 +24,9 @@ def people() -> ResponseReturnValue:
 
 
 @form("/people", lambda: person_named(request.form["name"]))
-def change_person() -> Done:
+def change_person() -> str:
     """Do to one person what the button says."""
-    name, campaign = request.form["name"], Campaign(g.path)
+    name, campaign = request.form["name"], g.campaign
     match request.form["action"]:
         case "invite" | "link" as action:
             ((name, address),) = welcome(g.path, name, is_new=action == "invite").items()
@@ -48,7 +47,7 @@ def change_person() -> Done:
             notify(f"The answers of {name} on {campaign.retract(name, undo=True):,} records count.")
         case _:
             abort(400)
-    return done(".people")
+    return url_for(".people")
 
 
 def _described(books: Books, name: str, linked: list[str]) -> dict[str, Any]:

@@ -4,31 +4,20 @@ import re
 from typing import Any
 
 import pandas as pd
-from flask import abort, g, request
-from flask.typing import ResponseReturnValue
+from flask import abort, g, request, url_for
 
-from skcrowd.campaign import MAYBE, Settings
 from skcrowd.campaign.decisions import _history
 from skcrowd.campaign.page._cards import card_of, read_card
 from skcrowd.campaign.page._choices import choices
 from skcrowd.campaign.page._forms import StaleError, notify
-from skcrowd.campaign.page.lead import _jobs
-from skcrowd.campaign.page.lead._frame import (
-    Done,
-    done,
-    form,
-    in_helper,
-    number,
-    paged,
-    pages,
-    show,
-)
+from skcrowd.campaign.page.lead._cached import assessed, catalogue, decisions, read_pool
+from skcrowd.campaign.page.lead._frame import form, number, paged, pages, show
 from skcrowd.campaign.storage._database import Database, transaction
 from skcrowd.campaign.storage._events import rulings_on
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.votes import MISSING
 
-# The lists on offer, each with the rows of `_jobs.decisions` that it selects.
+# The lists on offer, each with the rows of `decisions` that it selects.
 _OF_ALL = {
     "All records": "is_read | ~is_read",
     "Decided by you": "basis in ['known', 'lead', 'audit']",
@@ -44,46 +33,53 @@ _OF_SCREENING = {
 
 
 @pages.get("/records")
-def records() -> ResponseReturnValue:
+def records() -> str:
     """List the records that a search finds."""
     asked = {name: request.args.get(name, "") for name in ("q", "list", "worker")}
-    table = in_helper(_jobs.search, asked["q"].strip(), asked["worker"])
-    lists = _OF_ALL | (_OF_SCREENING if "included" in table else {})
+    table, books = decisions(), assessed().books
+    if asked["worker"]:  # the latest first
+        theirs = books.standing[books.standing["worker"] == asked["worker"]]
+        table = table.iloc[theirs["item"][::-1].unique()]
+    else:
+        table = table.sort_values("probability", ascending=bool(g.settings.classes))
+    if query := asked["q"].strip():
+        listed = books.pool.listed
+        found = listed.loc[listed.index.isin(catalogue().find(query)), "item"]
+        table = table[table.index.isin(books.pool.standing[found])]
+    lists = _OF_ALL | ({} if g.settings.classes else _OF_SCREENING)
     if asked["list"] in lists:
         table = table.query(lists[asked["list"]], engine="python")
-    rows, place = paged(table)
+    rows, place = paged(table.join(catalogue().citations[["title", "authors", "year"]]))
     shown = rows.reset_index(names="record").to_dict("records")
     return show("records.html", rows=shown, place=place, asked=asked, lists=list(lists))
 
 
 @pages.get("/records/<int:record>")
-def record(record: int) -> ResponseReturnValue:
+def record(record: int) -> str:
     """Show a record with its decision, its history and its duplicates."""
-    decisions = in_helper(_jobs.decisions)
+    pool = assessed().books.pool
+    if record >= len(pool.records) or pool.item_of[record] == MISSING:
+        abort(404, "That record is not in the review, or its search was removed.")
+    table, twins = decisions(), pool.listed[pool.listed["item"] == pool.item_of[record]]
     with transaction(g.path) as db:
-        pool = Pool.read(db)
-        if record >= len(pool.records) or pool.item_of[record] == MISSING:
-            abort(404, "That record is not in the review, or its search was removed.")
-        shown = _described(db, pool, decisions, int(pool.standing[pool.item_of[record]]))
+        shown = _described(db, pool, table, int(pool.standing[pool.item_of[record]]))
         shown["events"] = sorted(shown["events"] + _history.merges(db, pool, shown["record"]))
-        twins = pool.listed[pool.listed["item"] == pool.item_of[record]]
         cards = [read_card(db, each) for each in twins.index]
     return show("record.html", **shown, twins=twins.assign(card=cards).to_dict("records"))
 
 
 @pages.get("/conflicts")
-def conflicts() -> ResponseReturnValue:
+def conflicts() -> str:
     """Show the conflicts, with who said what."""
-    decisions = in_helper(_jobs.decisions)
-    numbers, place = paged(decisions.index[decisions["is_conflict"]])
+    table, pool = decisions(), assessed().books.pool
+    numbers, place = paged(table.index[table["is_conflict"]])
     with transaction(g.path) as db:
-        pool = Pool.read(db)
-        shown = [_described(db, pool, decisions, each) for each in numbers]
+        shown = [_described(db, pool, table, each) for each in numbers]
     return show("conflicts.html", conflicts=shown, place=place)
 
 
 @form("/decide")
-def decide() -> Done:
+def decide() -> str:
     """Store the lead's answers. Each record is a subject of its own, so the others still count."""
     rulings = []
     for name, value in request.form.items():
@@ -105,25 +101,24 @@ def decide() -> Done:
     elif len(rulings) > len(stale):
         notify(f"Answers stored: {len(rulings) - len(stale):,}.")
     if "record" in request.form:
-        return done(".record", record=number("record", int))
-    return done(".conflicts")
+        return url_for(".record", record=number("record", int))
+    return url_for(".conflicts")
 
 
 @form("/undecide", "duplicates")
-def undecide() -> Done:
+def undecide() -> str:
     """Take back the lead's latest answer on a record."""
     record = number("record", int)
     if _stale([record]):
         raise StaleError
     _history.take_back(g.path, record)
     notify("Your answer is taken back.")
-    return done(".record", record=record)
+    return url_for(".record", record=record)
 
 
 def _stale(records: list[int]) -> list[int]:
     """Select the records on whose work the lead has ruled since the page was shown."""
-    with transaction(g.path) as db:
-        pool = Pool.read(db)
+    pool = read_pool()
     return [
         record
         for record in records
@@ -131,22 +126,15 @@ def _stale(records: list[int]) -> list[int]:
     ]
 
 
-def _described(db: Database, pool: Pool, decisions: pd.DataFrame, record: int) -> dict[str, Any]:
+def _described(db: Database, pool: Pool, table: pd.DataFrame, record: int) -> dict[str, Any]:
     """Gather what is shown of the item that a record stands for."""
-    if record not in decisions.index:
-        abort(409, "The review's records have just changed. Load this page again.")
-    settings, twins = Settings.read(db), _history.records_of(pool, record)
-    verdicts = []
-    for text, _, label, reason in choices(settings, len(settings.questions) - 1):
-        if label != MAYBE:
-            value = f"{record} {label} {'' if reason is None else reason}".strip()
-            verdicts.append((text if reason is None else f"Exclude. {text}", value))
+    twins = _history.records_of(pool, record)
     return {
         "record": record,
         "card": read_card(db, record),
-        "decision": decisions.loc[record].to_dict(),
-        "events": _history.history(db, settings, twins),
+        "decision": table.loc[record].to_dict(),
+        "events": _history.history(db, g.settings, twins),
         "ids": {each: pool.records.at[each, "id"] for each in twins},
         "has_ruling": bool(_history.rulings(db, twins)),
-        "verdicts": verdicts,
+        "verdicts": choices(g.settings, len(g.settings.questions) - 1)[:-1],  # without maybe
     }

@@ -1,61 +1,70 @@
 """The review as a whole: where it stands, its settings, its report and its files."""
 
-import io
 import re
 from typing import Any
 
-from flask import abort, current_app, g, request, send_file
-from flask.typing import ResponseReturnValue
+import numpy as np
+from flask import g, request, url_for
 
-from skcrowd.campaign import PROTOCOLS, Campaign, read_terms, store_settings
+from skcrowd.campaign import PROTOCOLS, foresee, store_settings
 from skcrowd.campaign.page._forms import notify
-from skcrowd.campaign.page.lead import _downloads, _jobs
-from skcrowd.campaign.page.lead._frame import (
-    Done,
-    confirm,
-    done,
-    form,
-    in_helper,
-    number,
-    pages,
-    show,
-)
+from skcrowd.campaign.page._queues import PROBLEM
+from skcrowd.campaign.page.lead._cached import assessed, decisions, pairs
+from skcrowd.campaign.page.lead._downloads import downloads
+from skcrowd.campaign.page.lead._frame import confirm, form, number, pages, show
+from skcrowd.campaign.reports._charts import line_chart
+
+N_EVENTS = 10  # on the overview; the report has them all
 
 
 @pages.get("/overview")
-def overview() -> ResponseReturnValue:
+def overview() -> str:
     """Show where the review stands, and the next step."""
+    assessment, table = assessed(), decisions()
+    assessment.note_course()
     return show(
         "overview.html",
-        **in_helper(_jobs.overview),
-        downloads=_downloads.downloads(read_terms(g.path)),
-        problem=current_app.config["QUEUES"].problem,
+        status=assessment.status,
+        books=assessment.books,
+        log=assessment.status.log.tail(N_EVENTS),
+        n=table.select_dtypes(bool).sum(),
+        n_included_unread=0
+        if g.settings.classes
+        else (table["included"] & ~table["is_read"]).sum(),
+        n_doubtful=len(pairs(assessment.books.pool)["doubtful"]),
+        curve="" if g.settings.classes else _curve_of_finds(),
+        downloads=downloads(),
+        problem=request.environ[PROBLEM],
     )
 
 
+def _curve_of_finds() -> str:
+    """Draw when people first spoke for each included record, and leave room for what is to come."""
+    assessment = assessed()
+    books, n_answers = assessment.books, len(assessment.books.answers)
+    said = books.by_voters[books.is_favourable(books.by_voters)]
+    first = said[assessment.included.to_numpy()[said["item"]]].groupby("item")["first"].min()
+    found_at = np.searchsorted(books.answers, np.sort(first), "right")
+    steps = [(at, n + rise) for n, at in enumerate(found_at) for rise in (0, 1)]
+    lines = {"included records found": [(0, 0), *steps, (n_answers, len(first))]}
+    right = n_answers + (assessment.status.n_readings_left or 0)
+    return line_chart(lines, "Readings", right, top=2 * (len(first) // 2 + 1))
+
+
 @pages.get("/report")
-def report() -> ResponseReturnValue:
+def report() -> str:
     """Show the report."""
-    return show("report.html", summary=in_helper(_jobs.summary))
-
-
-@pages.get("/download/<name>")
-def download(name: str) -> ResponseReturnValue:
-    """Send a file."""
-    if name not in _downloads.downloads(read_terms(g.path)):
-        abort(404)
-    content = io.BytesIO(in_helper(_downloads.download, name))
-    return send_file(content, as_attachment=True, download_name=name)
+    return show("report.html", summary=assessed().html("summary.html"))
 
 
 @pages.get("/settings")
-def settings() -> ResponseReturnValue:
+def settings() -> str:
     """Show the settings that can be changed."""
     return show("settings.html")
 
 
 @form("/settings", "settings")
-def configure() -> Done | str:
+def configure() -> str:
     """Change those settings that the form has, after saying what that does to the inclusions."""
     given = request.form
     changes: dict[str, Any] = {
@@ -68,42 +77,40 @@ def configure() -> Done | str:
     if "keywords" in given:
         typed = map(str.strip, re.split(r"[\n,;]", given["keywords"]))
         changes["keywords"] = list({word.casefold(): word for word in typed if word}.values())
-    if "confirmed" not in given and (effect := in_helper(_jobs.effect_of_settings, changes)):
-        return confirm(effect, "Store the settings", ".settings")
+    confirm(lambda: foresee(g.campaign, changes), "Store the settings", ".settings")
     store_settings(g.path, changes)
     notify("The settings are stored.")
-    return done(".settings")
+    return url_for(".settings")
 
 
 @form("/finish", "screening")
-def finish() -> Done:
+def finish() -> str:
     """End the screening early."""
-    in_helper(_jobs.finish)
+    g.campaign.finish()
     notify("The screening is finished. You can reopen it.")
-    return done(".overview")
+    return url_for(".overview")
 
 
 @form("/reopen", "screening")
-def reopen() -> Done:
+def reopen() -> str:
     """Let the screening go on."""
-    Campaign(g.path).reopen()
+    g.campaign.reopen()
     notify("The screening is open again.")
-    return done(".overview")
+    return url_for(".overview")
 
 
 @form("/cancel", "requests")
-def cancel() -> Done:
+def cancel() -> str:
     """Cancel all open requests."""
-    notify(f"Requests cancelled: {Campaign(g.path).cancel():,}.")
-    return done(".overview")
+    notify(f"Requests cancelled: {g.campaign.cancel():,}.")
+    return url_for(".overview")
 
 
 def _protocol(name: str) -> dict[str, Any]:
     """Return the settings of the chosen protocol, with the stopping rule that was typed."""
     if name not in PROTOCOLS:
         raise ValueError("Choose one of the protocols.")
-    terms = read_terms(g.path)
-    chosen = dict(PROTOCOLS[name])
+    terms, chosen = g.settings, dict(PROTOCOLS[name])
     if name == terms.protocol_name:  # then an empty field is meant to be empty
         chosen |= {"min_readers": terms.min_readers, "target_recall": None, "confidence": None}
     if name == "one-reader":  # a box that is not ticked is not sent
