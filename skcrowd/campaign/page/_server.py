@@ -9,6 +9,7 @@ from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import waitress
 from flask import Flask, Response, abort, g, render_template, request
@@ -73,6 +74,7 @@ def _new_app(path: Path) -> Flask:
     app.add_url_rule("/", "nobody", lambda: render_template("enter.html"))
     app.url_value_preprocessor(_access.identify)
     app.url_defaults(_access.add_link)
+    app.url_defaults(_add_checksum)
     app.before_request(_check_size)
     app.after_request(_with_headers)
     for kind in (HTTPException, ImportError, OSError, ValueError):
@@ -121,8 +123,16 @@ def _check_size() -> None:
         abort(413, f"A form may have up to {MAX_FORM:,} bytes. Nothing was stored.")
 
 
+def _add_checksum(endpoint: str, values: dict[str, Any]) -> None:
+    """Give a script a new address whenever it changes, so that browsers may keep it."""
+    if endpoint == "static":
+        values["v"] = crc32((Path(__file__).parent / "static" / values["filename"]).read_bytes())
+
+
 def _with_headers(response: Response) -> Response:
     response.headers.update(HEADERS)
+    if request.endpoint == "static":
+        response.headers["Cache-Control"] = "max-age=3600"
     return response
 
 
