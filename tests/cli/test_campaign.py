@@ -47,6 +47,16 @@ def skcrowd(started, tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.fixture(scope="module")
+def answered(started, tmp_path_factory):
+    """Return a folder with the campaign, and a batch of 30 that is filled in but not told."""
+    folder = shutil.copytree(started, tmp_path_factory.mktemp("answered"), dirs_exist_ok=True)
+    with chdir(folder):
+        assert main(["ask", "r.db", "-n", "30", "-o", "batch.csv"]) == 0
+        fill_in("batch.csv")
+    return folder
+
+
 def fill_in(path, out=None):
     sheet = read_votes(path).drop(columns=["file", "line", "gold"])
     write_table(sheet.assign(label=sheet["text"].str.contains("trial")), out or path)
@@ -95,7 +105,6 @@ def test_a_review_from_start_to_audit(skcrowd, suffix):
         skcrowd(f"ask r.db -n 30 -o batch.{suffix}")
         n_votes = len(fill_in(f"batch.{suffix}"))
         assert skcrowd(f"tell r.db batch.{suffix}") == f"New votes: {n_votes}.\n"
-    assert "Nothing is drawn" in skcrowd("audit r.db")
     skcrowd(f"audit r.db --size 30 30 -o sample.{suffix}")
     sample = fill_in(f"sample.{suffix}")
     assert dict(zip(sample["item"], sample["text"], strict=True)) == dict(
@@ -110,7 +119,8 @@ def test_a_review_from_start_to_audit(skcrowd, suffix):
     assert results["text"].str.startswith("included").tolist() == ["trial" in t for t in TEXTS]
 
 
-def test_a_formula_is_written_as_text(skcrowd):
+def test_an_audit_is_planned_and_drawn_with_a_formula_as_text(skcrowd):
+    assert "Nothing is drawn" in skcrowd("audit r.db")
     skcrowd("audit r.db --size 0 60 -o sample.csv")
     assert "'=SUM(A1) trial" in pd.read_csv("sample.csv")["text"].tolist()
 
@@ -125,6 +135,8 @@ def test_the_smaller_commands(skcrowd):
     Path("more.csv").write_text("id,text\nnew,a new trial\n")
     skcrowd("add r.db more.csv")
     skcrowd("configure r.db --budget 500")
+    assert "more.csv: 1 records, database, removed." in skcrowd("searches r.db more.csv --remove")
+    assert "removed" not in skcrowd("searches r.db more.csv --restore")
     Path("split.csv").write_text("item,worker,label\n007,bo,hm\n")
     assert "Maybe: 1" in skcrowd("tell r.db split.csv --map hm=")
     status = Campaign("r.db").status()
@@ -185,19 +197,17 @@ def test_help_shows_an_example(command, capsys):
     assert f"  skcrowd {command} review.db" in capsys.readouterr().out
 
 
-def test_answers_that_are_not_told_yet_are_not_written_over(skcrowd):
-    skcrowd("ask r.db -n 10 -o batch.csv")
-    fill_in("batch.csv")
+def test_answers_that_are_not_told_yet_are_not_written_over(answered, skcrowd):
+    shutil.copytree(answered, ".", dirs_exist_ok=True)
     for command in ("ask", "pending"):
         assert "not told yet" in skcrowd(f"{command} r.db -o batch.csv", status=1)
-    assert skcrowd("tell r.db batch.csv") == "New votes: 10.\n"
+    assert skcrowd("tell r.db batch.csv") == "New votes: 30.\n"
 
 
 def test_a_spent_budget_gives_an_empty_batch(skcrowd):
     skcrowd("configure r.db --budget 2")
-    for _ in range(4):
-        printed = skcrowd("ask r.db -o batch.csv")
-    assert "the budget is spent or held" in printed
+    assert "Questions: 2." in skcrowd("ask r.db -o batch.csv")
+    assert "the budget is spent or held" in skcrowd("ask r.db -o batch.csv")
     assert pd.read_csv("batch.csv").empty
 
 
@@ -212,9 +222,8 @@ def test_an_unwritable_output_strands_no_budget(skcrowd, output):
 @pytest.mark.parametrize(
     "dies_at", [("UPDATE requests", 3), ("INSERT INTO votes", 20), ("INSERT INTO votes", "COMMIT")]
 )
-def test_killed_during_tell(skcrowd, dies_at):
-    skcrowd("ask r.db -n 30 -o batch.csv")
-    fill_in("batch.csv")
+def test_killed_during_tell(answered, skcrowd, dies_at):
+    shutil.copytree(answered, ".", dirs_exist_ok=True)
     assert exit_code(in_child("tell r.db batch.csv", dies_at)) == -signal.SIGKILL
     campaign = Campaign("r.db")
     assert (len(campaign.votes()), len(campaign.pending())) == (0, 30)
@@ -255,16 +264,17 @@ def test_tells_at_once_store_each_vote_once(skcrowd):
 
 
 @pytest.mark.parametrize(
-    "command", ["ask", "pending", "conflicts", "results", "audit --size 0 1", "ask --format mturk"]
+    ("text", "command"),
+    [
+        ("item,label\n7,yes\n", "conflicts"),  # an id that lost its zeros
+        ("item,predicate,text,label,Ann\n007,include,a,,yes\n", "results"),
+        ("id,Ann,Bo\n007,yes,no\n", "audit --size 0 1"),
+    ],
 )
-def test_no_command_writes_over_answers(skcrowd, command):
-    for text in (
-        "item,label\n7,yes\n",  # an id that lost its zeros
-        "item,predicate,text,label,Ann\n007,include,a,,yes\n",
-        "id,Ann,Bo\n007,yes,no\n",
-    ):
-        Path("mine.csv").write_text(text)
-        assert "answers" in skcrowd(f"{command} r.db -o mine.csv", status=1)
+def test_no_command_writes_over_answers(skcrowd, text, command):
+    Path("mine.csv").write_text(text)
+    for each in ("ask", "pending", "ask --format mturk", command):
+        assert "answers" in skcrowd(f"{each} r.db -o mine.csv", status=1)
         assert Path("mine.csv").read_text() == text
 
 

@@ -21,6 +21,13 @@ from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._server import create_app
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+# Chromium would emulate a graphics card, and start processes for a toolbar and for the next tab.
+FRUGAL = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton,"
+    "SpareRendererForSitePerProcess,RenderDocument,PaintHolding,MediaRouter,OptimizationHints",
+]
 PATIENCE = 120_000  # milliseconds, since a busy machine is no fault
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True}
 # The page's clock moves only when a test says that she has read, however busy the machine is.
@@ -73,7 +80,7 @@ def chromium(program):
     """Launch Chromium: a browser, or with a folder for its profile, a context that outlives it."""
     from playwright.sync_api import expect, sync_playwright
 
-    options = {"executable_path": program("chromium", "chromium-browser"), "args": OFFLINE}
+    options = {"executable_path": program("chromium", "chromium-browser"), "args": OFFLINE + FRUGAL}
     expect.set_options(timeout=PATIENCE)
     # Playwright keeps an event loop running, so it must end before other modules' tests begin.
     with sync_playwright() as playwright:
@@ -91,21 +98,42 @@ def browser(chromium):
     return chromium()
 
 
-@pytest.fixture
-def visit(browser):
-    """Open a link in a new tab: of a context that is given, or else on a new device."""
+@pytest.fixture(scope="module")
+def idle_tabs():
+    """The tab that is kept for each kind of device, since a new one starts a process."""
+    return {}
 
-    def open_tab(link, context=None, phone=False, **device):
-        context = context or browser.new_context(**(PHONE | device if phone else device))
+
+@pytest.fixture
+def visit(browser, idle_tabs):
+    """Open a link in a tab: of a context that is given, or else of a device without cookies."""
+    used, further = {}, []
+
+    def new_tab(context):
         page = context.new_page()
         page.set_default_timeout(PATIENCE)
         page.add_init_script(CLOCK)
+        return page
+
+    def open_tab(link, context=None, phone=False, **device):
+        device = {"ignore_https_errors": True} | (PHONE if phone else {}) | device
+        if context is None:
+            kind = repr(device)
+            page = used[kind] = idle_tabs.pop(kind, None) or new_tab(browser.new_context(**device))
+        else:
+            further.append(page := new_tab(context))
         page.goto(link)
         return page
 
     yield open_tab
-    for context in browser.contexts:
-        context.close()
+    for page in further:
+        page.close()
+    for kind, page in used.items():
+        page.unroute_all(behavior="ignoreErrors")
+        page.goto("about:blank")
+        page.context.set_offline(False)
+        page.context.clear_cookies()
+        idle_tabs[kind] = page
 
 
 class Here:
@@ -116,27 +144,41 @@ class Here:
         return pickle.loads(pickle.dumps(function(*args)))
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def here():
     return Here()
 
 
+class ServerHere:
+    """Serves r.db from this process, which saves three others importing it all."""
+
+    def __init__(self):
+        self.port, self.running = 0, ExitStack()
+
+    def __call__(self):
+        """Start, on the same port as before if it has run, and return the URL."""
+        path = Path("r.db").absolute()
+        queues = Queues(path, Here(), patience=600)
+        app = create_app(path, queues, Here())
+        server = make_server("127.0.0.1", self.port, app, threaded=True)
+        self.running.enter_context(queues.running())
+        thread = threading.Thread(target=server.serve_forever, args=[0.05], daemon=True)
+        thread.start()
+        self.running.callback(thread.join)
+        self.running.callback(server.shutdown)
+        self.port = server.port
+        return f"http://127.0.0.1:{self.port}"
+
+    def stop(self):
+        self.running.close()
+
+
 @pytest.fixture
 def serve_here(tmp_path, monkeypatch):
-    """Serve r.db from this process, which saves three others importing it all. Return the URL."""
     monkeypatch.chdir(tmp_path)
-    with ExitStack() as stack:
-
-        def start():
-            path = Path("r.db").absolute()
-            queues = Queues(path, Here(), patience=600)
-            server = make_server("127.0.0.1", 0, create_app(path, queues, Here()), threaded=True)
-            stack.enter_context(queues.running())
-            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-            stack.callback(server.shutdown)
-            return f"http://127.0.0.1:{server.port}"
-
-        yield start
+    server = ServerHere()
+    yield server
+    server.stop()
 
 
 @pytest.fixture
@@ -162,7 +204,8 @@ def proxy(program, tmp_path):
     nginx, openssl = program("nginx", "/usr/sbin/nginx"), program("openssl")
     folder, started = tmp_path / "nginx", []
     folder.mkdir()
-    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out cert.pem"
+    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    options += " -subj /CN=127.0.0.1 -keyout key.pem -out cert.pem"
     subprocess.run([openssl, *options.split()], cwd=folder, check=True, capture_output=True)
 
     def start(upstream):

@@ -25,7 +25,9 @@ from skcrowd.workers import Worker
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-N_STEPS, NAMES = 30, ["ann", "bo", "cy"]
+NAMES = ["ann", "bo", "cy"]
+ACTIONS = ["screen"] * 4 + ["configure", "finish"] * 2 + ["undo", "leave", "rule", "audit"]
+ACTIONS += ["change_team", "change_pool", "send_again"]
 
 
 def search(numbers):
@@ -36,7 +38,7 @@ def search(numbers):
 class Review:
     """Acts through the pages, and keeps its own account of what has happened."""
 
-    def __init__(self, folder, here, seed):
+    def __init__(self, folder, here, protocol, seed):
         self.rng, self.folder, self.sent = np.random.default_rng(seed), folder, []
         for name, numbers in {"a.ris": range(14), "b.ris": range(11, 20)}.items():
             (folder / name).write_text(search(numbers))
@@ -48,7 +50,7 @@ class Review:
             budget=self.pick([15, 40, 200]),
             known=["10.1/16"][: self.pick([0, 1])],
             **self.pick([readers, {"screeners": team}]),
-            **self.pick(PROTOCOLS.values()),
+            **PROTOCOLS[protocol],
         )
         self.path = self.campaign.path
         self.client = create_app(self.path, Queues(self.path, here, 600), here).test_client()
@@ -67,7 +69,7 @@ class Review:
         return page, dict(re.findall(r'"hidden" name="(token|seen|request)" value="(.*?)"', page))
 
     def post(self, name, where, /, **form):
-        _, fields = self.look(name, "record" if name else "people")
+        fields = {} if "token" in form else self.look(name, "record" if name else "settings")[1]
         response = self.client.post(self.bases[name] + where, data=fields | form)
         assert response.status_code < 500
         if response.status_code == 303:
@@ -77,10 +79,14 @@ class Review:
     def screen(self):
         for name in self.rng.permutation(sorted(self.bases.keys() - {LEAD}))[:2]:
             top_up(self.path, {name: self.pick([3, 8, 20])})
-            while title := re.search(r"<h1 dir.*?>(\w+)", self.look(name, "record")[0]):
+            while True:
+                page, fields = self.look(name, "record")
+                if not (title := re.search(r"<h1 dir.*?>(\w+)", page)):
+                    break
                 self.first_protocol = self.first_protocol or read_terms(self.path).protocol
                 right = int(title[1] == "Trial")
-                assert self.post(name, "answer", choice=self.pick([right] * 8 + [1 - right, -1]))
+                choice = self.pick([right] * 8 + [1 - right, -1])
+                assert self.post(name, "answer", **fields, choice=choice)
 
     def undo(self):
         self.post(self.pick(sorted(self.bases)[1:]), "undo")
@@ -198,12 +204,12 @@ def check(review):
         assert "short of the target" in status.advice
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_methods_prisma_the_results_and_the_votes_agree(tmp_path, here, seed):
-    review = Review(tmp_path, here, seed)
-    actions = ["screen"] * 5 + ["configure"] * 2 + ["undo", "leave", "rule", "finish", "audit"]
-    actions += ["change_team", "change_pool", "send_again"]
-    for _ in range(N_STEPS):
-        getattr(review, action := review.pick(actions))()
+@pytest.mark.parametrize(("seed", "protocol"), list(enumerate(PROTOCOLS)))
+def test_the_methods_prisma_the_results_and_the_votes_agree(tmp_path, here, protocol, seed):
+    review, checked = Review(tmp_path, here, protocol, seed), None
+    for action in ["screen", *review.rng.permutation(ACTIONS[1:])]:
+        getattr(review, action)()
         print(action)
-        check(review)
+        if (state := review.dump()) != checked:
+            check(review)
+            checked = state

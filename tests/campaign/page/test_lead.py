@@ -3,14 +3,16 @@
 import html
 import io
 import re
+import shutil
 
 import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign import LEAD, Desk, first_link, invite, owner, read_terms, top_up
+from skcrowd.campaign import LEAD, Desk, assess, first_link, invite, owner, read_terms, top_up
 from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._server import create_app
+from skcrowd.campaign.page.lead import _cached
 from skcrowd.io import read_items
 from skcrowd.workers import Worker
 
@@ -25,10 +27,10 @@ def nbib(numbers):
 
 
 class Browser:
-    def __init__(self, app, link):
+    def __init__(self, app, link, first="settings"):
         self.client, (self.base, secret) = app.test_client(), link.split("#")
         self.client.post(self.base, data={"secret": secret})
-        self.token = re.search(r'name="token" value="(\w+)"', self.get("").text)[1]
+        self.token = re.search(r'name="token" value="(\w+)"', self.get(first).text)[1]
 
     def get(self, where, **query):
         response = self.client.get(self.base + where, query_string=query, follow_redirects=True)
@@ -37,7 +39,7 @@ class Browser:
 
     def now(self):
         """Return the position that a fresh page carries."""
-        return re.search(r'name="seen" value="([\d.]+)"', self.get("people").text)[1]
+        return re.search(r'name="seen" value="([\d.]+)"', self.get("settings").text)[1]
 
     def post(self, where, **form):
         form = {"token": self.token, "seen": form.get("seen") or self.now()} | form
@@ -54,12 +56,18 @@ class Browser:
         return re.findall(r'records/\d+" dir="auto">(.*?)<', self.get("records", **query).text)
 
 
-@pytest.fixture
-def campaign(tmp_path):
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("started")
     (tmp_path / "a.nbib").write_text(nbib(range(12)), "utf-8")
     team = {name: Worker(reads=True) for name in ("ann", "bo")}
     items, path = read_items(tmp_path / "a.nbib"), tmp_path / "r.db"
     return Campaign.create(path, items, ["trial", "older"], budget=60, workers=team)
+
+
+@pytest.fixture
+def campaign(started, tmp_path):
+    return Campaign(shutil.copy(started.path, tmp_path))
 
 
 @pytest.fixture
@@ -82,7 +90,7 @@ def reasons(campaign):
 
 
 def test_only_the_lead_gets_to_any_of_her_pages(campaign, app):
-    ann = Browser(app, invite(campaign.path)["ann"])
+    ann = Browser(app, invite(campaign.path)["ann"], "record")
     rules = [rule for rule in app.url_map.iter_rules() if rule.endpoint.startswith("lead.")]
     for rule in rules:
         address = re.sub("<.*>", "1", rule.rule.replace("/<link>/", ann.base))
@@ -246,6 +254,19 @@ def test_a_confidence_without_a_target_is_refused_in_the_words_of_the_form(campa
     page = lead.post("settings", budget="", protocol="one-reader")
     assert re.search('"alert">Give a budget, or a protocol[^-]*?confidence.<', page)
     assert read_terms(campaign.path).confidence is None
+
+
+def test_a_merge_takes_an_id_for_an_id_and_not_for_words(campaign, lead):
+    assert "“pupils 4” fits 0 records" in lead.post("merge", item="pupils 4", other="3003")
+    assert "“pupils” fits 4 records" in lead.post("merge", typed="pupils", other="3003")
+    assert campaign.duplicates().empty
+
+
+def test_a_page_fits_once_although_the_file_changes_meanwhile(lead, monkeypatch):
+    fits = []
+    monkeypatch.setattr(_cached, "stamp", lambda path: object())
+    monkeypatch.setattr(_cached, "assess", lambda campaign: fits.append(1) or assess(campaign))
+    assert (lead.get("overview").status_code, len(fits)) == (200, 1)
 
 
 def test_only_an_upload_may_be_large(lead):

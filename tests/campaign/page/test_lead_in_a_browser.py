@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from skcrowd import Campaign
-from skcrowd.campaign import first_link, read_terms
+from skcrowd.campaign import first_link, read_terms, top_up
 from skcrowd.cli import main
 from skcrowd.io import read_items
 
@@ -66,8 +66,10 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(serve, visit, tmp_pat
     write_search(tmp_path / "a.ris", range(12))
     write_search(tmp_path / "b.ris", range(9, 18))
     team = "--reader ann --reader bo --predicate trial --predicate elders --criteria Be_strict"
-    assert main(f"start r.db a.ris b.ris --budget 24 --known 10.1/0 {team}".split()) == 0
-    campaign, (server, url) = Campaign("r.db"), serve()
+    assert main(f"start r.db a.ris b.ris --budget 14 --known 10.1/0 {team}".split()) == 0
+    campaign = Campaign("r.db")
+    top_up(campaign.path, {"ann": 7, "bo": 4})  # so that only the second server has to fit a model
+    server, url = serve()
     leads_link = server.stdout.readline().split()[-1]
     capsys.readouterr()
     main(["invite", "r.db", "--url", url])
@@ -142,10 +144,13 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(serve, visit, tmp_pat
     expect(lead.get_by_text("Items sampled: 4.")).to_be_visible()
 
     lead.goto(links["The lead"])
-    for link in lead.locator("a[href*='/download/']").all():
-        with lead.expect_download() as download:
-            link.click()
-        download.value.save_as(tmp_path / download.value.suggested_filename)
+    with lead.expect_download() as download:
+        lead.get_by_role("link", name="backup.db").click()
+    download.value.save_as(tmp_path / download.value.suggested_filename)
+    for link in lead.locator("a[href*='/download/']").all()[:-1]:
+        response = lead.request.get(url + link.get_attribute("href"))
+        assert response.headers["content-disposition"].endswith(link.inner_text())
+        (tmp_path / link.inner_text()).write_bytes(response.body())
     included = read_items(tmp_path / "included.ris")
     assert {"Trial in elders 0", "Trial in elders 3"} <= set(included["title"])
     assert set(included["authors"]) == {"Ames, A."}
@@ -166,15 +171,15 @@ def test_two_screeners_and_a_lead_from_import_to_downloads(serve, visit, tmp_pat
 
 
 def test_the_lead_needs_no_terminal_once_the_page_is_served(serve_here, visit, tmp_path, caplog):
-    write_search(tmp_path / "a.ris", range(6))
-    write_search(tmp_path / "b.ris", range(4, 9))
+    write_search(tmp_path / "a.ris", range(3))
+    write_search(tmp_path / "b.ris", range(1, 4))
     assert main(["start", "r.db", "a.ris", "--budget", "24"]) == 0
     lead = visit(serve_here() + first_link(tmp_path / "r.db"), phone=True)
     go(lead, "Searches")
     lead.get_by_label("The export").set_input_files(tmp_path / "b.ris")
     lead.get_by_label("Its name").fill("Scopus")
     tap(lead, "Add these records")
-    expect(lead.get_by_text("Records added: 5. New: 3. Duplicates: 2.")).to_be_visible()
+    expect(lead.get_by_text("Records added: 3. New: 1. Duplicates: 2.")).to_be_visible()
     go(lead, "Settings")
     lead.get_by_label("Keywords").fill("elder*\n-pupils")
     tap(lead, "Store the settings")
@@ -205,9 +210,9 @@ def test_the_lead_needs_no_terminal_once_the_page_is_served(serve_here, visit, t
 def open_as_lead(serve_here, visit, tmp_path):
     """Start a review of some files, and open the lead's page on a phone."""
 
-    def start(line, through=str, **device):
+    def start(line, through=str):
         assert main(["start", "r.db", *line.split()]) == 0
-        return visit(through(serve_here()) + first_link(tmp_path / "r.db"), phone=True, **device)
+        return visit(through(serve_here()) + first_link(tmp_path / "r.db"), phone=True)
 
     write_search(tmp_path / "a.ris", range(30))
     return start
@@ -252,7 +257,8 @@ def test_she_chooses_a_protocol_follows_it_finishes_and_reopens(open_as_lead, vi
     go(lead, "Overview")
     expect(lead.locator("#left")).to_contain_text("About 46 readings are left")
     expect(lead.get_by_role("link", name="13 read or known, of 30")).to_be_visible()
-    assert lead.locator("#curve path[stroke-width]").get_attribute("d").count("V") == 4
+    points = lead.locator("#curve polyline").get_attribute("points").split()
+    assert len({point.split(",")[1] for point in points}) == 1 + 4  # a step up for each find
     tap(lead, "Cancel the open requests")
     assert Campaign("r.db").pending().empty
     twice(lead, "Finish the screening now")
@@ -263,7 +269,7 @@ def test_she_chooses_a_protocol_follows_it_finishes_and_reopens(open_as_lead, vi
 
 
 def test_behind_https_she_uploads_renames_and_removes_searches(open_as_lead, proxy, tmp_path):
-    lead = open_as_lead("a.ris --budget 9 --known 4", through=proxy, ignore_https_errors=True)
+    lead = open_as_lead("a.ris --budget 9 --known 4", through=proxy)
     write_search(tmp_path / "a.ris", range(25, 40))
     with (tmp_path / "a.ris").open("a") as file:  # beyond any limit on a plain form
         file.write(f"TY  - JOUR\nTI  - Long\nN1  - {'note ' * 300_000}\nER  - \n")

@@ -2,14 +2,16 @@
 
 import html
 import re
+import shutil
 import sqlite3
 from contextlib import closing
+from copy import copy
 
 import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign import LEAD, give_back, invite, revoke
+from skcrowd.campaign import LEAD, give_back, invite, revoke, top_up
 from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._server import create_app
 from skcrowd.campaign.storage import _database
@@ -27,10 +29,13 @@ class Here:
 class Site:
     def __init__(self, path, predicates=("trial", "older"), items=ITEMS, **options):
         options = {"budget": 60} | (options or {"workers": READERS})
-        self.campaign = Campaign.create(path, items, predicates, **options)
-        here = Here()
-        self.queues = Queues(path, here, patience=600)
-        self.app, self.links = create_app(path, self.queues, here), invite(path)
+        Campaign.create(path, items, predicates, **options)
+        self.links = invite(path)
+        self.serve(path)
+
+    def serve(self, path):
+        self.campaign, self.queues = Campaign(path), Queues(path, Here(), patience=600)
+        self.app = create_app(path, self.queues, Here())
 
 
 class Visitor:
@@ -72,9 +77,19 @@ def labels(site):
     return sorted(site.campaign.votes()["label"])
 
 
+@pytest.fixture(scope="module")
+def begun(tmp_path_factory):
+    """A review in which Ann has records waiting. Tests get a copy."""
+    site = Site(tmp_path_factory.mktemp("begun") / "r.db")
+    top_up(site.campaign.path, {"ann": 4})
+    return site
+
+
 @pytest.fixture
-def site(tmp_path):
-    return Site(tmp_path / "r.db")
+def site(begun, tmp_path):
+    site = copy(begun)
+    site.serve(shutil.copy(begun.campaign.path, tmp_path / "r.db"))
+    return site
 
 
 @pytest.fixture
@@ -160,7 +175,7 @@ def test_an_undo_that_is_sent_again_takes_back_nothing_more(site, ann, restarts)
     ann.post("undo")
     ann.give("0")
     if restarts:
-        site.app = create_app(site.campaign.path, site.queues, Here())
+        site.serve(site.campaign.path)
         ann = Visitor(site, "ann")
     assert "Your answers stand as they were" in notice(ann.post("undo", **sent))
     assert ann.post("undo", **sent | {"seen": "1"}).status_code == 409
@@ -278,6 +293,7 @@ def test_signing_out_ends_the_cookie_and_not_the_link(site, ann):
 
 
 def test_only_those_who_are_there_are_asked_and_what_they_leave_goes_back(site):
+    give_back(site.campaign.path)
     bo = Visitor(site, "bo")
     bo.look()
     assert site.campaign.pending()["worker"].tolist() == ["bo"] * 4  # although Ann costs less
@@ -292,9 +308,9 @@ def test_only_those_who_are_there_are_asked_and_what_they_leave_goes_back(site):
 
 
 def test_a_screener_may_get_a_record_again_that_went_back(tmp_path):
-    site = Site(tmp_path / "r.db", ["include"], screeners=["ann"], budget=40)
+    site = Site(tmp_path / "r.db", ["include"], ITEMS[:6], screeners=["ann"], budget=40)
     ann = Visitor(site, "ann")
-    for _ in range(12):
+    for _ in range(3):  # by when she has been offered every record
         give_back(site.campaign.path)
         assert "Include" in ann.look().text
     assert len(site.campaign.pending()) == 4
@@ -308,6 +324,7 @@ def test_a_sheet_and_the_page_share_one_ledger(site, ann):
 
 
 def test_the_end_of_the_budget_is_said_and_raising_it_goes_on(site):
+    give_back(site.campaign.path)
     site.campaign.configure(budget=2)
     ann, lead = Visitor(site, "ann"), Visitor(site, LEAD)
     for _ in range(2):
@@ -325,7 +342,7 @@ def test_the_end_of_the_budget_is_said_and_raising_it_goes_on(site):
 def test_a_link_acts_only_as_its_owner(site, ann):
     bo, lead = Visitor(site, "bo"), Visitor(site, LEAD)
     bo.look()
-    lead.look("overview")
+    lead.look("people")
     refused = [
         bo.post("answer", choice="1", request=ann.fields["request"]),
         lead.post("answer", choice="1", request=ann.fields["request"]),
@@ -360,6 +377,14 @@ def test_the_secret_is_in_no_address_page_or_file(site, ann):
     assert ann.secret not in ann.entry.location + ann.look().text
     assert ann.secret.encode() not in site.campaign.path.read_bytes()
     assert {"HttpOnly", "SameSite=Lax"} <= set(ann.entry.headers["Set-Cookie"].split("; "))
+
+
+def test_a_browser_may_keep_the_scripts_but_no_page(ann):
+    page = ann.look()
+    address = re.search(r'src="(/static/\w+\.js\?v=\d+)"', page.text)[1]
+    script = ann.client.get(address, buffered=True)
+    assert page.cache_control.no_store
+    assert script.cache_control.max_age > 0
 
 
 def test_an_answer_that_is_not_on_offer_is_refused(site, ann):

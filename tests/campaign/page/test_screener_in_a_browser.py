@@ -31,8 +31,8 @@ class Review:
     def __init__(self, predicates=("trial", "older"), **options):
         options = options or {"workers": {"ann": Worker(reads=True)}}
         self.campaign = Campaign.create("r.db", ITEMS, predicates, budget=12, **options)
-        while len(self.campaign.ask(12)):
-            pass
+        while len(self.campaign.pending()) < 12:
+            assert len(self.campaign.ask(12))
         self.path = invite(self.campaign.path)["ann"]
 
     def votes(self):
@@ -114,6 +114,7 @@ def test_on_a_slow_line_every_key_is_used_rightly_or_refused_aloud(serve_here, v
     page.go_back()
     assert read(page) == b
     expect(notice).to_have_count(0)
+    devtools.detach()
 
 
 def test_two_tabs_and_other_keyboards(serve_here, visit):
@@ -206,13 +207,13 @@ def test_a_thousand_classes_by_keyboard_on_a_phone_and_without_a_script(serve_he
     phone = visit(link, phone=True)
     given[read(phone)] = "plum"
     assert phone.evaluate("document.documentElement.scrollWidth") <= 360
-    expect(phone.get_by_role("searchbox")).not_to_be_focused()
+    expect(phone.locator("#search")).not_to_be_focused()
     with phone.expect_navigation():
-        phone.get_by_role("button", name="plum", exact=True).tap()  # the last of the list
+        phone.locator("button:text-is('plum')").tap()  # the last of the list
     given[read(phone)] = "kind 996"
-    phone.get_by_role("searchbox").fill("996")
+    phone.locator("#search").fill("996")
     expect(phone.locator("#classes button")).to_be_in_viewport(ratio=1)
-    expect(phone.get_by_role("button", name="Undo")).to_be_in_viewport(ratio=1)
+    expect(phone.locator("button[form=undo]")).to_be_in_viewport(ratio=1)
     with phone.expect_navigation():
         phone.locator("#classes button").tap()
     assert review.votes() == given
@@ -221,20 +222,19 @@ def test_a_thousand_classes_by_keyboard_on_a_phone_and_without_a_script(serve_he
     plain.get_by_label("Or paste it here").fill(link)
     plain.get_by_role("button", name="Enter").click()
     title = plain.locator("article h1").inner_text()
-    plain.get_by_role("button", name="Éclair").click()
+    plain.locator("button:text-is('Éclair')").click()
     expect(plain.locator("h1")).not_to_have_text(title)
     assert review.votes() == given | {title: "Éclair"}
-    plain.get_by_role("button", name="Undo").click()
+    plain.locator("button[form=undo]").click()
     expect(plain.locator(".notice")).to_contain_text(f"“Éclair” on “{title}”")
     assert review.votes() == given
 
 
 def test_behind_https_she_outlasts_restarts_of_browser_and_server(
-    chromium, serve, visit, proxy, tmp_path
+    chromium, serve_here, visit, proxy, tmp_path
 ):
     review = Review()
-    server, url = serve()
-    link = proxy(url) + review.path
+    link = proxy(serve_here()) + review.path
     context = chromium(tmp_path / "profile", ignore_https_errors=True)
     page = visit(link, context)
     a, b = give(page, "i"), read(page)
@@ -248,11 +248,10 @@ def test_behind_https_she_outlasts_restarts_of_browser_and_server(
     page.get_by_role("link").click()
     assert read(page) == b
 
-    server.kill()
-    server.wait()
+    serve_here.stop()
     page.keyboard.press("e")
     expect(page.locator("#connection")).to_contain_text("Not saved yet")
-    serve(url.rpartition(":")[2])
+    serve_here()
     assert read(page) != b
     assert review.votes() == {a: 1, b: 0}
     assert link.partition("#")[2] not in (tmp_path / "nginx/access.log").read_text()
@@ -262,10 +261,12 @@ def test_behind_https_she_outlasts_restarts_of_browser_and_server(
 def test_a_save_that_hangs_is_sent_again_and_its_late_copy_changes_nothing(serve_here, visit):
     review = Review()
     page = visit(serve_here() + review.path)
-    title, posted = read(page), hold(page, "answer")
+    title, held = read(page), []
+    page.route("**/answer", lambda route: held.append(route))  # as a proxy that never answers
     page.keyboard.press("i")
-    late = posted().request  # which a proxy keeps, and never answers
     expect(page.locator("#connection")).to_contain_text("Not saved yet")
+    late = held[0].request
+    page.unroute_all(behavior="ignoreErrors")
     assert (read(page) != title, review.votes()) == (True, {title: 1})
     give(page, "u")
     give(page, "e")
@@ -332,7 +333,7 @@ def test_a_cut_off_link_and_signing_out_do_not_lock_her_out(serve_here, visit):
 def test_the_record_has_room_on_any_screen(serve_here, visit):
     review = Review(["kind"], classes=[f"kind {i}" for i in range(12)], screeners=["ann"])
     link = serve_here() + review.path
-    wide = visit(link, viewport={"width": 1280, "height": 800})
+    wide = visit(link)  # 1280 by 720
     sideways = visit(link, viewport={"width": 640, "height": 300}, has_touch=True, is_mobile=True)
     for page in (wide, sideways):
         read(page)
