@@ -13,7 +13,4 @@ from skcrowd.campaign.storage._database import is_campaign, refuse_to_overwrite
 from skcrowd.campaign.storage._pool import KINDS
 from skcrowd.campaign.storage._settings import ADJUSTABLE, PROTOCOLS, Settings
 
-read_terms = Settings.load
-Desk = WorkerQueue
-
 __all__ = ["Campaign"]

@@ -24,10 +24,10 @@ from skcrowd.campaign.decisions import _auditing
 from skcrowd.campaign.records import _merging
 from skcrowd.campaign.records._searches import change_search, list_searches
 from skcrowd.campaign.storage import _database
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._pool import Pool, as_given
 from skcrowd.campaign.storage._settings import DECISIVE, Settings
+from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.llm import LanguageModel
 from skcrowd.votes import UNNAMED
 
@@ -347,7 +347,7 @@ class Campaign:
 
         Conflicts can still be settled and audits drawn, and answers that are told still count.
         """
-        _note_ending(self, Books.load(self.path))  # it may have ended already
+        _note_ending(self, CampaignState.load(self.path))  # it may have ended already
         with transaction(self.path, write=True) as db:
             _steering.finish(db)
 
@@ -390,10 +390,10 @@ class Campaign:
         check_whole(at_least, "at_least", 1, n or inf)
         number = new_batch(self.path, self.model, n, at_least)
         with transaction(self.path) as db:
-            books = Books.read(db)
-            batch = worksheet(db, books, books.pending[books.pending["batch"] == number])
+            state = CampaignState.read(db)
+            batch = worksheet(db, state, state.pending[state.pending["batch"] == number])
         if not number:
-            _note_ending(self, books)
+            _note_ending(self, state)
         # Only after the commit: a batch that is out in the world must be in the file.
         if deliver is not None and len(batch):
             try:
@@ -420,8 +420,8 @@ class Campaign:
             A row per open request, with the columns of a batch from :meth:`ask`.
         """
         with transaction(self.path) as db:
-            books = Books.read(db)
-            return worksheet(db, books, find_pending(books, batch, worker))
+            state = CampaignState.read(db)
+            return worksheet(db, state, find_pending(state, batch, worker))
 
     def tell(
         self,
@@ -515,9 +515,9 @@ class Campaign:
             How many were still pending.
         """
         with transaction(self.path, write=True) as db:
-            books = Books.read(db)
+            state = CampaignState.read(db)
             pending = (
-                books.pending if requests is None else still_pending(books, as_frame(requests))
+                state.pending if requests is None else still_pending(state, as_frame(requests))
             )
             _steering.withdraw(db, pending, "cancelled" if retry else "closed")
         return len(pending)
@@ -568,13 +568,13 @@ class Campaign:
         retracted answers are left out. `score` and `reason` follow if any answer has one, and the
         `record` that each was given on if any was on a duplicate.
         """
-        books = Books.load(self.path)
-        more = [name for name in ("score", "reason") if books.standing[name].notna().any()]
-        votes = books.standing[["item", "predicate", "worker", "label", "gold", *more]]
-        if not books.standing["record"].isin(books.pool.standing).all():
-            votes = votes.assign(record=books.pool.record_ids[books.standing["record"]])
-        votes = books.with_names(votes.assign(item=books.ids[votes["item"]]))
-        labels = books.settings.labels
+        state = CampaignState.load(self.path)
+        more = [name for name in ("score", "reason") if state.standing[name].notna().any()]
+        votes = state.standing[["item", "predicate", "worker", "label", "gold", *more]]
+        if not state.standing["record"].isin(state.pool.standing).all():
+            votes = votes.assign(record=state.pool.record_ids[state.standing["record"]])
+        votes = state.with_names(votes.assign(item=state.ids[votes["item"]]))
+        labels = state.settings.labels
         label = pd.Series(labels, dtype=object if isinstance(labels[0], str) else "Int64")
         label = label.reindex(votes["label"]).reset_index(drop=True)
         return votes.assign(
@@ -693,7 +693,7 @@ class Campaign:
         if size is not None:
             assessment = assess(self)
             assessment.note_course()
-            pool, included = assessment.books.pool, assessment.included.to_numpy()
+            pool, included = assessment.state.pool, assessment.included.to_numpy()
             with transaction(self.path, write=True) as db:
                 _auditing.start_audit(db, pool, included, size, confidence)
         with transaction(self.path) as db:
@@ -733,10 +733,10 @@ def assess(campaign: Campaign) -> Assessment:
 def foresee(campaign: Campaign, changes: dict[str, Any]) -> str:
     """Say how other settings would change the included items, if at all."""
     _steering.check_adjustable(changes)
-    books = Books.load(campaign.path)
-    settings = books.settings
+    state = CampaignState.load(campaign.path)
+    settings = state.settings
     altered = [name for name in changes if changes[name] != getattr(settings, name)]
-    has_inclusions = len(books.votes) and not settings.classes
+    has_inclusions = len(state.votes) and not settings.classes
     if not (set(altered) & set(DECISIVE) and has_inclusions and _has_model(campaign, settings)):
         return ""
     from skcrowd.campaign.reports._assessment import effect_of
@@ -744,10 +744,10 @@ def foresee(campaign: Campaign, changes: dict[str, Any]) -> str:
     return effect_of(campaign.path, campaign.model, partial(_steering.reconfigure, changes=changes))
 
 
-def _note_ending(campaign: Campaign, books: Books) -> None:
+def _note_ending(campaign: Campaign, state: CampaignState) -> None:
     """Log why screening has ended, if it has. That takes a fit, unless the log ends with it."""
-    is_logged = books.since_last_answer["kind"].tolist()[-1:] in (["ended"], ["finished"])
-    if books.pending.empty and not is_logged and _has_model(campaign, books.settings):
+    is_logged = state.since_last_answer["kind"].tolist()[-1:] in (["ended"], ["finished"])
+    if state.pending.empty and not is_logged and _has_model(campaign, state.settings):
         assess(campaign).note_course()
 
 

@@ -10,10 +10,10 @@ import pandas as pd
 
 from skcrowd._decision.identity import spellings
 from skcrowd._utils import preview
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._events import is_finished, note
 from skcrowd.campaign.storage._settings import ADJUSTABLE, TEAM_SETTINGS, Settings
+from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.llm import LOST
 from skcrowd.votes import MISSING
 
@@ -41,39 +41,39 @@ def check_names(names: Iterable[str]) -> None:
 
 def reconfigure(db: Database, changes: dict[str, Any]) -> None:
     """Change settings. The open requests of those who leave the team are cancelled."""
-    books = Books.read(db)
+    state = CampaignState.read(db)
     if changes.get("workers"):
         changes = {"screeners": [], "price": None} | changes
-    old, new = books.settings, replace(books.settings, **changes)
-    spelled = spellings([*new.screeners, *new.workers, *new.model_voters], books.names)
+    old, new = state.settings, replace(state.settings, **changes)
+    spelled = spellings([*new.screeners, *new.workers, *new.model_voters], state.names)
     new = replace(
         new,
         screeners=[spelled.get(name, name) for name in new.screeners],
         workers={spelled.get(name, name): terms for name, terms in new.workers.items()},
         model_voters={spelled.get(name, name): v for name, v in new.model_voters.items()},
     )
-    _refuse_other_prompts(books, new)
+    _refuse_other_prompts(state, new)
     before, after = {*old.screeners, *old.workers}, {*new.screeners, *new.workers}
     check_names(after - before)
-    is_left = books.pending["worker"].isin(before - after)
-    waiting = books.pending[~is_left]
-    if len(orphans := waiting[replace(books, settings=new).members(waiting) == MISSING]):
+    is_left = state.pending["worker"].isin(before - after)
+    waiting = state.pending[~is_left]
+    if len(orphans := waiting[replace(state, settings=new).members(waiting) == MISSING]):
         names = preview(orphans["worker"].replace("", "anybody").unique())
         raise ValueError(
             f"Requests to {names} are open, and would have no price among these workers. "
             "Have them answered first, or cancel them."
         )
-    set_state(db, books.pending.loc[is_left, "request"], "cancelled")
+    set_state(db, state.pending.loc[is_left, "request"], "cancelled")
     joined = [(name,) for name in after - before]
     db.executemany("DELETE FROM links WHERE worker = ? AND digest = ''", joined)
     # Whatever the team becomes, each vote so far stays a screener's or a crowd's.
-    voters = set(books.by_voters["worker"]) - {""}
-    team = {*books.by_team["worker"], *old.people}
+    voters = set(state.by_voters["worker"]) - {""}
+    team = {*state.by_team["worker"], *old.people}
     roles = [(name, name in team) for name in voters | team]
     db.executemany("REPLACE INTO roles VALUES (?, ?)", roles)
     new.write(db)
     _note_changes(db, old, new)
-    if new.limit < old.limit and (after_all := Books.read(db)).available < 0:
+    if new.limit < old.limit and (after_all := CampaignState.read(db)).available < 0:
         # The page asks again for as many as the lower budget holds. Sheets are out in the world.
         set_state(db, after_all.pending.query("on_page == 1")["request"], "cancelled")
     if left := sorted(before - after):
@@ -84,14 +84,14 @@ def reconfigure(db: Database, changes: dict[str, Any]) -> None:
         )
 
 
-def _refuse_other_prompts(books: Books, new: Settings) -> None:
+def _refuse_other_prompts(state: CampaignState, new: Settings) -> None:
     """Insist that all the answers under a language model's name are to the prompt on record."""
     has_answered = {
-        *books.entries["worker"],
-        *books.usage.loc[books.usage["outcome"] != LOST, "worker"],
+        *state.entries["worker"],
+        *state.usage.loc[state.usage["outcome"] != LOST, "worker"],
     }
     for name in has_answered.intersection(new.language_models):
-        if books.settings.language_models.get(name) != new.language_models[name]:
+        if state.settings.language_models.get(name) != new.language_models[name]:
             raise ValueError(
                 f"{name!r} already has answers from another model, endpoint or prompt. Give the "
                 "new one another name, with name= or --name."
@@ -125,7 +125,7 @@ def finish(db: Database) -> None:
     """End the screening, whatever is left to ask."""
     if is_finished(db):
         raise ValueError("The lead has finished the screening already.")
-    withdraw(db, Books.read(db).pending)
+    withdraw(db, CampaignState.read(db).pending)
     note(db, "finished", "the lead finished the screening", "screening")
 
 

@@ -11,10 +11,10 @@ from skcrowd._decision.identity import spellings
 from skcrowd._decision.team import Worker
 from skcrowd._utils import preview
 from skcrowd.campaign._steering import reconfigure
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._events import arrived, note, person_named
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.campaign.storage._state import CampaignState
 
 # No worker has a blank name. The second is the lead too, by the link that the server prints.
 LEAD, _LEAD_AT_SERVER = "", " "
@@ -24,9 +24,9 @@ def welcome(path: Path, name: str, is_new: bool) -> dict[str, str]:
     """Give somebody a link, and a place in the team. One who `is_new` must have had no link."""
     name = name.strip()
     with transaction(path, write=True) as db:
-        books = Books.read(db)
-        settings, name = books.settings, spellings([name], books.names).get(name, name)
-        if not name or name in settings.model_voters or name in books.retracted:
+        state = CampaignState.read(db)
+        settings, name = state.settings, spellings([name], state.names).get(name, name)
+        if not name or name in settings.model_voters or name in state.retracted:
             raise ValueError(f"Expected the name of a person who may screen; got {name!r}.")
         if is_new and name in invited(db):
             raise ValueError(
@@ -73,14 +73,14 @@ def first_link(path: Path) -> str | None:
 def revoke(path: Path, names: Sequence[str]) -> None:
     """End these people's links. They get no more work, and what they hold goes to others."""
     with transaction(path, write=True) as db:
-        books = Books.read(db)
-        names = _among(names, [LEAD, *books.settings.people, *invited(db)])
+        state = CampaignState.read(db)
+        names = _among(names, [LEAD, *state.settings.people, *invited(db)])
         if LEAD in names:
             db.execute("DELETE FROM links WHERE worker = ?", [_LEAD_AT_SERVER])
         rows = [(name, secrets.token_hex(4)) for name in names]
         db.executemany("INSERT OR REPLACE INTO links VALUES (?, ?, '')", rows)
-        theirs = books.pending["worker"].isin(set(names) - {LEAD})
-        set_state(db, books.pending.loc[theirs, "request"], "cancelled")
+        theirs = state.pending["worker"].isin(set(names) - {LEAD})
+        set_state(db, state.pending.loc[theirs, "request"], "cancelled")
         for name in filter(str.strip, names):
             note(db, "team", f"{name} was removed from the team", person_named(name))
 
@@ -88,8 +88,8 @@ def revoke(path: Path, names: Sequence[str]) -> None:
 def retract(path: Path, name: str, refund: bool, undo: bool) -> int:
     """Set somebody's votes aside, or count them again. Return the number of their items."""
     with transaction(path, write=True) as db:
-        books = Books.read(db)
-        known = sorted(books.names)
+        state = CampaignState.read(db)
+        known = sorted(state.names)
         name = spellings([name], known).get(name, name)
         if name not in known:
             raise ValueError(f"No worker {name!r} among those known: {preview(known, 20)}.")
@@ -97,14 +97,14 @@ def retract(path: Path, name: str, refund: bool, undo: bool) -> int:
             db.execute("DELETE FROM retractions WHERE worker = ?", [name])
         else:
             db.execute("INSERT OR REPLACE INTO retractions VALUES (?, ?)", [name, refund])
-            assigned = books.pending.loc[books.pending["worker"] == name, "request"]
+            assigned = state.pending.loc[state.pending["worker"] == name, "request"]
             set_state(db, assigned, "cancelled")
         fate = "counted again" if undo else "set aside"
-        unread = set(books.by_people["item"]) - set(Books.read(db).by_people["item"])
-        records = books.pool.listed.index[books.pool.listed["item"].isin(unread)]
+        unread = set(state.by_people["item"]) - set(CampaignState.read(db).by_people["item"])
+        records = state.pool.listed.index[state.pool.listed["item"].isin(unread)]
         text = f"the answers of {name} were {fate}"
         note(db, "team", text, person_named(name), **arrived(db, records))
-    return books.log.loc[books.log["worker"] == name, "item"].nunique()
+    return state.log.loc[state.log["worker"] == name, "item"].nunique()
 
 
 def owner(path: Path, link: str, secret: str) -> str | None:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from skcrowd.campaign import Campaign, Poll, is_campaign, read_terms
+from skcrowd.campaign import Campaign, Poll, Settings, is_campaign
 from skcrowd.cli._formats import add_text_options, items_from, warnings_as_notes
 from skcrowd.cli._parsing import Commands, number, positive
 from skcrowd.cli._tables import check_outputs
@@ -173,7 +173,7 @@ def _job(args: Namespace) -> Job:
 def _poll(args: Namespace) -> Poll:
     if args.replies:
         raise ValueError("A campaign keeps the replies in its own file; leave --replies out.")
-    settings = read_terms(args.pool)
+    settings = Settings.load(args.pool)
     terms: dict[str, Any] = {"criteria": settings.criteria}
     if settings.classes:
         own = {str(label): label for label in settings.classes}

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from skcrowd import ActiveHybridClassifier, Campaign, HybridValueOfInformation
 from skcrowd._decision.team import money
-from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.workers import Worker
 
 # No machine is trained, and each question of the first round is asked twice.
@@ -39,7 +39,7 @@ def sheet(file, rows=None, **columns):
 
 def spent(campaign):
     """Return what `status` reports as spent, without its fit of the models."""
-    return money(Books.load(campaign.path).accounts().spent)
+    return money(CampaignState.load(campaign.path).accounts().spent)
 
 
 def labels(campaign):

@@ -20,9 +20,9 @@ from skcrowd.campaign.answers._cells import MAYBE, refuse
 from skcrowd.campaign.answers._parsing import as_answers, parse
 from skcrowd.campaign.decisions._auditing import Audits, read_verdicts
 from skcrowd.campaign.decisions._of_record import leads_answers
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, log, set_state, transaction
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.votes import MISSING
 
 
@@ -50,15 +50,15 @@ def deliver(
 
     Each stays on the record that it was given on, so that merges can be undone.
     """
-    merged = Books.read(db)
-    books = merged.unmerged()
-    answers = parse(db, books, table, folder, gold, score)
+    merged = CampaignState.read(db)
+    state = merged.unmerged()
+    answers = parse(db, state, table, folder, gold, score)
     n_blank = len(table) - len({answer.row for answer in answers})
     _follow_twins(merged, answers)
-    accounts, overtaken = books.accounts(), _overtaken(db, merged, answers, claim)
-    register = _register(books, accounts, answers, overtaken)
-    is_quoted = books.requests["request"].isin({answer.request for answer in answers})
-    quoted = {each.number: each for each in books.as_requests(books.requests[is_quoted])}
+    accounts, overtaken = state.accounts(), _overtaken(db, merged, answers, claim)
+    register = _register(state, accounts, answers, overtaken)
+    is_quoted = state.requests["request"].isin({answer.request for answer in answers})
+    quoted = {each.number: each for each in state.as_requests(state.requests[is_quoted])}
     told = db.execute("SELECT digest, source FROM deliveries").fetchall()
 
     files = defaultdict(list)
@@ -67,7 +67,7 @@ def deliver(
     known, kinds = {source for _, source in told}, Counter[str]()
     # A file that was told before goes first, so that its votes are not taken for another's.
     for source, rows in sorted(files.items(), key=lambda file: file[0] not in known):
-        digest = _digest(latest := register.latest(rows), books.shape[1])
+        digest = _digest(latest := register.latest(rows), state.shape[1])
         names = {name for other, name in told if other == digest}
         # Under another name, the same anonymous answers may be those of somebody who agrees.
         any_name = source is None or all(map(register.is_traceable, latest))
@@ -86,12 +86,12 @@ def deliver(
             _refuse(table, unsigned, f"answers a question that {error}")
         kinds.update(map(_kind_of, news))
         if store:
-            store_answers(db, books.settings, news, digest, source)
+            store_answers(db, state.settings, news, digest, source)
     if store:
         still_open = {request.number for request in accounts.requests}
-        set_state(db, set(books.pending["request"]) - still_open, "answered")
+        set_state(db, set(state.pending["request"]) - still_open, "answered")
     counts = kinds["new"], kinds["changed"], kinds["maybe"]
-    overspent = money(max(accounts.spent - books.settings.limit, 0))
+    overspent = money(max(accounts.spent - state.settings.limit, 0))
     return Receipt(*counts, len(answers) - sum(counts), n_blank, overspent)
 
 
@@ -124,14 +124,14 @@ def _row(answer: Answer, settings: Settings, delivery: int) -> tuple[object, ...
     )
 
 
-def _follow_twins(books: Books, answers: list[Answer]) -> None:
+def _follow_twins(state: CampaignState, answers: list[Answer]) -> None:
     """Move an answer to the twin record on which its own file has put it, and has it no more.
 
     Files of version 2 hold an answer about a duplicate on the record that stood for it.
     """
-    works, n_questions = books.pool.work_of, books.shape[1]
-    has_twin = (np.bincount(works)[works] > 1)[books.entries["record"]]
-    rows = (books.entries[name][has_twin] for name in ("source", "worker", "record", "predicate"))
+    works, n_questions = state.pool.work_of, state.shape[1]
+    has_twin = (np.bincount(works)[works] > 1)[state.entries["record"]]
+    rows = (state.entries[name][has_twin] for name in ("source", "worker", "record", "predicate"))
     stored = {(source, worker, works[r], q): r for source, worker, r, q in zip(*rows, strict=True)}
     given = {(answer.source, answer.worker, answer.pair) for answer in answers}
     for answer in (answer for answer in answers if answer.source and not answer.request):
@@ -141,7 +141,7 @@ def _follow_twins(books: Books, answers: list[Answer]) -> None:
             answer.pair = twin * n_questions + question
 
 
-def _overtaken(db: Database, books: Books, answers: list[Answer], claim: Claim) -> set[int]:
+def _overtaken(db: Database, state: CampaignState, answers: list[Answer], claim: Claim) -> set[int]:
     """Find the lead's answers that an audit or a correction has replaced, and that she gives anew.
 
     A file that has merely grown since it said so gives nothing anew.
@@ -149,9 +149,9 @@ def _overtaken(db: Database, books: Books, answers: list[Answer], claim: Claim) 
     sources = {answer.pair: answer.source for answer in answers if answer.gold}
     if not sources:
         return set()
-    gold = books.standing[books.standing["gold"] == 1]
-    gold = gold[~gold["vote"].isin(leads_answers(books, Audits(db, books.pool))["vote"])]
-    pairs = gold["record"] * books.shape[1] + gold["predicate"]
+    gold = state.standing[state.standing["gold"] == 1]
+    gold = gold[~gold["vote"].isin(leads_answers(state, Audits(db, state.pool))["vote"])]
+    pairs = gold["record"] * state.shape[1] + gold["predicate"]
     return {
         vote
         for vote, pair, source in zip(gold["vote"], pairs, gold["source"], strict=True)
@@ -160,11 +160,11 @@ def _overtaken(db: Database, books: Books, answers: list[Answer], claim: Claim) 
 
 
 def _register(
-    books: Books, accounts: Accounts, answers: list[Answer], overtaken: set[int]
+    state: CampaignState, accounts: Accounts, answers: list[Answer], overtaken: set[int]
 ) -> Register:
     """Look up the earlier votes that these answers could be."""
-    entries = {name: cells.to_numpy() for name, cells in books.log.items()}
-    entries |= {"pair": books.pairs(books.log), "row": entries["vote"]}
+    entries = {name: cells.to_numpy() for name, cells in state.log.items()}
+    entries |= {"pair": state.pairs(state.log), "row": entries["vote"]}
     # An answer that no longer stands is as good as withdrawn, so saying it again is news.
     entries["label"] = np.where(np.isin(entries["vote"], list(overtaken)), MAYBE, entries["label"])
     near = np.isin(entries["pair"], [answer.pair for answer in answers])

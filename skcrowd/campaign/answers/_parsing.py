@@ -25,19 +25,24 @@ from skcrowd.campaign.answers._cells import (
     rows_of,
     without_decimals,
 )
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, read_texts
 from skcrowd.campaign.storage._pool import Pool
+from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.votes import MISSING, READING, lookup, read_scores
 
 Columns: TypeAlias = dict[str, Any]  # an array for each field of `Answer`
 
 
 def parse(
-    db: Database, books: Books, table: pd.DataFrame, folder: Path, gold: bool, score: str | None
+    db: Database,
+    state: CampaignState,
+    table: pd.DataFrame,
+    folder: Path,
+    gold: bool,
+    score: str | None,
 ) -> list[Answer]:
     """Return an answer for each label and gold label. Its `row` is its position in the table."""
-    settings, scores = books.settings, _scores(table, books, score)
+    settings, scores = state.settings, _scores(table, state, score)
     labels = labels_of(table, "label", settings.classes, required=score is None)
     labels = np.where((labels == BLANK) & ~np.isnan(scores), scores >= 0.5, labels)
     trusted = labels_of(table, "gold", settings.classes, required=False)
@@ -45,14 +50,14 @@ def parse(
     table, labels, trusted = table.iloc[filled], labels[filled], trusted[filled]
 
     quoted = without_decimals(column(table, "request"))
-    found = lookup(quoted, as_text(books.requests["request"]).to_numpy())
+    found = lookup(quoted, as_text(state.requests["request"]).to_numpy())
     no_request: Columns = {"request": 0, "item": MISSING, "predicate": MISSING, "worker": ""}
-    asked = {name: np.append(books.requests[name], no_request[name])[found] for name in no_request}
-    items, sources = rows_of(table, books.ids, asked["item"]), _sources(table, folder)
+    asked = {name: np.append(state.requests[name], no_request[name])[found] for name in no_request}
+    items, sources = rows_of(table, state.ids, asked["item"]), _sources(table, folder)
     workers = column(table, "worker")
-    spelled = spellings(dict.fromkeys(workers), books.names)
+    spelled = spellings(dict.fromkeys(workers), state.names)
     workers = np.array([spelled.get(name, name) for name in workers], dtype=object)
-    questions = _questions(table, books, items, workers, asked["predicate"])
+    questions = _questions(table, state, items, workers, asked["predicate"])
     refuse(
         table,
         (quoted != "") & ((asked["item"] != items) | (asked["predicate"] != questions)),
@@ -62,22 +67,22 @@ def parse(
         ),
     )
     check_texts(db, table, items, quoted != "")
-    shared = {"pair": items * books.shape[1] + questions, "source": sources, "row": filled}
+    shared = {"pair": items * state.shape[1] + questions, "source": sources, "row": filled}
     rows: Columns = shared | {
         "worker": workers,
         "label": labels,
         "score": scores[filled],
-        "reason": _reasons(table, books, questions, labels),
+        "reason": _reasons(table, state, questions, labels),
         "gold": gold,
         "request": asked["request"],
         "time": _times(table),
     }
-    _warn_of_undeclared_models(workers[~np.isnan(rows["score"])], books)
+    _warn_of_undeclared_models(workers[~np.isnan(rows["score"])], state)
     rows["answer"] = _answer_ids(table, rows)
     if not gold:
         rows["worker"] = np.where(workers == "", asked["worker"], workers)
-        _sign_by_file(rows, books)
-        _refuse_contradictions(table, rows, books)
+        _sign_by_file(rows, state)
+        _refuse_contradictions(table, rows, state)
     from_column = shared | {"label": trusted, "gold": True}
     return as_answers(rows, labels != BLANK) + as_answers(from_column, trusted != BLANK)
 
@@ -104,9 +109,9 @@ def _sources(table: pd.DataFrame, folder: Path) -> Array:
     return np.array([seen[file] for file in files], dtype=object)
 
 
-def _sign_by_file(rows: Columns, books: Books) -> None:
+def _sign_by_file(rows: Columns, state: CampaignState) -> None:
     """Take a file that names nobody for the work of the known worker whose name it bears."""
-    known = {name.casefold(): name for name in books.names}
+    known = {name.casefold(): name for name in state.names}
     for source in sorted(set(rows["source"])):
         name, part = known.get(PurePath(source).stem.casefold()), rows["source"] == source
         if name and not any(rows["worker"][part]) and len(set(rows["pair"][part])) == part.sum():
@@ -115,10 +120,10 @@ def _sign_by_file(rows: Columns, books: Books) -> None:
 
 
 def _questions(
-    table: pd.DataFrame, books: Books, items: Array, workers: Array, asked: Array
+    table: pd.DataFrame, state: CampaignState, items: Array, workers: Array, asked: Array
 ) -> Array:
     """Return the number of each row's question. Without one, it is that `asked`, or a reading."""
-    typed, questions = column(table, "predicate"), books.settings.questions
+    typed, questions = column(table, "predicate"), state.settings.questions
     numbers = {name.casefold(): number for number, name in enumerate(questions)}
     whole = len(questions) - 1
     found = codes_of(typed, {READING: whole, "": whole} | numbers)
@@ -127,9 +132,9 @@ def _questions(
         found == UNREADABLE,
         lambda i: f"has the predicate {typed[i]!r}; expected one of {preview(questions, 21)}.",
     )
-    readers = [name for name, worker in books.settings.workers.items() if worker.reads]
-    could_owe = ~np.isin(workers, [*readers, *books.settings.model_voters])
-    is_asked_in_parts = books.count(books.pending)[items, :whole].any(axis=1)
+    readers = [name for name, worker in state.settings.workers.items() if worker.reads]
+    could_owe = ~np.isin(workers, [*readers, *state.settings.model_voters])
+    is_asked_in_parts = state.count(state.pending)[items, :whole].any(axis=1)
     refuse(
         table,
         (typed == "") & (asked == MISSING) & could_owe & is_asked_in_parts,
@@ -141,10 +146,10 @@ def _questions(
     return np.where((typed == "") & (asked != MISSING), asked, found)
 
 
-def _scores(table: pd.DataFrame, books: Books, name: str | None) -> Array:
+def _scores(table: pd.DataFrame, state: CampaignState, name: str | None) -> Array:
     if name is None:
         return np.full(len(table), np.nan)
-    if books.settings.classes:
+    if state.settings.classes:
         raise ValueError(
             "A score is a probability of yes, so a campaign of classes takes none. "
             "Leave --score-column or score= out."
@@ -159,8 +164,8 @@ def _scores(table: pd.DataFrame, books: Books, name: str | None) -> Array:
     return scores
 
 
-def _warn_of_undeclared_models(scorers: Array, books: Books) -> None:
-    declared = {*books.settings.screeners, *books.settings.workers, *books.settings.model_voters}
+def _warn_of_undeclared_models(scorers: Array, state: CampaignState) -> None:
+    declared = {*state.settings.screeners, *state.settings.workers, *state.settings.model_voters}
     if names := [name or "no name" for name in dict.fromkeys(scorers) if name not in declared]:
         warnings.warn(
             f"The scores of {preview(names)} are reported as a person's. If they are a model's, "
@@ -169,9 +174,9 @@ def _warn_of_undeclared_models(scorers: Array, books: Books) -> None:
         )
 
 
-def _reasons(table: pd.DataFrame, books: Books, questions: Array, labels: Array) -> Array:
+def _reasons(table: pd.DataFrame, state: CampaignState, questions: Array, labels: Array) -> Array:
     """Return the predicate that each reading of no names. Other answers have no use for one."""
-    predicates = books.settings.predicates
+    predicates = state.settings.predicates
     typed = np.where((questions == len(predicates)) & (labels == 0), column(table, "reason"), "")
     names = np.array(["", *predicates], dtype=object)
     found = codes_of(typed, {name.casefold(): number for number, name in enumerate(names)})
@@ -203,8 +208,8 @@ def _answer_ids(table: pd.DataFrame, rows: Columns) -> Array:
     return column(table, "") if are_labels or len(set(named)) < len(named) else ids
 
 
-def _refuse_contradictions(table: pd.DataFrame, rows: Columns, books: Books) -> None:
-    crowds = [name for name, worker in books.settings.workers.items() if worker.many]
+def _refuse_contradictions(table: pd.DataFrame, rows: Columns, state: CampaignState) -> None:
+    crowds = [name for name, worker in state.settings.workers.items() if worker.many]
     unsigned = np.isin(rows["worker"], ["", *crowds]) & (rows["request"] > 0)
     unsigned &= (rows["answer"] == "") & (rows["time"] == "") & (rows["label"] != BLANK)
     said: dict[Any, int] = {}

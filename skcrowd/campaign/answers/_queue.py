@@ -9,10 +9,10 @@ from skcrowd._decision.identity import Answer
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.answers._progress import Progress, read_item_of, read_progress
-from skcrowd.campaign.storage._books import PAGE, Books
 from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._events import answers_of, is_finished, note
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.campaign.storage._state import PAGE, CampaignState
 from skcrowd.votes import MISSING
 
 SHEET_ROUNDS = 10
@@ -155,11 +155,11 @@ class WorkerQueue:
 
     def _has_room(self, db: Database) -> bool:
         """Return whether the budget and this person's capacity hold one more answer."""
-        books = Books.read(db)  # slow, but an answer to an open request never gets here
-        team, accounts = books.settings.team, books.accounts()
+        state = CampaignState.read(db)  # slow, but an answer to an open request never gets here
+        team, accounts = state.settings.team, state.accounts()
         member = accounts.places.get(self.worker, 0)
         n_given = accounts.n_paid[member] + accounts.n_pending[member]
-        return bool(books.available >= team.price[member] and n_given < team.capacity[member])
+        return bool(state.available >= team.price[member] and n_given < team.capacity[member])
 
     def _make_room(self, db: Database) -> bool:
         """Return whether one more request fits, if need be in place of the newest on the page."""
@@ -196,7 +196,7 @@ class WorkerQueue:
 
 def sheet_size(path: Path) -> int:
     """Return the requests in a round of sheets, which takes days."""
-    return Books.load(path).batch_size(SHEET_ROUNDS)
+    return CampaignState.load(path).batch_size(SHEET_ROUNDS)
 
 
 def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
@@ -210,18 +210,18 @@ def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
 
     if new_batch(path, None, sum(quota.values()), quota=quota):
         return {}
-    books = Books.load(path)
-    if len(books.pending):
-        return {name: "ahead" if _has_had_all(books, name) else "waiting" for name in quota}
+    state = CampaignState.load(path)
+    if len(state.pending):
+        return {name: "ahead" if _has_had_all(state, name) else "waiting" for name in quota}
     assessment = Assessment(path, None)
     assessment.note_course()
     phase = assessment.course.phase
     return dict.fromkeys(quota, "ahead" if phase == "screening" else phase)
 
 
-def _has_had_all(books: Books, name: str) -> bool:
-    had = books.log[(books.log["worker"] == name) | (books.log["gold"] == 1)]
-    return had["item"].nunique() == len(books.ids)
+def _has_had_all(state: CampaignState, name: str) -> bool:
+    had = state.log[(state.log["worker"] == name) | (state.log["gold"] == 1)]
+    return had["item"].nunique() == len(state.ids)
 
 
 def give_back(path: Path, present: Collection[str] = ()) -> None:

@@ -15,9 +15,9 @@ from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.answers._cells import word_for_maybe
 from skcrowd.campaign.answers._delivery import deliver
 from skcrowd.campaign.asking._requests import still_pending, worksheet
-from skcrowd.campaign.storage._books import PAIR, Books, pairs_where
 from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.campaign.storage._state import PAIR, CampaignState, pairs_where
 from skcrowd.llm import ANSWERED, UNASKED, Job, LanguageModel, Replies, in_classes
 
 
@@ -28,16 +28,16 @@ class Poll:
         if not isinstance(llm, LanguageModel):
             raise TypeError(f"Expected a LanguageModel from skcrowd.llm; got {type(llm).__name__}.")
         with transaction(path) as db:
-            books = Books.read(db)
-            self.path, self.llm = path, books.settings.posed(llm)
-            self.name = _name(books, self.llm)
+            state = CampaignState.read(db)
+            self.path, self.llm = path, state.settings.posed(llm)
+            self.name = _name(state, self.llm)
             if requests is None:
-                pairs = _whole_pool(books, self.name, self.llm)
+                pairs = _whole_pool(state, self.name, self.llm)
             else:
-                pairs = _own_requests(books, self.name, requests)
-            self.sheet = worksheet(db, books, pairs)
+                pairs = _own_requests(state, self.name, requests)
+            self.sheet = worksheet(db, state, pairs)
         self.is_voted = pairs["vote"].notna().to_numpy()
-        settings, self.classes = books.settings, books.settings.classes
+        settings, self.classes = state.settings, state.settings.classes
         self.needs_budget = bool(llm.price and settings.workers and not settings.is_money)
         price = getattr(settings.workers.get(self.name), "price", 0)
         held = int(self.sheet["request"].count() * coins(price))
@@ -93,36 +93,36 @@ class _InCampaign(Replies):
     def __init__(self, path: Path, held: int) -> None:
         super().__init__(path)
         self.held = held  # by the requests that this job answers
-        self.state: Any = None
+        self.stamp: Any = None
         self.allowance = inf  # for all replies, past and future
 
     def transaction(self, write: bool = False) -> AbstractContextManager[Database]:
         return transaction(self.path, write)
 
     def left(self, db: Database) -> float:
-        # People may be asked and answer meanwhile. The books are slow to read, so only then.
+        # People may be asked and answer meanwhile. The state is slow to read, so only then.
         query = """SELECT (SELECT MAX(request) FROM requests), (SELECT MAX(vote) FROM votes),
             (SELECT value FROM settings WHERE name = 'budget')"""
-        if (state := db.execute(query).fetchone()) != self.state:
-            books = Books.read(db)
-            self.state, settings = state, books.settings
+        if (stamp := db.execute(query).fetchone()) != self.stamp:
+            state = CampaignState.read(db)
+            self.stamp, settings = stamp, state.settings
             if settings.is_money:
-                units = books.available + books.token_charge + self.held
+                units = state.available + state.token_charge + self.held
                 self.allowance = units * (settings.price or 1)
         return self.allowance - db.execute("SELECT TOTAL(coins) FROM replies").fetchone()[0]
 
 
-def _name(books: Books, llm: LanguageModel) -> str:
+def _name(state: CampaignState, llm: LanguageModel) -> str:
     """Return the model's own name, or else that of the worker which it was enrolled as."""
-    enrolled = books.settings.language_models
+    enrolled = state.settings.language_models
     name = llm.name or next((n for n in enrolled if enrolled[n] == llm.description), llm.model)
-    name = spellings([name.strip()], books.names).get(name.strip(), name.strip())
-    if name in books.names and name not in books.settings.model_voters:
+    name = spellings([name.strip()], state.names).get(name.strip(), name.strip())
+    if name in state.names and name not in state.settings.model_voters:
         raise ValueError(
             f"{name!r} is not a model in this campaign, but a person or a crowd. "
             "Choose another name with name= or --name."
         )
-    if name in books.retracted:
+    if name in state.retracted:
         raise ValueError(
             f"The votes of {name!r} are retracted. Count them again with 'skcrowd retract --undo', "
             "or choose another name with name= or --name."
@@ -130,24 +130,24 @@ def _name(books: Books, llm: LanguageModel) -> str:
     return name
 
 
-def _whole_pool(books: Books, name: str, llm: LanguageModel) -> pd.DataFrame:
+def _whole_pool(state: CampaignState, name: str, llm: LanguageModel) -> pd.DataFrame:
     """List every pair of a model's questions, with its own `vote` or `request` on it, if any."""
-    questions = np.arange(books.shape[1])
-    takes = questions == questions[-1] if llm.reads else questions < len(books.settings.predicates)
-    pairs = pairs_where(np.tile(takes, (len(books.ids), 1)))
-    for rows, columns in [(books.votes, ["vote", "record"]), (books.pending, ["request"])]:
+    questions = np.arange(state.shape[1])
+    takes = questions == questions[-1] if llm.reads else questions < len(state.settings.predicates)
+    pairs = pairs_where(np.tile(takes, (len(state.ids), 1)))
+    for rows, columns in [(state.votes, ["vote", "record"]), (state.pending, ["request"])]:
         own = rows[rows["worker"] == name].drop_duplicates(PAIR)
         pairs = pairs.merge(own[[*PAIR, *columns]], "left")
     # A vote may have been cast on a record that was merged into another since.
-    records = pairs["record"].fillna(pd.Series(books.pool.standing[pairs["item"]]))
+    records = pairs["record"].fillna(pd.Series(state.pool.standing[pairs["item"]]))
     return pairs.assign(record=records.astype(int))
 
 
-def _own_requests(books: Books, name: str, requests: pd.DataFrame) -> pd.DataFrame:
+def _own_requests(state: CampaignState, name: str, requests: pd.DataFrame) -> pd.DataFrame:
     """Select a model's open requests among some."""
-    pending = still_pending(books, requests)
-    if name not in books.settings.workers:
-        models = preview(set(books.settings.workers) & set(books.settings.model_voters))
+    pending = still_pending(state, requests)
+    if name not in state.settings.workers:
+        models = preview(set(state.settings.workers) & set(state.settings.model_voters))
         raise ValueError(
             f"No requests go to {name!r}. The models among the workers are {models or 'none'}; "
             "say which this is, with name= or --name."

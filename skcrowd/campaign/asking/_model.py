@@ -19,10 +19,10 @@ from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
 from skcrowd.campaign.asking._assignment import allocation_of, exhausted
 from skcrowd.campaign.asking._target import bias_of
 from skcrowd.campaign.decisions._auditing import Audits
-from skcrowd.campaign.storage._books import Books, rows_where
 from skcrowd.campaign.storage._database import Database, decoding, select
 from skcrowd.campaign.storage._features import read_features
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.campaign.storage._state import CampaignState, rows_where
 from skcrowd.policies import Round
 from skcrowd.votes import MISSING, Votes
 
@@ -46,7 +46,7 @@ FIGURES = [
 class Snapshot:
     """All that it takes to rebuild the classifier."""
 
-    books: Books
+    state: CampaignState
     X: Matrix
     batches: pd.DataFrame  # the rounds in which the classifier chose the batch
     audits: Audits
@@ -60,36 +60,36 @@ class Snapshot:
         query = f"SELECT {columns} FROM batches WHERE total_votes IS NOT NULL ORDER BY batch"
         with decoding("batches"):
             batches = select(db, query, arm=object, **real).fillna(0.0)
-        books = Books.read(db)
+        state = CampaignState.read(db)
         with decoding("features"):
-            X = read_features(db)[books.pool.standing]
-        return cls(books, X, batches, Audits(db, books.pool), quota)
+            X = read_features(db)[state.pool.standing]
+        return cls(state, X, batches, Audits(db, state.pool), quota)
 
     @cached_property
     def allocation(self) -> Allocation:
         """What may still be bought."""
-        return allocation_of(self.books, self.quota)
+        return allocation_of(self.state, self.quota)
 
     @cached_property
     def votes(self) -> Votes:
         """The votes and gold labels that count, by row number."""
-        return self.as_votes(self.books.votes)
+        return self.as_votes(self.state.votes)
 
     def as_votes(self, votes: pd.DataFrame) -> Votes:
         """Return some of the votes that count, with the gold labels."""
-        books, settings = self.books, self.books.settings
+        state, settings = self.state, self.state.settings
         labels = np.array(settings.labels, dtype=object)
 
         def named(rows: pd.DataFrame) -> pd.DataFrame:
-            return books.with_names(rows).assign(label=labels[rows["label"].to_numpy()])
+            return state.with_names(rows).assign(label=labels[rows["label"].to_numpy()])
 
-        is_read = books.count(books.standing)[:, -1].any()
+        is_read = state.count(state.standing)[:, -1].any()
         return Votes.from_long(
             named(votes),
-            items=np.arange(len(books.ids)),
+            items=np.arange(len(state.ids)),
             predicates=settings.questions if is_read else settings.predicates,
             classes=settings.labels,
-            gold=named(books.gold) if len(books.gold) else None,
+            gold=named(state.gold) if len(state.gold) else None,
             groups={name: group or MODELS for name, group in settings.model_voters.items()},
             crowds=[name for name, worker in settings.workers.items() if worker.many],
             score="score" if votes["score"].notna().any() else None,
@@ -101,8 +101,8 @@ class Snapshot:
         Its beliefs follow from the votes alone. Each batch has its own random numbers for choosing
         requests, or a policy would toss the same coin in every round.
         """
-        books, settings = self.books, self.books.settings
-        accounts = books.accounts()
+        state, settings = self.state, self.state.settings
+        accounts = state.accounts()
         had = accounts.n_paid[:-1] + accounts.n_pending
         capacity = dict(zip(settings.workers, had + self.allocation.room, strict=False))
         workers = {
@@ -111,14 +111,14 @@ class Snapshot:
         }
         model = clone(template).set_params(
             workers=workers or None,
-            budget_per_item=money(books.available + accounts.committed) / len(books.ids),
+            budget_per_item=money(state.available + accounts.committed) / len(state.ids),
             max_rounds=len(self.batches) + template.max_rounds,
             random_state=settings.random_state,
         )
         if isinstance(template, ActiveCrowdClassifier):
             model.set_params(classes=settings.classes)
         else:
-            n_voters = (settings.screeners and len(books.team)) or inf
+            n_voters = (settings.screeners and len(state.team)) or inf
             model.set_params(
                 predicates=settings.predicates,
                 rule=settings.rule or template.rule,
@@ -131,15 +131,15 @@ class Snapshot:
             if settings.min_readers > 1:  # the protocol says who reads, and in the model's order
                 model.set_params(policy=None, query_strategy=None, opening_votes=None)
         model.fit(self.X, votes=self.votes)
-        rng = np.random.RandomState([settings.random_state, books.requests["batch"].nunique(), 0])
-        past_people = books.team_votes["worker"].unique().tolist()
+        rng = np.random.RandomState([settings.random_state, state.requests["batch"].nunique(), 0])
+        past_people = state.team_votes["worker"].unique().tolist()
         resume(
             model,
             accounts,
             self._barred(),
             self._order_of_readings(),
             *self._rounds(),
-            people=books.readers or past_people,  # a reference outlasts its team
+            people=state.readers or past_people,  # a reference outlasts its team
             past_people=past_people,
             by_record=settings.min_readers > 1,
             rng=rng,
@@ -151,24 +151,24 @@ class Snapshot:
 
         That includes those who have left, and answers that came after their request was cancelled.
         """
-        books, said = self.books, self.books.by_team
+        state, said = self.state, self.state.by_team
         read, quoted = set(zip(said["item"], said["worker"], strict=True)), set(said["request"])
-        columns = (books.requests[name] for name in ("item", "worker", "request", "state"))
+        columns = (state.requests[name] for name in ("item", "worker", "request", "state"))
         is_answered = [
-            state != "pending" and ((item, worker) in read or request in quoted)
-            for item, worker, request, state in zip(*columns, strict=True)
+            fate != "pending" and ((item, worker) in read or request in quoted)
+            for item, worker, request, fate in zip(*columns, strict=True)
         ]
-        asked = rows_where(books.requests, is_answered)
-        asked = rows_where(asked, books.is_last_word(asked))
-        if books.settings.min_readers > 1:  # then a record counts once, from when it was begun
+        asked = rows_where(state.requests, is_answered)
+        asked = rows_where(asked, state.is_last_word(asked))
+        if state.settings.min_readers > 1:  # then a record counts once, from when it was begun
             asked = rows_where(asked, ~asked["item"].duplicated())
         items, requests = asked["item"].to_numpy(), asked["request"].to_numpy()
-        return Order.of(items, requests, books.arrival, bias_of(books.settings))
+        return Order.of(items, requests, state.arrival, bias_of(state.settings))
 
     def _barred(self) -> Requests:
         """List what nobody may be asked, and what each worker has had."""
         allocation = self.allocation
-        if self.books.settings.screeners:  # to the classifier they are one crowd
+        if self.state.settings.screeners:  # to the classifier they are one crowd
             (pair,) = np.nonzero(exhausted(allocation).ravel())
             member = np.zeros_like(pair)
         else:
@@ -176,14 +176,14 @@ class Snapshot:
             closed, n_members = np.flatnonzero(~allocation.askable), len(allocation.team)
             pair = np.append(pair, closed.repeat(n_members))
             member = np.append(member, np.tile(np.arange(n_members), len(closed)))
-        return Requests(*np.divmod(pair, self.books.shape[1]), member, np.zeros(len(pair)))
+        return Requests(*np.divmod(pair, self.state.shape[1]), member, np.zeros(len(pair)))
 
     def _rounds(self) -> tuple[list[Round], Array, Array]:
         """Return the rounds, the votes by member before the last, and the items that taught."""
-        books, team, starts = self.books, self.books.settings.team, self.batches.to_dict("records")
-        item, batch = (books.requests[name].to_numpy() for name in ("item", "batch"))
-        payee, member, cost = (books.charges[n].to_numpy() for n in ("payee", "member", "coins"))
-        has_taught, rounds = np.zeros(len(books.ids), dtype=bool), []
+        state, team, starts = self.state, self.state.settings.team, self.batches.to_dict("records")
+        item, batch = (state.requests[name].to_numpy() for name in ("item", "batch"))
+        payee, member, cost = (state.charges[n].to_numpy() for n in ("payee", "member", "coins"))
+        has_taught, rounds = np.zeros(len(state.ids), dtype=bool), []
         for start, end in zip(starts, [*starts[1:], *starts[-1:]], strict=True):
             paid = slice(start["total_votes"], end["total_votes"])
             has_taught[item[batch == start["batch"]]] |= start["arm"] != "exploit"

@@ -16,8 +16,8 @@ from skcrowd.campaign.asking._model import CHOICE, FIGURES, Classifier, Snapshot
 from skcrowd.campaign.asking._rules import for_another_reader, with_human_checks
 from skcrowd.campaign.asking._target import is_reached, note_target, rule_of
 from skcrowd.campaign.decisions._of_record import decide
-from skcrowd.campaign.storage._books import Books, rows_where
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
+from skcrowd.campaign.storage._state import CampaignState, rows_where
 from skcrowd.votes import READING
 
 # The default batches of a dual screening are small, since it can stop only between two of them.
@@ -46,13 +46,13 @@ def new_batch(
     while True:  # again if other processes have overtaken the whole plan
         with transaction(path) as db:
             snapshot = Snapshot.read(db, quota)
-        books, template = snapshot.books, template_for(model, snapshot.books.settings)
-        if not books.can_ask:
+        state, template = snapshot.state, template_for(model, snapshot.state.settings)
+        if not state.can_ask:
             return 0
         fitted = snapshot.rebuild(template)
-        decisions = decide(fitted, books, snapshot.audits)
-        if is_reached(fitted, books, decisions):
-            note_target(path, books, rule_of(fitted, books))
+        decisions = decide(fitted, state, snapshot.audits)
+        if is_reached(fitted, state, decisions):
+            note_target(path, state, rule_of(fitted, state))
         plan = plan_batch(snapshot, fitted, decisions, n, at_least)
         if len(plan.requests) < at_least:
             return 0
@@ -65,60 +65,60 @@ def plan_batch(
     snapshot: Snapshot, model: Any, decisions: pd.DataFrame, n: int | None = None, at_least: int = 1
 ) -> Plan:
     """Choose the next requests. This starts a round of the `model`, and touches no file."""
-    books, settings, allocation = snapshot.books, snapshot.books.settings, snapshot.allocation
-    affordable = int(books.available // coins(settings.team.lowest_price))
+    state, settings, allocation = snapshot.state, snapshot.state.settings, snapshot.allocation
+    affordable = int(state.available // coins(settings.team.lowest_price))
     if n is not None and 2 * at_least <= affordable < n + at_least and n < affordable:
         n = affordable - at_least  # which leaves enough for a last batch
     if settings.min_readers > 1:
-        plan = _for_two_readers(model, books, decisions, allocation, n)
+        plan = _for_two_readers(model, state, decisions, allocation, n)
     else:
-        plan = _for_one_reader(model, books, decisions, allocation, n)
-    return Plan(assign(plan.requests, books, allocation)[:n], plan.round)
+        plan = _for_one_reader(model, state, decisions, allocation, n)
+    return Plan(assign(plan.requests, state, allocation)[:n], plan.round)
 
 
 def _for_one_reader(
-    model: Any, books: Books, decisions: pd.DataFrame, allocation: Allocation, n: int | None
+    model: Any, state: CampaignState, decisions: pd.DataFrame, allocation: Allocation, n: int | None
 ) -> Plan:
     """Buy what the classifier values most, beside what a review asks for in any case."""
-    wanted = assign(for_another_reader(books, decisions, allocation), books, allocation)[:n]
-    n_more = 0 if books.settings.needs_team else n and n - len(wanted)
-    asked, chosen = _ask(model, books, wanted, n_more)
+    wanted = assign(for_another_reader(state, decisions, allocation), state, allocation)[:n]
+    n_more = 0 if state.settings.needs_team else n and n - len(wanted)
+    asked, chosen = _ask(model, state, wanted, n_more)
     wanted = pd.concat([wanted, asked], ignore_index=True)
-    if books.settings.require_human:
-        wanted = with_human_checks(wanted, model, books, allocation, n)
+    if state.settings.require_human:
+        wanted = with_human_checks(wanted, model, state, allocation, n)
     return Plan(wanted, chosen)
 
 
 def _for_two_readers(
-    model: Any, books: Books, decisions: pd.DataFrame, allocation: Allocation, n: int | None
+    model: Any, state: CampaignState, decisions: pd.DataFrame, allocation: Allocation, n: int | None
 ) -> Plan:
     """Complete the records that are begun, and begin others, until any stopping rule is met."""
-    readers = Readers(model, books, decisions, allocation)
-    n = n or books.batch_size(USUAL_ROUNDS)
+    readers = Readers(model, state, decisions, allocation)
+    n = n or state.batch_size(USUAL_ROUNDS)
     owed = readers.completing()[:n]
     n_new = readers.n_to_begin(owed, n)
     asked, chosen = owed[:0], BY_RULES
-    if books.settings.stops_by_rule:
+    if state.settings.stops_by_rule:
         if reaches_target(model, decisions["included"].to_numpy()):  # unless what is owed is a find
             return Plan(owed, BY_RULES)
-        asked, chosen = _ask(model, books, owed, n_new)
-    is_new = asked["worker"].isin(["", *books.readers]) & ~readers.is_begun[asked["item"]]
+        asked, chosen = _ask(model, state, owed, n_new)
+    is_new = asked["worker"].isin(["", *state.readers]) & ~readers.is_begun[asked["item"]]
     new = asked.loc[is_new, "item"].unique() if len(asked) else readers.likeliest(n_new)
-    wanted = assign(pd.concat([owed, readers.requests(new)]), books, readers.people)
+    wanted = assign(pd.concat([owed, readers.requests(new)]), state, readers.people)
     return Plan(pd.concat([asked[~is_new], wanted], ignore_index=True), chosen)
 
 
-def _ask(model: Any, books: Books, planned: pd.DataFrame, n: int | None) -> Plan:
+def _ask(model: Any, state: CampaignState, planned: pd.DataFrame, n: int | None) -> Plan:
     """Have the classifier choose `n` requests beside those that are `planned`."""
-    settings = books.settings
+    settings = state.settings
     if len(planned):
-        named = books.with_names(planned)
+        named = state.with_names(planned)
         model.reserve(named.drop(columns="predicate") if settings.classes else named)
     if n == 0 or not len(asked := model.ask(n)):
         return Plan(planned[:0], BY_RULES)
     numbers = {name: number for number, name in enumerate(settings.questions)}
     predicate = asked.get("predicate", pd.Series(READING, asked.index))
-    questions = predicate.map({READING: books.shape[1] - 1} | numbers).to_numpy()
+    questions = predicate.map({READING: state.shape[1] - 1} | numbers).to_numpy()
     wanted = as_wanted(asked["item"].to_numpy(), questions, asked.get("worker", ""))
     began = latest_round(model)
     return Plan(wanted, {name: getattr(began, name) for name in CHOICE + FIGURES})
@@ -129,7 +129,7 @@ def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
 
     Other processes may have asked, told, or changed the settings or the pool while it was made.
     """
-    then, now = snapshot.books, Books.read(db)
+    then, now = snapshot.state, CampaignState.read(db)
     is_same = now.settings == then.settings and now.pool.records.equals(then.pool.records)
     if now.is_finished or not is_same:
         return 0

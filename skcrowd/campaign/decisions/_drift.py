@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 
 from skcrowd._utils import Array
 from skcrowd.active import machine_proba
-from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._state import CampaignState
 
 FEWEST_ANSWERS = 20  # on each side of a change
 N_CUTS = 50  # the places that are tried
@@ -32,9 +32,9 @@ class Change(NamedTuple):
     n_expected: float
 
 
-def drift_warnings(model: Any, books: Books) -> list[str]:
+def drift_warnings(model: Any, state: CampaignState) -> list[str]:
     """Word a warning for each of the team whose answers have changed."""
-    settings, said = books.settings, books.team_votes
+    settings, said = state.settings, state.team_votes
     if len(said) < 2 * FEWEST_ANSWERS:
         return []
     if settings.classes:
@@ -47,7 +47,7 @@ def drift_warnings(model: Any, books: Books) -> list[str]:
         is_yes, expected = said["label"] == 1, proba[said["predicate"], said["item"]]
         what = "said yes to"
     sign = pd.Series(np.where(is_yes, 1, -1), said.index)
-    others = sign.groupby(books.pairs(said)).transform("sum") - sign
+    others = sign.groupby(state.pairs(said)).transform("sum") - sign
     said = said.assign(is_yes=is_yes, expected=expected, others=others).sort_values("first")
     return [
         f"The answers of {name} have changed sharply. In the last {change.n_answers:,}, {name} "

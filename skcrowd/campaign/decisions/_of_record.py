@@ -18,7 +18,7 @@ import pandas as pd
 from skcrowd._decision.goal import Goal
 from skcrowd._utils import Array
 from skcrowd.campaign.decisions._auditing import Audits
-from skcrowd.campaign.storage._books import KNOWN, PAIR, Books, is_maybe, rows_where
+from skcrowd.campaign.storage._state import KNOWN, PAIR, CampaignState, is_maybe, rows_where
 from skcrowd.votes import MISSING, lookup
 
 # Beside the labels, what people can have made of a question.
@@ -33,7 +33,7 @@ BY_AUTOMATION = ["model", "classifier"]  # the first where a language model has 
 BY_BELIEF = ["crowd", *BY_AUTOMATION]  # the first where people's votes bear it out
 
 
-def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
+def decide(model: Any, state: CampaignState, audits: Audits) -> pd.DataFrame:
     """Return a row per item, with the `basis` of its decision and the model's `probability`.
 
     The decision is whether it is `included`, with the number of the predicate that `failed` if one
@@ -42,33 +42,33 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     answered about it, and `is_doubted` if the team has excluded it and the model would not.
     `n_lacking` counts the readings that it would still take to decide it by the protocol.
     """
-    settings, lead = books.settings, leads_answers(books, audits)
-    of_team, of_lead = _of_team(books), consensus(books, lead)
-    lacking_before, n_lacking = _n_lacking(books, np.full(books.shape, UNANSWERED), of_lead)
-    before_lead = _verdict(books, of_team, lacking_before)
-    verdict = _verdict(books, [*of_team, of_lead], n_lacking)
+    settings, lead = state.settings, leads_answers(state, audits)
+    of_team, of_lead = _of_team(state), consensus(state, lead)
+    lacking_before, n_lacking = _n_lacking(state, np.full(state.shape, UNANSWERED), of_lead)
+    before_lead = _verdict(state, of_team, lacking_before)
+    verdict = _verdict(state, [*of_team, of_lead], n_lacking)
     own = rows_where(lead, ~_confirms(lead, before_lead))
-    is_leads = _whole(books, consensus(books, own)) >= 0
+    is_leads = _whole(state, consensus(state, own)) >= 0
     is_leads |= (verdict >= 0) & (verdict != before_lead)
 
     if settings.classes:
-        decided, is_borne_out = _label(model, books, verdict)
+        decided, is_borne_out = _label(model, state, verdict)
     else:
-        decided, is_borne_out = _screen(model, books, verdict, of_team, own)
-    is_waiting = unanswered_maybes(books).any(axis=1)
-    is_read = (books.count(books.by_voters) + books.count(lead)).any(axis=1)
+        decided, is_borne_out = _screen(model, state, verdict, of_team, own)
+    is_waiting = unanswered_maybes(state).any(axis=1)
+    is_read = (state.count(state.by_voters) + state.count(lead)).any(axis=1)
     if settings.min_readers > 1:
-        is_waiting |= books.count(books.by_team).any(axis=1) | settings.require_human
+        is_waiting |= state.count(state.by_team).any(axis=1) | settings.require_human
     if settings.require_human:
         is_waiting |= ~is_read
-        is_waiting |= ~decided["included"] & ~books.against(books.human).any(axis=1)
-    by_models = books.votes["worker"].isin(list(settings.model_voters))
+        is_waiting |= ~decided["included"] & ~state.against(state.human).any(axis=1)
+    by_models = state.votes["worker"].isin(list(settings.model_voters))
     conditions = {
         "people": verdict >= 0,
         "conflict": verdict == SPLIT,
         "waiting": is_waiting,
         "crowd": is_borne_out,
-        "model": books.count(books.votes, by_models).any(axis=1),
+        "model": state.count(state.votes, by_models).any(axis=1),
     }
     basis = np.select(list(conditions.values()), list(conditions), "classifier").astype(object)
     latest = dict(zip(lead["item"], lead["basis"], strict=True))
@@ -89,22 +89,22 @@ def decide(model: Any, books: Books, audits: Audits) -> pd.DataFrame:
     return pd.DataFrame(decided)
 
 
-def leads_answers(books: Books, audits: Audits) -> pd.DataFrame:
+def leads_answers(state: CampaignState, audits: Audits) -> pd.DataFrame:
     """Return those of the lead's answers that no later one has overtaken, the oldest first.
 
     An audit's answer counts as hers. One that only confirms her leaves her reason standing.
     """
     columns = [*PAIR, "worker", "label", "reason", "basis", "vote"]
-    basis = np.where(books.gold["source"] == KNOWN, "known", "lead")
-    gold = books.gold.assign(basis=basis)[columns]
+    basis = np.where(state.gold["source"] == KNOWN, "known", "lead")
+    gold = state.gold.assign(basis=basis)[columns]
     if not audits.all:
-        return _latest(books, gold)
+        return _latest(state, gold)
     audited = audits.answers.drop_duplicates("item", keep="last")
-    audited = audited.assign(predicate=books.shape[1] - 1, basis="audit", worker="", reason=None)
+    audited = audited.assign(predicate=state.shape[1] - 1, basis="audit", worker="", reason=None)
     audited["vote"] = audited["after_vote"] + 0.5  # its place between two votes
-    hers = _whole(books, consensus(books, _latest(books, gold)))
+    hers = _whole(state, consensus(state, _latest(state, gold)))
     audited = audited.loc[~_confirms(audited, hers), columns]
-    return _latest(books, pd.concat([gold, audited], ignore_index=True))
+    return _latest(state, pd.concat([gold, audited], ignore_index=True))
 
 
 def _confirms(answers: pd.DataFrame, verdict: Array) -> Array:
@@ -113,31 +113,31 @@ def _confirms(answers: pd.DataFrame, verdict: Array) -> Array:
     return (basis == "audit") & (label == verdict[item])
 
 
-def _latest(books: Books, answers: pd.DataFrame) -> pd.DataFrame:
+def _latest(state: CampaignState, answers: pd.DataFrame) -> pd.DataFrame:
     """Keep the last answer on each pair, and of the whole rule and its parts the later."""
     if answers.empty:
         return answers
-    whole = books.shape[1] - 1
+    whole = state.shape[1] - 1
     answers = answers.sort_values("vote", kind="stable").drop_duplicates(PAIR, keep="last")
     is_whole = answers["predicate"] == whole
     last_whole = answers["vote"].where(is_whole, 0).groupby(answers["item"]).transform("max")
     parts = answers[~is_whole & (answers["vote"] > last_whole)]
-    is_overtaken = _by_predicates(books, consensus(books, parts))[answers["item"]] >= 0
+    is_overtaken = _by_predicates(state, consensus(state, parts))[answers["item"]] >= 0
     return answers[np.where(is_whole, ~is_overtaken, answers.index.isin(parts.index))]
 
 
-def consensus(books: Books, answers: pd.DataFrame) -> Array:
+def consensus(state: CampaignState, answers: pd.DataFrame) -> Array:
     """Return the label of each pair that all its answers, or a majority of enough people, give.
 
     The others are `SPLIT` or `UNANSWERED`. One person who has answered on two records of an item
     counts once, unless she contradicts herself.
     """
-    said = np.full(books.shape, UNANSWERED)
+    said = np.full(state.shape, UNANSWERED)
     if answers.empty:
         return said
     worker, _ = pd.factorize(answers["worker"].to_numpy())
     (pair, worker, label), _ = _distinct(
-        books.pairs(answers), worker, answers["label"].to_numpy(int)
+        state.pairs(answers), worker, answers["label"].to_numpy(int)
     )
     n_answers = np.bincount(pair)
     (answered, _), _ = _distinct(pair, worker)
@@ -152,16 +152,16 @@ def consensus(books: Books, answers: pd.DataFrame) -> Array:
     return said
 
 
-def agreed(books: Books, lead: pd.DataFrame) -> Array:
+def agreed(state: CampaignState, lead: pd.DataFrame) -> Array:
     """Return the `consensus` on each pair, where a trusted worker and then the lead go first."""
-    return _overlaid([*_of_team(books), consensus(books, lead)])
+    return _overlaid([*_of_team(state), consensus(state, lead)])
 
 
-def unanswered_maybes(books: Books) -> Array:
+def unanswered_maybes(state: CampaignState) -> Array:
     """Return whether each pair has a "maybe" from the team, and too few other answers."""
-    has_maybe = books.count(books.by_team, is_maybe(books.by_team)) > 0
-    is_lacking = books.n_readers < books.settings.min_readers
-    return has_maybe & is_lacking & (books.count(books.gold) == 0)
+    has_maybe = state.count(state.by_team, is_maybe(state.by_team)) > 0
+    is_lacking = state.n_readers < state.settings.min_readers
+    return has_maybe & is_lacking & (state.count(state.gold) == 0)
 
 
 def _distinct(*columns: Array) -> tuple[tuple[Array, ...], Array]:
@@ -171,11 +171,11 @@ def _distinct(*columns: Array) -> tuple[tuple[Array, ...], Array]:
     return np.unravel_index(rows, shape), counts
 
 
-def _of_team(books: Books) -> list[Array]:
+def _of_team(state: CampaignState) -> list[Array]:
     """Return the `consensus` of the team, and then that of its trusted workers."""
-    names = [name for name, worker in books.settings.workers.items() if worker.accuracy == 1]
-    trusted = rows_where(books.team_votes, books.team_votes["worker"].isin(names))
-    return [consensus(books, books.team_votes), consensus(books, trusted)]
+    names = [name for name, worker in state.settings.workers.items() if worker.accuracy == 1]
+    trusted = rows_where(state.team_votes, state.team_votes["worker"].isin(names))
+    return [consensus(state, state.team_votes), consensus(state, trusted)]
 
 
 def _overlaid(ranks: list[Array]) -> Array:
@@ -183,131 +183,131 @@ def _overlaid(ranks: list[Array]) -> Array:
     return reduce(lambda below, above: np.where(above == UNANSWERED, below, above), ranks)
 
 
-def _verdict(books: Books, ranks: list[Array], n_lacking: Array) -> Array:
+def _verdict(state: CampaignState, ranks: list[Array], n_lacking: Array) -> Array:
     """Return what people have made of each item: a label, `SPLIT` or `UNANSWERED`."""
-    verdict = _whole(books, _overlaid(ranks))
+    verdict = _whole(state, _overlaid(ranks))
     # A higher rank may have judged the whole rule where others answered predicates, or the reverse.
     for lowest in range(1, len(ranks)):
-        theirs = _whole(books, _overlaid(ranks[lowest:]))
+        theirs = _whole(state, _overlaid(ranks[lowest:]))
         verdict = np.where(theirs >= 0, theirs, verdict)
     return np.where((verdict >= 0) & (n_lacking > 0), UNANSWERED, verdict)
 
 
-def _n_lacking(books: Books, *of_lead: Array) -> list[Array]:
+def _n_lacking(state: CampaignState, *of_lead: Array) -> list[Array]:
     """Count the readings that each item lacks, given each of some `consensus`es of the lead.
 
     Each reading must be another person's. The lead's word counts for all of them.
     """
     from skcrowd._decision.urn import Order, Readings
 
-    settings, said, n_items = books.settings, books.team_votes, len(books.ids)
+    settings, said, n_items = state.settings, state.team_votes, len(state.ids)
     if settings.min_readers == 1:
         return [np.zeros(n_items, dtype=int) for _ in of_lead]
     # Somebody who has judged the whole record is not counted again for its predicates.
     reader = pd.factorize(said["worker"].to_numpy())[0] * n_items + said["item"].to_numpy()
-    is_whole = said["predicate"].to_numpy() == books.shape[1] - 1
-    counted = books.is_last_word(said) & (is_whole | ~np.isin(reader, reader[is_whole]))
-    counts = np.array([books.count(said, counted & (said["label"] == label)) for label in (0, 1)])
+    is_whole = said["predicate"].to_numpy() == state.shape[1] - 1
+    counted = state.is_last_word(said) & (is_whole | ~np.isin(reader, reader[is_whole]))
+    counts = np.array([state.count(said, counted & (said["label"] == label)) for label in (0, 1)])
     terms = settings.min_readers, Order.none(n_items)
     return [
         Readings.of(settings.logic, counts, each.clip(MISSING), *terms).n_left for each in of_lead
     ]
 
 
-def _whole(books: Books, said: Array) -> Array:
+def _whole(state: CampaignState, said: Array) -> Array:
     """Join what was said of an item's predicates with what was said of its whole rule."""
     reading = said[:, -1]
-    if books.shape[1] == 1:
+    if state.shape[1] == 1:
         return reading
-    parts = _by_predicates(books, said)
+    parts = _by_predicates(state, said)
     is_split = (reading == SPLIT) | ((reading >= 0) & (parts >= 0) & (reading != parts))
     outcomes = [is_split, reading >= 0, parts >= 0, (said == SPLIT).any(axis=1)]
     return np.select(outcomes, [SPLIT, reading, parts, SPLIT], UNANSWERED)
 
 
-def _by_predicates(books: Books, said: Array) -> Array:
+def _by_predicates(state: CampaignState, said: Array) -> Array:
     """Return 1 or 0 where the answered predicates settle the rule, whatever the others are."""
-    chance = _chance(books, _filled(books, said, 0.5))
+    chance = _chance(state, _filled(state, said, 0.5))
     return np.select([chance == 1, chance == 0], [1, 0], UNANSWERED)
 
 
-def _filled(books: Books, said: Array, otherwise: Array | float) -> Array:
+def _filled(state: CampaignState, said: Array, otherwise: Array | float) -> Array:
     """Return the probability of each predicate, which is 0 or 1 where people have answered."""
-    said = said[:, : len(books.settings.predicates)]
+    said = said[:, : len(state.settings.predicates)]
     return np.where(said >= 0, said, otherwise)
 
 
-def _chance(books: Books, holds: Array) -> Array:
-    return books.settings.logic.proba([(1 - column, column) for column in holds.T])[1]
+def _chance(state: CampaignState, holds: Array) -> Array:
+    return state.settings.logic.proba([(1 - column, column) for column in holds.T])[1]
 
 
-def _label(model: Any, books: Books, verdict: Array) -> tuple[dict[str, Any], Array]:
+def _label(model: Any, state: CampaignState, verdict: Array) -> tuple[dict[str, Any], Array]:
     """Label each item. In a conflict, the model picks among the classes that people gave."""
     proba, columns = model.label_distributions_, pd.Index(model.classes_)
-    numbers = pd.Index(books.settings.classes)
+    numbers = pd.Index(state.settings.classes)
     proba = proba[:, columns.get_indexer(numbers)]
     offered = np.zeros(proba.shape, dtype=bool)
-    offered[books.team_votes["item"], books.team_votes["label"]] = True
+    offered[state.team_votes["item"], state.team_votes["label"]] = True
     label = np.select(
         [verdict >= 0, verdict == SPLIT],
         [verdict, np.where(offered, proba, -1).argmax(axis=1)],
         numbers.get_indexer(model.transduction_),
     )
-    is_backed = books.count(books.human, books.human["label"] == label[books.human["item"]]) > 0
+    is_backed = state.count(state.human, state.human["label"] == label[state.human["item"]]) > 0
     return {"label": label, "probability": proba[np.arange(len(label)), label]}, is_backed[:, 0]
 
 
 def _screen(
-    model: Any, books: Books, verdict: Array, of_team: list[Array], lead: pd.DataFrame
+    model: Any, state: CampaignState, verdict: Array, of_team: list[Array], lead: pd.DataFrame
 ) -> tuple[dict[str, Any], Array]:
     """Include or exclude each item, and say where a crowd's votes bear the model out."""
-    settings, probability = books.settings, model.label_distributions_[:, 1]
-    leads = consensus(books, lead)
+    settings, probability = state.settings, model.label_distributions_[:, 1]
+    leads = consensus(state, lead)
     said = _overlaid([*of_team, leads])
     # Where people have answered only some predicates, the model is left the others.
-    holds = _filled(books, said, model.predicate_proba_)
+    holds = _filled(state, said, model.predicate_proba_)
     cut = Goal(settings.beta, settings.target_recall).threshold(probability)
     is_begun = (said >= 0).any(axis=1)
-    believed = np.where(is_begun, _chance(books, holds) >= cut, model.transduction_ == 1)
+    believed = np.where(is_begun, _chance(state, holds) >= cut, model.transduction_ == 1)
     included = np.where(verdict == UNANSWERED, believed, verdict != 0)
 
-    crowd = rows_where(books.by_crowd, ~is_maybe(books.by_crowd))
-    worst = np.where(said >= 0, said, _least_favourable(books, crowd))
-    is_failed = (worst[:, -1] == 0) | (_by_predicates(books, worst) == 0)
-    is_backed = books.count(crowd, books.is_favourable(crowd)).any(axis=1)
+    crowd = rows_where(state.by_crowd, ~is_maybe(state.by_crowd))
+    worst = np.where(said >= 0, said, _least_favourable(state, crowd))
+    is_failed = (worst[:, -1] == 0) | (_by_predicates(state, worst) == 0)
+    is_backed = state.count(crowd, state.is_favourable(crowd)).any(axis=1)
     is_borne_out = np.where(included, is_backed, is_failed)
 
     failed = np.select(
-        [(verdict == UNANSWERED) & is_borne_out, verdict == UNANSWERED, _whole(books, leads) >= 0],
+        [(verdict == UNANSWERED) & is_borne_out, verdict == UNANSWERED, _whole(state, leads) >= 0],
         [
-            _reason(model, books, crowd, worst),
+            _reason(model, state, crowd, worst),
             settings.logic.blame(holds),
-            _reason(model, books, lead, leads),
+            _reason(model, state, lead, leads),
         ],
-        _reason(model, books, books.team_votes, said),
+        _reason(model, state, state.team_votes, said),
     )
     return {"included": included, "probability": probability, "failed": failed}, is_borne_out
 
 
-def _least_favourable(books: Books, votes: pd.DataFrame) -> Array:
+def _least_favourable(state: CampaignState, votes: pd.DataFrame) -> Array:
     """Return the answer on each pair that speaks against its item, if any vote gives it."""
-    n_no, n_yes = (books.count(votes, votes["label"] == label) for label in (0, 1))
-    wanted = books.settings.wanted[: books.shape[1]]
+    n_no, n_yes = (state.count(votes, votes["label"] == label) for label in (0, 1))
+    wanted = state.settings.wanted[: state.shape[1]]
     worst = np.where(wanted < 0, n_yes > n_no, 1 - wanted)
     return np.where(np.where(worst, n_yes, n_no) > 0, worst, UNANSWERED)
 
 
-def _reason(model: Any, books: Books, answers: pd.DataFrame, said: Array) -> Array:
+def _reason(model: Any, state: CampaignState, answers: pd.DataFrame, said: Array) -> Array:
     """Return the predicate that some answers fail most often, or `MISSING` if they name none."""
-    predicates = np.array(books.settings.predicates, dtype=object)
+    predicates = np.array(state.settings.predicates, dtype=object)
     # Of several predicates that people have failed, the one that the model doubts most is named.
-    holds = 0.99 * _filled(books, said, 0.5) + 0.01 * model.predicate_proba_
-    is_failed = _by_predicates(books, said) == 0
-    reason = np.where(is_failed, books.settings.logic.blame(holds), MISSING)
+    holds = 0.99 * _filled(state, said, 0.5) + 0.01 * model.predicate_proba_
+    is_failed = _by_predicates(state, said) == 0
+    reason = np.where(is_failed, state.settings.logic.blame(holds), MISSING)
     given = lookup(answers["reason"].to_numpy(object), predicates)
     counts = np.zeros((len(said), len(predicates)), dtype=int)
     np.add.at(counts, (answers["item"].to_numpy(), given), given != MISSING)
     is_refuted = (said >= 0)[:, : len(predicates)]
-    is_refuted &= said[:, : len(predicates)] == books.settings.logic.wanted
+    is_refuted &= said[:, : len(predicates)] == state.settings.logic.wanted
     counts[is_refuted] = 0
     return np.where(counts.any(axis=1), counts.argmax(axis=1), reason)

@@ -8,7 +8,7 @@ from typing import Any
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign import LEAD, Campaign, owner, read_terms
+from skcrowd.campaign import LEAD, Campaign, Settings, owner
 from skcrowd.campaign.page._forms import mark_position
 
 COOKIE = "skcrowd"
@@ -47,7 +47,7 @@ def admit(lead: bool) -> ResponseReturnValue | None:
     if request.method == "POST":
         _check_token()
     mark_position()
-    g.settings = read_terms(g.path)
+    g.settings = Settings.load(g.path)
     if lead:
         g.campaign = Campaign(g.path)
     return None

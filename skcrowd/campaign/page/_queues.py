@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from skcrowd.campaign import Desk, give_back, top_up
+from skcrowd.campaign import WorkerQueue, give_back, top_up
 from skcrowd.campaign.page._helpers import Helper
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import Position
@@ -109,7 +109,7 @@ class Queues:
     def _refill(self) -> None:
         # One fit serves everybody who has come since the last.
         visitors = {self._visitors.pop() for _ in range(len(self._visitors))}
-        waiting = {name: len(Desk(self.path, name).waiting()) for name in sorted(visitors)}
+        waiting = {name: len(WorkerQueue(self.path, name).waiting()) for name in sorted(visitors)}
         if all(n > self._length(name) // 2 for name, n in waiting.items()):
             return
         quota = {

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign.answers._desk import Desk, RefusedError, Undone
+from skcrowd.campaign.answers._queue import RefusedError, Undone, WorkerQueue
 from skcrowd.campaign.page._access import admit
 from skcrowd.campaign.page._cards import card_of
 from skcrowd.campaign.page._choices import choices, is_searched
@@ -28,13 +28,13 @@ def answer() -> ResponseReturnValue:
     """Store an answer, and only then move on."""
     (number,) = _numbers("request", "[0-9]{1,15}")
     choice = _numbers("choice", r"-?[0-9]{1,4}( [0-9]{1,2})?")
-    return _carry_out(lambda: Desk(g.path, g.name).answer(number, *choice))
+    return _carry_out(lambda: WorkerQueue(g.path, g.name).answer(number, *choice))
 
 
 @pages.post("/undo")
 def undo() -> ResponseReturnValue:
     """Take the last answer back."""
-    return _carry_out(lambda: notify(_after_undo(Desk(g.path, g.name).undo())))
+    return _carry_out(lambda: notify(_after_undo(WorkerQueue(g.path, g.name).undo())))
 
 
 @pages.get("/answer")
@@ -59,7 +59,7 @@ def _carry_out(action: Callable[[], None]) -> ResponseReturnValue:
 
 
 def _show(notices: list[Notice]) -> str:
-    turn = Desk(g.path, g.name).turn()
+    turn = WorkerQueue(g.path, g.name).turn()
     if not turn.is_in_team:
         abort(403, "You are no longer in this review's team.")
     queues, settings = current_app.config["QUEUES"], g.settings

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import Database, set_state
 from skcrowd.campaign.storage._events import arrived, note, search_named
 from skcrowd.campaign.storage._pool import Pool, check_kind
+from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.votes import MISSING
 
 _MOVE = "UPDATE items SET source = ? WHERE source = ?"
@@ -44,7 +44,7 @@ def change_search(
 
 def _remove(db: Database, source: str) -> None:
     """Take a search out. The known papers that only it has found become a search of their own."""
-    before = Books.read(db)
+    before = CampaignState.read(db)
     db.execute("UPDATE searches SET removed = 1 WHERE source = ?", [source])
     pool = Pool.read(db)
     if not len(pool.standing):

@@ -8,7 +8,7 @@ from skcrowd.campaign.decisions._drift import drift_warnings
 from skcrowd.campaign.decisions._of_record import BY_BELIEF, BY_PEOPLE
 from skcrowd.campaign.reports._course import ENDINGS, Course
 from skcrowd.campaign.reports._rendering import counted
-from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._state import CampaignState
 
 # Up to this many names among a crowd's votes look like a team that nobody has named.
 SMALL_TEAM = 10
@@ -34,32 +34,32 @@ def advise(course: Course, n_changed: int) -> str:
 
 def list_warnings(course: Course) -> list[str]:
     """Gather what the lead should know of the screeners and of the model."""
-    model, books = course.model, course.books
+    model, state = course.model, course.state
     is_over = course.phase == "finished" and course.decisions["basis"].isin(BY_BELIEF).any()
     messages = warnings_of(model, is_over)
-    if is_over and not books.settings.has_crowd:  # for a team, the advice names the audit instead
+    if is_over and not state.settings.has_crowd:  # for a team, the advice names the audit instead
         messages = [each for each in messages if each != getattr(model, "shortfall_", None)]
-    return [*drift_warnings(model, books), *_unnamed_team(books), *messages]
+    return [*drift_warnings(model, state), *_unnamed_team(state), *messages]
 
 
 def _whose_turn(course: Course) -> str:
-    books = course.books
-    if len(books.pending):
-        counts = books.pending["worker"].replace("", "anybody").value_counts()[:SMALL_TEAM]
+    state = course.state
+    if len(state.pending):
+        counts = state.pending["worker"].replace("", "anybody").value_counts()[:SMALL_TEAM]
         holders = ", ".join(f"{name}: {n:,}" for name, n in counts.items())
-        requests = counted(len(books.pending), "request is", "requests are")
+        requests = counted(len(state.pending), "request is", "requests are")
         turn = f"{requests} still open ({holders})."
-        if course.reached and books.settings.stops_by_rule:
+        if course.reached and state.settings.stops_by_rule:
             turn += " The recall target is reached, so they may be cancelled."
     elif course.stage == "invite":
-        needed = f"{books.settings.readers_text} screener{'s' * (books.settings.min_readers > 1)}"
+        needed = f"{state.settings.readers_text} screener{'s' * (state.settings.min_readers > 1)}"
         turn = f"the protocol needs {needed}, so invite more people."
-    elif books.settings.has_crowd:
+    elif state.settings.has_crowd:
         turn = "more votes are worth buying."
     else:
         turn = f"more records are to be read, by {', '.join(course.awaited[:SMALL_TEAM])}."
-    begun = set(books.by_team["worker"])
-    absent = [name for name in books.readers if name not in begun]
+    begun = set(state.by_team["worker"])
+    absent = [name for name in state.readers if name not in begun]
     return f"{turn} Not begun yet: {', '.join(absent[:SMALL_TEAM])}." if begun and absent else turn
 
 
@@ -81,7 +81,7 @@ def _how_it_ended(course: Course) -> str:
 def _outlook(course: Course) -> str:
     """Say how many of the decisions that rest on the model it expects to be wrong."""
     decisions = course.decisions
-    if course.books.settings.classes:
+    if course.state.settings.classes:
         return f"The model expects {(1 - decisions['probability']).sum():,.1f} wrong labels."
     missed = decisions.loc[_is_left_out(decisions), "probability"]
     if missed.empty:
@@ -94,8 +94,8 @@ def _of_target(course: Course) -> str:
     """Say that a target is not assured, and what may hide the missing records."""
     if course.rule["target"] is None or course.reached:
         return ""
-    books, decisions = course.books, course.decisions
-    is_lone = books.count(books.team_votes.drop_duplicates(["item", "worker"])).sum(axis=1) == 1
+    state, decisions = course.state, course.decisions
+    is_lone = state.count(state.team_votes.drop_duplicates(["item", "worker"])).sum(axis=1) == 1
     n_lone = (is_lone & (decisions["basis"] == "people") & ~decisions["included"]).sum()
     if n_lone and course.rule["reference"] != "one screener":
         return (
@@ -107,7 +107,7 @@ def _of_target(course: Course) -> str:
 
 def _of_audit(course: Course, n_changed: int) -> str:
     """Say what the latest audit shows, whether that is enough, and what any later one found."""
-    audits, target = course.snapshot.audits, course.books.settings.target_recall
+    audits, target = course.snapshot.audits, course.state.settings.target_recall
     first = audits.latest.number if audits.latest else 0
     texts = [audits.in_words(audit, n_changed) for audit in audits.all if audit.number >= first]
     if _falls_short(course):
@@ -117,20 +117,20 @@ def _of_audit(course: Course, n_changed: int) -> str:
 
 def _falls_short(course: Course) -> bool:
     """Return whether the latest audit is complete, and does not show the recall target."""
-    latest, target = course.snapshot.audits.latest, course.books.settings.target_recall or 0
+    latest, target = course.snapshot.audits.latest, course.state.settings.target_recall or 0
     return latest is not None and not latest.bound.n_unanswered and latest.bound.lower < target
 
 
 def _next_step(course: Course, n_changed: int) -> str:
-    books, audits, decisions = course.books, course.snapshot.audits, course.decisions
+    state, audits, decisions = course.state, course.snapshot.audits, course.decisions
     if n_waiting := (decisions["basis"] == "waiting").sum():
-        lacking = "a further reader" if books.settings.min_readers > 1 else "a person's answer"
+        lacking = "a further reader" if state.settings.min_readers > 1 else "a person's answer"
         return (
             f"Included for want of {lacking}: {n_waiting:,}. Next, go on until they have that, or "
             "report that the protocol was not completed."
         )
     if audits.latest is None:
-        if not books.settings.classes and _is_left_out(decisions).any():
+        if not state.settings.classes and _is_left_out(decisions).any():
             return "Next, verify the recall with an audit, or report the results as they are."
         return "Next, report the results."
     if audits.latest.bound.n_unanswered:
@@ -149,9 +149,9 @@ def _is_left_out(decisions: pd.DataFrame) -> pd.Series:
     return decisions["basis"].isin(BY_BELIEF) & ~decisions["included"]
 
 
-def _unnamed_team(books: Books) -> list[str]:
-    names = sorted(set(books.by_crowd["worker"]) - {""})
-    if books.settings.screeners or books.settings.workers or not 0 < len(names) <= SMALL_TEAM:
+def _unnamed_team(state: CampaignState) -> list[str]:
+    names = sorted(set(state.by_crowd["worker"]) - {""})
+    if state.settings.screeners or state.settings.workers or not 0 < len(names) <= SMALL_TEAM:
         return []
     return [
         f"The answers of {preview(names, SMALL_TEAM)} are weighed as a crowd's, so the model may "

@@ -41,26 +41,26 @@ class Assessment:
                 with warnings.catch_warnings(action="ignore"):
                     change(db)
             self.snapshot = Snapshot.read(db)
-        self.path, self.books, self.audits = path, self.snapshot.books, self.snapshot.audits
-        self.model = self.snapshot.rebuild(template_for(model, self.books.settings))
-        decisions = decide(self.model, self.books, self.audits)
+        self.path, self.state, self.audits = path, self.snapshot.state, self.snapshot.audits
+        self.model = self.snapshot.rebuild(template_for(model, self.state.settings))
+        decisions = decide(self.model, self.state, self.audits)
         allocation = self.snapshot.allocation
         # The pairs for the lead, by number. An item that can only wait for her is a conflict.
-        self.conflicts = find_conflicts(self.model, self.books, self.audits, decisions, allocation)
+        self.conflicts = find_conflicts(self.model, self.state, self.audits, decisions, allocation)
         is_hers = decisions.index.isin(self.conflicts["item"]) & (decisions["basis"] == "waiting")
         self.decisions = decisions.assign(basis=decisions["basis"].mask(is_hers, "conflict"))
 
     @cached_property
     def by_item(self) -> pd.DataFrame:
         """The decisions in words."""
-        return tabulate(self.model, self.books, self.decisions)
+        return tabulate(self.model, self.state, self.decisions)
 
     @cached_property
     def pool(self) -> Pool:
         """The pool that was assessed, with its texts. Those never change."""
         with transaction(self.path) as db:
             texts = Pool.read(db, whole=True).records[["text", "fields"]]
-        return Pool(self.books.pool.records.join(texts))
+        return Pool(self.state.pool.records.join(texts))
 
     @property
     def results(self) -> pd.DataFrame:
@@ -79,13 +79,13 @@ class Assessment:
 
     def note_course(self) -> None:
         """Log that the target is met or that screening has ended, unless the log has that."""
-        books, ending = self.books, self.course.ending
+        state, ending = self.state, self.course.ending
         if self.course.reached:
-            note_target(self.path, books, self.course.rule)
-        is_logged = (books.since_last_answer["kind"] == "ended").any()
-        if ending is not None and not is_logged and not books.is_finished:
+            note_target(self.path, state, self.course.rule)
+        is_logged = (state.since_last_answer["kind"] == "ended").any()
+        if ending is not None and not is_logged and not state.is_finished:
             with transaction(self.path, write=True) as db:
-                if books.is_current(db):
+                if state.is_current(db):
                     note(db, "ended", f"screening ended with {ENDINGS[ending['why']][0]}", **ending)
 
     @property
@@ -122,22 +122,22 @@ class Assessment:
     def conflict_sheet(self) -> pd.DataFrame:
         """Lay the conflicts out to be answered."""
         with transaction(self.path) as db:
-            return worksheet(db, self.books, self.conflicts)
+            return worksheet(db, self.state, self.conflicts)
 
     def html(self, template: str = "report.html") -> str:
         """Return the report, or with "summary.html" only its sections."""
         calls = close_calls(self.by_item)
         with transaction(self.path) as db:
-            calls = calls.assign(text=read_texts(db, self.books.pool.standing[calls.index]))
+            calls = calls.assign(text=read_texts(db, self.state.pool.standing[calls.index]))
         return TEMPLATES.get_template(template).render(
             name=self.path.name,
-            flow=None if self.books.settings.classes else self.flow,
+            flow=None if self.state.settings.classes else self.flow,
             calls=calls.to_dict("records"),
             **sections(self.snapshot, self.status),
         )
 
     def _refuse_classes(self) -> None:
-        if self.books.settings.classes:
+        if self.state.settings.classes:
             raise ValueError(
                 "A campaign of classes excludes nothing, so it has no audit and no PRISMA flow."
             )

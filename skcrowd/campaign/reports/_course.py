@@ -17,7 +17,7 @@ from skcrowd.campaign.asking._model import Snapshot
 from skcrowd.campaign.asking._planning import plan_batch
 from skcrowd.campaign.asking._target import is_reached, rule_of
 from skcrowd.campaign.decisions._of_record import BY_PEOPLE
-from skcrowd.campaign.storage._books import Books
+from skcrowd.campaign.storage._state import CampaignState
 
 # Why screening can end: in the log's words, and then in the advice.
 ENDINGS = {
@@ -43,10 +43,10 @@ class Course:
     def __init__(
         self, model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts: int
     ) -> None:
-        self.model, self.snapshot, self.books = model, snapshot, snapshot.books
+        self.model, self.snapshot, self.state = model, snapshot, snapshot.state
         self.decisions, self.n_conflicts = decisions, n_conflicts
-        self.reached = is_reached(model, self.books, decisions)
-        self.rule = rule_of(model, self.books)
+        self.reached = is_reached(model, self.state, decisions)
+        self.rule = rule_of(model, self.state)
         self.awaited: list[str] = []  # who would be asked next
         self.ending: dict[str, Any] | None = None  # `why` and on what terms, if that is known
         self.stage = self._follow()
@@ -59,10 +59,10 @@ class Course:
         return "conflicts" if self.stage == "conflicts" else "screening"
 
     def _follow(self) -> str:
-        books, settings = self.books, self.books.settings
-        if len(books.pending):
+        state, settings = self.state, self.state.settings
+        if len(state.pending):
             return "open"
-        if books.can_ask:
+        if state.can_ask:
             requests = plan_batch(self.snapshot, self.model, self.decisions).requests
             if len(requests):
                 self.awaited = sorted(set(requests["worker"]))
@@ -71,50 +71,50 @@ class Course:
         is_left = ~self.decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy()
         obstacle = self._obstacle(is_left)
         why = "target" if self.reached and settings.stops_by_rule and is_left.any() else obstacle
-        is_too_few = len(books.readers) < settings.min_readers > 1 or settings.needs_team
-        if why == "team" and is_too_few and not books.is_finished:
+        is_too_few = len(state.readers) < settings.min_readers > 1 or settings.needs_team
+        if why == "team" and is_too_few and not state.is_finished:
             return "invite"
         present = {
             # The lead's answers may have met the rule only after the budget had stopped the work.
             "why": "budget" if obstacle == "budget" else why,
             "budget": settings.budget_text,
-            "balance": money(books.available),
+            "balance": money(state.available),
             "is_all_decided": not is_left.any(),
         }
-        self.ending = _ending(books, present | self.rule)
-        return "conflicts" if self.n_conflicts else "lead" if books.is_finished else why
+        self.ending = _ending(state, present | self.rule)
+        return "conflicts" if self.n_conflicts else "lead" if state.is_finished else why
 
     def _obstacle(self, is_left: Array) -> str:
         """Say what keeps people from the records that are left: "budget", "team", or "done"."""
-        books, settings, allocation = self.books, self.books.settings, self.snapshot.allocation
+        state, settings, allocation = self.state, self.state.settings, self.snapshot.allocation
         if not is_left.any():
             return "done"
-        if books.is_spent:
+        if state.is_spent:
             return "budget"
         if settings.min_readers > 1:
-            readers = Readers(self.model, books, self.decisions, allocation)
+            readers = Readers(self.model, state, self.decisions, allocation)
             is_owed = readers.is_begun[is_left].any()  # for which the budget has been kept
             return "team" if is_owed or readers.n_affordable else "budget"
         has_nobody = settings.needs_team and settings.stops_by_rule
         return "team" if exhausted(allocation)[is_left].all() or has_nobody else "done"
 
 
-def chronicle(books: Books) -> pd.DataFrame:
+def chronicle(state: CampaignState) -> pd.DataFrame:
     """Return the log, with the number of people's answers that came before each event."""
-    events = books.events[~books.events["kind"].isin(DETAILS)]
+    events = state.events[~state.events["kind"].isin(DETAILS)]
     numbers, after_vote = events[["event", "after_vote"]].to_numpy().T
-    n_answers = np.searchsorted(books.answers, after_vote, "right")
-    for undo in books.events[books.events["kind"] == "undo"].itertuples():  # it stood until then
+    n_answers = np.searchsorted(state.answers, after_vote, "right")
+    for undo in state.events[state.events["kind"] == "undo"].itertuples():  # it stood until then
         n_answers += (numbers < undo.event) & (after_vote >= undo.facts["vote"])
     return events.assign(n_answers=n_answers)
 
 
-def _ending(books: Books, present: dict[str, Any]) -> dict[str, Any] | None:
+def _ending(state: CampaignState, present: dict[str, Any]) -> dict[str, Any] | None:
     """Say why no answer followed the last one, or None if neither the log nor the present knows."""
-    later = books.since_last_answer
+    later = state.since_last_answer
     logged = later.loc[later["kind"] == "ended", "facts"]
     has_turned = later["kind"].isin(TURNING_POINTS)
-    if books.is_finished:  # which ended it, unless it had ended and stayed so
+    if state.is_finished:  # which ended it, unless it had ended and stayed so
         last_finish = later.index[later["kind"] == "finished"].to_numpy().max(initial=-1)
         if logged.empty or has_turned.loc[logged.index[0] : last_finish].any():
             return {"why": "lead"}

@@ -26,8 +26,8 @@ class Flow:
     methods = ""
 
     def __init__(self, course: Course, screened_by: pd.Series) -> None:
-        books, decisions = course.books, course.decisions
-        records = books.pool.listed.fillna({"source": UNNAMED_SOURCE})
+        state, decisions = course.state, course.decisions
+        records = state.pool.listed.fillna({"source": UNNAMED_SOURCE})
         is_searched = np.zeros(len(decisions), dtype=bool)
         is_searched[records.loc[records["kind"] != "other", "item"]] = True
         items, screened_by = decisions[is_searched], screened_by[is_searched]
@@ -39,14 +39,14 @@ class Flow:
         self.duplicates = self.identified - self.screened
 
         is_read, is_out = items["is_read"], ~items["included"]
-        is_known = items.index.isin(books.known) & ~is_out
+        is_known = items.index.isin(state.known) & ~is_out
         self.read, self.known = int((is_read & ~is_known).sum()), int(is_known.sum())
         self.audited_only = int((screened_by == "auditor").sum())
 
         is_automated = items["basis"].isin(BY_AUTOMATION)
-        words = dict(enumerate(books.settings.reasons)) | {MISSING: NO_REASON}
+        words = dict(enumerate(state.settings.reasons)) | {MISSING: NO_REASON}
         reasons = items.loc[is_out & ~is_automated, "failed"].map(words)
-        self.reasons = reasons.value_counts().to_dict() if books.shape[1] > 1 else {}
+        self.reasons = reasons.value_counts().to_dict() if state.shape[1] > 1 else {}
         self.excluded, self.excluded_by_people = int(is_out.sum()), len(reasons)
         self.excluded_by_model = int((is_out & (screened_by == "model")).sum())
         self.excluded_by_machine = int((is_out & (screened_by == "machine")).sum())

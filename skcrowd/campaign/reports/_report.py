@@ -15,8 +15,8 @@ N_CLOSE_CALLS, N_PAIRS = 15, 15
 def sections(snapshot: Snapshot, status: Status) -> dict[str, Any]:
     """Return what the template needs beside the flow and the close calls."""
     return {
-        "books": snapshot.books,
-        "settings": snapshot.books.settings,
+        "state": snapshot.state,
+        "settings": snapshot.state.settings,
         "status": status,
         "costs": cost_lines(status),
         "pairs": _pairs(snapshot),
@@ -46,11 +46,11 @@ def _pairs(snapshot: Snapshot) -> list[tuple[str, Any]]:
 
 def _progress(status: Status, snapshot: Snapshot) -> str:
     """Draw the model's estimates at each batch, against the votes so far."""
-    books, batches = snapshot.books, snapshot.batches[snapshot.batches["total_votes"] > 0]
-    votes, now = [*batches["total_votes"], len(books.charges)], status.expected_quality["estimate"]
+    state, batches = snapshot.state, snapshot.batches[snapshot.batches["total_votes"] > 0]
+    votes, now = [*batches["total_votes"], len(state.charges)], status.expected_quality["estimate"]
     measures = ["accuracy"] if status.classes else ["recall", "precision"]
     shares = {name: [*batches[f"expected_{name}"], now[name]] for name in measures}
-    is_new = ~books.entries.loc[books.charges.index, "item"].duplicated().to_numpy()
+    is_new = ~state.entries.loc[state.charges.index, "item"].duplicated().to_numpy()
     shares["share voted on"] = [min(is_new[:n].sum() / status.n_items, 1) for n in votes]
     lines = {name: zip(votes, values, strict=True) for name, values in shares.items()}
     return line_chart(lines, "Votes", right=max(votes), top=1)

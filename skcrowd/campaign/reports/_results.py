@@ -8,8 +8,8 @@ import pandas as pd
 from skcrowd._utils import Array
 from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.decisions._of_record import BY_BELIEF
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._pool import Pool, as_given
+from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.io import citation_fields
 
 # What a reference manager's user knows a record by.
@@ -28,21 +28,21 @@ _WORDING = {
 }
 
 
-def tabulate(model: Any, books: Books, decisions: pd.DataFrame) -> pd.DataFrame:
+def tabulate(model: Any, state: CampaignState, decisions: pd.DataFrame) -> pd.DataFrame:
     """Return the table of `Campaign.results`, with a row per item."""
-    settings, basis = books.settings, decisions["basis"]
-    who = _who(books, decisions)
+    settings, basis = state.settings, decisions["basis"]
+    who = _who(state, decisions)
     if settings.has_crowd:  # whose votes, unlike a screener's, close an item only in numbers
         basis = basis.mask(basis.isin(BY_BELIEF) & model.undecided_, "waiting")
     decided_by, how = (basis.map({key: each[i] for key, each in _WORDING.items()}) for i in (0, 1))
     shared = {
         "probability": decisions["probability"],
-        "n_votes": books.count(books.votes).sum(axis=1),
+        "n_votes": state.count(state.votes).sum(axis=1),
     }
     if settings.classes:
         label = np.array(settings.classes)[decisions["label"]]
         columns = {"label": label, **shared, "decided_by": decided_by}
-        return pd.DataFrame({"item": books.ids, **columns, "who": who})
+        return pd.DataFrame({"item": state.ids, **columns, "who": who})
 
     failed = decisions["failed"].to_numpy()
     names = np.array([*settings.predicates, ""], dtype=object)[failed]
@@ -51,26 +51,26 @@ def tabulate(model: Any, books: Books, decisions: pd.DataFrame) -> pd.DataFrame:
     outcome = np.where(np.isin(names, ["", "include"]), "excluded", verbs + names)
     return pd.DataFrame(
         {
-            "item": books.ids,
+            "item": state.ids,
             "included": decisions["included"],
             **shared,
             "reason": np.where(decisions["included"], "included", outcome) + ", " + how,
             "failed": names,
             "decided_by": decided_by,
-            "screened_by": _screened_by(books, decisions),
+            "screened_by": _screened_by(state, decisions),
             "who": who,
         }
     )
 
 
-def _who(books: Books, decisions: pd.DataFrame) -> Array:
+def _who(state: CampaignState, decisions: pd.DataFrame) -> Array:
     """Name those on whose word each decision rests."""
-    basis, said = decisions["basis"].to_numpy(), books.by_team
-    if books.settings.classes:
+    basis, said = decisions["basis"].to_numpy(), state.by_team
+    if state.settings.classes:
         agrees = said["label"].to_numpy() == decisions["label"].to_numpy()[said["item"]]
     else:
-        agrees = books.is_favourable(said) == decisions["included"].to_numpy()[said["item"]]
-        agrees |= books.settings.wanted[said["predicate"]] < 0
+        agrees = state.is_favourable(said) == decisions["included"].to_numpy()[said["item"]]
+        agrees |= state.settings.wanted[said["predicate"]] < 0
     agrees &= said["label"].to_numpy() != MAYBE
     said = said[agrees | (basis[said["item"]] != "people")].drop_duplicates(["item", "worker"])
     names = (said["worker"] + ", ").groupby(said["item"]).sum().map(lambda text: text[:-2])
@@ -80,11 +80,11 @@ def _who(books: Books, decisions: pd.DataFrame) -> Array:
     return decisions["basis"].map(others).astype(object).fillna(pd.Series(names)).to_numpy(object)
 
 
-def _screened_by(books: Books, decisions: pd.DataFrame) -> Array:
+def _screened_by(state: CampaignState, decisions: pd.DataFrame) -> Array:
     """Say who has answered about each item, whatever was decided. People come before models."""
-    votes = books.standing[books.standing["gold"] == 0]
-    by_people = (books.count(books.by_voters) + books.count(books.gold)).any(axis=1)
-    conditions = [by_people, decisions["is_read"], books.count(votes).any(axis=1)]
+    votes = state.standing[state.standing["gold"] == 0]
+    by_people = (state.count(state.by_voters) + state.count(state.gold)).any(axis=1)
+    conditions = [by_people, decisions["is_read"], state.count(votes).any(axis=1)]
     return np.select(conditions, ["people", "auditor", "model"], "machine")
 
 
@@ -144,13 +144,13 @@ def _filled(table: pd.DataFrame) -> pd.DataFrame:
     return table.loc[:, table.fillna("").ne("").any()]
 
 
-def count_reasons(books: Books, results: pd.DataFrame) -> pd.DataFrame:
+def count_reasons(state: CampaignState, results: pd.DataFrame) -> pd.DataFrame:
     """Count the items by outcome and by who decided."""
     if "label" in results:
         outcome = results["label"]
     else:
         outcome = "excluded: " + results["failed"].replace("", "(no reason given)")
-        outcome = outcome.where(np.full(len(outcome), books.shape[1] > 1), "excluded")
+        outcome = outcome.where(np.full(len(outcome), state.shape[1] > 1), "excluded")
         outcome = outcome.mask(results["included"], "included")
     table = pd.crosstab(outcome, results["decided_by"])
     order = dict.fromkeys(decided_by for decided_by, _ in _WORDING.values())

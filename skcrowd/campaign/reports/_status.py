@@ -27,21 +27,21 @@ class Status:
     """The figures of `Campaign.status`, where they are described. Slow ones wait until read."""
 
     def __init__(self, course: Course, results: pd.DataFrame) -> None:
-        books, settings, audits = course.books, course.books.settings, course.snapshot.audits
-        self._course, self._books, self._results = course, books, results
+        state, settings, audits = course.state, course.state.settings, course.snapshot.audits
+        self._course, self._state, self._results = course, state, results
         self.classes, self.protocol = settings.classes, settings.protocol
-        self.n_items = len(books.ids)
-        self.n_duplicates = len(books.pool.listed) - self.n_items
+        self.n_items = len(state.ids)
+        self.n_duplicates = len(state.pool.listed) - self.n_items
 
-        spent = books.accounts().spent
+        spent = state.accounts().spent
         self.budget = None if settings.budget is None else money(settings.limit)
         self.spent, self.overspent = money(spent), money(max(spent - settings.limit, 0))
         self.in_money, self.price = bool(settings.workers), settings.price
-        self.pending = len(books.pending)
+        self.pending = len(state.pending)
         self.dual_screening = 2 * self.n_items
 
-        self.n_known, self.n_conflicts = len(books.known), course.n_conflicts
-        self.n_adjudicated = len(books.gold) - self.n_known
+        self.n_known, self.n_conflicts = len(state.known), course.n_conflicts
+        self.n_adjudicated = len(state.gold) - self.n_known
         if self.classes:
             self._chosen = pd.Index(course.model.classes_).get_indexer(results["label"])
         else:
@@ -56,7 +56,7 @@ class Status:
         self.reached, self.reference = course.reached, course.rule["reference"]
         self.n_readings_left = _readings_left(course) if self.phase == "screening" else 0
         self.advice = advise(course, n_changed)
-        events = chronicle(books).reset_index(drop=True)
+        events = chronicle(state).reset_index(drop=True)
         self.log = events[["time", "n_answers"]].assign(event=events["text"])
 
     @cached_property
@@ -67,7 +67,7 @@ class Status:
     @cached_property
     def reasons(self) -> pd.DataFrame:
         """The items by outcome and by who decided."""
-        return count_reasons(self._books, self._results)
+        return count_reasons(self._state, self._results)
 
     @cached_property
     def expected_quality(self) -> pd.DataFrame:
@@ -77,7 +77,7 @@ class Status:
     @cached_property
     def workers(self) -> pd.DataFrame:
         """How accurate each voter is on each question."""
-        model, first = self._course.model, self._books.settings.predicates[0]
+        model, first = self._course.model, self._state.settings.predicates[0]
         models = {first: model.worker_model_} if self.classes else model.hybrid_.worker_models_
         tables = {name: describe_workers(each, CONFIDENCE) for name, each in models.items()}
         workers = pd.concat(tables, names=["predicate"])
@@ -86,19 +86,19 @@ class Status:
     @cached_property
     def spending(self) -> pd.DataFrame:
         """What each screener or worker, past or present, was asked and what it cost."""
-        books, settings = self._books, self._books.settings
-        charges, asked, price = books.charges, books.requests["worker"], settings.price or 1
+        state, settings = self._state, self._state.settings
+        charges, asked, price = state.charges, state.requests["worker"], settings.price or 1
         payee = charges["payee"].fillna("") if settings.workers else charges["worker"]
         names = dict.fromkeys([*settings.screeners, *settings.workers, *asked.unique()])
         index = pd.Index([name for name in names if name], dtype=object, name="worker")
         counts = {
             "n_asked": asked.value_counts(),
             "n_votes": payee.value_counts(),
-            "n_pending": books.pending["worker"].value_counts(),
+            "n_pending": state.pending["worker"].value_counts(),
             "cost": charges["coins"].groupby(payee).sum(),
         }
         if settings.workers and settings.is_money:
-            tokens = books.usage.groupby("worker")["coins"].sum()
+            tokens = state.usage.groupby("worker")["coins"].sum()
             counts["cost"] = counts["cost"].add(tokens, fill_value=0)
         table = pd.DataFrame({name: n.reindex(index, fill_value=0) for name, n in counts.items()})
         cost = [money(int(each)) * price for each in table["cost"]]
@@ -108,7 +108,7 @@ class Status:
     @cached_property
     def usage(self) -> pd.DataFrame:
         """The replies of each language model, their tokens and what those cost."""
-        rows = self._books.usage
+        rows = self._state.usage
         n_answers = rows["n_replies"] * (rows["outcome"] == ANSWERED)
         n_abstentions = rows["n_replies"] * ~rows["outcome"].isin([ANSWERED, LOST])
         sums = rows.assign(n_answers=n_answers, n_abstentions=n_abstentions).groupby("worker")
@@ -118,7 +118,7 @@ class Status:
     @cached_property
     def agreement(self) -> pd.DataFrame:
         """People's agreement on each question where some item has two votes."""
-        human, rows = self._books.human, {}
+        human, rows = self._state.human, {}
         votes = self._course.snapshot.as_votes(human[human["gold"] == 0])
         for name in votes.predicates.tolist():
             part = votes.select(name)
@@ -149,10 +149,10 @@ class Status:
 
 def _readings_left(course: Course) -> int | None:
     """Foresee the readings that the protocol still needs, or None if it sets no end."""
-    settings = course.books.settings
+    settings = course.state.settings
     basis, n_lacking = course.decisions["basis"], course.decisions["n_lacking"]
     n_owed = int(n_lacking[basis == "waiting"].sum())
-    if settings.stops_by_rule and course.books.readers:
+    if settings.stops_by_rule and course.state.readers:
         return n_owed + settings.min_readers * readings_to_go(course.model)
     if settings.min_readers > 1:
         return int(n_lacking[basis != "conflict"].sum())

@@ -4,7 +4,7 @@ import re
 from argparse import Namespace
 from ipaddress import ip_address
 
-from skcrowd.campaign import LEAD, Campaign, first_link, read_terms, revoke
+from skcrowd.campaign import LEAD, Campaign, Settings, first_link, revoke
 from skcrowd.campaign import invite as new_links
 from skcrowd.cli._formats import note
 from skcrowd.cli._parsing import positive
@@ -37,7 +37,7 @@ def serve(campaign: Campaign, args: Namespace) -> None:
     """
     from skcrowd.campaign import page
 
-    settings = read_terms(campaign.path)
+    settings = Settings.load(campaign.path)
     if settings.custom_model is not None:
         raise ValueError(
             f"{args.campaign} was created with model={settings.custom_model}, which the page "

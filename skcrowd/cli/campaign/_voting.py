@@ -8,11 +8,11 @@ import pandas as pd
 
 from skcrowd.campaign import (
     Campaign,
+    Settings,
     assess,
     bound_text,
     fingerprint,
     note_told,
-    read_terms,
     sheet_size,
 )
 from skcrowd.cli._formats import add_vote_options, note, votes_from
@@ -95,7 +95,7 @@ def ask(campaign: Campaign, args: Namespace) -> None:
     n, at_least = args.n, args.at_least
     if args.format == "sheets":
         n = sheet_size(campaign.path) if n is None else n
-        if at_least is None and read_terms(campaign.path).min_readers == 1:  # or each is needed
+        if at_least is None and Settings.load(campaign.path).min_readers == 1:  # or each is needed
             at_least = min(int(WORTH_A_ROUND * len(campaign.votes())), n // 4)
     if len(batch := campaign.ask(n, at_least=at_least or 1, deliver=deliver)):
         _confirm(files, batch)

@@ -12,10 +12,10 @@ from skcrowd import Campaign
 from skcrowd.campaign import (
     LEAD,
     PROTOCOLS,
+    Settings,
     assess,
     give_back,
     invite,
-    read_terms,
     top_up,
 )
 from skcrowd.campaign.page._queues import Queues
@@ -83,7 +83,7 @@ class Review:
                 page, fields = self.look(name, "record")
                 if not (title := re.search(r"<h1 dir.*?>(\w+)", page)):
                     break
-                self.first_protocol = self.first_protocol or read_terms(self.path).protocol
+                self.first_protocol = self.first_protocol or Settings.load(self.path).protocol
                 right = int(title[1] == "Trial")
                 choice = self.pick([right] * 8 + [1 - right, -1])
                 assert self.post(name, "answer", **fields, choice=choice)
@@ -153,7 +153,7 @@ def said(pattern, methods):
 def check(review):
     assessment, votes = assess(review.campaign), review.campaign.votes()
     results, flow, status = assessment.by_item.set_index("item"), assessment.flow, assessment.status
-    methods, terms = flow.methods, read_terms(review.path)
+    methods, terms = flow.methods, Settings.load(review.path)
     screeners = votes[votes["gold"].isna()]
 
     # The results follow from the votes.

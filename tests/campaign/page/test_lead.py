@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign import LEAD, Desk, assess, first_link, invite, owner, read_terms, top_up
+from skcrowd.campaign import LEAD, Settings, WorkerQueue, assess, first_link, invite, owner, top_up
 from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._server import create_app
 from skcrowd.campaign.page.lead import _cached
@@ -176,11 +176,15 @@ def test_searches_and_merges(campaign, lead):
     assert "Merged (2)" in lead.get("duplicates").text
     assert "Merged (3)" in lead.post("merge", item="3000", other="3003")
     assert "Record 3000, in a.nbib" in lead.get("records/0").text
-    assert Desk(campaign.path, "ann").turn().progress.n_records == 13
+    assert WorkerQueue(campaign.path, "ann").turn().progress.n_records == 13
     assert "Merged (2)" in lead.post("unmerge", item="3000")
     for action, n_items in (("remove", 12), ("restore", 14)):
         lead.post("searches/change", source=EVIL, action=action, confirmed="yes")
-        assert len(lead.found()) == Desk(campaign.path, "ann").turn().progress.n_records == n_items
+        assert (
+            len(lead.found())
+            == WorkerQueue(campaign.path, "ann").turn().progress.n_records
+            == n_items
+        )
 
 
 def test_people_are_invited_replaced_and_removed(campaign, app, lead):
@@ -237,10 +241,10 @@ def test_the_settings_are_stored_as_the_form_shows_them(campaign, lead):
         "protocol": "one-reader",
     }
     lead.post("settings", **form, target_recall="95", require_human="on")
-    terms = read_terms(campaign.path)
+    terms = Settings.load(campaign.path)
     assert (terms.target_recall, terms.require_human, len(terms.keywords)) == (0.95, True, 2)
     lead.post("settings", **form, target_recall="")
-    terms = read_terms(campaign.path)
+    terms = Settings.load(campaign.path)
     assert (terms.target_recall, terms.require_human, terms.criteria) == (None, False, EVIL)
 
 
@@ -253,7 +257,7 @@ def test_a_confidence_without_a_target_is_refused_in_the_words_of_the_form(campa
     assert "Clear the box" in page
     page = lead.post("settings", budget="", protocol="one-reader")
     assert re.search('"alert">Give a budget, or a protocol[^-]*?confidence.<', page)
-    assert read_terms(campaign.path).confidence is None
+    assert Settings.load(campaign.path).confidence is None
 
 
 def test_a_merge_takes_an_id_for_an_id_and_not_for_words(campaign, lead):

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from skcrowd import Campaign
-from skcrowd.campaign import first_link, read_terms, top_up
+from skcrowd.campaign import Settings, first_link, top_up
 from skcrowd.cli import main
 from skcrowd.io import read_items
 
@@ -243,14 +243,14 @@ def test_she_chooses_a_protocol_follows_it_finishes_and_reopens(open_as_lead, vi
     lead.get_by_label("Budget").fill("")
     tap(lead, "Store the settings")
     expect(lead.get_by_role("alert")).to_contain_text("included records from 10 to 30: 20 come in")
-    assert read_terms(Path("r.db")).min_readers == 1
+    assert Settings.load(Path("r.db")).min_readers == 1
     tap(lead, "Store the settings")
 
     old_tab.get_by_label("Keywords").fill("elder*")
     tap(old_tab, "Store the settings")
     expect(old_tab.get_by_role("alert")).to_contain_text("That page was out of date")
     expect(old_tab.get_by_label("The keywords that you sent")).to_have_value("elder*")
-    terms = read_terms(Path("r.db"))
+    terms = Settings.load(Path("r.db"))
     assert (terms.min_readers, terms.require_human, terms.budget) == (2, True, None)
 
     Campaign("r.db").ask(4)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign import read_terms
+from skcrowd.campaign import Settings
 from skcrowd.campaign.page._cards import Card, card_of
 from skcrowd.campaign.page._choices import choices, is_searched
 from skcrowd.campaign.page._keywords import highlight
@@ -94,7 +94,7 @@ def test_keywords_are_marked(keywords, text, expected):
 def test_no_digit_stands_for_another_number(tmp_path, classes, keys):
     items = pd.DataFrame({"item": [1, 2], "text": ["a trial", "a letter"]})
     Campaign.create(tmp_path / "r.db", items, ["kind"], classes=classes, budget=2)
-    settings = read_terms(tmp_path / "r.db")
+    settings = Settings.load(tmp_path / "r.db")
     assert "".join(choice.key for choice in choices(settings, 0)) == keys
     assert is_searched(settings) == (keys == "?")
 

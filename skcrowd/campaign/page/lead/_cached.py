@@ -36,7 +36,7 @@ def decisions() -> pd.DataFrame:
     assessment = assessed()
     table = assessment.by_item.join(assessment.decisions[["basis", "is_read", "is_doubted"]])
     table["is_conflict"] = table.index.isin(assessment.conflicts["item"])
-    return table.set_axis(assessment.books.pool.standing)
+    return table.set_axis(assessment.state.pool.standing)
 
 
 def catalogue() -> Catalogue:

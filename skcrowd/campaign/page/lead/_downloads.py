@@ -63,7 +63,7 @@ def _votes() -> pd.DataFrame:
 
 def _samples() -> pd.DataFrame:
     assessment = assessed()
-    ids = assessment.books.pool.record_ids
+    ids = assessment.state.pool.record_ids
     rows = [
         (audit.number, ids[row.record], row.was_included, {0: False, 1: True}.get(row.label))
         for audit in assessment.audits.all

@@ -7,20 +7,20 @@ from flask import abort, g, request, url_for
 from skcrowd.campaign import MAYBE, invited, revoke, welcome
 from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead._frame import form, pages, show
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import person_named
+from skcrowd.campaign.storage._state import CampaignState
 
 
 @pages.get("/people")
 def people() -> str:
     """List the team, past and present."""
     with transaction(g.path) as db:
-        books = Books.read(db)
+        state = CampaignState.read(db)
         linked = invited(db)
-    answered = books.log.loc[books.log["worker"].isin(list(books.retracted)), "worker"]
-    names = dict.fromkeys([*books.settings.people, *books.by_team["worker"], *answered])
-    return show("people.html", people=[_described(books, name, linked) for name in names])
+    answered = state.log.loc[state.log["worker"].isin(list(state.retracted)), "worker"]
+    names = dict.fromkeys([*state.settings.people, *state.by_team["worker"], *answered])
+    return show("people.html", people=[_described(state, name, linked) for name in names])
 
 
 @form("/people", lambda: person_named(request.form["name"]))
@@ -50,15 +50,15 @@ def change_person() -> str:
     return url_for(".people")
 
 
-def _described(books: Books, name: str, linked: list[str]) -> dict[str, Any]:
-    said = books.log[books.log["worker"] == name].drop_duplicates("first", keep="last")
+def _described(state: CampaignState, name: str, linked: list[str]) -> dict[str, Any]:
+    said = state.log[state.log["worker"] == name].drop_duplicates("first", keep="last")
     labels = said.loc[said["label"] != MAYBE, "label"]
     return {
         "name": name,
-        "is_active": name in books.team,
-        "is_retracted": name in books.retracted,
+        "is_active": name in state.team,
+        "is_retracted": name in state.retracted,
         "has_link": name in linked,
         "n_answers": len(said),
         "share_of_yes": (labels == 1).mean() if len(labels) else None,
-        "n_open": int((books.pending["worker"] == name).sum()),
+        "n_open": int((state.pending["worker"] == name).sum()),
     }

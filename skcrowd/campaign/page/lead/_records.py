@@ -36,16 +36,16 @@ _OF_SCREENING = {
 def records() -> str:
     """List the records that a search finds."""
     asked = {name: request.args.get(name, "") for name in ("q", "list", "worker")}
-    table, books = decisions(), assessed().books
+    table, state = decisions(), assessed().state
     if asked["worker"]:  # the latest first
-        theirs = books.standing[books.standing["worker"] == asked["worker"]]
+        theirs = state.standing[state.standing["worker"] == asked["worker"]]
         table = table.iloc[theirs["item"][::-1].unique()]
     else:
         table = table.sort_values("probability", ascending=bool(g.settings.classes))
     if query := asked["q"].strip():
-        listed = books.pool.listed
+        listed = state.pool.listed
         found = listed.loc[listed.index.isin(catalogue().find(query)), "item"]
-        table = table[table.index.isin(books.pool.standing[found])]
+        table = table[table.index.isin(state.pool.standing[found])]
     lists = _OF_ALL | ({} if g.settings.classes else _OF_SCREENING)
     if asked["list"] in lists:
         table = table.query(lists[asked["list"]], engine="python")
@@ -57,7 +57,7 @@ def records() -> str:
 @pages.get("/records/<int:record>")
 def record(record: int) -> str:
     """Show a record with its decision, its history and its duplicates."""
-    pool = assessed().books.pool
+    pool = assessed().state.pool
     if record >= len(pool.records) or pool.item_of[record] == MISSING:
         abort(404, "That record is not in the review, or its search was removed.")
     table, twins = decisions(), pool.listed[pool.listed["item"] == pool.item_of[record]]
@@ -71,7 +71,7 @@ def record(record: int) -> str:
 @pages.get("/conflicts")
 def conflicts() -> str:
     """Show the conflicts, with who said what."""
-    table, pool = decisions(), assessed().books.pool
+    table, pool = decisions(), assessed().state.pool
     numbers, place = paged(table.index[table["is_conflict"]])
     with transaction(g.path) as db:
         shown = [_described(db, pool, table, each) for each in numbers]

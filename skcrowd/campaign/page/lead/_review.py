@@ -25,13 +25,13 @@ def overview() -> str:
     return show(
         "overview.html",
         status=assessment.status,
-        books=assessment.books,
+        state=assessment.state,
         log=assessment.status.log.tail(N_EVENTS),
         n=table.select_dtypes(bool).sum(),
         n_included_unread=0
         if g.settings.classes
         else (table["included"] & ~table["is_read"]).sum(),
-        n_doubtful=len(pairs(assessment.books.pool)["doubtful"]),
+        n_doubtful=len(pairs(assessment.state.pool)["doubtful"]),
         curve="" if g.settings.classes else _curve_of_finds(),
         downloads=downloads(),
         problem=request.environ[PROBLEM],
@@ -41,10 +41,10 @@ def overview() -> str:
 def _curve_of_finds() -> str:
     """Draw when people first spoke for each included record, and leave room for what is to come."""
     assessment = assessed()
-    books, n_answers = assessment.books, len(assessment.books.answers)
-    said = books.by_voters[books.is_favourable(books.by_voters)]
+    state, n_answers = assessment.state, len(assessment.state.answers)
+    said = state.by_voters[state.is_favourable(state.by_voters)]
     first = said[assessment.included.to_numpy()[said["item"]]].groupby("item")["first"].min()
-    found_at = np.searchsorted(books.answers, np.sort(first), "right")
+    found_at = np.searchsorted(state.answers, np.sort(first), "right")
     steps = [(at, n + rise) for n, at in enumerate(found_at) for rise in (0, 1)]
     lines = {"included records found": [(0, 0), *steps, (n_answers, len(first))]}
     right = n_answers + (assessment.status.n_readings_left or 0)

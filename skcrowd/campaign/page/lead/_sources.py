@@ -14,9 +14,9 @@ from skcrowd.campaign.page.lead._cached import assessed, catalogue, pairs, read_
 from skcrowd.campaign.page.lead._frame import confirm, form, paged, pages, show
 from skcrowd.campaign.records import _searches
 from skcrowd.campaign.records._merging import doubt_again, fuller_last, keep_apart
-from skcrowd.campaign.storage._books import Books
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import search_named
+from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.io import read_items
 from skcrowd.votes import MISSING
 
@@ -78,9 +78,9 @@ def change_search() -> str:
 
 def _effect_of_removal(source: str) -> str:
     with transaction(g.path, on_copy=True) as db:
-        before = Books.read(db)
+        before = CampaignState.read(db)
         _searches.change_search(db, source, removed=True)
-        after = Books.read(db)
+        after = CampaignState.read(db)
     is_leaving = after.pool.item_of[before.pool.standing] == MISSING
     counts = {
         "Records that no other search has found": is_leaving.sum(),

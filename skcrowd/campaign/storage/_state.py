@@ -1,4 +1,4 @@
-"""The stored ledger, read back: the votes that stand, the open requests and the money."""
+"""What a campaign file holds: the votes that stand, the open requests and the money."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -45,8 +45,8 @@ FROM replies GROUP BY worker, outcome, served_by, confidence_from
 
 
 @dataclass(frozen=True)
-class Books:
-    """A snapshot of a campaign, in which items, predicates and labels are numbers.
+class CampaignState:
+    """A campaign as it was read at one moment. Its items, predicates and labels are numbers.
 
     A missing worker is "" and a missing request is 0, so that both can be compared and grouped.
     """
@@ -95,12 +95,12 @@ class Books:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        """Read them in a transaction of their own."""
+        """Read it in a transaction of their own."""
         with transaction(path) as db:
             return cls.read(db)
 
     def unmerged(self) -> Self:
-        """Return them as if every record were an item of its own."""
+        """Return it as if every record were an item of its own."""
         requests, entries = (t.assign(item=t["record"]) for t in (self.all_requests, self.entries))
         pool = Pool(self.pool.records.assign(merged_into=MISSING, removed=False))
         return replace(self, pool=pool, all_requests=requests, entries=entries)
