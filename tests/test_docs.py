@@ -5,6 +5,7 @@ import math
 import os
 import pkgutil
 import re
+import shlex
 import subprocess
 import sysconfig
 import textwrap
@@ -16,12 +17,15 @@ from scipy.special import logit
 
 import skcrowd
 from skcrowd._model import PRIORS
+from skcrowd.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^ *(`{3,}|~{3,})([^\n]*)\n(.*?)^ *\1$", re.MULTILINE | re.DOTALL)
 # These commands of the README create an environment, so .ci/run runs them.
 SET_UP = re.compile(r"python[\d.]* -m venv .*\n")
+# A call of skcrowd that needs no shell runs in this process, which has done its imports.
+PLAIN_CALL = re.compile(r"^(skcrowd (?:\\\n|[^\n|<>$&;#])*)$", re.MULTILINE)
 # A mock takes the place of this server.
 OLLAMA = "http://localhost:11434/v1"
 
@@ -38,6 +42,15 @@ def snippets(page):
         yield language, "\n" * text.count("\n", 0, match.start(3)) + code
 
 
+def run_shell(code):
+    for part in filter(str.strip, PLAIN_CALL.split(code)):
+        if PLAIN_CALL.fullmatch(part):
+            assert main(shlex.split(part.replace("\\\n", ""))[1:]) == 0, part
+        else:
+            command = ["bash", "-e", "-o", "pipefail", "-c", part]
+            subprocess.run(command, stdin=subprocess.DEVNULL, check=True)
+
+
 def follow(page, endpoint=OLLAMA):
     namespace = {"__name__": "__main__"}
     for language, code in snippets(page):
@@ -45,8 +58,7 @@ def follow(page, endpoint=OLLAMA):
         if language == "python":
             exec(compile(code, str(page), "exec"), namespace)
         elif language == "sh":
-            command = ["bash", "-e", "-o", "pipefail", "-c", code, page.name]
-            subprocess.run(command, stdin=subprocess.DEVNULL, check=True)
+            run_shell(code)
         else:
             raise ValueError(f"{page.name} has a {language!r} block; mark it python, sh or text.")
 
@@ -83,6 +95,7 @@ def test_blocks_run_in_order_and_share_their_state(empty_folder):
     [
         ("python\n1 / 0", ZeroDivisionError),
         ("sh\nfalse | cat\ntrue", subprocess.CalledProcessError),
+        ("sh\nskcrowd status \\\n  absent.db", AssertionError),
         ("bash\ntrue", ValueError),
         ("\ntrue", ValueError),
     ],
