@@ -6,7 +6,7 @@ from typing import Any
 
 AND = " | "  # between the choices of one answer
 # A long number, as a spreadsheet saves it after dropping its last digits.
-ROUNDED = r"\d[.,]\d+E\+[1-9]\d"
+ROUNDED = r"\d[.,]\d+E\+[1-9]\d$"
 WAS_ROUNDED = "a spreadsheet has rounded the id {}. Use the original file, or keep ids as text."
 # Apostrophes ahead of a formula get one more too, which is what makes the escape reversible.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*\s*[-+=@]")

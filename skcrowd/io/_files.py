@@ -38,7 +38,7 @@ def check_size(path: Path, n_bytes: int) -> None:
 
 
 def read_text(path: Path, encoding: str) -> str:
-    """Return a file's text, without a byte-order mark and with plain line ends."""
+    """Return a file's text, without byte-order marks and with plain line ends."""
     check_size(path, path.stat().st_size)
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
@@ -61,7 +61,8 @@ def read_text(path: Path, encoding: str) -> str:
     if "\0" in text:
         raise ValueError(f"{path} is not {encoding} text: it has null bytes. {advice}")
     # Text that has passed through Windows twice ends its lines in CR CR LF.
-    return re.sub(r"\r(?:\r?\n)?", "\n", text.removeprefix("\ufeff"))
+    text = re.sub(r"\r(?:\r?\n)?", "\n", text)
+    return re.sub("\ufeff(?<![^\n\ufeff].)", "", text)  # each of several joined files has a mark
 
 
 def parse_json(text: str, place: str) -> Any:

@@ -4,13 +4,14 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from functools import cache, cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from skcrowd._utils import preview
@@ -125,6 +126,11 @@ class Sheet:
             if values is not None:
                 problem = problem.replace("{}", repr(values.iloc[first][:80]), 1)
             raise ValueError(f"{where(self.path, bad.index[first])}: {problem}")
+
+    def refuse_like(self, pattern: str, problem: str, values: pd.Series) -> None:
+        """Raise for the first of some values that starts with a match of `pattern`."""
+        found = list(filter(re.compile(pattern).match, values.unique()))
+        self.refuse(values.isin(found), problem, values)
 
 
 @dataclass
@@ -287,13 +293,12 @@ def _text_rows(path: Path, text: str, wanted: set[str]) -> tuple[_Header, Iterat
     for opening, what in _OPENINGS.items():
         if re.match(rf"\s*{opening}", text, re.IGNORECASE):
             raise ValueError(f"{path}: expected a table, but it is {what}")
-    lines = [line.removeprefix("\ufeff") for line in io.StringIO(text)]  # of files that were joined
-    for number, line in enumerate(lines, 1):
-        if len(line) > MAX_LINE:
-            raise ValueError(
-                f"{path}, line {number}: over the limit of {MAX_LINE:,} characters; expected one "
-                "row on each line."
-            )
+    lines = io.StringIO(text).readlines()
+    if len(longest := max(lines, key=len, default="")) > MAX_LINE:
+        raise ValueError(
+            f"{path}, line {lines.index(longest) + 1}: over the limit of {MAX_LINE:,} characters; "
+            "expected one row on each line."
+        )
     if re.match(r"PT(\t[A-Z]\w)+\s*\n", text):  # Web of Science quotes nothing
         return _Header(), enumerate((line.split("\t") for line in lines), 1)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -338,53 +343,63 @@ def _frame(
     path: Path, rows: Iterator[Row], optional_tail: Sequence[str], is_sure: bool
 ) -> pd.DataFrame:
     """Lay out the rows under the first. `is_sure` says that it is known to be a header."""
-    filled = ((line, cells) for line, row in rows if any(cells := [*map(clean, row)]))
-    _, header = next(filled, (0, []))
-    if not header:
+    cleaned = cache(clean)  # most cells repeat, and equal ones then share their memory
+    filled = ((line, tuple(map(cleaned, row))) for line, row in rows)
+    body = {line: cells for line, cells in filled if any(cells)}
+    if not body:
         raise ValueError(f"{path} is empty; expected a header and rows.")
+    header = body.pop(min(body))
     if (width := len(header)) > MAX_COLUMNS:
         raise ValueError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
     optional = {"", *map(fold, optional_tail)}
     needed = max((i for i, name in enumerate(header, 1) if fold(name) not in optional), default=0)
-    headings = _bare(header)
-    body: dict[int, list[str]] = {}
-    is_under_header = True
-    for line, cells in filled:
+    for line in [line for line, cells in body.items() if len(cells) != width]:
+        cells = body[line]
         if len(cells) < needed or any(cells[width:]):
             raise ValueError(
                 f"{where(path, line)}: {len(cells)} cells, but the header ({preview(header, 3)}) "
                 f"has {width}. Give every row as many, and quote text that holds the separator."
             )
-        # Files that were joined repeat the header. It may be reworded or underlined below.
-        words = _bare(cells)
-        is_heading = is_sure and _repeats(words, headings)
-        is_underline = width > 1 and not "".join(cells).strip("-=")
-        if words == headings or (is_under_header and (is_heading or is_underline)):
-            is_under_header = True
+        body[line] = cells[:width] + ("",) * (width - len(cells))
+    for line in list(_further_headers(path, header, body, is_sure)):
+        del body[line]
+    if not body:
+        raise NoRowsError(f"{path} has no rows under its header ({preview(header)}).")
+    names = [name or f"column {number}" for number, name in enumerate(header, 1)]
+    frame = pd.DataFrame(list(body.values()), np.fromiter(body, int), names, dtype=object)
+    return frame.loc[:, [bool(name) or any(frame.iloc[:, i]) for i, name in enumerate(header)]]
+
+
+def _further_headers(
+    path: Path, header: Sequence[str], body: Mapping[int, Sequence[str]], is_sure: bool
+) -> Iterator[int]:
+    """Yield the lines that repeat the header, as in joined files, or reword or underline it."""
+    headings = list(map(_bare, header))
+    first = next(filter(None, headings), "")
+    longest = 2 * max(map(len, header))  # which spares the work of respelling whole texts
+    distinct = set(chain.from_iterable(body.values()))
+    openers = {cell for cell in distinct if len(cell) <= longest and _bare(cell) == first}
+    is_under_header = True
+    for line, cells in body.items():
+        if not is_under_header and openers.isdisjoint(cells):
+            continue
+        words = list(map(_bare, cells))
+        # One heading is not enough, since a tick box may hold its own.
+        is_heading = is_sure and first in words and len({*words} & {*headings} - {""}) > 1
+        is_underline = len(header) > 1 and not "".join(cells).strip("-=")
+        is_under_header = words == headings or (is_under_header and (is_heading or is_underline))
+        if is_under_header:
+            yield line
         elif is_heading:
             raise ValueError(
                 f"{where(path, line)}: a second header ({preview(cells)}) differs from the first "
                 f"({preview(header)}). Save each table as a file of its own."
             )
-        else:
-            is_under_header = False
-            body[line] = cells[:width] + [""] * (width - len(cells))
-    if not body:
-        raise NoRowsError(f"{path} has no rows under its header ({preview(header)}).")
-    names = [name or f"column {number}" for number, name in enumerate(header, 1)]
-    frame = pd.DataFrame(list(body.values()), list(body), names, dtype=object)
-    return frame.loc[:, [bool(name) or any(frame.iloc[:, i]) for i, name in enumerate(header)]]
 
 
-def _bare(cells: list[str]) -> list[str]:
-    """Spell a row without case and spacing, much faster than `fold` would."""
-    return [cell.lower().replace(" ", "").replace("_", "") for cell in cells]
-
-
-def _repeats(cells: list[str], headings: list[str]) -> bool:
-    """Say whether a row has the first heading and another. A tick box may hold its own heading."""
-    first = next(filter(None, headings), "")
-    return first in cells and len(set(filter(None, cells)).intersection(headings)) > 1
+def _bare(cell: str) -> str:
+    """Spell a cell without case and spacing, much faster than `fold` would."""
+    return cell.lower().replace(" ", "").replace("_", "")
 
 
 def beside(table: pd.DataFrame, rest: pd.DataFrame) -> pd.DataFrame:

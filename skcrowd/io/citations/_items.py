@@ -128,7 +128,7 @@ def _ids(source: Sheet, name: str | None) -> pd.Series:
         ids = source.column(name)
         advice = "Give each item an id of its own, or name another id column (--id)."
         source.refuse(ids == "", f"{ids.name!r} is blank. {advice}")
-        source.refuse(ids.str.fullmatch(ROUNDED), WAS_ROUNDED, ids)
+        source.refuse_like(ROUNDED, WAS_ROUNDED, ids)
         source.refuse(ids.duplicated(), f"the id {{}} is repeated. {advice}", ids)
         return ids
     for ids in map(source.get, IDS + REGISTRATION):

@@ -91,7 +91,6 @@ def parse_tagged(path: Path, text: str, dialect: Dialect) -> dict[int, Record]:
     fields: list[tuple[int, str, list[str]]] = []  # a record's line, a tag, and its lines
     start = 0  # the first line of the open record, if there is one
     for number, line in enumerate(text.split("\n"), 1):
-        line = line.lstrip("\ufeff")  # of files that were joined
         if not line.strip():
             continue
         tag, value = found.groups() if (found := dialect.field.match(line)) else (None, line)

@@ -73,7 +73,7 @@ _SIGNATURES = [
 ]
 # Two tools write their decisions into the records' notes.
 _NOTES = {"asreview": _asreview.NOTE, "rayyan": "RAYYAN-INCLUSION"}
-_RIS = re.compile(r"^\ufeff?TY\s{1,3}-", re.MULTILINE)
+_RIS = re.compile(r"^TY\s{1,3}-", re.MULTILINE)
 
 
 def read_file(file: VoteFile) -> pd.DataFrame:

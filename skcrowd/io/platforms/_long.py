@@ -20,6 +20,7 @@ OTHERS = "to other questions"
 NOT_A_CHOICE = "not a choice"
 WORKERS = ("worker", "worker_id", "annotator", "screener", "reviewer", "rater", "voter")
 MAX_OPTIONS = 1000  # with more, what looks like a list of choices is free text
+_AFTER_VALUE = re.compile(r"^(-?\d+)[.,]0$|(?<=\w)\.$")
 
 
 @dataclass
@@ -172,7 +173,7 @@ def picked(file: VoteFile, table: pd.DataFrame) -> pd.DataFrame:
 def shown_text(sheet: Sheet) -> pd.Series:
     """Return each row's text, or else its title and abstract, or blanks."""
     text = sheet.sole("text")
-    if any(text):
+    if any(text) or not sheet.sole("title", "abstract").name:
         return text
     parts = zip(sheet.sole("title"), sheet.sole("abstract"), strict=True)
     return pd.Series(["\n".join(both).strip() for both in parts], text.index, dtype=object)
@@ -228,7 +229,9 @@ def harmonise(table: pd.DataFrame, labels: Mapping[Any, Any] | None) -> pd.DataF
 
 def meaning(value: Any) -> str:
     """Fold a cell, ignoring a full stop after it. Whole numbers are often saved as 1.0 and 0.0."""
-    return re.sub(r"^(-?\d+)[.,]0$|(?<=\w)\.$", r"\1", fold(value))
+    if isinstance(value, str) and value.isascii() and value.isalnum():  # as most ids are
+        return value.lower()
+    return _AFTER_VALUE.sub(lambda found: found[1] or "", fold(value))
 
 
 def _choices(label: Any) -> str:

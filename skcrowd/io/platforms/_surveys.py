@@ -68,7 +68,8 @@ def not_responses(sheet: Sheet) -> pd.Series:
 
 
 def _is_response(sheet: Sheet) -> pd.Series:
-    return sheet.sole("ResponseId", "Response ID", "V1").str.startswith("R_")
+    ids = sheet.sole("ResponseId", "Response ID", "V1")
+    return ids.str.startswith("R_") if ids.name else pd.Series(False, ids.index)
 
 
 def votes_by_item(

@@ -81,8 +81,8 @@ def read(file: VoteFile) -> pd.DataFrame:
         rest = sheet.cells.drop(columns=taken, errors="ignore")
         rest = rest.rename(columns={sheet.find("request"): "request"})
         table = beside(rows.assign(label=rows.get("label", ""), file="", line=0), rest)
-    spans = table["label"].astype(object).str.match(r'\[(\[\d+, ?\d+,|\{")')
-    sheet.refuse(spans, "the label {} marks parts of a text; expected a class.", table["label"])
+    problem = "the label {} marks parts of a text; expected a class."
+    sheet.refuse_like(r'\[(\[\d+, ?\d+,|\{")', problem, table["label"])
     table = file.without(table, not_responses(sheet).reindex(table.index, fill_value=""))
     return as_one_question(file, table, given.get("label", "label"), "label")
 

@@ -1,6 +1,7 @@
 """Votes from any number of files in any of the formats."""
 
 import os
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -158,19 +159,14 @@ def _checked(file: VoteFile, table: pd.DataFrame) -> pd.DataFrame:
         if name in table:
             sheet.refuse(table[name] == "", f"the {name} is blank. Fill it in, or delete the row.")
     if "request" not in table:
-        items = table["item"].astype(object)
-        sheet.refuse(items.str.fullmatch(ROUNDED), WAS_ROUNDED, items)
+        sheet.refuse_like(ROUNDED, WAS_ROUNDED, table["item"])
     table = table.assign(file=str(file.path), line=table.index)
     unused = [name for name in ("answer", "time", "text") if not any(table.get(name, ()))]
     table = table[first + [name for name in table if name not in first + unused]]
     if "answer" in table:
         # A file that was saved again has 12.0 for 12, and may have lost a long number's digits.
-        ids = (
-            table["answer"]
-            .astype(object)
-            .str.replace(rf"^(\d+)\.0$|^{ROUNDED}$", r"\1", regex=True)
-        )
-        table = table.assign(answer=ids)
+        resaved = re.compile(rf"^(\d+)\.0$|^{ROUNDED}")
+        table = table.assign(answer=[resaved.sub(r"\1", id_) for id_ in table["answer"]])
     return with_times(table, file.time_format) if "time" in table else table.copy()
 
 
