@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from skcrowd._utils.text import words
 from skcrowd._utils.vectors import MAX_TEXTS_FOR_BIGRAMS, tfidf
@@ -38,3 +39,20 @@ def test_words_in_other_scripts():
 def test_a_pool_without_words_is_refused(texts):
     with pytest.raises(ValueError, match="which column holds the text"):
         tfidf(texts)
+
+
+@pytest.mark.parametrize("n_examples", [60, 40])
+def test_the_features_are_those_of_scikit_learn(n_examples):
+    rng = np.random.default_rng(0)
+    vocabulary = ["a", "A", "a_b", "ab", "b", "10", "é", "検査", *map(str, range(40))]
+    texts = [", ".join(rng.choice(vocabulary, rng.integers(12))) for _ in range(60)]
+    vectorizer = TfidfVectorizer(
+        tokenizer=words, token_pattern=None, ngram_range=(1, 2), min_df=2, sublinear_tf=True
+    )
+    expected = vectorizer.fit(texts[:n_examples]).transform(texts)
+    assert_allclose(tfidf(texts, examples=texts[:n_examples]).toarray(), expected.toarray(), 1e-6)
+
+
+def test_ascii_is_split_like_any_other_text():
+    text = "".join(f"a{chr(code)}B" for code in range(128))
+    assert [*words(text), "é"] == words(f"{text} é")

@@ -1,5 +1,6 @@
 """The ``skcrowd`` command. It parses arguments and prints; the library does the work."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
@@ -56,6 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     usage: skcrowd ...
     0
     """
+    # By default, the collector walks through all of a large pool's records again and again.
+    gc.set_threshold(10_000)
     parser = Parser(
         prog="skcrowd",
         description="Classify with people and machines together.",

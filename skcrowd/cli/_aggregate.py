@@ -56,7 +56,7 @@ def aggregate(args: Namespace) -> None:
     existing = _existing(args, table) if args.check else None
     ids, X = None, None
     if args.items:
-        items = items_from(args.items, args)
+        items = items_from(args.items, args, duplicates=True)
         if duplicates := items.attrs["duplicates"]:
             later, first = next(iter(duplicates.items()))
             example = f"such as {later!r} of {first!r}"

@@ -183,10 +183,11 @@ def add_text_options(parser: ArgumentParser) -> None:
     add_file_options(parser)
 
 
-def items_from(path: Path, args: Namespace) -> pd.DataFrame:
+def items_from(path: Path, args: Namespace, duplicates: bool = False) -> pd.DataFrame:
     """Read a pool, and report missing abstracts on standard error."""
+    options = options_for([path], args)
     with warnings_as_notes():
-        items = read_items(path, id=args.id, text=args.text, **options_for([path], args))
+        items = read_items(path, id=args.id, text=args.text, duplicates=duplicates, **options)
     if not args.text and ("title" in items or "abstract" in items):
         lacking = [name for name in ("title", "abstract") if name not in items]
         note(

@@ -28,12 +28,14 @@ def read_items(
     text: str | Sequence[str] | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
+    duplicates: bool = True,
 ) -> pd.DataFrame:
     r"""Read a pool from a table, RIS, BibTeX, or an export of PubMed or Web of Science.
 
     Parameters
     ----------
     path : path-like
+        The file. Its suffix and its content say which format it has.
     id : str, optional
         The column of ids. By default the first of ``item``, ``id``, ``item_id``, ``key``,
         ``pmid``, ``record_id``, ``accession`` and a register's number, such as ``NCT Number``,
@@ -43,6 +45,9 @@ def read_items(
     sheet : str, optional
         The worksheet, if several have such a table.
     encoding : str, default="utf-8"
+        The encoding of a file that is text.
+    duplicates : bool, default=True
+        Whether to list the duplicates, which takes most of the time. A campaign needs no list.
 
     Returns
     -------
@@ -54,6 +59,10 @@ def read_items(
         text that is no citation must repeat exactly. None is removed. ``"text_columns"`` lists
         where the text came from, and ``"source"`` is the file's name. ``"invented_ids"`` is there,
         and True, if the records were numbered.
+
+    See Also
+    --------
+    read_votes : Read the votes on these items.
 
     Examples
     --------
@@ -80,7 +89,7 @@ def read_items(
         warnings.warn(f"{doubt} Read it as the header.", stacklevel=2)
     fields = {name: found for name in FIELDS if (found := _find_field(source, name))}
     if "title" in fields:  # the first line of a text is taken for its title
-        titles = source.cells[fields["title"]].replace(r"(?<!\s)\s*[\r\n]\s*", " ", regex=True)
+        titles = source.cells[fields["title"]].map(_on_one_line)
         source.cells = source.cells.assign(**{fields["title"]: titles.astype(object)})
     if "abstract" in fields:
         abstracts = source.cells[fields["abstract"]].map(unless_absent)
@@ -97,18 +106,25 @@ def read_items(
     rest = source.cells.drop(columns=[old for new, old in copied if old and old.lower() == new])
     items = beside(items, rest.rename(columns={old: new for new, old in fields.items()}))
     items = items.reset_index(drop=True)
-    names, (firsts, _) = ids.tolist(), find_duplicates(items, by_title_alone=True)
     items.attrs = {
         "source": Path(path).name,
-        "duplicates": {
-            names[row]: names[first] for row, first in enumerate(firsts) if row != first
-        },
+        "duplicates": _duplicates(items) if duplicates else None,
         "text_columns": [part.name for part in parts],
         "missing_abstracts": int((items.get("abstract", items["text"]) == "").sum()),
     }
     if ids.name is None:
         items.attrs["invented_ids"] = True
     return items
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(filter(None, map(str.strip, re.split(r"[\r\n]", text))))
+
+
+def _duplicates(items: pd.DataFrame) -> dict[str, str]:
+    ids = items["item"].tolist()
+    firsts, _ = find_duplicates(items, by_title_alone=True)
+    return {ids[row]: ids[first] for row, first in enumerate(firsts) if row != first}
 
 
 def _find_field(source: Sheet, field: str) -> str | None:

@@ -19,8 +19,10 @@ _PLACEHOLDER = re.compile(
 # Words in a list of authors that name nobody in particular.
 _NOT_NAMES = {"and", "et", "al", "others", "jr", "van", "von", "der", "den", "de", "del", "da"}
 _INITIALS = re.compile(r"(?<=[a-z]),? ?[A-Z]{1,3}\b(?!')")  # Li JK, or LiJ.K.
-# A pool is gone through when it is read, merged and listed. Whole texts are too long to keep.
-_known_title = lru_cache(maxsize=2**15)(parse_title)
+# A pool is reduced to merge it, and again to list the doubts. Whole texts are too long to keep.
+_remembered = lru_cache(maxsize=2**15)
+_known_title = _remembered(parse_title)
+_known_venue = _remembered(parse_venue)
 
 
 class Record(NamedTuple):
@@ -63,7 +65,7 @@ def reduce_records(items: pd.DataFrame) -> list[Record]:
             abstract=_unless_placeholder(row.abstract or unless_absent(rest)),
             names=_names(_unless_placeholder(row.authors)),
             year=int(row.year) if row.year else None,
-            venue=parse_venue(journal, row.volume, row.issue, row.pages, row.year),
+            venue=_known_venue(journal, row.volume, row.issue, row.pages, row.year),
         )
         records.append(record)
     return records
@@ -86,6 +88,7 @@ def _unless_placeholder(cell: str) -> str:
     return "" if _PLACEHOLDER.fullmatch(cell) else cell
 
 
+@_remembered
 def _names(authors: str) -> tuple[str, ...]:
     """Return the words of some names without initials, and the first surname as one word."""
     authors = _INITIALS.sub(",", authors).replace(";", ",")

@@ -68,6 +68,7 @@ def test_ris(read, end):
     ]
     assert items.loc[0, ["authors", "year"]].tolist() == ["Ames, A.; Bell, B.", "2020"]
     assert (items.attrs["duplicates"], items.attrs["missing_abstracts"]) == ({"3": "1"}, 1)
+    assert read(RIS, "pool.ris", duplicates=False).attrs["duplicates"] is None
     assert len(read(RIS + RIS[0] + RIS[RIS.index("TY") :], "joined.ris")) == 6
 
 
