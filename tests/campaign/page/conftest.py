@@ -70,7 +70,7 @@ def program():
         for path in filter(None, map(shutil.which, names)):
             return path
         give_up = pytest.fail if os.environ.get("SKCROWD_NEEDS_BROWSER") else pytest.skip
-        give_up(f"needs {names[0]}")
+        give_up(f"needs {' or '.join(names)}")
 
     return find
 
@@ -80,7 +80,9 @@ def chromium(program):
     """Launch Chromium: a browser, or with a folder for its profile, a context that outlives it."""
     from playwright.sync_api import expect, sync_playwright
 
-    options = {"executable_path": program("chromium", "chromium-browser"), "args": OFFLINE + FRUGAL}
+    # The shell is the same engine without a window, and needs a third less processor time.
+    executable = program("chromium-headless-shell", "chromium", "chromium-browser")
+    options = {"executable_path": executable, "args": OFFLINE + FRUGAL}
     expect.set_options(timeout=PATIENCE)
     # Playwright keeps an event loop running, so it must end before other modules' tests begin.
     with sync_playwright() as playwright:
