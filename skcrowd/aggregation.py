@@ -15,7 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._base import ConsensusMixin, one_or_list
 from skcrowd._machine import LEAST_PROBABILITY
-from skcrowd._model import FURTHER, KNOWN_PRIOR, PROBABILITIES, LatentClassModel, Window
+from skcrowd._model import (
+    FURTHER,
+    KNOWN_PRIOR,
+    PROBABILITIES,
+    LatentClassModel,
+    Window,
+    is_restart_due,
+)
 from skcrowd._utils import Array, last_sum, normalize, preview
 from skcrowd.votes import Votes, distinct, in_class_order, in_order_of, lookup
 from skcrowd.votes.targets import (
@@ -291,9 +298,9 @@ class VoteAggregator(ConsensusMixin, BaseEstimator):
     def _fit_further(
         self, settings: WorkerModel, model: LatentClassModel, window: Window
     ) -> LatentClassModel:
-        """Go on from a model, or start afresh as the votes double: few can give a wrong mode."""
-        before = round(model.tally.by_label.sum())
-        if model.earlier is None and window.votes.n_votes.bit_length() > before.bit_length():
+        """Go on from a model. While the window holds every vote, it may start afresh instead."""
+        n_before = model.tally.by_label.sum()
+        if model.earlier is None and is_restart_due(n_before, window.votes.n_votes):
             return self._fit_afresh(settings, window)
         model = copy(model)
         model.fit(window.votes, window.scores, FURTHER, max_iter=self.max_iter, tol=self.tol)

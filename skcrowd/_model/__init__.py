@@ -5,7 +5,7 @@ from skcrowd._model._copies import are_copies
 from skcrowd._model._design import Design, Voters, WorkerEncoder, groups_of
 from skcrowd._model._emission import Emission
 from skcrowd._model._estimate import Structure
-from skcrowd._model._latent import AFRESH, FURTHER, LatentClassModel, Pass
+from skcrowd._model._latent import LatentClassModel
 from skcrowd._model._online import go_online, online_step
 from skcrowd._model._posterior import Posterior, probabilities
 from skcrowd._model._priors import (
@@ -31,4 +31,5 @@ from skcrowd._model._report import (
     right_answers,
     worker_table,
 )
+from skcrowd._model._schedule import AFRESH, FURTHER, MAX_GROWTH, Pass, is_refit_due, is_restart_due
 from skcrowd._model._window import Window

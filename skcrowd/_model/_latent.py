@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from enum import Enum, auto
 from typing import Any, Self
 
 import numpy as np
@@ -25,20 +24,11 @@ from skcrowd._model._optimize import Derivatives, Normal, Parameters, find_mode,
 from skcrowd._model._posterior import Posterior
 from skcrowd._model._priors import WORKER_TERMS
 from skcrowd._model._recalibration import PRIOR_CHECKS, Covariates, Recalibration
+from skcrowd._model._schedule import AFRESH, Pass
 from skcrowd._model._tally import Tally
 from skcrowd._utils import Array
 from skcrowd.votes import MISSING, Votes
 
-
-class Pass(Enum):
-    """A pass of a fit. Each trains the machine, and then fits the rest to its held-out scores."""
-
-    ROUGH = auto()
-    FINAL = auto()
-
-
-# The schedule of every fit: from the priors, or on from an earlier fit.
-AFRESH, FURTHER = tuple(Pass), (Pass.FINAL,)
 # A rough pass fits the consensus to about this many votes, and this much more loosely.
 SAMPLE_VOTES, ROUGH_SLACK = 50_000, 10
 # A pass ends when two steps gain less than this in all, whatever the tolerance.

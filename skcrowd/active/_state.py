@@ -2,24 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import log
 from typing import Any, Self
 
 import numpy as np
 
 from skcrowd._decision.questions import Questions
 from skcrowd._machine import Pool
-from skcrowd._model import AFRESH, FURTHER, probabilities
+from skcrowd._model import AFRESH, FURTHER, is_refit_due, is_restart_due, probabilities
 from skcrowd._utils import Array
-from skcrowd.votes import MISSING, Votes, lookup
-
-# Fitting takes most of the time, so it waits until the labels have grown by a share. That is this
-# much for each label, and so next to nothing while they are few, up to a limit. Only the labels of
-# those who have answered since count, or a model's verdicts on everything would hide an expert's.
-GROWTH_PER_LABEL, MAX_GROWTH = 3e-4, 0.35
-# A fit to few votes can end at a wrong mode and stay there, so it starts afresh whenever the labels
-# pass a power of this.
-RESTART = 4
+from skcrowd.votes import MISSING, Votes
 
 
 @dataclass(frozen=True)
@@ -51,10 +42,9 @@ class State:
 
     def updated(self, votes: Votes, must_learn: bool = False) -> Self:
         """Return nearly the same, after more votes. Few are not learned from, unless they must."""
-        if not must_learn and not _has_grown(self.fitted_to, votes):
+        if not must_learn and not is_refit_due(self.fitted_to, votes):
             return replace(self, votes=votes)
-        before, after = (int(log(1 + v.n_labels.sum(), RESTART)) for v in (self.fitted_to, votes))
-        if after > before > 0:
+        if is_restart_due(self.fitted_to.n_labels.sum(), votes.n_labels.sum()):
             return self.refitted(votes)
         questions, scores = self.questions.fitted(self.pool, votes, FURTHER)
         return replace(self, votes=votes, questions=questions, scores=scores, fitted_to=votes)
@@ -99,18 +89,3 @@ class State:
             return probabilities(self.beliefs.posteriors[predicate].prior)
         model = self.questions.models[predicate]
         return probabilities(model.prior_logits(model.score(X)))
-
-
-def _has_grown(earlier: Votes, later: Votes) -> bool:
-    """Return whether the later votes are worth another fit."""
-    before, after = (_labels_by_source(each, later.workers) for each in (earlier, later))
-    n_before, n_after = before[after != before].sum(), after[after != before].sum()
-    growth = min(GROWTH_PER_LABEL * n_before, MAX_GROWTH)
-    return n_after > (1 + growth) * n_before or len(later.predicates) > len(earlier.predicates)
-
-
-def _labels_by_source(votes: Votes, workers: Array) -> Array:
-    """Count the votes of the anonymous and of each of `workers`, and then the gold labels."""
-    source = np.append(lookup(votes.workers, workers), MISSING)[votes.worker_codes] + 1
-    n_gold = np.count_nonzero(votes.gold_codes != MISSING)
-    return np.append(np.bincount(source, minlength=len(workers) + 1), n_gold)
