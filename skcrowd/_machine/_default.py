@@ -16,7 +16,7 @@ LOGIT_VARIANCE = 4.0
 # The pool's mean weighs as much as this many examples of the rarer class: many if this machine
 # alone picks what is voted on, and few if other questions or classes have a say in that.
 POOL_WEIGHT_ALONE, POOL_WEIGHT_AMONG_OTHERS = 60.0, 10.0
-# Each training goes on from the last, so a few steps keep up. The one after a rough one takes more.
+# A training starts from the last one's weights, so it needs few steps; more after a rough pass.
 USUAL_STEPS, FULL_STEPS = 4, 8
 
 

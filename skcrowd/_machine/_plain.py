@@ -38,12 +38,12 @@ class PlainMachine(Machine):
         return super().train(pool, labels)
 
     def _reliability(self, scores: Array) -> float:
-        # The noise of an unstable classifier, such as a tree, attenuates the slope of one fold. It
-        # cancels in their mean, which has that much less variance, but never less than by chance.
+        # The slope is fitted to single folds' scores, whose noise attenuates it. That noise cancels
+        # in the folds' mean, whose variance is the reliability. Pure noise would leave 1 / N_FOLDS.
         return max(float(np.mean(scores**2)), 1 / N_FOLDS)
 
     def _fit(self, X: Any, labels: SoftLabels, in_training: Array) -> None:
-        # The likelihood picks the label, or a rare class would never be selected on one vote.
+        # The likelihood picks the label. By the posterior, one vote would never give a rare class.
         favoured = softmax(labels.log_likelihood)[0]
         y = favoured.argmax(axis=1)
         certainty = (last_max(favoured)[:, 0] * self.n_classes - 1) / (self.n_classes - 1)
@@ -53,8 +53,7 @@ class PlainMachine(Machine):
         )
         if second_commonest < FEWEST_PER_CLASS:
             return
-        # Many classifiers need some number of rows; a real fault shows once there are more, as
-        # there are with a model per fold.
+        # Many classifiers fail on a few rows, so a failure is raised only once there are plenty.
         must_work = second_commonest >= AMPLE_PER_CLASS and len(weights) == N_FOLDS
         try:
             models = [self._fit_one(X, y, weight, must_work) for weight in weights]

@@ -6,8 +6,8 @@ The label's logit is::
     + clarity[d] (confusion[z, l] + worker_confusion[z, l, w]) + worker_bias[l, w]
 
 The crowd's `confusion` loses any part that is proportional to `closeness`, so that it adds no skill
-and the crowd always beats chance. A worker's terms do not grow with the crowd's skill, or a fit
-would raise that to free her.
+and the crowd always beats chance. A worker's terms are added to the crowd's skill. If they
+multiplied it, a fit would inflate that skill to escape their prior.
 
 Voter 0 stands for everybody anonymous or unseen, and has no terms of her own. Arrays have the axes
 class, level, label and voter, in that order.
@@ -24,7 +24,8 @@ from skcrowd._utils import Array
 
 # The share of a worker's skill that is left on a hard, a middling and an easy item.
 CLARITY = np.array([0.1, 0.4, 1.0])
-# Among K classes, a skill must also outweigh K - 1 rivals. At the usual skill this just does that.
+# Among K classes, the right label must outweigh K - 1 others, which takes a logit of log(K - 1).
+# This times the prior's skill, exp(1.2), is about 1.
 PER_RIVAL = 0.3
 # With more classes, all items are easy and workers have no matrix of their own.
 MAX_CLASSES_IN_FULL = 30

@@ -35,7 +35,7 @@ class Structure:
     is_hierarchical: bool = True  # whether the votes say how much workers differ, and who copies
     shared_error: float = 0.0
     selectivity: float | None = None  # a known frequency of the second of two classes
-    is_guess_counted: bool = False  # whether it is the labels' shares, and there are no scores
+    is_guess_counted: bool = False  # whether `guess` is the labels' shares, with no scores
     has_picks: bool = False  # whether gold labels may have been chosen for their class
 
     @cached_property
@@ -106,7 +106,7 @@ class PointEstimate:
     def teaching(self, design: Design) -> Array:
         """Return ``log P(evidence | class)`` by item, for the machine to learn from.
 
-        It takes the features to be unknown, or the machine would confirm its own fit.
+        The features are left out of it, or the machine would learn from its own predictions.
         """
         weights, covariates = self.recalibration.of_votes, self._votes_alone(design)
         logits = covariates.logits(weights) - (0 if weights else np.log(self.typical.sum(axis=1)))
@@ -137,8 +137,8 @@ class PointEstimate:
     def _votes_alone(self, design: Design) -> Covariates:
         """Return what is known of items whose features are not.
 
-        Each class is taken to be as hard as any other. A rare one is harder, but its machine
-        would then learn from split votes, which are mostly noise, and chase them.
+        Each class is taken to be as hard as any other. A rare class is in fact harder. But split
+        votes would then count for it, and the machine would learn from what is mostly noise.
         """
         classes, levels = self.typical.sum(axis=1), self.typical.sum(axis=0)
         proba = consensus(design, classes[:, None] * levels, self.emission, shared_error=0)

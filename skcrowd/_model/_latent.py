@@ -29,34 +29,31 @@ from skcrowd._model._tally import Tally
 from skcrowd._utils import Array
 from skcrowd.votes import MISSING, Votes
 
-# A rough pass fits the consensus to about this many votes, and this much more loosely.
+# A rough pass fits the consensus to about this many votes, with this multiple of the tolerance.
 SAMPLE_VOTES, ROUGH_SLACK = 50_000, 10
 # A pass ends when two steps gain less than this in all, whatever the tolerance.
 LEAST_GAIN = 0.05
 # Averages over the pool are taken on about this many scores.
 POOL_SAMPLE = 8000
-# The stated standard deviation of a kind of worker term counts as this many such terms.
+# When the spread of a worker term is learned, its stated value counts as this many workers.
 PRIOR_TERMS = 5.0
-# With lone votes, each worker beyond a small team adds this to the precision of the crowd's priors.
-# So many repeated votes quarter it.
-LONE_PRECISION, SMALL_TEAM, ENOUGH_REPEATS = 10.0, 5, 100
-# Without features, lone votes hold the classes to the labels' shares as so many workers would.
-LONE_SHARES = 100
+# These set how far the crowd's priors narrow with one vote per item. See `_narrow_crowd_priors`.
+LONE_PRECISION, SMALL_TEAM, ENOUGH_REPEATS, LONE_SHARES = 10.0, 5, 100, 100
 _NO_PICKS = np.zeros(0, dtype=int)
 
 
 class LatentClassModel(PointEstimate):
     """Infers each item's true class from its score and its votes.
 
-    Fitting replaces attributes and changes none in place, so a shallow copy is a snapshot, once it
-    has a copy of the machine.
+    Fitting replaces attributes and changes none in place. A shallow copy of the model and of its
+    machine is therefore a snapshot, and `deepcopy` makes no more than that.
     """
 
     def __init__(self, structure: Structure, voters: Voters, machine: Machine | None) -> None:
         super().__init__(structure, voters, machine)
         self.learned_stds: dict[str, float] = {}
         self.expected_skill: dict[Any, float] = {}  # by worker id, from other questions
-        self.holds: dict[str, float] = {}  # the precision that is added to some priors
+        self.added_precision: dict[str, float] = {}  # by the name of a prior
         self.derivatives: dict[str, Parameters] = {}  # of the log-likelihood, at the mode
         self.earlier: Summary | None = None  # of the items that were forgotten
         self.tally = self.forgotten = Tally.none(self.n_classes)
@@ -78,7 +75,7 @@ class LatentClassModel(PointEstimate):
         mean: dict[str, Any] = {name: mean for name, (mean, _) in structure.priors.items()}
         std: dict[str, Any] = {name: std for name, (_, std) in structure.priors.items()}
         std |= self.learned_stds
-        for name, precision in self.holds.items():
+        for name, precision in self.added_precision.items():
             std[name] /= np.sqrt(1 + precision * std[name] ** 2)
         mean["intercept"] *= np.log(structure.guess) - np.log(structure.guess).mean()
         mean["confusion"] = np.full((n_classes, n_classes), mean["confusion"])
@@ -127,11 +124,11 @@ class LatentClassModel(PointEstimate):
             other = None if other is None else other[:, rows]
         self.enrol(votes)
         design = self.voters.design(votes, other)
-        # Some of the items stand for all in the steps that need no precision.
+        # A sample of the items stands for all of them in the steps that may be rough.
         is_picked = self.structure.is_picked(votes)
         counted = np.flatnonzero(~is_picked)
         some = counted[_in_sample(len(counted), votes.n_votes)]
-        self._hold_the_crowd(design[some], weight[some])
+        self._narrow_crowd_priors(design[some], weight[some])
         if Pass.ROUGH in passes and self._group_copies(design[some]):
             design = self.voters.design(votes, other)
 
@@ -139,8 +136,8 @@ class LatentClassModel(PointEstimate):
         is_checked = self.structure.is_checked(votes, design)
         checked = np.flatnonzero(is_checked & design.matrix.data.any())
         if Pass.ROUGH in passes and len(checked) >= PRIOR_CHECKS:
-            # Votes are judged beside a machine that has not learned from them, or it would hide
-            # their errors by repeating them.
+            # The first machine learns from the trusted labels alone. One that had learned from the
+            # votes would repeat their errors, and hide them from the recalibration.
             self.recalibration = Recalibration(shrinkage=1.0)
 
         self.paths, self.converged = [], True
@@ -155,7 +152,7 @@ class LatentClassModel(PointEstimate):
             elif len(some):
                 self._start_from_votes(sample[some])
                 self._fit_consensus(sample[some], _NO_PICKS, max_iter, tol, ROUGH_SLACK)
-            # So far a group has counted as one voter, so its errors were not taken for skill.
+            # A new group has counted as one voter so far, lest its agreement be taken for skill.
             is_unknown = len(self.voters.correlation) < len(self.voters.encoder.group_names)
             if is_unknown and self.learn_correlations(sample[some]):
                 design = self.voters.design(votes, other)
@@ -216,7 +213,7 @@ class LatentClassModel(PointEstimate):
         return Tally.of(sample.design, Posterior(self, sample.design, sample.scores.T).proba.T)
 
     def forget_all_but(self, votes: Votes, scores: Array | None) -> None:
-        """Sum up the other items of the last fit, which then count in every later one."""
+        """Replace the other items of the last fit by a `Summary`, which counts in later fits."""
         scores = np.zeros((1, self.n_classes)) if scores is None else scores
         sample = Sample(self.voters.design(votes), np.ones(len(votes)), scores.T)
         gradient, information = self.derivatives["gradient"], self.derivatives["information"]
@@ -248,7 +245,8 @@ class LatentClassModel(PointEstimate):
         """
         priors = self.priors()
         if slack > 1 and self.structure.is_guess_counted:
-            # Or a class could vanish before the workers who tell it apart are known.
+            # A rough pass fixes the classes' frequencies, or a class could vanish before the
+            # workers who can tell it apart are known.
             priors["intercept"] = Normal(priors["intercept"].mean, 0)
         self.set_parameters(starting_point(priors, self.parameters))
         if len(picks) == len(sample.design):
@@ -280,20 +278,22 @@ class LatentClassModel(PointEstimate):
                 if name in WORKER_TERMS and name in priors and std
             }
 
-    def _hold_the_crowd(self, design: Design, weight: Array) -> None:
-        """Narrow the crowd's priors, unless enough votes can be checked against another label.
+    def _narrow_crowd_priors(self, design: Design, weight: Array) -> None:
+        """Narrow the crowd's priors, unless enough items have more than one label.
 
-        Lone votes say next to nothing of the crowd's skill. Yet its mode would fall with each named
-        worker who has voted, since their own terms then explain more.
+        One vote per item says next to nothing of the crowd's skill. Yet its mode would fall with
+        each named worker, since the workers' own terms then explain more. So each worker beyond a
+        `SMALL_TEAM` adds ``LONE_PRECISION / (1 + n_repeats / ENOUGH_REPEATS)**2`` to the precision
+        of those priors. Without features, `LONE_SHARES` times that is added for the intercept.
         """
         n_labels = design.matrix @ np.ones(design.matrix.shape[1], np.float32)
         n_repeats = weight @ (n_labels + (design.trusted != MISSING) - 1).clip(0)
         n_workers = np.count_nonzero(np.bincount(design.voter, design.matrix.data)[1:])
         precision = LONE_PRECISION / (1 + n_repeats / ENOUGH_REPEATS) ** 2
         of_crowd = precision * max(n_workers - SMALL_TEAM, 0)
-        self.holds = dict.fromkeys(["log_ambiguity", "log_skill", "confusion"], of_crowd)
+        self.added_precision = dict.fromkeys(["log_ambiguity", "log_skill", "confusion"], of_crowd)
         if self.structure.is_guess_counted:
-            self.holds["intercept"] = of_crowd + precision * LONE_SHARES
+            self.added_precision["intercept"] = of_crowd + precision * LONE_SHARES
 
     def _group_copies(self, design: Design) -> bool:
         """Make a group of any workers who copy one another, and return whether there are some."""
@@ -341,7 +341,7 @@ def _in_sample(n_items: int, n_votes: int) -> Array:
 
 
 def _learned_std(terms: Array, prior: Normal, information: Array, stated: float) -> float:
-    """Apply MacKay's rule: the sum of squares, over the number of well-determined terms."""
+    """Return ``sqrt(sum of squares / number of well-determined terms)``, by MacKay (1992)."""
     # Several terms explain the same vote, so each has only half the information in it.
     signal = information * prior.std**2 / 2
     squares, n_determined = np.sum((terms - prior.mean) ** 2), np.sum(signal / (1 + signal))

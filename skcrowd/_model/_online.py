@@ -43,7 +43,7 @@ def online_step(
     for name, new in news.items():
         old = memory * grown(earlier[name], 0 * new) if name in earlier else 0
         total[name], variance = old + new, priors[name].std ** 2
-        # The prior was balanced by the earlier chunks, so this one faces only its share of it.
+        # The earlier chunks' gradient cancels their share of the prior's, which leaves this one's.
         shrinkage = (parameters[name] - priors[name].mean) * new / (total[name] + 1e-12)
         step = (variance * gradient[name] - shrinkage) / (1 + variance * total[name])
         parameters[name] = parameters[name] + np.clip(DAMPING * step, -1, 1)
@@ -62,9 +62,9 @@ def online_step(
 
 
 def _centred(parameters: Parameters, prior: Normal, information: Array) -> Parameters:
-    """Move the skill that the workers have in common to the crowd's, which no step would do.
+    """Move the mean of the workers' own skills into the crowd's skill.
 
-    Only anonymous votes can tell the two apart.
+    Only anonymous votes can tell the two apart, so steps on each one alone would not get there.
     """
     signal = information * prior.std.max() ** 2
     is_known = signal / (1 + signal) * (prior.std > 0)

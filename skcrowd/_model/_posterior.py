@@ -21,9 +21,11 @@ def probabilities(logits: Array) -> Array:
 
 
 class Outlook(NamedTuple):
-    """Fallible votes follow the consensus, so they cannot remove the doubt that it leaves.
+    """How further votes would bear on the true class, for working out what they are worth.
 
-    It is taken to be the true class as often as the probabilities of the two allow.
+    Fallible votes depend on the consensus alone, so no number of them reveals a truth that differs
+    from it. The two are joined by the maximal coupling: they are equal as often as their own
+    probabilities allow.
     """
 
     levels: Array  # P(level | class of the consensus)

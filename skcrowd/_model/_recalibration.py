@@ -31,8 +31,8 @@ PRIORS = {
     "score": (0.15, 0.5),  # of the voters' own scores, which count a little from the start
     "votes": (0.0, 1.5),  # of each voter's votes for each label
 }
-# Useless votes seldom show more spread than this for each class, over the number of checked items.
-# The prior counts as so many of those.
+# By chance alone, the logits that are fitted to useless votes seldom have a variance above
+# CHANCE_SPREAD * n_classes / (n_checked_items + PRIOR_CHECKS).
 CHANCE_SPREAD, PRIOR_CHECKS = 4.0, 10
 MAX_ITER, TOLERANCE = 200, 0.01
 
@@ -106,13 +106,14 @@ class Recalibration:
     """The regression's weights, and what they imply where only the scores or the votes are known.
 
     Those two margins have regressions of their own, on the posteriors of some typical items. The
-    full one cannot tell a vote from a machine that has learned to foresee it.
+    full regression's weights would not do: the machine has learned from the votes, so the two are
+    collinear, and the weight of either says little without the other.
     """
 
     weights: Parameters = field(default_factory=dict)
     of_scores: Parameters = field(default_factory=dict)  # for an item without votes
     of_votes: Parameters = field(default_factory=dict)  # for the machine to learn from
-    shrinkage: float = 0.0  # the share of that which may be chance
+    shrinkage: float = 0.0  # the share of the votes' logits that is put down to chance
 
     def fitted(self, covariates: Covariates, trusted: Array, weight: Array) -> Self:
         """Fit the weights to trusted labels."""
@@ -126,8 +127,8 @@ class Recalibration:
         of_votes = regress(votes, proba, weight, {})
         of_votes["intercept"] = of_votes["intercept"] - np.log(proba @ weight + 1)
         # An error in the weights is the same on every item, so a machine would learn even a small
-        # one. The votes teach only as far as they tell more than that (James and Stein's rule), and
-        # as far as they say the same beside the machine's score.
+        # one. The votes' logits are therefore shrunk by James and Stein's rule, to the share
+        # (min(variance, covariance with the full regression's logits) - chance) / variance.
         alone, beside = (_centred(votes.logits(each)) for each in (of_votes, self.weights))
         spread = np.vdot(alone, alone) / len(weight)
         by_chance = CHANCE_SPREAD * len(proba) / (n_checked + PRIOR_CHECKS)

@@ -91,9 +91,9 @@ class JointModel:
         return self.latent.posterior(votes, scores).proba
 
     def _mean_of_folds(self, fit_intercept: bool) -> Solution:
-        """Return the folds' mean, on the scale that their held-out scores have earned.
+        """Return the folds' mean, times the slope that was fitted to their held-out scores.
 
-        A class weight multiplies the odds of its class, which is what it does to the best fit.
+        A class weight multiplies the odds of its class, as in the optimum of a weighted fit.
         """
         machine, n_classes = self.latent.machine, len(self.class_weight)
         assert isinstance(machine, LogisticMachine)
