@@ -141,7 +141,7 @@ def test_thousands_of_votes_on_an_item_stay_finite():
         (WorkerModel(accuracy=0.4), "above chance"),
         (WorkerModel(n_buckets=0), "n_buckets"),
         (WorkerModel(priors={"skill": (0, 1)}), "priors may name"),
-        (WorkerModel(priors={"pull": (0, 1)}), "got 'pull'. If that was a prior of a"),
+        (WorkerModel(priors={"pull": (0, 1)}), "may name 'intercept', .*; got 'pull'"),
         (WorkerModel(priors={"worker_bias": (0, -1)}), "standard deviation"),
     ],
 )
