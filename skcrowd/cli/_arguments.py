@@ -201,7 +201,7 @@ def add_train(commands: Commands) -> None:
     ):
         default = TRAINING[flag.lstrip("-").replace("-", "_")]
         add(flag, type=kind, metavar=metavar, help=f"{purpose} (default: {default:g})")
-    parser.set_defaults(run="skcrowd.cli._train:run")
+    parser.set_defaults(run="skcrowd.cli.train._command:run")
 
 
 def _count(text: str) -> int:

@@ -1,14 +1,24 @@
 """``skcrowd simulate``: see what a budget would buy before spending it."""
 
 import sys
+import warnings
 from argparse import Namespace
+from collections.abc import Sequence
 
+import pandas as pd
+from sklearn.base import clone
+from sklearn.metrics import precision_recall_fscore_support
+
+from skcrowd._utils import Array, Matrix, preview
+from skcrowd._utils.vectors import tfidf, with_embeddings
 from skcrowd.active import ActiveHybridClassifier
-from skcrowd.cli._comparison import compare, labelled_texts
 from skcrowd.cli._formats import options_for, warnings_as_notes
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import load_digits_screening
+from skcrowd.hybrid import HybridValueOfInformation
 from skcrowd.io import read_sheet
+from skcrowd.policies import AlwaysExploit, AlwaysLearn
+from skcrowd.votes import MISSING, answer_codes
 
 
 def simulate(args: Namespace) -> None:
@@ -39,3 +49,52 @@ def simulate(args: Namespace) -> None:
     print(f"Simulated voters: {args.accuracy:g} accurate. Votes per item: {args.budget_per_item:g}")
     print()
     print(table.to_string(float_format="{:.3f}".format))
+
+
+def labelled_texts(
+    table: pd.DataFrame, text: str, predicates: Sequence[str], encoder: str | None = None
+) -> tuple[Matrix, pd.DataFrame]:
+    """Return the features of a column of texts, and the yes/no columns as 0 and 1."""
+    for name in (text, *predicates):
+        if name not in table:
+            raise ValueError(f"No column {name!r} among {preview(table.columns, 20)}.")
+    if table.empty:
+        raise ValueError("The table has no rows; expected one per item.")
+    truth = pd.DataFrame({name: answer_codes(table[name].to_numpy()) for name in predicates})
+    for name, codes in truth.items():
+        if len(bad := table[name][codes.to_numpy() == MISSING]):
+            raise ValueError(
+                f"Column {name!r} must say yes or no (1/0, true/false) in every row; "
+                f"got {preview(bad.unique(), 3)}."
+            )
+    texts = table[text].astype("string").fillna("")
+    return tfidf(texts) if encoder is None else with_embeddings(texts, encoder), truth
+
+
+def compare(model: ActiveHybridClassifier, X: Matrix, truth: pd.DataFrame) -> pd.DataFrame:
+    """Tabulate the cost and quality of `model` beside two baselines on the same budget.
+
+    The crowd alone buys votes by their value, with no machine. The machine alone spends the budget
+    on training labels, and then decides every item from its features.
+    """
+    hybrid = clone(model).fit(X, truth)
+    crowd = clone(model).set_params(hybrid=HybridValueOfInformation(None), policy=AlwaysExploit())
+    machine = clone(model).set_params(policy=AlwaysLearn())
+    # The table shows how poorly a baseline does. Its warnings would be taken for the model's.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        crowd.fit(X, truth)
+        machine.fit(X, truth)
+
+    def row(run: ActiveHybridClassifier, included: Array) -> list[float]:
+        precision, recall, f_beta, _ = precision_recall_fscore_support(
+            truth.all(axis=1), included, beta=model.beta, average="binary", zero_division=1.0
+        )
+        return [run.n_votes_, run.n_votes_ / len(truth), included.sum(), precision, recall, f_beta]
+
+    rows = {
+        "hybrid": row(hybrid, hybrid.transduction_ == 1),
+        "crowd only": row(crowd, crowd.transduction_ == 1),
+        "machine only": row(machine, machine.predict(X) == 1),
+    }
+    columns = ["votes", "votes/item", "included", "precision", "recall", f"F{model.beta:g}"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
