@@ -7,7 +7,6 @@ from numpy.testing import assert_array_equal
 from sklearn.utils import murmurhash3_32
 
 from skcrowd.cli.train import _reader
-from skcrowd.cli.train._hashing import hash_names
 from skcrowd.cli.train._reader import MAX_LINE_LENGTH, read_blocks
 
 CLASSES, BITS = ["0", "1", "2"], 16
@@ -52,8 +51,8 @@ def test_the_blogs_line():
 
 
 def test_the_hash_is_the_published_murmurhash3():
-    names = ["", "The quick brown fox jumps over the lazy dog"]
-    assert hash_names(names).tolist() == [0, 0x2E4FF723]
+    (block,) = read("| test", bits=26)  # the nameless namespace has the hash 0
+    assert block.X.indices.tolist() == [0xBA6BD213 % 2**26]
 
 
 @pytest.mark.parametrize(
@@ -66,6 +65,14 @@ def test_the_hash_is_the_published_murmurhash3():
         (":1,:1,a:0,a:2", [("", "1"), ("", "1"), ("a", "2")], None, "", {}),
         ("1,1 http://x|a b|b a", [], "1", "http://x", {("a", "b"): 1, ("b", "a"): 1}),
         ("|", [], None, "", {}),
+        ("|:2 a||n:3|m b:2|", [], None, "", {("", "a"): 2, ("m", "b"): 2}),
+        (
+            "|n a\u3000b:\u0663\x1fa\0",
+            [],
+            None,
+            "",
+            {("n", "a"): 1, ("n", "b"): 3, ("n", "a\0"): 1},
+        ),
     ],
 )
 def test_hand_worked_lines(line, votes, truth, tag, features):
@@ -94,6 +101,11 @@ def test_hand_worked_lines(line, votes, truth, tag, features):
 def test_a_malformed_line_is_named(line, complaint):
     with pytest.raises(ValueError, match=f"^in.txt, line 3: .*{complaint.replace('|', '[|]')}"):
         read(f"1 |n x\n\n{line}\n1 |n x\n")
+
+
+def test_the_first_of_several_malformed_lines_is_named():
+    with pytest.raises(ValueError, match=r"line 6: got 'y:z'"):
+        read("1 |n x\n" * 5 + "1 |n x:1 y:z\n7 |n x\n" * 4)
 
 
 @pytest.mark.parametrize("classes", [["a"], ["a", "a"], ["a", ""], ["a", "b c"], ["a", "'b"]])

@@ -4,7 +4,4 @@ The command, its line format and its model file are the interface. From Python, 
 :meth:`skcrowd.CrowdLogisticRegression.partial_fit`.
 """
 
-from skcrowd.cli.train._hashing import check_size
-from skcrowd.cli.train._model_file import read_model, write_model
-from skcrowd.cli.train._reader import Block, read_blocks
-from skcrowd.cli.train._run import evaluate, train
+from skcrowd.cli.train._reader import read_blocks

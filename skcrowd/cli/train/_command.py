@@ -9,19 +9,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from skcrowd.cli._arguments import TRAINING
-from skcrowd.cli.train import (
-    Block,
-    check_size,
-    evaluate,
-    read_blocks,
-    read_model,
-    train,
-    write_model,
-)
+from skcrowd.cli.train._model_file import read_model, write_model
+from skcrowd.cli.train._reader import Block, read_blocks
+from skcrowd.cli.train._run import evaluate, train
 from skcrowd.io import replacing
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.workers import WorkerModel
 
+MAX_WEIGHTS = 2**28  # of all classes together: 2 GiB, and training needs several such tables
 _ESTIMATOR_SETTINGS = ("C", "learning_rate", "initial_t", "power_t")
 
 
@@ -50,7 +45,7 @@ def run(args: Namespace) -> None:
             **{name: settings[name] for name in _ESTIMATOR_SETTINGS},
         )
         classes = [name.strip() for name in args.classes.split(",")]
-        check_size(len(classes), settings["feature_bits"])
+        _check_size(len(classes), settings["feature_bits"])
         blocks = _read(args, classes, settings["feature_bits"])
         trained = train(model, blocks, settings["passes"], sys.stdout, predictions)
         if saved:
@@ -68,6 +63,16 @@ def _read(args: Namespace, classes: list[str], bits: int, composed: bool = True)
             ) from None
         yield from read_blocks(
             text, "standard input" if piped else args.file, classes, bits, composed
+        )
+
+
+def _check_size(n_classes: int, bits: int) -> None:
+    """Refuse a model that is too large, before any of it is allocated."""
+    if n_classes * 2**bits > MAX_WEIGHTS:
+        raise ValueError(
+            f"{n_classes} classes with 2^{bits} weights each are over the limit of "
+            f"{MAX_WEIGHTS:,} weights; use --feature-bits "
+            f"{(MAX_WEIGHTS // n_classes).bit_length() - 1} or fewer."
         )
 
 

@@ -1,14 +1,16 @@
-"""The grammar of a line: ``worker:label,...,truth tag|namespace feature feature:value ...``."""
+"""What a line says before its features: ``worker:label,worker:label,truth tag``."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import count
 
 import numpy as np
+import pandas as pd
 
 from skcrowd._utils import preview
-
-# Values are kept in single precision, so that their squares and reciprocals are finite doubles.
-LARGEST_VALUE = float(np.finfo(np.float32).max)
+from skcrowd.votes import MISSING, Votes
 
 
 def class_codes(classes: Sequence[str]) -> dict[str, int]:
@@ -24,9 +26,8 @@ def class_codes(classes: Sequence[str]) -> dict[str, int]:
     return codes
 
 
-def split_line(line: str, classes: Mapping[str, int]) -> tuple[list[str], str, list[str]]:
-    """Return the labels, the tag, and the words, of which those with a bar open a namespace."""
-    head, bar, body = line.partition("|")
+def split_head(head: str, bar: str, classes: Mapping[str, int]) -> tuple[list[str], str]:
+    """Return the labels and the tag in the text up to a line's first `bar`, if it has one."""
     fields, tag = head.split(), ""
     if fields and fields[-1][0] == "'":
         tag = fields.pop()[1:]
@@ -39,10 +40,33 @@ def split_line(line: str, classes: Mapping[str, int]) -> tuple[list[str], str, l
             f"got {_quote(head.strip())} before the features; expected labels and at most a tag. "
             "Join labels with commas and no spaces, start a tag with ', and features with |."
         )
-    return fields[0].split(",") if fields else [], tag, (bar + body).replace("|", " |").split()
+    return fields[0].split(",") if fields else [], tag
 
 
-def parse_label(text: str, classes: Mapping[str, int]) -> tuple[str | None, int]:
+def as_votes(labels: list[str], n_labels: list[int], classes: Mapping[str, int]) -> Votes:
+    """Read the `labels` of consecutive lines, of which each line has `n_labels`."""
+    # Few of them differ, so each is numbered on first sight, and parsed once.
+    place = defaultdict[str, int](count().__next__)
+    places = np.fromiter(map(place.__getitem__, labels), int)
+    parsed = pd.DataFrame([_parse(text, classes) for text in place], columns=["worker", "label"])
+    table = parsed.astype({"worker": "category", "label": int}).take(places)
+    rows = np.arange(len(n_labels))
+    table["item"] = np.repeat(rows, n_labels)
+
+    is_truth = table["worker"].isna()
+    truths = table[is_truth].drop_duplicates()
+    if not truths["item"].is_unique:
+        raise ValueError(
+            f"got the true labels {sorted(classes.keys() & labels)}; expected at most one. "
+            "Write a vote as worker:label, or as :label if it is anonymous."
+        )
+    gold = np.full((len(rows), 1), MISSING)
+    gold[truths["item"], 0] = truths["label"]
+    votes = Votes.from_long(table[~is_truth], items=rows, classes=range(len(classes)))
+    return replace(votes, classes=np.array(list(classes), dtype=object), gold_codes=gold)
+
+
+def _parse(text: str, classes: Mapping[str, int]) -> tuple[str | None, int]:
     """Return the worker, who is "" if anonymous and None for the true label, and the class."""
     worker, colon, label = text.rpartition(":")
     if label not in classes:
@@ -56,24 +80,6 @@ def parse_label(text: str, classes: Mapping[str, int]) -> tuple[str | None, int]
             "Join votes with commas, and keep colons out of worker ids."
         )
     return worker if colon else None, classes[label]
-
-
-def parse_word(text: str) -> tuple[bool, str, float]:
-    """Return whether the word opens a namespace, its name, and its value."""
-    opens = text[0] == "|"
-    name, colon, number = text[opens:].partition(":")
-    if not colon:
-        return opens, name, 1.0
-    try:
-        value = float(number)
-    except ValueError:
-        value = np.nan
-    if not (abs(value) <= LARGEST_VALUE and (name or opens)):
-        raise ValueError(
-            f"got {_quote(text)}; expected a name, a colon and a finite number such as 0.5, "
-            f"up to {LARGEST_VALUE:.1e}. Replace any colon that is part of a name."
-        )
-    return opens, name, value
 
 
 def _quote(text: str, limit: int = 60) -> str:
