@@ -2,38 +2,25 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import preview
+from skcrowd._utils import Matrix, preview
 from skcrowd._utils.text import gist, whose_text
 from skcrowd._utils.vectors import tfidf
 from skcrowd.aggregation import VoteAggregator
 from skcrowd.cleaning import find_label_errors
-from skcrowd.cli._formats import (
-    items_from,
-    note,
-    votes_from,
-    warnings_as_notes,
-)
+from skcrowd.cli._formats import items_from, note, warnings_as_notes
 from skcrowd.cli._tables import (
-    check_outputs,
-    check_reading_options,
-    note_replaced,
-    read_gold,
+    by_question,
     read_labels,
+    read_long_table,
     refuse,
     spelled_as,
-    unusable,
-    votes_with_gold,
-    with_labels,
+    titled,
 )
-from skcrowd.io import (
-    where,
-    write_table,
-)
+from skcrowd.io import where, write_table
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.metrics import cohen_kappa, fleiss_kappa, krippendorff_alpha
 from skcrowd.votes import Votes, answer_codes
@@ -43,77 +30,49 @@ N_SHOWN = 10  # workers or labels, of which the files have all
 
 def aggregate(args: Namespace) -> None:
     """Fit each question on its own, as each has its own labels, and write the reports."""
-    _check_files(args)
-    table = votes_from(args)
-    if args.score_column:
-        table = with_labels(table)
-    if table["label"].isna().all():
+    if bool(args.check) != bool(args.error_report):
         raise ValueError(
-            "There are no votes to aggregate: every label is blank or left out. If the votes are "
-            "in another column, name it with --label-column."
+            "--check names your labels, and --error-report the file to rank them in; give both."
         )
-    note_replaced(table)
+    outputs = [args.output, args.worker_report, args.error_report]
+    table = read_long_table(args, outputs)
     existing = _existing(args, table) if args.check else None
-    ids, X = None, None
-    if args.items:
-        items = items_from(args.items, args, duplicates=True)
-        if duplicates := items.attrs["duplicates"]:
-            later, first = next(iter(duplicates.items()))
-            example = f"such as {later!r} of {first!r}"
-            note(f"Duplicates: {len(duplicates)} of {len(items)} items, {example}.")
-        if len(unknown := table["item"][~table["item"].isin(items["item"])].unique()):
-            raise ValueError(
-                f"{args.items} lacks the voted items {preview(unknown)}; its ids are like "
-                f"{preview(items['item'][:3])}. Match them with --id and --item-column."
-            )
-        _check_texts(table, items, args.items)
-        ids, X = items["item"], tfidf(items["text"])
+    pool, X = _pool(args, table) if args.items else (None, None)
 
-    gold, reports = read_gold(table, table["item"] if ids is None else ids, args), []
-    for name, rows in table.groupby("predicate") if "predicate" in table else [("", table)]:
-        prefix = f"{name}: " if name else ""
-        if problem := unusable(rows, is_mapped=bool(args.map)):
-            note(f"{prefix}not aggregated, as {problem}.")
-            continue
-        listed = rows.sort_values("line", kind="stable") if "time" in rows else rows
-        trusted = gold[gold["predicate"] == name]
-        pool = pd.concat([listed["item"], trusted["item"]]).unique() if ids is None else ids
+    reports = []
+    for name, votes in by_question(table, pool, args).items():
         with warnings_as_notes():
-            votes = votes_with_gold(rows, pool, trusted, args)
-            labels, workers = _fit(votes, X)
-        _summarise(prefix, votes, labels, workers)
-        parts = [labels, workers]
+            parts = _fit(votes, X)
+        _summarise(name, votes, *parts)
         if existing is not None:
             parts.append(_errors(existing[existing["predicate"] == name], votes, X))
         if name:
             for part in parts:
                 part.insert(1, "predicate", name)
         reports.append(parts)
-    if not reports:
-        raise ValueError(
-            "No question could be aggregated, for the reasons above. Name the column of votes with "
-            "--label-column, or the question with --answer."
-        )
     tables = [pd.concat(parts) for parts in zip(*reports, strict=True)]
     if existing is not None:
         tables[-1] = tables[-1].sort_values("error_probability", ascending=False, kind="stable")
-    for path, report in zip(_outputs(args), tables, strict=False):
+    for path, report in zip(outputs, tables, strict=False):
         if path:
             write_table(report.round(4), path)
             print(f"Wrote {path}")
 
 
-def _outputs(args: Namespace) -> list[Path | None]:
-    return [args.output, args.worker_report, args.error_report]
-
-
-def _check_files(args: Namespace) -> None:
-    if bool(args.check) != bool(args.error_report):
+def _pool(args: Namespace, table: pd.DataFrame) -> tuple[pd.Series, Matrix]:
+    """Return the ids and the features of ``--items``, which must hold the voted items."""
+    items = items_from(args.items, args, duplicates=True)
+    if duplicates := items.attrs["duplicates"]:
+        later, first = next(iter(duplicates.items()))
+        example = f"such as {later!r} of {first!r}"
+        note(f"Duplicates: {len(duplicates)} of {len(items)} items, {example}.")
+    if len(unknown := table["item"][~table["item"].isin(items["item"])].unique()):
         raise ValueError(
-            "--check names your labels, and --error-report the file to rank them in; give both."
+            f"{args.items} lacks the voted items {preview(unknown)}; its ids are like "
+            f"{preview(items['item'][:3])}. Match them with --id and --item-column."
         )
-    check_reading_options(args)
-    check_outputs(_outputs(args), [*args.votes, args.items, args.check, args.gold])
+    _check_texts(table, items, args.items)
+    return items["item"], tfidf(items["text"])
 
 
 def _check_texts(table: pd.DataFrame, items: pd.DataFrame, path: Path) -> None:
@@ -135,15 +94,15 @@ def _check_texts(table: pd.DataFrame, items: pd.DataFrame, path: Path) -> None:
             )
 
 
-def _fit(votes: Votes, X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-    model: Any
+def _fit(votes: Votes, X: Matrix) -> list[pd.DataFrame]:
+    """Return a table of the items' labels, and one of the workers."""
+    # Not item_report, which also values another vote: with many classes that takes minutes.
     if X is None or len(votes.classes) == 1:
         model = VoteAggregator().fit(votes)
-        data: tuple[Any, ...] = ()
+        proba = model.predict_proba(votes)
     else:
-        model, data = CrowdLogisticRegression().fit(X, votes), (X,)
-    # Not item_report, which also values another vote: with many classes that takes minutes.
-    proba = model.predict_proba(*data, votes=votes)
+        model = CrowdLogisticRegression().fit(X, votes)
+        proba = model.predict_proba(X, votes)
     best = proba > proba.max(axis=1, keepdims=True) - 1e-9
     # A miss costs more than a false inclusion, so yes wins a tie and no loses it.
     merit = np.array([1, 3, 2])[answer_codes(votes.classes)]
@@ -154,21 +113,15 @@ def _fit(votes: Votes, X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
         "n_votes": np.diff(votes.indptr),
         "tie": best.sum(axis=1) > 1,
     }
-    return pd.DataFrame(labels), model.worker_report().reset_index()
+    return [pd.DataFrame(labels), model.worker_report().reset_index()]
 
 
 def _existing(args: Namespace, table: pd.DataFrame) -> pd.DataFrame:
     """Read the labels to check, with their questions and labels spelled as in the votes."""
-    existing = read_labels(
-        args.check, ("label",), table.assign(predicate=table.get("predicate", "")), args
-    )
+    existing = read_labels(args.check, ("label",), table, args)
     existing["label"] = spelled_as(existing["label"], table["label"].dropna().unique())
-    refuse(
-        existing,
-        existing.duplicated(["item", "predicate"]),
-        "item",
-        "has a label already; keep one row for each item",
-    )
+    is_repeated = existing.duplicated(["item", "predicate"])
+    refuse(existing, is_repeated, "item", "has a label already; keep one row for each item")
     if not existing["item"].isin(table["item"]).any():
         raise ValueError(
             f"The ids in {args.check} are like {preview(existing['item'][:3])}, but those of the "
@@ -177,7 +130,7 @@ def _existing(args: Namespace, table: pd.DataFrame) -> pd.DataFrame:
     return existing
 
 
-def _errors(existing: pd.DataFrame, votes: Votes, X: Any) -> pd.DataFrame:
+def _errors(existing: pd.DataFrame, votes: Votes, X: Matrix) -> pd.DataFrame:
     """Rank one question's existing labels."""
     y = existing.set_index("item")["label"].reindex(votes.items)
     if n_unchecked := len(existing) - y.count():
@@ -206,12 +159,11 @@ def _show_agreement(votes: Votes) -> None:
         print(f"Cohen's kappa of {names}: {pair.kappa:.2f} on {pair.n_items} items")
 
 
-def _summarise(prefix: str, votes: Votes, labels: pd.DataFrame, workers: pd.DataFrame) -> None:
+def _summarise(name: str, votes: Votes, labels: pd.DataFrame, workers: pd.DataFrame) -> None:
     n_gold = (votes.gold_codes >= 0).sum()
-    print(
-        f"{prefix}{votes.n_votes} votes by {len(workers) or 'anonymous'} workers "
-        f"on {len(votes)} items" + (f", {n_gold} with gold labels" if n_gold else "")
-    )
+    n_workers = len(workers) or "anonymous"
+    summary = f"{votes.n_votes} votes by {n_workers} workers on {len(votes)} items"
+    print(titled(name, f"{summary}, {n_gold} with gold labels" if n_gold else summary))
     counts = labels["label"].value_counts().reindex(votes.classes, fill_value=0).nlargest(N_SHOWN)
     shown = ", ".join(f"{count} {str(label)[:40]!r}" for label, count in counts.items())
     more = ", ..." if len(votes.classes) > N_SHOWN else ""

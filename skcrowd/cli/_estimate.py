@@ -1,7 +1,6 @@
 """``skcrowd shares``, ``evaluate`` and ``grades``: figures with intervals, from files."""
 
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +8,15 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.cli._formats import items_from, note, votes_from, warnings_as_notes
+from skcrowd.cli._formats import items_from, note, warnings_as_notes
 from skcrowd.cli._tables import (
     RESPELL,
-    check_outputs,
-    check_reading_options,
-    note_replaced,
-    read_gold,
+    by_question,
     read_labels,
+    read_long_table,
     refuse,
     spelled_as,
-    unusable,
-    votes_with_gold,
-    with_labels,
+    titled,
     with_opposite,
 )
 from skcrowd.io import match, write_table
@@ -36,23 +31,15 @@ from skcrowd.metrics import (
 from skcrowd.votes import MISSING, Votes, answer_codes, distinct, fold
 from skcrowd.votes.targets import with_classes
 
-FIGURES: dict[str, Callable[..., pd.DataFrame]] = {
-    "shares": class_shares,
-    "scores": evaluate,
-    "grades": mean_grade,
-}
+FIGURES: dict[str, Any] = {"shares": class_shares, "evaluate": evaluate, "grades": mean_grade}
 
 
 def estimate(args: Namespace) -> None:
     """Print the figures of each question, which has its own labels."""
-    files = [*args.votes, args.gold, args.predictions, args.baseline, args.items]
-    check_outputs([args.output, args.outcomes], files)
-    check_reading_options(args)
-    table = with_labels(votes_from(args)) if args.score_column else votes_from(args)
-    note_replaced(table)
-    table = table.assign(predicate=table.get("predicate", ""))
+    table = read_long_table(args, [args.output, args.outcomes])
     items = items_from(args.items, args) if args.items else table
-    questions = _questions(table, items["item"].drop_duplicates(), args)
+    questions = by_question(table, items["item"].drop_duplicates(), args)
+    questions = {name: _with_all_classes(votes, args.classes) for name, votes in questions.items()}
     by = _groups(args.by, table, items) if args.by else None
     headings = (args.prediction_column,) if args.prediction_column else ("prediction", "label")
     paths = {"y_pred": args.predictions, "baseline": args.baseline}
@@ -75,26 +62,13 @@ def estimate(args: Namespace) -> None:
     _write(outcomes, args.outcomes)
 
 
-def _questions(table: pd.DataFrame, pool: pd.Series, args: Namespace) -> dict[str, Votes]:
-    """Return the votes and the gold labels of each question that can be used."""
-    gold, questions = read_gold(table, pool, args), {}
-    for name, rows in table.groupby("predicate"):
-        if problem := unusable(rows, is_mapped=bool(args.map)):
-            note(f"{name}{': ' * bool(name)}left out, as {problem}.")
-            continue
-        with warnings_as_notes():
-            votes = votes_with_gold(rows, pool, gold[gold["predicate"] == name], args)
-        classes = with_opposite(votes.classes)
-        if args.classes:
-            listed = pd.Series(args.classes.split(",")).str.strip()
-            classes = distinct(spelled_as(listed, classes), "label")
-        questions[name] = with_classes(votes, classes)
-    if not questions:
-        raise ValueError(
-            "No question has votes that can be used, for the reasons above. Name the column of "
-            "votes with --label-column, or the question with --answer."
-        )
-    return questions
+def _with_all_classes(votes: Votes, listed: str | None) -> Votes:
+    """Add the classes that nobody gave: those `listed`, or the opposite of a lone yes or no."""
+    classes = with_opposite(votes.classes)
+    if listed:
+        names = pd.Series(listed.split(",")).str.strip()
+        classes = distinct(spelled_as(names, classes), "label")
+    return with_classes(votes, classes)
 
 
 def _groups(headings: list[str], *tables: pd.DataFrame) -> pd.DataFrame:
@@ -106,9 +80,8 @@ def _groups(headings: list[str], *tables: pd.DataFrame) -> pd.DataFrame:
             known = dict.fromkeys(name for table in tables for name in table)
             raise ValueError(f"--by: no column {heading!r} among {preview(known, 40)}.")
         table, name = found[-1]
-        rows = table.loc[table[name].fillna("") != "", ["item", name]].set_axis(
-            ["item", "group"], axis=1
-        )
+        rows = pd.DataFrame({"item": table["item"], "group": table[name]})
+        rows = rows[rows["group"].fillna("") != ""].copy()
         # Groups that differ only in case or spacing are one.
         rows["group"] = rows["group"].groupby(rows["group"].map(fold)).transform("first")
         groups = rows.drop_duplicates().set_index("item")["group"]
@@ -163,7 +136,7 @@ def _positive(votes: Votes, args: Namespace) -> Any:
 
 
 def _figures(votes: Votes, args: Namespace, **options: Any) -> pd.DataFrame:
-    if args.figure == "scores":
+    if args.figure == "evaluate":
         options["pos_label"] = _positive(votes, args)
     figures = FIGURES[args.figure](votes, confidence=args.confidence, **options)
     if args.width is not None:
@@ -179,7 +152,7 @@ def _outcomes(votes: Votes, by: pd.DataFrame | None, args: Namespace) -> pd.Data
 def _show(name: str, votes: Votes, figures: pd.DataFrame, args: Namespace) -> None:
     n_gold = np.count_nonzero(votes.gold_codes != MISSING)
     basis = f"{n_gold} gold labels, taken for a random sample" if n_gold else "no gold labels"
-    print(f"{name}{': ' * bool(name)}{len(votes)} items, {votes.n_votes} votes and {basis}")
+    print(titled(name, f"{len(votes)} items, {votes.n_votes} votes and {basis}"))
     if other := args.baseline or args.against:
         print(f"Each figure is the gain over {other}.")
     print(figures.to_string(index=False, float_format="{:z.3f}".format))

@@ -60,7 +60,7 @@ def add_estimates(commands: Commands) -> None:
         description="Estimate a classifier's accuracy, precision, recall and F1." + GOLD,
         epilog=EVALUATE_EXAMPLES,
     )
-    _add_common(evaluate, "scores")
+    _add_common(evaluate, "evaluate")
     _add_width(evaluate)
     add = evaluate.add_argument
     add("predictions", type=Path, metavar="PREDICTIONS", help="a table with a label for each item")

@@ -44,12 +44,16 @@ def add_file_options(parser: ArgumentParser) -> None:
         )
 
 
-def options_for(paths: list[Path], args: Namespace) -> dict[str, Any]:
-    """Return ``--sheet`` and ``--encoding`` for these files; refuse one that no input uses."""
+def input_files(args: Namespace) -> list[Path]:
+    """List the files that a command is to read."""
     given = [getattr(args, name, None) for name in _INPUTS]
     listed = [each for some in given for each in (some if isinstance(some, list) else [some])]
-    others = [each for each in listed if isinstance(each, Path | str) and isfile(each)]
-    check_file_options(list(dict.fromkeys([*paths, *others])), args.sheet, args.encoding)
+    return [Path(each) for each in listed if isinstance(each, Path | str) and isfile(each)]
+
+
+def options_for(paths: list[Path], args: Namespace) -> dict[str, Any]:
+    """Return ``--sheet`` and ``--encoding`` for these files; refuse one that no input uses."""
+    check_file_options(list(dict.fromkeys([*paths, *input_files(args)])), args.sheet, args.encoding)
     return file_options(paths, args.sheet, args.encoding)
 
 

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from sklearn.base import clone
@@ -27,10 +27,7 @@ def simulate(args: Namespace) -> None:
     options = options_for([args.file] if args.file else [], args)
     if all(given):
         name = args.file.name
-        names = [args.text, *args.predicate]
-        sheet = read_sheet(args.file, names, **options)
-        table = sheet.cells.assign(**{name: sheet.column(name) for name in names})
-        X, truth = labelled_texts(table, args.text, args.predicate, args.embeddings)
+        X, truth = _labelled_texts(args, options)
     elif any(given) or args.embeddings:
         raise ValueError("Give a file, --text and --predicate together, or none for the demo.")
     else:
@@ -44,34 +41,30 @@ def simulate(args: Namespace) -> None:
         random_state=args.seed,
     )
     with warnings_as_notes():
-        table = compare(model, X, truth)
+        table = _compare(model, X, truth)
     print(f"{name}: {len(truth)} items, {truth.all(axis=1).sum()} are {' AND '.join(truth)}")
     print(f"Simulated voters: {args.accuracy:g} accurate. Votes per item: {args.budget_per_item:g}")
     print()
     print(table.to_string(float_format="{:.3f}".format))
 
 
-def labelled_texts(
-    table: pd.DataFrame, text: str, predicates: Sequence[str], encoder: str | None = None
-) -> tuple[Matrix, pd.DataFrame]:
-    """Return the features of a column of texts, and the yes/no columns as 0 and 1."""
-    for name in (text, *predicates):
-        if name not in table:
-            raise ValueError(f"No column {name!r} among {preview(table.columns, 20)}.")
-    if table.empty:
-        raise ValueError("The table has no rows; expected one per item.")
-    truth = pd.DataFrame({name: answer_codes(table[name].to_numpy()) for name in predicates})
-    for name, codes in truth.items():
-        if len(bad := table[name][codes.to_numpy() == MISSING]):
+def _labelled_texts(args: Namespace, options: dict[str, Any]) -> tuple[Matrix, pd.DataFrame]:
+    """Return the features of the file's texts, and its yes/no columns as 0 and 1."""
+    sheet = read_sheet(args.file, [args.text, *args.predicate], **options)
+    texts = sheet.column(args.text).astype("string").fillna("")
+    truth = pd.DataFrame()
+    for name in args.predicate:
+        answers = sheet.column(name).to_numpy()
+        truth[name] = answer_codes(answers)
+        if len(bad := pd.unique(answers[truth[name] == MISSING])):
             raise ValueError(
                 f"Column {name!r} must say yes or no (1/0, true/false) in every row; "
-                f"got {preview(bad.unique(), 3)}."
+                f"got {preview(bad, 3)}."
             )
-    texts = table[text].astype("string").fillna("")
-    return tfidf(texts) if encoder is None else with_embeddings(texts, encoder), truth
+    return with_embeddings(texts, args.embeddings) if args.embeddings else tfidf(texts), truth
 
 
-def compare(model: ActiveHybridClassifier, X: Matrix, truth: pd.DataFrame) -> pd.DataFrame:
+def _compare(model: ActiveHybridClassifier, X: Matrix, truth: pd.DataFrame) -> pd.DataFrame:
     """Tabulate the cost and quality of `model` beside two baselines on the same budget.
 
     The crowd alone buys votes by their value, with no machine. The machine alone spends the budget

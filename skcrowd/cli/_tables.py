@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import MAX_CLASSES, Array, preview
-from skcrowd.cli._formats import note, warnings_as_notes
+from skcrowd.cli._formats import input_files, note, votes_from, warnings_as_notes
 from skcrowd.io import (
     TABLE_SUFFIXES,
     check_suffix,
@@ -37,15 +37,74 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         taken.add(path.resolve())
 
 
-def check_reading_options(args: Namespace) -> None:
-    """Point out the options that would change nothing."""
+def read_long_table(args: Namespace, outputs: Iterable[Path | None]) -> pd.DataFrame:
+    """Check a command's options, and read its votes. A lone question's `predicate` is blank."""
     if (args.id or args.text) and not args.items:
         raise ValueError("--id and --text describe --items; for the votes, use --item-column.")
     if args.reasons or args.reason_column:
         note("Reasons change no label or figure here; only 'skcrowd tell' learns from them.")
+    check_outputs(outputs, input_files(args))
+    table = votes_from(args)
+    if args.score_column:
+        table = _with_labels(table)
+    if table["label"].isna().all():
+        raise ValueError(
+            "There are no votes: every label is blank or left out. If the votes are in another "
+            "column, name it with --label-column."
+        )
+    table = table.assign(predicate=table.get("predicate", ""))
+    named = table[["item", "predicate", "worker", "label"]].dropna(subset=["worker", "label"])
+    if n_replaced := named.duplicated(["item", "predicate", "worker"]).sum():
+        note(
+            f"{n_replaced} votes gave way to the same worker's later vote on the same item. "
+            "If they answer different questions, use --predicate-column."
+        )
+    return table
 
 
-def with_labels(table: pd.DataFrame) -> pd.DataFrame:
+def by_question(table: pd.DataFrame, pool: pd.Series | None, args: Namespace) -> dict[str, Votes]:
+    """Return the votes and gold labels of each question that can be used, with its own classes.
+
+    Without a `pool`, a question has the items that it has votes or gold labels on.
+    """
+    gold = table.assign(label=table["gold"])
+    if args.gold:
+        gold = pd.concat([gold, read_labels(args.gold, ("gold", "label"), table, args)])
+    problem = "is not in the pool. Use the same ids in every file, and list them with --items"
+    refuse(gold, ~gold["item"].isin(table["item"] if pool is None else pool), "item", problem)
+    gold = gold.dropna(subset="label")
+
+    questions = {}
+    for name, rows in table.groupby("predicate"):
+        if problem := _unusable(rows, is_mapped=bool(args.map)):
+            note(titled(name, f"left out, as {problem}."))
+            continue
+        trusted = _spelled_as_votes(gold[gold["predicate"] == name], rows["label"])
+        items = pool
+        if items is None:
+            listed = rows.sort_values("line", kind="stable") if "time" in rows else rows
+            items = pd.concat([listed["item"], trusted["item"]]).unique()
+        with warnings_as_notes():
+            questions[name] = Votes.from_long(
+                rows.drop(columns="predicate"),
+                items=items,
+                gold=trusted[["item", "label"]],
+                score="score" if args.score_column else None,
+            )
+    if not questions:
+        raise ValueError(
+            "No question has votes that can be used, for the reasons above. Name the column of "
+            "votes with --label-column, or the question with --answer."
+        )
+    return questions
+
+
+def titled(question: str, message: str) -> str:
+    """Put the name of a question, if it has one, before a message."""
+    return f"{question}: {message}" if question else message
+
+
+def _with_labels(table: pd.DataFrame) -> pd.DataFrame:
     """Let a score speak where the label is blank."""
     scores, labels = table["score"].to_numpy(), table["label"]
     if labels.isna().all() and table["gold"].isna().all():
@@ -56,17 +115,7 @@ def with_labels(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(label=both[: len(table)])
 
 
-def note_replaced(table: pd.DataFrame) -> None:
-    """Say how many votes a later one has replaced."""
-    named = table.dropna(subset=["worker", "label"]).filter(["item", "predicate", "worker"])
-    if n_replaced := named.duplicated().sum():
-        note(
-            f"{n_replaced} votes gave way to the same worker's later vote on the same item. "
-            "If they answer different questions, use --predicate-column."
-        )
-
-
-def unusable(rows: pd.DataFrame, is_mapped: bool) -> str:
+def _unusable(rows: pd.DataFrame, is_mapped: bool) -> str:
     """Return why a question's labels cannot be classes, or else a blank."""
     labels = rows["label"].dropna().unique()
     n_classes = len(labels)
@@ -115,35 +164,19 @@ def read_labels(
     return table
 
 
-def read_gold(table: pd.DataFrame, pool: Any, args: Namespace) -> pd.DataFrame:
-    """Return the gold labels of the votes' own column and of ``--gold``, as a long table."""
-    table = table.assign(predicate=table.get("predicate", ""))
-    gold = table.assign(label=table["gold"])
-    if args.gold:
-        gold = pd.concat([gold, read_labels(args.gold, ("gold", "label"), table, args)])
-    problem = "is not in the pool. Use the same ids in every file, and list them with --items"
-    refuse(gold, ~gold["item"].isin(pool), "item", problem)
-    return gold.dropna(subset="label")
-
-
-def votes_with_gold(rows: pd.DataFrame, pool: Any, gold: pd.DataFrame, args: Namespace) -> Votes:
-    """Join the votes on one question with its gold labels, spelled alike."""
-    voted = with_opposite(rows["label"].dropna().unique())
+def _spelled_as_votes(gold: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
+    """Spell the gold labels of one question as its votes' `labels`."""
+    voted = with_opposite(labels.dropna().unique())
     gold = gold.assign(label=spelled_as(gold["label"], voted))
     is_new = ~gold["label"].isin(voted)
     # Voters may all have missed a class, but not beside yes and no, and not every class.
-    if rows["label"].nunique() > 1 and (is_new.all() or set(answer_codes(voted)) == {0, 1}):
+    if labels.nunique() > 1 and (is_new.all() or set(answer_codes(voted)) == {0, 1}):
         refuse(gold, is_new, "label", f"is none of the votes' {preview(voted)}. {RESPELL}")
     if is_new.any():
         note(
             f"Only gold labels say {preview(gold['label'][is_new].unique())}; it counts as a class."
         )
-    return Votes.from_long(
-        rows.drop(columns="predicate", errors="ignore"),
-        items=pool,
-        gold=gold[["item", "label"]],
-        score="score" if args.score_column else None,
-    )
+    return gold
 
 
 def with_opposite(labels: Any) -> Array:

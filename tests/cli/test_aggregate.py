@@ -73,7 +73,7 @@ def test_each_question_of_an_export_has_its_own_labels(capsys):
     }
     notes = capsys.readouterr().err
     assert "Left out: 1 rejected" in notes
-    assert "why: not aggregated" in notes
+    assert "why: left out" in notes
     assert set(aggregate("batch.csv", "--format=mturk", "--answer=pet=kind")["predicate"]) == {
         "kind"
     }
