@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 
 from skcrowd import __version__
-from skcrowd.cli import _arguments
+from skcrowd.cli._arguments import add_aggregate, add_simulate, add_train
 from skcrowd.cli._estimate_arguments import add_estimates
 from skcrowd.cli._parsing import Parser
 from skcrowd.cli._terminal import escaped_output
@@ -14,16 +14,6 @@ from skcrowd.cli._vote import add_vote
 from skcrowd.cli.campaign._arguments import register
 
 __all__ = ["main"]
-
-# These add the commands. Each sets `run` to the name of its function, whose module is loaded late.
-_FAMILIES = (
-    _arguments.add_simulate,
-    _arguments.add_aggregate,
-    add_estimates,
-    _arguments.add_train,
-    add_vote,
-    register,
-)
 
 _WHERE_TO_START = """\
 where to start:
@@ -67,7 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"skcrowd {__version__}")
     parser.set_defaults(run=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for add_to in _FAMILIES:
+    # Each command sets `run` to the name of its function, so that only its own module is imported.
+    for add_to in (add_simulate, add_aggregate, add_estimates, add_train, add_vote, register):
         add_to(commands)
     with escaped_output():
         args = parser.parse_args(argv)

@@ -12,7 +12,7 @@ from skcrowd.cli._formats import (
     add_item_options,
     add_vote_options,
 )
-from skcrowd.cli._parsing import Commands, number, positive, probability
+from skcrowd.cli._parsing import Commands, add_options, count, number, positive, probability
 
 SIMULATE = """\
 Rehearse a screening on items whose answers you know. An item is relevant if
@@ -82,6 +82,21 @@ TRAINING: dict[str, Any] = {
     "initial_t": 10000.0,
     "power_t": 0.1,
 }
+_SIMULATE_OPTIONS = {
+    "--text COLUMN": "the column that holds each item's text",
+    "--predicate COLUMN ...": "a column with the true answers to a yes/no question; "
+    "repeat for each",
+}
+_AGGREGATE_OPTIONS = {
+    "--gold FILE": "labels that you trust, in the columns item and label; they test the workers",
+    "--worker-report FILE": "write each worker's accuracy here",
+    "--check FILE": "labels that you already have, in the columns item and label; "
+    "needs --error-report",
+    "--error-report FILE": "write the labels of --check here, those most likely to be wrong first",
+}
+_PREDICTIONS = {
+    "--predictions FILE": "write each example's predicted label and probabilities to this CSV file"
+}
 
 
 def add_simulate(commands: Commands) -> None:
@@ -94,13 +109,7 @@ def add_simulate(commands: Commands) -> None:
     )
     add = parser.add_argument
     add("file", nargs="?", type=Path, help="a CSV, TSV or .xlsx file with one row per item")
-    add("--text", metavar="COLUMN", help="the column that holds each item's text")
-    add(
-        "--predicate",
-        action="append",
-        metavar="COLUMN",
-        help="a column with the true answers to a yes/no question; repeat for each",
-    )
+    add_options(parser, _SIMULATE_OPTIONS)
     add(
         "--budget-per-item",
         type=positive,
@@ -134,8 +143,7 @@ def add_aggregate(commands: Commands) -> None:
         description=AGGREGATE,
         epilog=AGGREGATE_EXAMPLES,
     )
-    add = parser.add_argument
-    add(
+    parser.add_argument(
         "-o",
         "--output",
         type=Path,
@@ -143,25 +151,7 @@ def add_aggregate(commands: Commands) -> None:
         required=True,
         help="write the labels to this .csv, .tsv or .xlsx file",
     )
-    add(
-        "--gold",
-        type=Path,
-        metavar="FILE",
-        help="labels that you trust, in the columns item and label; they test the workers",
-    )
-    add("--worker-report", type=Path, metavar="FILE", help="write each worker's accuracy here")
-    add(
-        "--check",
-        type=Path,
-        metavar="FILE",
-        help="labels that you already have, in the columns item and label; needs --error-report",
-    )
-    add(
-        "--error-report",
-        type=Path,
-        metavar="FILE",
-        help="write the labels of --check here, those most likely to be wrong first",
-    )
+    add_options(parser, _AGGREGATE_OPTIONS)
     add_vote_options(parser)
     add_item_options(parser, optional=True)
     parser.set_defaults(run="skcrowd.cli._aggregate:aggregate")
@@ -178,12 +168,7 @@ def add_train(commands: Commands) -> None:
     add = parser.add_argument
     add("file", nargs="?", default="-", help="the examples (default: standard input)")
     add("--encoding", default="utf-8-sig", help="the encoding of the examples (default: UTF-8)")
-    add(
-        "--predictions",
-        type=Path,
-        metavar="FILE",
-        help="write each example's predicted label and probabilities to this CSV file",
-    )
+    add_options(parser, _PREDICTIONS)
     mode = parser.add_mutually_exclusive_group(required=True).add_argument
     mode("--classes", metavar="A,B,...", help="train a model for these labels")
     mode("--test-only", type=Path, metavar="MODEL", help="apply a saved model, and learn nothing")
@@ -191,7 +176,7 @@ def add_train(commands: Commands) -> None:
     add = parser.add_argument_group("training").add_argument
     add("--save", type=Path, metavar="MODEL", help="write the model to this file")
     for flag, kind, metavar, purpose in (
-        ("--passes", _count, "N", "how often to go through the examples"),
+        ("--passes", count, "N", "how often to go through the examples"),
         ("--feature-bits", _bits, "B", "hash features into 2^B weights per class"),
         ("--worker-bits", _bits, "B", "hash workers into 2^B buckets"),
         ("--learning-rate", positive, "RATE", "steps scale by RATE * (1 + examples / T)^-P"),
@@ -202,12 +187,6 @@ def add_train(commands: Commands) -> None:
         default = TRAINING[flag.lstrip("-").replace("-", "_")]
         add(flag, type=kind, metavar=metavar, help=f"{purpose} (default: {default:g})")
     parser.set_defaults(run="skcrowd.cli.train._command:run")
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"expected a whole number from 1, got {text}")
-    return int(text)
 
 
 def _bits(text: str) -> int:

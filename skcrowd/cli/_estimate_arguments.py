@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from skcrowd.cli._formats import add_item_options, add_vote_options
-from skcrowd.cli._parsing import Commands, probability
+from skcrowd.cli._parsing import Commands, add_options, probability
 
 GOLD = """
 
@@ -41,6 +41,29 @@ examples:
       The votes have the columns item,system,worker,label,gold. Prints by how
       much each other system's mean grade beats that of the system 'old'."""
 
+_COMMON_OPTIONS = {
+    "--gold FILE": "a table of true labels for a random sample",
+    "--classes A,B,...": "every label or grade, if nobody gave some of them",
+    "--by COLUMN ...": "estimate within each group of this column of the votes or --items; "
+    "repeat to cross",
+    "-o --output FILE": "also write the figures to this .csv, .tsv or .xlsx file",
+}
+_EVALUATE_OPTIONS = {
+    "--baseline FILE": "another classifier's predictions; each figure is then the paired gain "
+    "over these",
+    "--prediction-column COLUMN": "the column of PREDICTIONS to read "
+    "(default: 'prediction' or 'label')",
+    "--positive LABEL": "the class that precision and recall are for "
+    "(default: the one that says yes)",
+}
+_OUTCOMES = {
+    "--outcomes FILE": "write each item's corrected outcome here, for a regression in another "
+    "program"
+}
+_AGAINST = {
+    "--against SYSTEM": "give each other system's gain over this one; see --predicate-column"
+}
+
 
 def add_estimates(commands: Commands) -> None:
     """Add the three commands."""
@@ -50,91 +73,39 @@ def add_estimates(commands: Commands) -> None:
         description="Estimate the share of the items that is truly in each class." + GOLD,
         epilog=SHARES_EXAMPLES,
     )
-    _add_common(shares, "shares")
-    _add_width(shares)
-    _add_outcomes(shares)
-
     evaluate = commands.add_parser(
         "evaluate",
         help="score any classifier's predictions against noisy votes, with intervals",
         description="Estimate a classifier's accuracy, precision, recall and F1." + GOLD,
         epilog=EVALUATE_EXAMPLES,
     )
-    _add_common(evaluate, "evaluate")
-    _add_width(evaluate)
-    add = evaluate.add_argument
-    add("predictions", type=Path, metavar="PREDICTIONS", help="a table with a label for each item")
-    add(
-        "--baseline",
-        type=Path,
-        metavar="FILE",
-        help="another classifier's predictions; each figure is then the paired gain over these",
-    )
-    add(
-        "--prediction-column",
-        metavar="COLUMN",
-        help="the column of PREDICTIONS to read (default: 'prediction' or 'label')",
-    )
-    add(
-        "--positive",
-        metavar="LABEL",
-        help="the class that precision and recall are for (default: the one that says yes)",
-    )
-
     grades = commands.add_parser(
         "grades",
         help="estimate a mean grade, or the gap between two systems, with intervals",
         description="Estimate the mean of the items' true grades, from judges' grades." + GOLD,
         epilog=GRADES_EXAMPLES,
     )
-    _add_common(grades, "grades")
-    grades.add_argument(
-        "--against",
-        metavar="SYSTEM",
-        help="give each other system's gain over this one; see --predicate-column",
+    _add_common(shares, "shares", _OUTCOMES)
+    _add_common(evaluate, "evaluate", _EVALUATE_OPTIONS)
+    _add_common(grades, "grades", _AGAINST | _OUTCOMES)
+    evaluate.add_argument(
+        "predictions", type=Path, metavar="PREDICTIONS", help="a table with a label for each item"
     )
-    _add_outcomes(grades)
+    for parser in (shares, evaluate):
+        parser.add_argument(
+            "--width",
+            type=probability,
+            help="also say how many gold labels it takes for intervals this wide, from end to end",
+        )
 
 
-def _add_width(parser: ArgumentParser) -> None:
+def _add_common(parser: ArgumentParser, figure: str, own_options: dict[str, str]) -> None:
+    add_options(parser, _COMMON_OPTIONS | own_options)
     parser.add_argument(
-        "--width",
-        type=probability,
-        help="also say how many gold labels it takes for intervals this wide, from end to end",
-    )
-
-
-def _add_outcomes(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--outcomes",
-        type=Path,
-        metavar="FILE",
-        help="write each item's corrected outcome here, for a regression in another program",
-    )
-
-
-def _add_common(parser: ArgumentParser, figure: str) -> None:
-    add = parser.add_argument
-    add("--gold", type=Path, metavar="FILE", help="a table of true labels for a random sample")
-    add(
         "--confidence",
         type=probability,
         default=0.9,
         help="the level of the intervals (default: %(default)s)",
-    )
-    add("--classes", metavar="A,B,...", help="every label or grade, if nobody gave some of them")
-    add(
-        "--by",
-        action="append",
-        metavar="COLUMN",
-        help="estimate within each group of this column of the votes or --items; repeat to cross",
-    )
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="FILE",
-        help="also write the figures to this .csv, .tsv or .xlsx file",
     )
     add_vote_options(parser)
     add_item_options(parser, optional=True)

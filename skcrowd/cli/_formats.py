@@ -13,6 +13,7 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd._utils.text import ENCODER
+from skcrowd.cli._parsing import add_options
 from skcrowd.io import READERS, check_file_options, file_options, read_items, read_votes
 
 _COLUMNS = {
@@ -24,6 +25,25 @@ _COLUMNS = {
     "score": "a column with the voter's own probability of yes, such as a model's",
     "reason": "the column that says why an item is excluded (default: 'reason')",
 }
+_VOTE_OPTIONS = {
+    "--answer NAME[=NEW] ...": "read only this question, and call it NEW; repeat for each. For a "
+    "question with tick boxes, NAME.CHOICE reads one box as a yes/no question, and 'NAME.*' reads "
+    "each box",
+    **{f"--{role}-column COLUMN": meaning for role, meaning in _COLUMNS.items()},
+    "--voter COLUMN ...": "a column that holds one worker's votes, if each has their own; "
+    "repeat for each",
+    "--votes-on COLUMN ...": "a column that holds the votes on one item, if each worker has a row, "
+    "as in a form; repeat for each, or write * for the item's id, as in 'Relevant? [*]'",
+}
+_TEXT_OPTIONS = {
+    "--id COLUMN": "the column of ids (default: one such as 'id', or else the row number)",
+    "--text COLUMN ...": "the column of texts; repeat to join several "
+    "(default: 'text', or the title and the abstract)",
+}
+_FILE_OPTIONS = {
+    "--encoding ENCODING": "the encoding of the text files, such as cp1252 (default: %(default)s)",
+    "--sheet NAME": "the worksheet to read, if an .xlsx file has several tables",
+}
 # The arguments that may name a file to read.
 _INPUTS = ("votes", "items", "gold", "check", "predictions", "baseline", "known")
 
@@ -31,17 +51,8 @@ _INPUTS = ("votes", "items", "gold", "check", "predictions", "baseline", "known"
 def add_file_options(parser: ArgumentParser) -> None:
     """Add ``--encoding`` and ``--sheet``, unless the parser has them."""
     if parser.get_default("encoding") is None:
-        add = parser.add_argument
-        add(
-            "--encoding",
-            default="utf-8",
-            help="the encoding of the text files, such as cp1252 (default: %(default)s)",
-        )
-        add(
-            "--sheet",
-            metavar="NAME",
-            help="the worksheet to read, if an .xlsx file has several tables",
-        )
+        add_options(parser, _FILE_OPTIONS)
+        parser.set_defaults(encoding="utf-8")
 
 
 def input_files(args: Namespace) -> list[Path]:
@@ -72,10 +83,11 @@ def add_embeddings_option(parser: ArgumentParser) -> None:
 def add_vote_options(parser: ArgumentParser) -> None:
     """Add the files of votes, as the next positional argument, and how to read them."""
     parser.add_argument("votes", nargs="+", type=Path, metavar="FILE", help="the files of votes")
-    add = parser.add_argument_group(
+    group = parser.add_argument_group(
         "reading the votes",
         "A platform's export needs none of the column options but --item-column.",
-    ).add_argument
+    )
+    add = group.add_argument
     add(
         "--format",
         choices=READERS,
@@ -84,13 +96,7 @@ def add_vote_options(parser: ArgumentParser) -> None:
         help="one of %(choices)s (default: table, which is a CSV, TSV or .xlsx file; a "
         "platform's export is recognised)",
     )
-    add(
-        "--answer",
-        action="append",
-        metavar="NAME[=NEW]",
-        help="read only this question, and call it NEW; repeat for each. For a question with "
-        "tick boxes, NAME.CHOICE reads one box as a yes/no question, and 'NAME.*' reads each box",
-    )
+    add_options(group, _VOTE_OPTIONS)
     add(
         "--map",
         action="append",
@@ -107,21 +113,6 @@ def add_vote_options(parser: ArgumentParser) -> None:
         metavar="TEXT=PREDICATE",
         help="read the reason TEXT as a no to that question, as in 'wrong design=trial', or as "
         "no reason, as in other=. Once you map one reason, map every reason in the file",
-    )
-    for role, meaning in _COLUMNS.items():
-        add(f"--{role}-column", metavar="COLUMN", help=meaning)
-    add(
-        "--voter",
-        action="append",
-        metavar="COLUMN",
-        help="a column that holds one worker's votes, if each has their own; repeat for each",
-    )
-    add(
-        "--votes-on",
-        action="append",
-        metavar="COLUMN",
-        help="a column that holds the votes on one item, if each worker has a row, as in a "
-        "form; repeat for each, or write * for the item's id, as in 'Relevant? [*]'",
     )
     add(
         "--worker-per-file",
@@ -171,19 +162,7 @@ def add_item_options(parser: ArgumentParser, *, optional: bool = False) -> None:
 
 def add_text_options(parser: ArgumentParser) -> None:
     """Add how to read a file of items."""
-    add = parser.add_argument_group("reading the items").add_argument
-    add(
-        "--id",
-        metavar="COLUMN",
-        help="the column of ids (default: one such as 'id', or else the row number)",
-    )
-    add(
-        "--text",
-        action="append",
-        metavar="COLUMN",
-        help="the column of texts; repeat to join several (default: 'text', or the title and "
-        "the abstract)",
-    )
+    add_options(parser.add_argument_group("reading the items"), _TEXT_OPTIONS)
     add_file_options(parser)
 
 

@@ -4,6 +4,7 @@ import argparse
 import math
 import re
 import sys
+from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -30,6 +31,30 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """Exit with the message, and a pointer instead of the whole usage."""
         self.exit(2, f"skcrowd: error: {message} (see '{self.prog} --help')\n")
+
+
+def add_options(parser: argparse._ActionsContainer, options: dict[str, str]) -> None:
+    """Add options from their usage and their help, as in ``{"-o --output FILE": "..."}``.
+
+    A value that is called ``FILE`` is read as a path, ``N`` as a count, and any other as text.
+    An option can be repeated if ``...`` follows, as in ``"--by COLUMN ..."``.
+    """
+    for usage, purpose in options.items():
+        *flags, value = usage.removesuffix(" ...").split()
+        parser.add_argument(
+            *flags,
+            action="append" if usage.endswith(" ...") else "store",
+            type={"FILE": Path, "N": count}.get(value, str),
+            metavar=value,
+            help=purpose,
+        )
+
+
+def count(text: str) -> int:
+    """Parse a whole number above zero."""
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, got {text}")
+    return int(text)
 
 
 def number(text: str) -> float:

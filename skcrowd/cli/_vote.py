@@ -6,7 +6,7 @@ from typing import Any
 
 from skcrowd.campaign import Campaign, Poll, Settings, is_campaign
 from skcrowd.cli._formats import add_text_options, items_from, warnings_as_notes
-from skcrowd.cli._parsing import Commands, number, positive
+from skcrowd.cli._parsing import Commands, add_options, number, positive
 from skcrowd.cli._tables import check_outputs
 from skcrowd.io import read_sheet, write_table
 from skcrowd.llm import ANSWERED, Job, LanguageModel, job_for
@@ -32,6 +32,26 @@ examples:
       --token-prices 0.15 0.6 --estimate
       What it would cost to screen a campaign by its own rule and criteria."""
 
+_OUTPUT = {"-o --output FILE": "write the votes and reasons to this .csv, .tsv or .xlsx file"}
+_MODEL_OPTIONS = {
+    "--key-variable NAME": "another environment variable that holds the key",
+    "--name NAME": "the name to put on its votes (default: that of --model)",
+    "--max-tokens N": "the longest reply, in tokens; a model that thinks first needs more "
+    "(default: 1000)",
+    "--concurrency N": "the most requests to send at once (default: 20)",
+    "--replies FILE": "where replies are kept (default: the campaign, or ~/.skcrowd/replies.db)",
+}
+_QUESTIONS = {
+    "--question TEXT": "the question; its answer is yes or no, or one of the --class labels",
+    "--predicate NAME=QUESTION ...": "in place of --question, one of several yes/no questions; "
+    "repeat for each",
+}
+_INSTRUCTIONS = {
+    "--criteria TEXT": "further instructions; without a question, what a text must meet to get "
+    "a yes",
+    "--class LABEL[=MEANING] ...": "a label to choose from; repeat for each",
+}
+
 
 def add_vote(commands: Commands) -> None:
     """Add ``skcrowd vote``."""
@@ -43,13 +63,7 @@ def add_vote(commands: Commands) -> None:
     )
     add = parser.add_argument
     add("pool", type=Path, metavar="POOL", help="a campaign, or a file of items and their texts")
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="FILE",
-        help="write the votes and reasons to this .csv, .tsv or .xlsx file",
-    )
+    add_options(parser, _OUTPUT)
     add("--estimate", action="store_true", help="say what it would cost, and send nothing")
     add(
         "--budget",
@@ -62,7 +76,8 @@ def add_vote(commands: Commands) -> None:
         help="in a campaign, answer only the open requests that are assigned to this model",
     )
 
-    add = parser.add_argument_group("the model").add_argument
+    model = parser.add_argument_group("the model")
+    add = model.add_argument
     add("--model", required=True, help="the model's name on the server")
     add(
         "--endpoint",
@@ -77,59 +92,17 @@ def add_vote(commands: Commands) -> None:
         metavar=("INPUT", "OUTPUT"),
         help="the prices of a million tokens; needed unless the server is on this machine",
     )
-    add("--key-variable", metavar="NAME", help="another environment variable that holds the key")
-    add("--name", help="the name to put on its votes (default: that of --model)")
-    add(
-        "--max-tokens",
-        type=int,
-        metavar="N",
-        help="the longest reply, in tokens; a model that thinks first needs more (default: 1000)",
-    )
-    add(
-        "--concurrency",
-        type=int,
-        metavar="N",
-        help="the most requests to send at once (default: 20)",
-    )
     add(
         "--requests-per-minute",
         type=positive,
         metavar="N",
         help="the most requests to send in a minute (default: as many as the server takes)",
     )
-    add(
-        "--replies",
-        type=Path,
-        metavar="FILE",
-        help="where replies are kept (default: the campaign, or ~/.skcrowd/replies.db)",
-    )
+    add_options(model, _MODEL_OPTIONS)
 
     asking = parser.add_argument_group("what to ask (in a campaign, by default its own questions)")
-    add = asking.add_argument
-    one_of = asking.add_mutually_exclusive_group().add_argument
-    one_of(
-        "--question",
-        metavar="TEXT",
-        help="the question; its answer is yes or no, or one of the --class labels",
-    )
-    one_of(
-        "--predicate",
-        action="append",
-        metavar="NAME=QUESTION",
-        help="in place of --question, one of several yes/no questions; repeat for each",
-    )
-    add(
-        "--criteria",
-        metavar="TEXT",
-        help="further instructions; without a question, what a text must meet to get a yes",
-    )
-    add(
-        "--class",
-        dest="classes",
-        action="append",
-        metavar="LABEL[=MEANING]",
-        help="a label to choose from; repeat for each",
-    )
+    add_options(asking.add_mutually_exclusive_group(), _QUESTIONS)
+    add_options(asking, _INSTRUCTIONS)
     add_text_options(parser)
     parser.set_defaults(run="skcrowd.cli._vote:vote")
 
@@ -177,7 +150,7 @@ def _poll(args: Namespace) -> Poll:
     terms: dict[str, Any] = {"criteria": settings.criteria}
     if settings.classes:
         own = {str(label): label for label in settings.classes}
-        given = _meanings(args.classes or []) or dict.fromkeys(own, "")
+        given = _meanings(vars(args)["class"]) or dict.fromkeys(own, "")
         terms["classes"] = {own.get(word, word): meaning for word, meaning in given.items()}
     elif not args.predicate:
         terms["reads"] = len(settings.questions) > 1
@@ -194,16 +167,16 @@ def _model(args: Namespace, **terms: Any) -> LanguageModel:
     if args.predicate:
         questions = _meanings(args.predicate)
         given["question"] = {name: question or name for name, question in questions.items()}
-    if args.classes and "classes" not in terms:
-        given["classes"] = _meanings(args.classes)
+    if "classes" not in terms:
+        given["classes"] = _meanings(vars(args)["class"]) or None
     terms |= {name: value for name, value in given.items() if value is not None}
     return LanguageModel(args.model, args.endpoint, **terms)
 
 
-def _meanings(given: list[str]) -> dict[str, str]:
-    parts = (each.partition("=") for each in given)
+def _meanings(given: list[str] | None) -> dict[str, str]:
+    parts = [each.partition("=") for each in given or ()]
     meanings = {name.strip(): meaning.strip() for name, _, meaning in parts}
-    if len(meanings) < len(given):
+    if len(meanings) < len(parts):
         raise ValueError("A --class or --predicate is named twice; give each once.")
     return meanings
 
@@ -215,8 +188,6 @@ def _check_output(output: Path, *others: Path | None) -> None:
         raise FileNotFoundError(f"There is no folder {output.parent} to write {output.name} in.")
     if output.exists() and output.stat().st_size:
         columns = list(read_sheet(output, ["item"]).cells)
-        if (
-            columns[-4:] != ["outcome", "input_tokens", "output_tokens", "cost"]
-            or "gold" in columns
-        ):
+        is_a_models = columns[-4:] == ["outcome", "input_tokens", "output_tokens", "cost"]
+        if not is_a_models or "gold" in columns:
             raise FileExistsError(f"{output} holds more than a model's votes; use another name.")
