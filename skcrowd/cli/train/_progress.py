@@ -1,7 +1,6 @@
 """The table that shows how learning goes, with a row each time the examples double."""
 
 from collections.abc import Iterable, Iterator
-from typing import TextIO
 
 import numpy as np
 
@@ -18,8 +17,7 @@ _HEADER = (
 class Progress:
     """Running totals of the vote log-likelihood per label, and the cross-entropy per example."""
 
-    def __init__(self, out: TextIO) -> None:
-        self.out = out
+    def __init__(self) -> None:
         self.n_examples, self._next_row, self._n_shown = 0, 1, 0
         self.sums, self.counts = np.zeros(2), np.zeros(2)
         self._shown = self.sums, self.counts
@@ -50,11 +48,11 @@ class Progress:
         if self.n_examples == self._n_shown:
             return
         if not self._n_shown:
-            print(*(_ROW.format(*names) for names in _HEADER), sep="\n", file=self.out)
+            print(*(_ROW.format(*names) for names in _HEADER), sep="\n")
         recent = _means(self.sums - self._shown[0], self.counts - self._shown[1])
         overall = _means(self.sums, self.counts)
         cells = overall[0], recent[0], overall[1], recent[1], self.n_examples, *self._current
-        print(_ROW.format(*cells), file=self.out, flush=True)
+        print(_ROW.format(*cells), flush=True)
         self._shown, self._n_shown = (self.sums, self.counts), self.n_examples
 
 
