@@ -94,6 +94,10 @@ def fetch_screening(name: str, *, data_home: str | PathLike[str] | None = None) 
         `data`, a list of texts, and `target`, a 0/1 DataFrame with a column per predicate.
         ``"amazon_votes"`` also has `votes`: anonymous `Votes` with `target` as their gold labels.
 
+    See Also
+    --------
+    fetch_review : The records of two further reviews.
+
     References
     ----------
     E. Krivosheev, F. Casati and A. Bozzon, "Active Hybrid Classification". The reviews come from
@@ -120,13 +124,18 @@ def fetch_review(name: str, *, data_home: str | PathLike[str] | None = None) -> 
         1,993 records on animal models of depression, 280 of them included (CC BY 4.0); or 2,019 on
         nudging healthcare professionals, 101 of them included (CC0).
     data_home : path-like, optional
-        As for :func:`fetch_screening`.
+        Files are kept in its ``skcrowd`` folder and verified by checksum at every load. By default
+        that of :func:`sklearn.datasets.get_data_home`.
 
     Returns
     -------
     Bunch
         `data`, a list of texts, each a title and then its abstract on a new line, and `target`, a
         0/1 DataFrame with the one column ``label_included``.
+
+    See Also
+    --------
+    fetch_screening : Pools with two predicates, and one with real votes.
 
     References
     ----------

@@ -29,11 +29,13 @@ def make_screening(
     Parameters
     ----------
     n_items : int, default=1000
+        The size of the pool.
     n_predicates : int, default=2
+        The number of yes/no questions.
     selectivity : float, or a list with one per predicate, default=0.3
         The probability that a predicate holds.
     n_features : int, default=50
-        More than `n_predicates`.
+        The number of columns, which must exceed `n_predicates`.
     signal : float, or a list with one per predicate, default=2.0
         The distance between a predicate's two classes, in standard deviations of the noise. The
         best possible ROC AUC is 0.5 at 0, 0.76 at 1, 0.92 at 2 and 0.98 at 3; roughly so if sparse.
@@ -46,6 +48,10 @@ def make_screening(
     X : {ndarray, sparse array} of shape (n_items, n_features)
     truth : ndarray of shape (n_items, n_predicates)
         1 where a predicate holds, else 0. An item is relevant if all do.
+
+    See Also
+    --------
+    load_digits_screening : A real pool that needs no download.
 
     Examples
     --------

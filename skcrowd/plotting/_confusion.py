@@ -1,19 +1,21 @@
 """`WorkerConfusionDisplay`: which mistakes a worker makes."""
 
+from dataclasses import KW_ONLY, dataclass
 from math import ceil
 from typing import Any, Self
 
 import numpy as np
 
 from skcrowd._utils import preview
-from skcrowd.plotting._axes import PLAIN, axes
+from skcrowd.plotting._display import PLAIN, Display
 from skcrowd.plotting._estimators import worker_model
 
 # Beyond these many classes, values and names would overlap.
 MAX_WRITTEN, MAX_TICKS = 12, 25
 
 
-class WorkerConfusionDisplay:
+@dataclass(eq=False, repr=False)
+class WorkerConfusionDisplay(Display):
     """The estimated ``P(label | true class)`` of one worker, or of the crowd.
 
     Colours always run from 0 to 1, so that several displays can be compared.
@@ -33,6 +35,10 @@ class WorkerConfusionDisplay:
         The matplotlib Text in each cell, or None beyond 12 classes.
     ax_, figure_ : matplotlib Axes and Figure
 
+    See Also
+    --------
+    WorkerQualityDisplay : The accuracy of every worker.
+
     Examples
     --------
     >>> from skcrowd import VoteAggregator, Votes
@@ -43,10 +49,17 @@ class WorkerConfusionDisplay:
     [1.0, 1.0]
     """
 
-    def __init__(self, confusion: Any, classes: Any, *, name: str | None = None) -> None:
-        self.confusion = confusion
-        self.classes = classes
-        self.name = name
+    confusion: Any
+    classes: Any
+    _: KW_ONLY
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        if np.shape(self.confusion) != (len(self.classes),) * 2:
+            raise ValueError(
+                f"confusion needs a row and a column for each of {len(self.classes)} classes; "
+                f"got the shape {np.shape(self.confusion)}."
+            )
 
     @classmethod
     def from_estimator(
@@ -67,8 +80,10 @@ class WorkerConfusionDisplay:
             By default the crowd, which stands for any unseen or anonymous worker.
         predicate : hashable, optional
             Needed if there are several.
-        ax, **kwargs
-            As for :meth:`plot`.
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+        **kwargs
+            Passed to ``imshow``, such as `cmap`.
 
         Returns
         -------
@@ -84,27 +99,8 @@ class WorkerConfusionDisplay:
             raise ValueError(f"No worker {worker!r} among those known: {preview(workers)}.")
         return cls(confusion, model.classes_, name=name).plot(ax, **kwargs)
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the matrix, with its value in each cell if there is room.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            By default those of a new figure.
-        **kwargs
-            Passed to ``imshow``, such as `cmap`.
-
-        Returns
-        -------
-        self
-        """
+    def _draw(self, ax: Any, **kwargs: Any) -> None:
         confusion, names = np.asarray(self.confusion), [str(label) for label in self.classes]
-        if confusion.shape != (len(names), len(names)):
-            raise ValueError(
-                f"confusion needs a row and a column for each of {len(names)} classes; "
-                f"got the shape {confusion.shape}."
-            )
-        ax = axes(ax)
         self.im_ = ax.imshow(confusion, **{"cmap": "Blues", "vmin": 0, "vmax": 1, **kwargs})
         dark = self.im_.to_rgba(confusion)[..., :3].mean(axis=2) < 0.5
         self.text_ = np.empty(confusion.shape, dtype=object)
@@ -119,5 +115,3 @@ class WorkerConfusionDisplay:
         ax.set_yticks(ticks, names[::step], **PLAIN)
         ax.set(xlabel="Label given", ylabel="True class")
         ax.set_title(self.name, **PLAIN)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self

@@ -1,5 +1,7 @@
 """`CostQualityDisplay`: what a larger budget buys."""
 
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +11,13 @@ from sklearn.model_selection import cross_validate
 from skcrowd.active import ActiveHybridClassifier
 from skcrowd.metrics import pool_accuracy, pool_fbeta, pool_votes_per_item
 from skcrowd.model_selection import PoolRepeats
-from skcrowd.plotting._axes import PLAIN, axes, legend, mean_and_band, pyplot
+from skcrowd.plotting._display import PLAIN, Display, mean_and_band, pyplot
 from skcrowd.plotting._estimators import active_classifier
 from skcrowd.votes.targets import find_votes
 
 
-class CostQualityDisplay:
+@dataclass(eq=False, repr=False)
+class CostQualityDisplay(Display):
     """The quality of a screening or a labelling against the votes, or the money, that it spent.
 
     The line is the mean over repeats, and the band one standard deviation. A run may stop short of
@@ -34,6 +37,10 @@ class CostQualityDisplay:
     line_, band_ : matplotlib artists
     ax_, figure_ : matplotlib Axes and Figure
 
+    See Also
+    --------
+    SwitchPointDisplay : How much of one budget to spend on learning.
+
     Examples
     --------
     >>> from skcrowd import ActiveHybridClassifier
@@ -45,20 +52,23 @@ class CostQualityDisplay:
     (2, 3)
     """
 
-    def __init__(
-        self,
-        votes_per_item: Any,
-        scores: Any,
-        *,
-        cost_per_item: Any = None,
-        score_name: str = "Score",
-        name: str | None = None,
-    ) -> None:
-        self.votes_per_item = votes_per_item
-        self.scores = scores
-        self.cost_per_item = cost_per_item
-        self.score_name = score_name
-        self.name = name
+    votes_per_item: Any
+    scores: Any
+    _: KW_ONLY
+    cost_per_item: Any = None
+    score_name: str = "Score"
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.scores) != 2 or np.shape(self._spent) != np.shape(self.scores):
+            raise ValueError(
+                "The votes or costs and the scores must have the shape (n_budgets, n_repeats); "
+                f"got {np.shape(self._spent)} and {np.shape(self.scores)}."
+            )
+
+    @property
+    def _spent(self) -> Any:
+        return self.votes_per_item if self.cost_per_item is None else self.cost_per_item
 
     @classmethod
     def from_estimator(
@@ -101,8 +111,10 @@ class CostQualityDisplay:
             Repeats to run in parallel.
         name : str, optional
             The curve's entry in the legend.
-        ax, **kwargs
-            As for :meth:`plot`.
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+        **kwargs
+            The style of the line.
 
         Returns
         -------
@@ -125,60 +137,25 @@ class CostQualityDisplay:
             label = getattr(scoring, "__name__", "score").removeprefix("pool_").capitalize()
             score_name = f"F{model.beta:g}" if screens and scoring is pool_fbeta else label
 
-        votes, costs, scores = [], [], []
+        scorers = {"votes": pool_votes_per_item, "cost": _cost_per_item, "score": scoring}
+        cv = PoolRepeats(3, random_state=0) if cv is None else cv
+        rehearse = partial(
+            cross_validate, scoring=scorers, cv=cv, n_jobs=n_jobs, error_score="raise"
+        )
+        runs = []
         for budget in sorted(budgets):
             model.set_params(budget_per_item=budget)
-            runs = cross_validate(
-                estimator,
-                X,
-                y,
-                scoring={"votes": pool_votes_per_item, "cost": _cost_per_item, "score": scoring},
-                cv=PoolRepeats(3, random_state=0) if cv is None else cv,
-                n_jobs=n_jobs,
-                error_score="raise",
-            )
-            votes.append(runs["test_votes"])
-            costs.append(runs["test_cost"])
-            scores.append(runs["test_score"])
-        display = cls(
-            np.array(votes),
-            np.array(scores),
-            cost_per_item=None if model.workers is None else np.array(costs),
-            score_name=score_name,
-            name=name,
-        )
+            runs.append(rehearse(estimator, X, y))
+        votes, cost, scores = (np.array([run[f"test_{key}"] for run in runs]) for key in scorers)
+        priced = None if model.workers is None else cost
+        display = cls(votes, scores, cost_per_item=priced, score_name=score_name, name=name)
         return display.plot(ax, **kwargs)
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the curve.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            By default those of a new figure.
-        **kwargs
-            The style of the line.
-
-        Returns
-        -------
-        self
-        """
-        priced = self.cost_per_item is not None
-        spent = "cost_per_item" if priced else "votes_per_item"
-        costs, scores = np.asarray(getattr(self, spent)), np.asarray(self.scores)
-        if scores.ndim != 2 or costs.shape != scores.shape:
-            raise ValueError(
-                f"{spent} and scores must both have the shape (n_budgets, n_repeats); "
-                f"got {costs.shape} and {scores.shape}."
-            )
-        ax = axes(ax)
-        style = {"label": self.name, **kwargs}
-        self.line_, self.band_ = mean_and_band(ax, costs.mean(axis=1), scores, **style)
-        ax.set_xlabel("Cost per item" if priced else "Votes spent per item")
+    def _draw(self, ax: Any, **kwargs: Any) -> None:
+        x, style = np.mean(self._spent, axis=1), {"label": self.name, **kwargs}
+        self.line_, self.band_ = mean_and_band(ax, x, np.asarray(self.scores), **style)
+        ax.set_xlabel("Votes spent per item" if self.cost_per_item is None else "Cost per item")
         ax.set_ylabel(self.score_name, **PLAIN)
-        legend(ax)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
 
 
 def _cost_per_item(estimator: Any, X: Any, y: Any) -> float:

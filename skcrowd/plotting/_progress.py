@@ -1,10 +1,11 @@
 """`ProgressDisplay`: a run, round by round."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
 
-from skcrowd.plotting._axes import axes, legend
+from skcrowd.plotting._display import Display
 from skcrowd.plotting._estimators import active_classifier
 
 MEASURES = {
@@ -15,7 +16,8 @@ MEASURES = {
 }
 
 
-class ProgressDisplay:
+@dataclass(eq=False, repr=False)
+class ProgressDisplay(Display):
     """The quality that the model expected after each round, against the votes or money spent.
 
     These are estimates, made without true labels. The opening and learning rounds are shaded.
@@ -34,6 +36,10 @@ class ProgressDisplay:
         One per shaded round.
     ax_, figure_ : matplotlib Axes and Figure
 
+    See Also
+    --------
+    CostQualityDisplay : The true quality of whole runs, at several budgets.
+
     Examples
     --------
     >>> from skcrowd import ActiveHybridClassifier
@@ -45,8 +51,11 @@ class ProgressDisplay:
     ['Precision', 'Recall', 'F-beta']
     """
 
-    def __init__(self, history: pd.DataFrame) -> None:
-        self.history = history
+    history: pd.DataFrame
+
+    def __post_init__(self) -> None:
+        if self.history.empty:
+            raise ValueError("The run has no rounds to draw yet; ask() and tell() first.")
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None, **kwargs: Any) -> Self:
@@ -56,20 +65,6 @@ class ProgressDisplay:
         ----------
         estimator : ActiveHybridClassifier or ActiveCrowdClassifier
             Or a Pipeline that ends in one. Fitted.
-        ax, **kwargs
-            As for :meth:`plot`.
-
-        Returns
-        -------
-        ProgressDisplay
-        """
-        return cls(active_classifier(estimator).history_).plot(ax, **kwargs)
-
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the estimates.
-
-        Parameters
-        ----------
         ax : matplotlib Axes, optional
             By default those of a new figure.
         **kwargs
@@ -77,15 +72,15 @@ class ProgressDisplay:
 
         Returns
         -------
-        self
+        ProgressDisplay
         """
+        return cls(active_classifier(estimator).history_).plot(ax, **kwargs)
+
+    def _draw(self, ax: Any, **kwargs: Any) -> None:
         history = self.history
-        if history.empty:
-            raise ValueError("The run has no rounds to draw yet; ask() and tell() first.")
         priced = "cost" in history
         amount = history["cost" if priced else "n_votes"]
         spent = amount.cumsum() if priced else history["total_votes"]
-        ax = axes(ax)
         self.lines_ = [
             ax.plot(spent, history[column], **{"marker": ".", "label": name, **kwargs})[0]
             for column, name in MEASURES.items()
@@ -103,6 +98,3 @@ class ProgressDisplay:
             ylabel="The model's estimate",
             ylim=(0, 1.02),
         )
-        legend(ax)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self

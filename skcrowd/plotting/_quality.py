@@ -1,5 +1,6 @@
 """`WorkerQualityDisplay`: whom to trust."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -7,13 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from skcrowd.plotting._axes import PLAIN, axes, legend
+from skcrowd.plotting._display import PLAIN, Display
 from skcrowd.plotting._estimators import worker_model
 from skcrowd.workers import describe_workers
 
 
-class WorkerQualityDisplay:
+@dataclass(eq=False, repr=False)
+class WorkerQualityDisplay(Display):
     """Each worker's estimated accuracy and its interval, the least accurate at the top.
+
+    Likely spammers are crossed out.
 
     Parameters
     ----------
@@ -27,6 +31,10 @@ class WorkerQualityDisplay:
     points_, intervals_, spammers_ : matplotlib artists
     ax_, figure_ : matplotlib Axes and Figure
 
+    See Also
+    --------
+    WorkerConfusionDisplay : Which mistakes one worker makes.
+
     Examples
     --------
     >>> from skcrowd import VoteAggregator
@@ -38,9 +46,15 @@ class WorkerQualityDisplay:
     '0'
     """
 
-    def __init__(self, report: pd.DataFrame, *, max_workers: int | None = 25) -> None:
-        self.report = report
-        self.max_workers = max_workers
+    report: pd.DataFrame
+    _: KW_ONLY
+    max_workers: int | None = 25
+
+    def __post_init__(self) -> None:
+        if self.report.empty:
+            raise ValueError("There are no named workers to draw; give the votes a worker column.")
+        if self.max_workers is not None:
+            check_scalar(self.max_workers, "max_workers", Integral, min_val=1)
 
     @classmethod
     def from_estimator(
@@ -64,8 +78,10 @@ class WorkerQualityDisplay:
             The level of the intervals.
         max_workers : int or None, default=25
             Draw only this many, the least accurate. None draws all.
-        ax, **kwargs
-            As for :meth:`plot`.
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+        **kwargs
+            The style of the points.
 
         Returns
         -------
@@ -74,29 +90,11 @@ class WorkerQualityDisplay:
         report = describe_workers(worker_model(estimator, predicate), confidence)
         return cls(report, max_workers=max_workers).plot(ax, **kwargs)
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw a row per worker, and cross out the likely spammers.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            By default those of a new figure.
-        **kwargs
-            The style of the points.
-
-        Returns
-        -------
-        self
-        """
-        if self.report.empty:
-            raise ValueError("There are no named workers to draw; give the votes a worker column.")
-        if self.max_workers is not None:
-            check_scalar(self.max_workers, "max_workers", Integral, min_val=1)
+    def _draw(self, ax: Any, **kwargs: Any) -> None:
         shown = self.report.sort_values("accuracy", kind="stable").iloc[: self.max_workers]
         rows, accuracy = np.arange(len(shown)), shown["accuracy"].to_numpy()
         spam = shown["likely_spammer"].to_numpy()
 
-        ax = axes(ax)
         (self.points_,) = ax.plot(accuracy, rows, **{"marker": "o", "linestyle": "", **kwargs})
         self.intervals_ = ax.hlines(
             rows, shown["accuracy_lower"], shown["accuracy_upper"], color=self.points_.get_color()
@@ -117,6 +115,3 @@ class WorkerQualityDisplay:
             ylabel="Worker" + (part if len(shown) < len(self.report) else ""),
             ylim=(len(shown) - 0.5, -0.5),
         )
-        legend(ax)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self

@@ -1,5 +1,6 @@
 """`ReliabilityDisplay`: whether probabilities mean what they say."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from sklearn.utils import check_scalar
 
 from skcrowd._utils import preview
 from skcrowd.active import ActiveHybridClassifier, relevant_items, true_classes
-from skcrowd.plotting._axes import axes, legend
+from skcrowd.plotting._display import Display
 from skcrowd.plotting._estimators import active_classifier
 from skcrowd.votes import Votes
 
@@ -17,7 +18,8 @@ from skcrowd.votes import Votes
 CONFIDENCE = 0.9
 
 
-class ReliabilityDisplay:
+@dataclass(eq=False, repr=False)
+class ReliabilityDisplay(Display):
     """A calibration curve, with an exact 90% interval for each bin.
 
     Votes push most probabilities close to 0 or 1, and leave few items in between. The intervals
@@ -37,6 +39,10 @@ class ReliabilityDisplay:
     line_, intervals_ : matplotlib artists
     ax_, figure_ : matplotlib Axes and Figure
 
+    See Also
+    --------
+    sklearn.calibration.CalibrationDisplay : The same curve, without intervals.
+
     Examples
     --------
     >>> from skcrowd.plotting import ReliabilityDisplay
@@ -45,26 +51,15 @@ class ReliabilityDisplay:
     [[0.2, 0.0], [0.8, 0.5]]
     """
 
-    def __init__(
-        self, prob_pred: Any, n_true: Any, n_items: Any, *, name: str | None = None
-    ) -> None:
-        self.prob_pred = prob_pred
-        self.n_true = n_true
-        self.n_items = n_items
-        self.name = name
+    prob_pred: Any
+    n_true: Any
+    n_items: Any
+    _: KW_ONLY
+    name: str | None = None
 
     @classmethod
     def from_estimator(
-        cls,
-        estimator: Any,
-        X: Any,
-        y: Any,
-        *,
-        votes: Votes | None = None,
-        n_bins: int = 10,
-        name: str | None = None,
-        ax: Any = None,
-        **kwargs: Any,
+        cls, estimator: Any, X: Any, y: Any, *, votes: Votes | None = None, **kwargs: Any
     ) -> Self:
         """Check ``predict_proba``: for the second of two classes, or the likeliest of more.
 
@@ -80,8 +75,9 @@ class ReliabilityDisplay:
             The true labels.
         votes : Votes, optional
             Passed on to ``predict_proba``.
-        n_bins, name, ax, **kwargs
-            As for :meth:`from_predictions`.
+        **kwargs
+            Passed to :meth:`from_predictions`: the number of bins `n_bins`, the curve's `name` in
+            the legend, the axes `ax` to draw on, and the style of the line.
 
         Returns
         -------
@@ -101,21 +97,10 @@ class ReliabilityDisplay:
             )
         column = np.ones(len(y), dtype=int) if len(classes) == 2 else proba.argmax(axis=1)
         y_prob = proba[np.arange(len(y)), column]
-        return cls.from_predictions(
-            y == classes[column], y_prob, n_bins=n_bins, name=name, ax=ax, **kwargs
-        )
+        return cls.from_predictions(y == classes[column], y_prob, **kwargs)
 
     @classmethod
-    def from_pool(
-        cls,
-        estimator: Any,
-        y: Any,
-        *,
-        n_bins: int = 10,
-        name: str | None = None,
-        ax: Any = None,
-        **kwargs: Any,
-    ) -> Self:
+    def from_pool(cls, estimator: Any, y: Any, **kwargs: Any) -> Self:
         """Check a run's `label_distributions_`: that the rule holds, or that a label is right.
 
         Parameters
@@ -123,9 +108,10 @@ class ReliabilityDisplay:
         estimator : ActiveHybridClassifier or ActiveCrowdClassifier
             Or a Pipeline that ends in one. Fitted.
         y : array-like or Votes
-            The answer key of its pool, as for ``fit``.
-        n_bins, name, ax, **kwargs
-            As for :meth:`from_predictions`.
+            The true labels of its pool, with a column for each predicate of a screening.
+        **kwargs
+            Passed to :meth:`from_predictions`: the number of bins `n_bins`, the curve's `name` in
+            the legend, the axes `ax` to draw on, and the style of the line.
 
         Returns
         -------
@@ -137,7 +123,7 @@ class ReliabilityDisplay:
             y_true, y_prob = relevant_items(model, y), proba[:, 1]
         else:
             y_true, y_prob = true_classes(model, y) == proba.argmax(axis=1), proba.max(axis=1)
-        return cls.from_predictions(y_true, y_prob, n_bins=n_bins, name=name, ax=ax, **kwargs)
+        return cls.from_predictions(y_true, y_prob, **kwargs)
 
     @classmethod
     def from_predictions(
@@ -162,8 +148,10 @@ class ReliabilityDisplay:
             Bins of equal width. Empty ones are left out.
         name : str, optional
             The curve's entry in the legend.
-        ax, **kwargs
-            As for :meth:`plot`.
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+        **kwargs
+            The style of the line.
 
         Returns
         -------
@@ -186,23 +174,9 @@ class ReliabilityDisplay:
         display = cls(np.bincount(bins, y_prob) / n_items, n_true, n_items, name=name)
         return display.plot(ax, **kwargs)
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the curve, and the diagonal of perfect calibration.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            By default those of a new figure.
-        **kwargs
-            The style of the line.
-
-        Returns
-        -------
-        self
-        """
+    def _draw(self, ax: Any, **kwargs: Any) -> None:
         bins = [binomtest(k, n) for k, n in zip(self.n_true, self.n_items, strict=True)]
         lower, upper = np.transpose([test.proportion_ci(CONFIDENCE) for test in bins])
-        ax = axes(ax)
         if not any(line.get_gid() == "diagonal" for line in ax.lines):
             ax.plot([0, 1], [0, 1], ":", color="0.4", gid="diagonal")
         (self.line_,) = ax.plot(
@@ -214,6 +188,3 @@ class ReliabilityDisplay:
             self.prob_pred, lower, upper, color=self.line_.get_color(), alpha=0.5
         )
         ax.set(xlabel="Predicted probability", ylabel="Observed frequency")
-        legend(ax)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self

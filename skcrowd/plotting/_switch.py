@@ -1,16 +1,18 @@
 """`SwitchPointDisplay`: how much of a budget to spend on learning."""
 
 from collections import defaultdict
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._utils import preview
-from skcrowd.plotting._axes import PLAIN, axes, legend, mean_and_band
+from skcrowd.plotting._display import PLAIN, Display, mean_and_band
 
 
-class SwitchPointDisplay:
+@dataclass(eq=False, repr=False)
+class SwitchPointDisplay(Display):
     """The scores of a search over the switch point of :class:`~skcrowd.policies.FixedSwitch`.
 
     Candidates that differ in nothing else share a line: the mean over repeats, in a band of one
@@ -29,6 +31,10 @@ class SwitchPointDisplay:
     lines_, bands_ : list of matplotlib artists
     ax_, figure_ : matplotlib Axes and Figure
 
+    See Also
+    --------
+    CostQualityDisplay : What a larger budget buys.
+
     Examples
     --------
     >>> from skcrowd.plotting import SwitchPointDisplay
@@ -37,13 +43,20 @@ class SwitchPointDisplay:
     [[0.1, 0.85], [0.5, 0.75]]
     """
 
-    def __init__(
-        self, switch_points: Any, scores: Any, *, names: Any = None, score_name: str = "Score"
-    ) -> None:
-        self.switch_points = switch_points
-        self.scores = scores
-        self.names = names
-        self.score_name = score_name
+    switch_points: Any
+    scores: Any
+    _: KW_ONLY
+    names: Any = None
+    score_name: str = "Score"
+
+    def __post_init__(self) -> None:
+        n_points = len(self.switch_points)
+        n_names = n_points if self.names is None else len(self.names)
+        if np.ndim(self.scores) != 2 or not n_points == len(self.scores) == n_names:
+            raise ValueError(
+                f"Each of {n_points} switch points needs a row of scores and a name; "
+                f"got scores of shape {np.shape(self.scores)} and {n_names} names."
+            )
 
     @classmethod
     def from_search(
@@ -64,8 +77,10 @@ class SwitchPointDisplay:
             Which of several scorers to draw. By default the one that the search refits on.
         score_name : str, optional
             By default `metric`.
-        ax, **kwargs
-            As for :meth:`plot`.
+        ax : matplotlib Axes, optional
+            By default those of a new figure.
+        **kwargs
+            The style of the lines.
 
         Returns
         -------
@@ -97,32 +112,13 @@ class SwitchPointDisplay:
         display = cls(np.array(switch_points), scores[rows], names=names, score_name=score_name)
         return display.plot(ax, **kwargs)
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the lines.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            By default those of a new figure.
-        **kwargs
-            The style of the lines.
-
-        Returns
-        -------
-        self
-        """
+    def _draw(self, ax: Any, **kwargs: Any) -> None:
         points, scores = np.asarray(self.switch_points), np.asarray(self.scores)
         names = [""] * len(points) if self.names is None else list(self.names)
-        if scores.ndim != 2 or not len(points) == len(scores) == len(names):
-            raise ValueError(
-                f"Each of {len(points)} switch points needs a row of scores and a name; "
-                f"got scores of shape {scores.shape} and {len(names)} names."
-            )
         lines = defaultdict(list)
         for row in np.argsort(points, kind="stable"):
             lines[names[row]].append(row)
 
-        ax = axes(ax)
         drawn = [
             mean_and_band(ax, points[rows], scores[rows], **{"label": name, **kwargs})
             for name, rows in lines.items()
@@ -130,6 +126,3 @@ class SwitchPointDisplay:
         self.lines_, self.bands_ = [line for line, _ in drawn], [band for _, band in drawn]
         ax.set_xlabel("Switch point (share spent on learning)")
         ax.set_ylabel(self.score_name, **PLAIN)
-        legend(ax)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
