@@ -4,7 +4,7 @@ import json
 import warnings
 from contextlib import closing, suppress
 from math import ceil, inf
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,16 +24,17 @@ from skcrowd.llm._replies import (
     Reply,
     digest_of,
 )
+from skcrowd.llm._settings import (
+    BYTES_PER_TOKEN,
+    TEMPLATE_TOKENS,
+    USUAL_OUTPUT_TOKENS,
+    ModelSettings,
+)
 from skcrowd.llm._truncation import as_cut, is_too_few
 from skcrowd.votes import UNNAMED
 
-if TYPE_CHECKING:
-    from skcrowd.llm._worker import LanguageModel
-
 # The outcomes of requests that were not sent.
 NO_TEXT, UNASKED = "no text", "not asked"
-# A token is at least a byte, and about four. A chat template adds tokens of its own.
-BYTES_PER_TOKEN, TEMPLATE_TOKENS, USUAL_OUTPUT_TOKENS = 4, 100, 60
 
 _OVER_BUDGET = (
     " Those not asked might have cost more than is left of the budget. To go on, raise it or "
@@ -56,7 +57,7 @@ class Job:
     """Requests to one model, with the `item`, `predicate` and `text` of each in a table."""
 
     def __init__(
-        self, llm: "LanguageModel", name: str, table: pd.DataFrame, replies: Replies
+        self, llm: ModelSettings, name: str, table: pd.DataFrame, replies: Replies
     ) -> None:
         self.llm, self.name, self.replies = llm, name, replies
         self.table = table.reset_index(drop=True)
