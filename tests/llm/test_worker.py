@@ -3,10 +3,10 @@
 import json
 import logging
 import math
+import multiprocessing
 import shutil
 import signal
 import sqlite3
-import subprocess
 import sys
 import threading
 import time
@@ -447,11 +447,14 @@ def test_ctrl_c_while_requests_are_being_sent_loses_none(llm, chat, tmp_path, mo
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
-def test_kills_lose_no_stored_reply_and_only_what_was_in_flight_is_bought_again(chat, tmp_path):
-    texts = [f"a trial, number {n}" for n in range(60)]
-    pd.DataFrame({"text": texts}).to_csv(tmp_path / "pool.csv")
+def test_kills_lose_no_stored_reply_and_only_what_was_in_flight_is_bought_again(
+    chat, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"text": [f"a trial, number {n}" for n in range(60)]}).to_csv("pool.csv")
     command = f"vote pool.csv --model tiny --question Trial? --endpoint {chat.endpoint} -o v.csv"
-    command = [sys.executable, "-m", "skcrowd", *command.split(), "--concurrency", "4"]
+    # A fork has the modules loaded already, which takes a new process a second.
+    processes = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
     def respond(request):
         if len(chat.requests) >= last:
@@ -460,8 +463,10 @@ def test_kills_lose_no_stored_reply_and_only_what_was_in_flight_is_bought_again(
 
     chat.respond = respond
     for last in (10, 25, 40, math.inf):
-        process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
-        assert (process.wait() == 0) == (last == math.inf)
+        process = processes.Process(target=main, args=[[*command.split(), "--concurrency", "4"]])
+        process.start()
+        process.join()
+        assert (process.exitcode == 0) == (last == math.inf)
     outcomes = pd.Series(stored(tmp_path)).value_counts()
     assert outcomes["answered"] == 60
     assert 3 <= len(chat.requests) - 60 <= outcomes["lost"] <= 3 * 4
