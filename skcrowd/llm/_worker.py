@@ -47,16 +47,25 @@ class LanguageModel(ModelSettings):
     concurrency : int, default=20
         The most requests in flight. There are fewer while the server says that it is busy.
     requests_per_minute : float, optional
+        The most requests to send in a minute. By default as many as the server takes.
     replies : path-like, default="~/.skcrowd/replies.db"
         The file that keeps the replies. A campaign keeps them in its own.
-    accuracy, capacity, reads
-        As for :class:`~skcrowd.workers.Worker`. In a run of several predicates, one `question` is
-        the whole rule, and needs ``reads=True``.
+    accuracy : float, optional
+        How often it is right, in a run. By default that is learned.
+    capacity : int, optional
+        The most requests that a run or a campaign gives it.
+    reads : bool, default=False
+        In a screening with several predicates, its one `question` is the whole rule.
 
     Attributes
     ----------
     price : float
         The cost of a usual request, by which a run compares workers. It is charged for the tokens.
+
+    See Also
+    --------
+    skcrowd.workers.Worker : A person, a crowd or a model whose answers you supply.
+    skcrowd.metrics.class_shares : Correct the counts of its labels with a few gold labels.
 
     Examples
     --------
@@ -78,6 +87,7 @@ class LanguageModel(ModelSettings):
         Parameters
         ----------
         texts : list, Series or dict of str
+            Equal texts count once, and blank ones not at all.
 
         Returns
         -------
@@ -120,10 +130,14 @@ class LanguageModel(ModelSettings):
 
         Parameters
         ----------
-        texts, budget, verbose
-            As for :meth:`answer`.
+        texts : list, Series or dict of str
+            The items are the index of a Series, the keys of a dict, or else row numbers.
         gold : mapping, Series, DataFrame or array-like, optional
-            Trusted labels, as for :meth:`Votes.from_long <skcrowd.Votes.from_long>`.
+            The labels that you trust, by item. With several questions, a column for each.
+        budget : float, optional
+            The most that the replies on these texts may cost, with those that are stored.
+        verbose : bool, default=True
+            Show a progress bar.
 
         Returns
         -------
