@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from contextlib import closing, suppress
+from contextlib import suppress
 from math import ceil, inf
 from typing import Any, NamedTuple
 
@@ -11,7 +11,6 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from skcrowd._decision.team import coins, money
-from skcrowd.llm._client import Client
 from skcrowd.llm._prompt import UNREADABLE
 from skcrowd.llm._purchase import Purchase, Request
 from skcrowd.llm._replies import (
@@ -26,7 +25,6 @@ from skcrowd.llm._replies import (
 )
 from skcrowd.llm._settings import (
     BYTES_PER_TOKEN,
-    TEMPLATE_TOKENS,
     USUAL_OUTPUT_TOKENS,
     ModelSettings,
 )
@@ -63,40 +61,48 @@ class Job:
         self.table = table.reset_index(drop=True)
         self.requests: dict[str, Request] = {}  # equal texts share one
         self.digests: list[str | None] = []
+        self._stored: pd.DataFrame | None = None
         for predicate, text in zip(table["predicate"], table["text"], strict=True):
             prompt = llm.prompts.get(predicate) or llm.prompts[None]
             digest = digest_of(llm.endpoint, llm.model, prompt.messages(text))
             self.digests.append(digest if text.strip() else None)
             if text.strip():
-                self.requests[digest] = Request(prompt, text, digest)
+                self.requests[digest] = Request(llm, prompt, text, digest)
 
     def stored(self) -> pd.DataFrame:
-        """Return the rows that this job or an earlier one has stored on these requests.
+        """Return the rows that this job or an earlier one has stored on these requests."""
+        if self._stored is None:
+            self._stored = self.replies.read(list(self.requests), self._judged_again)
+        return self._stored
 
-        A row may be from a release that made less of its reply, so each is judged again.
+    def _judged_again(self, digest: str, reply: Reply) -> Reply:
+        """Reject a stored reply to a cut prompt, and find any label in one that was malformed.
+
+        It may be from a release that made less of it.
         """
-        stored = self.replies.read(list(self.requests))
-        fields = list(Reply._fields)
-        rows = stored[["digest", *fields]].itertuples(index=False, name=None)
-        replies = [_judged_again(Reply(*row), self.requests[digest]) for digest, *row in rows]
-        judged = pd.DataFrame(replies, columns=fields, dtype=object)
-        return stored.assign(**judged.astype(stored.dtypes[fields]))
+        request = self.requests[digest]
+        if is_too_few(reply.input_tokens, request.prompt, request.text):
+            return as_cut(reply)
+        if reply.outcome == MALFORMED:
+            with suppress(*UNREADABLE):
+                vote = request.prompt.read(_choice_in(reply.explanation or ""))
+                if vote.outcome == ANSWERED:
+                    bill = ["served_by", "input_tokens", "output_tokens", "coins"]
+                    return vote._replace(**{name: getattr(reply, name) for name in bill})
+        return reply
 
-    def missing(self, stored: pd.DataFrame) -> list[Request]:
+    def _missing(self) -> list[Request]:
         """Return the requests to send. One that was cut off is sent again if it has more room."""
+        stored = self.stored()
         is_final = stored["outcome"].isin([ANSWERED, REFUSED, MALFORMED])
         is_final |= (stored["outcome"] == CUT_OFF) & (stored["max_tokens"] >= self.llm.max_tokens)
         final = set(stored.loc[is_final, "digest"])
         return [request for digest, request in self.requests.items() if digest not in final]
 
-    def highest_cost(self, request: Request) -> int:
-        """Return the coins that a request cannot exceed."""
-        return self.llm.coins_for(request.n_bytes + TEMPLATE_TOKENS, self.llm.max_tokens)
-
     def estimate(self) -> Estimate:
         """Guess the cost from the lengths of the texts, or from the replies so far if any."""
         stored = self.stored()
-        missing, counted = self.missing(stored), stored[stored["input_tokens"] > 0]
+        missing, counted = self._missing(), stored[stored["input_tokens"] > 0]
         per_byte, n_out = 1 / BYTES_PER_TOKEN, float(min(USUAL_OUTPUT_TOKENS, self.llm.max_tokens))
         if len(counted):
             n_bytes = sum(self.requests[digest].n_bytes for digest in counted["digest"])
@@ -108,29 +114,26 @@ class Job:
             len(self.requests) - len(missing),
             *tokens,
             cost=money(self.llm.coins_for(*tokens)),
-            at_most=money(sum(map(self.highest_cost, missing))),
+            at_most=money(sum(each.highest_cost for each in missing)),
         )
 
-    def run(self, budget: float | None = None, verbose: bool = False) -> None:
+    def _buy(self, budget: float | None, verbose: bool) -> None:
         """Buy what is missing. The `budget` covers the stored replies to these requests too."""
         if budget is not None and not 0 <= budget < 1e12:
             raise ValueError(f"budget must be an amount of money from 0; got {budget!r}.")
-        llm = self.llm
-        with self.replies.reserved(json.dumps(llm.description)):
-            stored = self.stored()
-            if not (missing := self.missing(stored)):
+        with self.replies.reserved(json.dumps(self.llm.description)):
+            self._stored = None  # another job may have ended since
+            if not (missing := self._missing()):
                 return
+            stored = self.stored()
+            self._stored = None
+            for digest in stored["digest"]:
+                self.requests[digest].is_new = False
             left = inf if budget is None else int(coins(budget)) - int(stored["coins"].sum())
-            client = Client(llm.model, llm.endpoint, llm.key_variable, llm.max_tokens)
             n_all = len(self.requests)
-            with (
-                closing(client),
-                tqdm(
-                    desc=self.name, total=n_all, initial=n_all - len(missing), disable=not verbose
-                ) as bar,
-            ):
-                client.check_model()
-                Purchase(self, client, left, set(stored["digest"]), bar).run(missing)
+            n_done = n_all - len(missing)
+            with tqdm(desc=self.name, total=n_all, initial=n_done, disable=not verbose) as bar:
+                Purchase(self.llm, self.name, self.replies, left, bar).run(missing)
 
     def latest(self, stored: pd.DataFrame) -> pd.DataFrame:
         """Return the latest reply, if any, for each row of the table."""
@@ -164,8 +167,8 @@ class Job:
         )
 
     def complete(self, budget: float | None, verbose: bool) -> pd.DataFrame:
-        """Run, and return the answers. Unless all are votes, a warning counts the outcomes."""
-        self.run(budget, verbose)
+        """Buy and return the answers. Unless all are votes, a warning counts the outcomes."""
+        self._buy(budget, verbose)
         answers = self.answers()
         counts = answers["outcome"].value_counts()
         if counts.get(ANSWERED, 0) < len(answers):
@@ -174,19 +177,6 @@ class Job:
             warnings.warn(f"Requests to {self.name}: {listed}.{why}", stacklevel=3)
         is_unnamed = answers["predicate"].eq(UNNAMED).all()
         return answers.drop(columns="predicate") if is_unnamed else answers
-
-
-def _judged_again(reply: Reply, request: Request) -> Reply:
-    """Reject a stored reply to a cut prompt, and find any label in one that was malformed."""
-    if is_too_few(reply.input_tokens, request.prompt, request.text):
-        return as_cut(reply)
-    if reply.outcome == MALFORMED:
-        with suppress(*UNREADABLE):
-            vote = request.prompt.read(_choice_in(reply.explanation or ""))
-            if vote.outcome == ANSWERED:
-                bill = ["served_by", "input_tokens", "output_tokens", "coins"]
-                return vote._replace(**{name: getattr(reply, name) for name in bill})
-    return reply
 
 
 def _choice_in(explanation: str) -> dict[str, Any]:

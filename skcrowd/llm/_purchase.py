@@ -7,12 +7,11 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from sqlite3 import Connection
 from threading import Thread, current_thread, main_thread
-from typing import TYPE_CHECKING, NamedTuple
 
 from tqdm.auto import tqdm
 
@@ -26,13 +25,12 @@ from skcrowd.llm._replies import (
     LOST,
     REJECTED,
     RESUME,
+    Replies,
     Reply,
     hold,
     settle,
 )
-
-if TYPE_CHECKING:
-    from skcrowd.llm._job import Job
+from skcrowd.llm._settings import TEMPLATE_TOKENS, ModelSettings
 
 # How often a request is sent, by what goes wrong. Pauses double from the first up to the longest.
 ATTEMPTS = {BUSY: 10, UNREACHABLE: 3, BROKEN: 3, DROPPED: 3, INVALID: 1}
@@ -45,11 +43,13 @@ MOST_ABSTENTIONS = 20
 
 @dataclass
 class Request:
-    """One question about one text."""
+    """One question to a model about one text."""
 
+    llm: ModelSettings
     prompt: Prompt
     text: str
     digest: str
+    is_new: bool = True  # no earlier job has stored anything on it
     failures: Counter[str] = field(default_factory=Counter)  # by kind
 
     @cached_property
@@ -58,11 +58,10 @@ class Request:
         sent = [self.prompt.messages(self.text), self.prompt.response_format()]
         return len(json.dumps(sent, ensure_ascii=False).encode())
 
-
-class _Flight(NamedTuple):
-    request: Request
-    row: int  # among the replies
-    held: int  # coins
+    @cached_property
+    def highest_cost(self) -> int:
+        """The coins that it cannot exceed, which are held while it is in flight."""
+        return self.llm.coins_for(self.n_bytes + TEMPLATE_TOKENS, self.llm.max_tokens)
 
 
 @contextmanager
@@ -88,12 +87,15 @@ class Purchase:
     with each reply and halves with each failure, which also pauses every request.
     """
 
-    def __init__(self, job: "Job", client: Client, left: float, tried: set[str], bar: tqdm) -> None:
-        self.job, self.client, self.left, self.tried, self.bar = job, client, left, tried, bar
+    def __init__(
+        self, llm: ModelSettings, name: str, replies: Replies, left: float, bar: tqdm
+    ) -> None:
+        self.llm, self.name, self.replies, self.left, self.bar = llm, name, replies, left, bar
+        self.client = Client(llm.model, llm.endpoint, llm.key_variable, llm.max_tokens)
         self.queue: deque[Request] = deque()
-        self.flying: dict[Future[Reply], _Flight] = {}
+        self.flying: dict[Future[Reply], tuple[int, Request]] = {}  # with its row in the replies
         self.window, self.not_before = 1, 0.0
-        self.has_worked, self.has_failed = job.replies.has_answer_by(job.name), False
+        self.has_worked, self.has_failed = replies.has_answer_by(name), False
         self.n_abstentions = 0  # since the last answer
         self.outcomes: Counter[str] = Counter()
         self.error: BaseException | None = None
@@ -101,13 +103,15 @@ class Purchase:
     def run(self, requests: list[Request]) -> None:
         """Go on until each request has a reply or does not fit the budget, or an error ends it."""
         self.queue.extend(requests)
-        try:
-            self._loop()
-        except KeyboardInterrupt as interrupt:
-            message = "Waiting for the replies in flight, which are paid for. Ctrl-C gives up."
-            logging.getLogger("skcrowd").warning(message)
-            self.error = interrupt
-            self._loop()
+        with closing(self.client):
+            self.client.check_model()
+            try:
+                self._loop()
+            except KeyboardInterrupt as interrupt:
+                message = "Waiting for the replies in flight, which are paid for. Ctrl-C gives up."
+                logging.getLogger("skcrowd").warning(message)
+                self.error = interrupt
+                self._loop()
         if self.error is not None:
             raise self.error
 
@@ -123,38 +127,37 @@ class Purchase:
     def _exchange(self) -> float | None:
         """Store what has come and what goes next, and send that. Return any pause that is due."""
         done = [future for future in self.flying if future.done()]
-        with self.job.replies.transaction(write=True) as db:
+        with self.replies.transaction(write=True) as db:
             for future in done:
-                flight = self.flying[future]
-                reply = self._outcome(future, flight)
-                settle(db, flight.row, reply)
-                self.left += flight.held - (reply.coins if reply else 0)
+                row, request = self.flying[future]
+                reply = self._outcome(future, request)
+                settle(db, row, reply)
+                self.left += request.highest_cost - (reply.coins if reply else 0)
             flights, pause = self._hold(db, len(self.flying) - len(done))
         for future in done:  # only now, so that an interrupted transaction is done again
             del self.flying[future]
-        for flight in flights:
-            self.flying[self._send(flight.request)] = flight
+        for row, request in flights.items():
+            self.flying[self._send(request)] = row, request
         return pause
 
-    def _hold(self, db: Connection, n_flying: int) -> tuple[list[_Flight], float | None]:
-        """Set the highest cost of the next requests aside. Return them, and any pause after."""
-        llm, flights = self.job.llm, list[_Flight]()
-        left = max(min(self.left, self.job.replies.left(db)), 0)
+    def _hold(self, db: Connection, n_flying: int) -> tuple[dict[int, Request], float | None]:
+        """Set the highest cost of the next requests aside. Return them by row, and any pause."""
+        flights: dict[int, Request] = {}
+        left = max(min(self.left, self.replies.left(db)), 0)
         while self.queue and self.error is None and n_flying + len(flights) < self.window:
             if (pause := self.not_before - time.monotonic()) > 0:
                 return flights, pause
-            held = self.job.highest_cost(self.queue[0])
+            held = self.queue[0].highest_cost
             if held > left and (n_flying or flights):  # those will give some of theirs back
                 break
             request = self.queue.popleft()
             if held > left:  # a shorter text may still fit
                 continue
-            row = hold(db, request.digest, self.job.name, llm.max_tokens, held)
-            flights.append(_Flight(request, row, held))
+            flights[hold(db, request.digest, self.name, self.llm.max_tokens, held)] = request
             left -= held
             self.left -= held
-            if llm.requests_per_minute is not None:
-                self.not_before = time.monotonic() + 60 / llm.requests_per_minute
+            if self.llm.requests_per_minute is not None:
+                self.not_before = time.monotonic() + 60 / self.llm.requests_per_minute
         return flights, None
 
     def _send(self, request: Request) -> Future[Reply]:
@@ -169,23 +172,23 @@ class Purchase:
         Thread(target=work, daemon=True).start()  # an executor's would outlast a second Ctrl-C
         return future
 
-    def _outcome(self, future: Future[Reply], flight: _Flight) -> Reply | None:
+    def _outcome(self, future: Future[Reply], request: Request) -> Reply | None:
         """Return what to store of a finished request, if anything, and act on how it went."""
         error = future.exception()
         if isinstance(error, RetryError):
-            return self._failure(error, flight)
+            return self._failure(error, request)
         if error is not None:
             self.error = self.error or error
             return None
-        reply, llm = future.result(), self.job.llm
-        self.window, self.has_worked = min(self.window + 1, llm.concurrency), True
-        self._count(reply, flight.request)
+        reply = future.result()
+        self.window, self.has_worked = min(self.window + 1, self.llm.concurrency), True
+        self._count(reply, request)
         if not reply.input_tokens and reply.outcome != REJECTED:  # the server does not count them
-            return reply._replace(coins=flight.held)
-        return reply._replace(coins=llm.coins_for(reply.input_tokens, reply.output_tokens))
+            return reply._replace(coins=request.highest_cost)
+        return reply._replace(coins=self.llm.coins_for(reply.input_tokens, reply.output_tokens))
 
-    def _failure(self, error: RetryError, flight: _Flight) -> Reply | None:
-        request, cost = flight.request, flight.held * (error.kind == DROPPED)
+    def _failure(self, error: RetryError, request: Request) -> Reply | None:
+        cost = request.highest_cost if error.kind == DROPPED else 0
         pause = error.delay or min(FIRST_PAUSE * 2 ** request.failures.total(), LONGEST_PAUSE)
         request.failures[error.kind] += 1
         self.window = max(self.window // 2, 1)
@@ -209,8 +212,9 @@ class Purchase:
         self.bar.set_postfix(self.outcomes, refresh=False)
         self.bar.update()
         # Those that were tried before do not count, or a few bad texts would stop every later job.
-        is_new = request.digest not in self.tried
-        self.n_abstentions = 0 if reply.outcome == ANSWERED else self.n_abstentions + is_new
+        self.n_abstentions += request.is_new
+        if reply.outcome == ANSWERED:
+            self.n_abstentions = 0
         if self.n_abstentions >= MOST_ABSTENTIONS:
             advice = "Check the question, or try another model."
             if reply.outcome == CUT_OFF:

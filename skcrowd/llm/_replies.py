@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from math import inf
 from pathlib import Path
@@ -61,14 +61,15 @@ class Replies:
         """Return the coins that the owner of the file can still spend."""
         return inf
 
-    def read(self, digests: list[str]) -> pd.DataFrame:
-        """Return all rows on some requests, the oldest first."""
+    def read(self, digests: list[str], judge: Callable[[str, Reply], Reply]) -> pd.DataFrame:
+        """Return all rows on some requests, the oldest first, with what `judge` makes of each."""
         columns, rows = ["reply", "digest", "max_tokens", *Reply._fields], []
         query = f"""SELECT {", ".join(columns)} FROM replies
             WHERE digest IN (SELECT value FROM json_each(?)) ORDER BY reply"""
         if self.path.exists():
             with self.transaction() as db:
                 rows = db.execute(query, [json.dumps(digests)]).fetchall()
+        rows = [(n, digest, most, *judge(digest, Reply(*said))) for n, digest, most, *said in rows]
         numbers = dict.fromkeys(["max_tokens", "input_tokens", "output_tokens", "coins"], "int64")
         return pd.DataFrame(rows, columns=columns, dtype=object).astype(numbers)
 
