@@ -720,7 +720,7 @@ class Campaign:
             Recall is at least its `lower`. Unanswered items count as errors.
         """
         with transaction(self.path, write=True) as db:
-            return _auditing.record_verdicts(db, _auditing.read_verdicts(db, as_frame(answers)))
+            return _auditing.record_verdicts(db, _delivery.read_verdicts(db, as_frame(answers)))
 
 
 def assess(campaign: Campaign) -> Assessment:

@@ -1,9 +1,9 @@
-"""Who is in the team, and their private links. The file keeps only a digest of each secret."""
+"""Who is in the team, their work, and their links. The file keeps only a digest of each secret."""
 
 import hashlib
 import hmac
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -137,3 +137,43 @@ def _among(names: Sequence[str], known: list[str]) -> list[str]:
 
 def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
+    """Fit the models, and give each person up to so many requests.
+
+    If there were none, return why for each: "waiting" for answers that others are giving, "ahead"
+    of the others, or the review's phase, which is "conflicts" or "finished".
+    """
+    from skcrowd.campaign.asking._planning import new_batch
+    from skcrowd.campaign.reports._assessment import Assessment
+
+    if new_batch(path, None, sum(quota.values()), quota=quota):
+        return {}
+    state = CampaignState.load(path)
+    if len(state.pending):
+        return {name: "ahead" if _has_had_all(state, name) else "waiting" for name in quota}
+    assessment = Assessment(path, None)
+    assessment.note_course()
+    phase = assessment.course.phase
+    return dict.fromkeys(quota, "ahead" if phase == "screening" else phase)
+
+
+def _has_had_all(state: CampaignState, name: str) -> bool:
+    had = state.log[(state.log["worker"] == name) | (state.log["gold"] == 1)]
+    return had["item"].nunique() == len(state.ids)
+
+
+def give_back(path: Path, present: Collection[str] = ()) -> None:
+    """Cancel what was asked on the page of anybody who is not present. Sheets stay open."""
+    query = "SELECT request, worker FROM requests JOIN batches USING (batch) WHERE on_page"
+
+    def left_open(db: Database) -> list[int]:
+        waiting = db.execute(f"{query} AND state = 'pending'")
+        return [number for number, name in waiting if name not in present]
+
+    with transaction(path) as db:
+        if not left_open(db):
+            return
+    with transaction(path, write=True) as db:
+        set_state(db, left_open(db), "cancelled")

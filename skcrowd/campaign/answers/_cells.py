@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array, preview
+from skcrowd.campaign.storage._settings import MAYBE
 from skcrowd.io import where
 from skcrowd.votes import MISSING, NO, YES, lookup
 
-MAYBE, BLANK, UNREADABLE = -1, -2, -3
+BLANK, UNREADABLE = -2, -3
 _SPELLINGS = {1: YES, 0: NO, MAYBE: ("maybe", "unsure", "?"), BLANK: ("",)}
 LABELS = {word: code for code, words in _SPELLINGS.items() for word in words}
 _DECIMALS = re.compile(r"(?<=\d)[.,]0+$")

@@ -1,17 +1,22 @@
 """One person's requests, a record at a time. It reads only the rows that it needs."""
 
-from collections.abc import Collection, Mapping
+import json
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from skcrowd._decision.identity import Answer
-from skcrowd.campaign.answers._cells import MAYBE
+from skcrowd._decision.team import money
+from skcrowd._utils import Array
 from skcrowd.campaign.answers._delivery import store_answers
-from skcrowd.campaign.answers._progress import Progress, read_item_of, read_progress
 from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._events import answers_of, is_finished, note
-from skcrowd.campaign.storage._settings import Settings
+from skcrowd.campaign.storage._pool import Pool
+from skcrowd.campaign.storage._settings import MAYBE, Settings
 from skcrowd.campaign.storage._state import PAGE, CampaignState
 from skcrowd.votes import MISSING
 
@@ -27,6 +32,23 @@ AND source = ? AND NOT gold ORDER BY vote DESC LIMIT 1
 _ANSWERED = """
 SELECT 1 FROM votes WHERE worker = ? AND item = ? AND predicate = ? AND first IS NOT NULL
 AND NOT gold
+"""
+_N_ANSWERED = "SELECT COUNT(*) FROM votes WHERE worker = ? AND first = vote"
+_READ = """
+SELECT json_group_array(item) FROM votes WHERE first = vote AND (
+    gold OR IFNULL(worker, '') NOT IN (SELECT worker FROM retractions)
+    AND IFNULL(worker, '') NOT IN ({model_voters})
+)
+"""
+# All that says which records make an item, in a form that is quick to read and to compare.
+_MERGES = """
+SELECT (SELECT MAX(item) + 1 FROM items),
+    (SELECT json_group_object(item || '', merged_into) FROM items WHERE merged_into >= 0),
+    (SELECT json_group_array(item) FROM searches CROSS JOIN items USING (source) WHERE removed)
+"""
+_CHARGED = """
+SELECT COUNT(*), TOTAL(cost) FROM votes WHERE cost > 0 AND first IS NOT NULL
+AND IFNULL(worker, '') NOT IN (SELECT worker FROM retractions WHERE refund)
 """
 
 
@@ -49,6 +71,15 @@ class Undone(NamedTuple):
     label: int
     reason: str | None
     remark: str = ""
+
+
+class Progress(NamedTuple):
+    """What a screener may know of the review's progress."""
+
+    n_answered: int  # by this person
+    n_read: int  # records that any person has answered about, or that were known
+    n_records: int
+    budget_used: float | None  # a share, if there is a budget
 
 
 @dataclass(frozen=True)
@@ -199,41 +230,29 @@ def sheet_size(path: Path) -> int:
     return CampaignState.load(path).batch_size(SHEET_ROUNDS)
 
 
-def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
-    """Fit the models, and give each person up to so many requests.
-
-    If there were none, return why for each: "waiting" for answers that others are giving, "ahead"
-    of the others, or the review's phase, which is "conflicts" or "finished".
-    """
-    from skcrowd.campaign.asking._planning import new_batch
-    from skcrowd.campaign.reports._assessment import Assessment
-
-    if new_batch(path, None, sum(quota.values()), quota=quota):
-        return {}
-    state = CampaignState.load(path)
-    if len(state.pending):
-        return {name: "ahead" if _has_had_all(state, name) else "waiting" for name in quota}
-    assessment = Assessment(path, None)
-    assessment.note_course()
-    phase = assessment.course.phase
-    return dict.fromkeys(quota, "ahead" if phase == "screening" else phase)
+def read_progress(db: Database, settings: Settings, worker: str) -> Progress:
+    """Count one person's answers, and everybody's. That is done in SQL, for every record shown."""
+    (n_answered,) = db.execute(_N_ANSWERED, [worker]).fetchone()
+    models = list(settings.model_voters)
+    query = _READ.format(model_voters=", ".join("?" * len(models)))
+    item_of = read_item_of(db)
+    read = item_of[json.loads(db.execute(query, models).fetchone()[0])]
+    n_read = len(np.unique(read[read != MISSING]))
+    n_charged, cost = db.execute(_CHARGED).fetchone()
+    spent = cost if settings.workers else n_charged  # in the unit of `Settings.limit`
+    used = None if settings.budget is None else spent / money(settings.limit)
+    return Progress(n_answered, n_read, int(item_of.max()) + 1, used)
 
 
-def _has_had_all(state: CampaignState, name: str) -> bool:
-    had = state.log[(state.log["worker"] == name) | (state.log["gold"] == 1)]
-    return had["item"].nunique() == len(state.ids)
+def read_item_of(db: Database) -> Array:
+    """Return `Pool.item_of`, without reading the pool."""
+    return _item_of(*db.execute(_MERGES).fetchone())
 
 
-def give_back(path: Path, present: Collection[str] = ()) -> None:
-    """Cancel what was asked on the page of anybody who is not present. Sheets stay open."""
-    query = "SELECT request, worker FROM requests JOIN batches USING (batch) WHERE on_page"
-
-    def left_open(db: Database) -> list[int]:
-        waiting = db.execute(f"{query} AND state = 'pending'")
-        return [number for number, name in waiting if name not in present]
-
-    with transaction(path) as db:
-        if not left_open(db):
-            return
-    with transaction(path, write=True) as db:
-        set_state(db, left_open(db), "cancelled")
+@lru_cache(maxsize=1)
+def _item_of(n_records: int, merges: str, removed: str) -> Array:
+    merged_into = np.full(n_records, MISSING)
+    for record, other in json.loads(merges).items():
+        merged_into[int(record)] = other
+    is_removed = np.isin(np.arange(n_records), json.loads(removed))
+    return Pool(pd.DataFrame({"merged_into": merged_into, "removed": is_removed})).item_of

@@ -13,11 +13,10 @@ from sklearn.base import clone
 
 from skcrowd._decision.allocation import Allocation, Requests
 from skcrowd._decision.team import money
-from skcrowd._decision.urn import Order
+from skcrowd._decision.urn import BIAS, Order
 from skcrowd._utils import MODELS, Array, Matrix
 from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier, resume
 from skcrowd.campaign.asking._assignment import allocation_of, exhausted
-from skcrowd.campaign.asking._target import bias_of
 from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.storage._database import Database, decoding, select
 from skcrowd.campaign.storage._features import read_features
@@ -217,3 +216,12 @@ def template_for(model: Classifier | None, settings: Settings) -> Classifier:
             "or of its hybrid."
         )
     return kind() if model is None else model
+
+
+def bias_of(settings: Settings) -> float:
+    """Return the odds of a find that the rule grants the last readings, against the remaining.
+
+    Dual screening uses the published test, which grants none. It has no second readings of rejected
+    records left over, whose low yield is much of what justifies a bias.
+    """
+    return BIAS if settings.min_readers == 1 else 1.0

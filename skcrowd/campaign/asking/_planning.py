@@ -11,12 +11,18 @@ from skcrowd._decision.allocation import Allocation
 from skcrowd._decision.team import coins
 from skcrowd.active import latest_round, reaches_target
 from skcrowd.campaign.asking._assignment import allocation_of, as_wanted, assign
-from skcrowd.campaign.asking._dual import Readers
-from skcrowd.campaign.asking._model import CHOICE, FIGURES, Classifier, Snapshot, template_for
-from skcrowd.campaign.asking._rules import for_another_reader, with_human_checks
-from skcrowd.campaign.asking._target import is_reached, note_target, rule_of
+from skcrowd.campaign.asking._model import (
+    CHOICE,
+    FIGURES,
+    Classifier,
+    Snapshot,
+    bias_of,
+    template_for,
+)
+from skcrowd.campaign.asking._protocols import Readers, for_another_reader, with_human_checks
 from skcrowd.campaign.decisions._of_record import decide
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
+from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._state import CampaignState, rows_where
 from skcrowd.votes import READING
 
@@ -148,3 +154,36 @@ def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
     }
     insert(db, "requests", **rows, worker=np.where(workers == "", None, workers))
     return number
+
+
+def rule_of(model: Any, state: CampaignState) -> dict[str, Any]:
+    """Return the stopping rule's `target`, `confidence` and `bias`, and its `reference`."""
+    settings = state.settings
+    reference = None if settings.classes else model.reference_
+    if settings.min_readers > 1:
+        reference = f"{settings.readers_text} screeners"
+    return {
+        "target": settings.target_recall,
+        "confidence": settings.confidence,
+        "reference": reference,
+        "bias": bias_of(settings),
+    }
+
+
+def is_reached(model: Any, state: CampaignState, decisions: pd.DataFrame) -> bool:
+    """Return whether the decisions of record meet the stopping rule, with no reading owed."""
+    if state.settings.classes:
+        return False
+    is_owed = model.reference_ is None or (decisions["basis"] == "waiting").any()
+    if state.settings.min_readers > 1 and is_owed:
+        return False
+    return reaches_target(model, decisions["included"].to_numpy())
+
+
+def note_target(path: Path, state: CampaignState, rule: dict[str, Any]) -> None:
+    """Log that a rule is met, the first time that it is."""
+    if rule not in state.events.loc[state.events["kind"] == "reached", "facts"].tolist():
+        with transaction(path, write=True) as db:
+            if state.is_current(db):
+                text = f"the target of {100 * rule['target']:g}% recall was met"
+                note(db, "reached", text, **rule)

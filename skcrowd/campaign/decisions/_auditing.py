@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array
-from skcrowd.campaign.answers._cells import BLANK, MAYBE, labels_of, refuse, rows_of
-from skcrowd.campaign.answers._parsing import check_texts
 from skcrowd.campaign.storage._database import Database, decoding, insert, log, read_texts, select
 from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._pool import Pool
@@ -158,38 +156,6 @@ def audit_sheet(db: Database) -> pd.DataFrame:
     return pd.DataFrame(
         {"item": pool.record_ids[records], "predicate": question, "text": read_texts(db, records)}
     ).assign(label=None)
-
-
-def read_verdicts(db: Database, table: pd.DataFrame) -> dict[int, int | None]:
-    """Validate the expert's answers, and return those that are news, by the sample's number.
-
-    A "maybe" leaves its item unanswered.
-    """
-    pool = Pool.read(db)
-    sample = Audits(db, pool).current.sample.set_index("record")
-    labels = labels_of(table)
-    table, labels = table[labels != BLANK], labels[labels != BLANK]
-    records = rows_of(table, pool.record_ids)
-    check_texts(db, table, records, np.zeros(len(records), dtype=bool))
-    work = pool.work_of
-    sampled = dict(zip(work[sample.index], sample.index, strict=True))
-    records = np.array([r if r in sample.index else sampled.get(work[r], MISSING) for r in records])
-    refuse(
-        table,
-        records == MISSING,
-        lambda _: (
-            "has an item outside the audit's sample, and only random items can bound recall. "
-            "Delete the row, or hand it in as the lead's answer, with --gold."
-        ),
-    )
-    refuse(
-        table,
-        labels != pd.Series(labels).groupby(records).transform("first"),
-        lambda _: "contradicts an earlier row; expected one answer per item, on all predicates.",
-    )
-    sample = sample.loc[records].fillna(MAYBE)
-    told = zip(sample["sample"].tolist(), sample["label"], labels.tolist(), strict=True)
-    return {number: None if new == MAYBE else new for number, old, new in told if old != new}
 
 
 def record_verdicts(db: Database, verdicts: dict[int, int | None]) -> RecallBound:

@@ -11,9 +11,9 @@ import pandas as pd
 
 from skcrowd.audit import AuditSize, audit_size
 from skcrowd.campaign.asking._model import Classifier, Snapshot, template_for
+from skcrowd.campaign.asking._planning import note_target
+from skcrowd.campaign.asking._protocols import find_conflicts
 from skcrowd.campaign.asking._requests import worksheet
-from skcrowd.campaign.asking._target import note_target
-from skcrowd.campaign.decisions._conflicts import find_conflicts
 from skcrowd.campaign.decisions._of_record import decide
 from skcrowd.campaign.reports._course import ENDINGS, Course
 from skcrowd.campaign.reports._methods import write_methods

@@ -12,10 +12,9 @@ import pandas as pd
 from skcrowd._decision.team import money
 from skcrowd._utils import Array
 from skcrowd.campaign.asking._assignment import exhausted
-from skcrowd.campaign.asking._dual import Readers
 from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.asking._planning import plan_batch
-from skcrowd.campaign.asking._target import is_reached, rule_of
+from skcrowd.campaign.asking._planning import is_reached, plan_batch, rule_of
+from skcrowd.campaign.asking._protocols import Readers
 from skcrowd.campaign.decisions._of_record import BY_PEOPLE
 from skcrowd.campaign.storage._state import CampaignState
 

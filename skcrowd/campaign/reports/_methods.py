@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, BY_BELIEF, SPLIT, UNANSWERED
 from skcrowd.campaign.reports._course import Course, chronicle
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
 from skcrowd.campaign.reports._status import Status
+from skcrowd.campaign.storage._settings import MAYBE
 from skcrowd.campaign.storage._state import CampaignState
 
 # The events that a reader of the methods must know of, if they came after the first answer.

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array
-from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.decisions._of_record import BY_BELIEF
 from skcrowd.campaign.storage._pool import Pool, as_given
+from skcrowd.campaign.storage._settings import MAYBE
 from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.io import citation_fields
 

@@ -14,7 +14,6 @@ from skcrowd._decision.goal import Goal
 from skcrowd._decision.rule import MAX_PREDICATES, Rule
 from skcrowd._decision.team import Team, Worker, coins
 from skcrowd._utils import MAX_CLASSES, Array, check_whole, preview
-from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.storage._database import (
     Database,
     decoding,
@@ -38,6 +37,7 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
     "two-readers-until-stop": _PLAIN | {"min_readers": 2, "target_recall": 0.95, "confidence": 0.9},
     "one-reader": _PLAIN,
 }
+MAYBE = -1  # the label of an answer that is no vote
 
 
 @dataclass

@@ -13,11 +13,10 @@ import pandas as pd
 from skcrowd._decision.accounts import Accounts, Request
 from skcrowd._decision.team import coins, money
 from skcrowd._utils import Array
-from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.storage._database import Database, decoding, select, transaction
 from skcrowd.campaign.storage._events import Position, is_finished, read_events
 from skcrowd.campaign.storage._pool import Pool
-from skcrowd.campaign.storage._settings import Settings
+from skcrowd.campaign.storage._settings import MAYBE, Settings
 from skcrowd.votes import MISSING, lookup
 
 PAIR = ["item", "predicate"]

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from flask import abort, g, request, url_for
 
-from skcrowd.campaign.decisions import _history
+from skcrowd.campaign.answers import _history
 from skcrowd.campaign.page._cards import card_of, read_card
 from skcrowd.campaign.page._choices import choices
 from skcrowd.campaign.page._forms import StaleError, notify

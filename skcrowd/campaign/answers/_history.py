@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skcrowd._decision.identity import Answer
-from skcrowd.campaign.answers._cells import MAYBE
 from skcrowd.campaign.answers._delivery import store_answers
 from skcrowd.campaign.storage._database import Database, transaction
 from skcrowd.campaign.storage._events import note, read_events, rulings_on
 from skcrowd.campaign.storage._pool import Pool
-from skcrowd.campaign.storage._settings import Settings
+from skcrowd.campaign.storage._settings import MAYBE, Settings
 from skcrowd.campaign.storage._state import KNOWN, PAGE
 from skcrowd.votes import MISSING
 
