@@ -7,9 +7,14 @@ scikit-learn's own, such as ``"f1"``, which judge the machine alone and cannot a
 """
 
 from skcrowd.metrics._agreement import cohen_kappa, fleiss_kappa, krippendorff_alpha
-from skcrowd.metrics._figures import class_shares, evaluate, gold_size, mean_grade
+from skcrowd.metrics._figures import (
+    class_shares,
+    corrected_outcomes,
+    evaluate,
+    gold_size,
+    mean_grade,
+)
 from skcrowd.metrics._inputs import grade_values
-from skcrowd.metrics._outcomes import corrected_outcomes
 from skcrowd.metrics._scorers import (
     make_vote_scorer,
     pool_accuracy,

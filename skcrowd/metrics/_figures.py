@@ -1,4 +1,4 @@
-"""Class shares, a classifier's scores and mean grades, and the gold labels that they need."""
+"""Shares, scores, mean grades and outcomes, corrected for voters' errors by some gold labels."""
 
 import warnings
 from bisect import bisect_left
@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skcrowd._utils import check_confidence, preview
-from skcrowd.metrics._formulas import gains, is_paired, mean_gain, mean_of, scores, shares
+from skcrowd._utils import Array, check_confidence, preview
+from skcrowd.metrics._formulas import Figure, gains, is_paired, mean_gain, mean_of, scores, shares
 from skcrowd.metrics._inputs import grade_values, groups_of, positive_code, prediction_codes
-from skcrowd.metrics._intervals import Figure
+from skcrowd.metrics._prediction_powered import corrected
 from skcrowd.metrics._question import Question, questions
-from skcrowd.votes import Votes, distinct, encode, lookup
-from skcrowd.votes.targets import check_votes, with_classes, with_predicates
+from skcrowd.votes import MISSING, Votes, distinct, encode, in_class_order, in_order_of, lookup
+from skcrowd.votes.targets import check_one_predicate, check_votes, with_classes, with_predicates
 
+# An item's correction is learned from the other gold labels, so there must be another.
+FEWEST_GOLD = 2
 UNPAIRED = (
     "The votes and the baseline have gold labels on different items, so the difference is not "
     "paired, and its interval is wider than it need be. Label both answers to each sampled item."
@@ -190,6 +192,77 @@ def mean_grade(
     return table.droplevel(-1) if table.index.nlevels > 1 else table
 
 
+def corrected_outcomes(
+    votes: Votes, values: Any = None, *, by: Any = None
+) -> pd.DataFrame | pd.Series:
+    """Return an outcome for each item, whose mean over any subset of the items is unbiased.
+
+    It is ``guess + (truth - guess) / p`` on an item with a gold label, and ``guess`` on any other.
+    The guess comes from the votes, and `p` is the share of the items that have gold labels. Those
+    must be a simple random sample. Use it as the dependent variable of a linear regression, with
+    heteroscedasticity-robust standard errors.
+
+    One item's outcome is no probability and no label: it may lie far outside the scale. A subset
+    must not be chosen by the gold labels or by these outcomes.
+
+    Parameters
+    ----------
+    votes : Votes
+        On one predicate, with a row for each item of the pool.
+    values : mapping or array-like of shape (n_classes,) or (n_items, n_classes), optional
+        What the outcome is if an item is truly of each class, such as ``{"spam": 1, "ham": 0}`` or
+        grades. Columns follow ``votes.classes``, unless they are named for the classes. By default
+        there is an outcome for each class, which is 1 on its items and 0 on the others.
+    by : array-like, Series, mapping or DataFrame, optional
+        Each item's stratum, if the strata were sampled at different rates. Each is corrected by its
+        own gold labels.
+
+    Returns
+    -------
+    Series, or a DataFrame with a column per class if there are no `values`
+        Indexed by item.
+
+    See Also
+    --------
+    class_shares, evaluate, mean_grade : Means of such outcomes, with intervals for small samples.
+
+    References
+    ----------
+    N. Egami, M. Hinck, B. Stewart and H. Wei, "Using Imperfect Surrogates for Downstream Inference:
+    Design-based Supervised Learning for Social Science Applications of Large Language Models",
+    NeurIPS, 2023.
+
+    Examples
+    --------
+    >>> from skcrowd import Votes
+    >>> from skcrowd.metrics import corrected_outcomes
+    >>> said = ["spam"] * 400 + ["ham"] * 600
+    >>> gold = {item: "spam" if item < 300 else "ham" for item in range(0, 1000, 5)}
+    >>> is_spam = corrected_outcomes(Votes.from_wide({"model": said}, gold=gold))["spam"]
+    >>> print(f"{is_spam.mean():.2f} {is_spam[:300].mean():.2f}")
+    0.30 1.00
+    """
+    votes = check_one_predicate(votes)
+    _, strata = groups_of(by, votes)
+    for key, rows in strata.items():
+        if (n_gold := np.sum(votes.gold_codes[rows] != MISSING)) < FEWEST_GOLD:
+            raise ValueError(
+                f"A correction needs gold labels on a random sample of at least {FEWEST_GOLD} "
+                f"items, and better 50 or more; {preview(key) or 'the pool'} has {n_gold}."
+            )
+    tables = np.eye(len(votes.classes)) if values is None else [_values(values, votes)]
+    question, outcomes = Question.of(votes), np.empty((len(votes), len(tables)))
+    for column, table in enumerate(tables):
+        low, span = table.min(), np.ptp(table) or 1
+        for rows in strata.values():
+            scaled = ((table if table.ndim == 1 else table[rows]) - low) / span
+            outcomes[rows, column] = low + span * corrected(*question[rows].outcome(scaled))[0]
+    index = pd.Index(votes.items, name="item", tupleize_cols=False)
+    if values is None:
+        return pd.DataFrame(outcomes, index, pd.Index(votes.classes, name="class"))
+    return pd.Series(outcomes[:, 0], index, name="outcome")
+
+
 def gold_size(
     votes: Votes,
     width: float,
@@ -296,3 +369,15 @@ def _on_the_items_of(votes: Votes, baseline: Votes) -> Votes:
             "systems' answers to one prompt the same id, and build both with the same items=."
         )
     return baseline[lookup(votes.items, distinct(baseline.items, "item"))]
+
+
+def _values(values: Any, votes: Votes) -> Array:
+    if np.ndim(values) < 2:
+        return grade_values(values, votes.classes)
+    table = np.asarray(in_class_order(in_order_of(votes, values, "values"), votes.classes), float)
+    if table.shape != (len(votes), len(votes.classes)) or not np.isfinite(table).all():
+        raise ValueError(
+            f"values needs a number for each of {len(votes)} items and {len(votes.classes)} "
+            f"classes; got the shape {table.shape}, or missing values."
+        )
+    return table

@@ -1,20 +1,66 @@
-"""The votes and gold labels on one predicate, and the outcomes that can be counted from them."""
+"""The votes and gold labels on one predicate, and the outcomes that can be counted from them.
+
+Without gold labels, a count rests on the model's probabilities. Their posterior alone is too
+narrow: a small error in calibration moves every item the same way, so it does not average out over
+a pool. That error is given a prior here, as a shift of the log-odds. docs/estimates.md has the
+formula, and docs/benchmarks_learning.md how often the intervals held.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import betaincinv
 
 from skcrowd._utils import Array
 from skcrowd.aggregation import VoteAggregator
-from skcrowd.metrics._model_based import ModelCount, count_variance
 from skcrowd.metrics._prediction_powered import Count
 from skcrowd.votes import MISSING, UNNAMED, Votes, answer_codes
 
+# The shift also reaches items that look certain, as if this share of them were like any other.
+CONTAMINATION = 0.05
+# The standard deviation of that shift.
+SHIFT_STD = 1.05
+# A class may also be off by about one item in this many.
+UNSEEN_AMONG = 20
 # Without gold labels a prediction starts with this weight, which the votes then calibrate. Where it
 # differs from them, nobody knows who is right, for about this share of the items.
 TRUST, DISPUTED_SHARE = 0.8, 0.5
+
+
+def count_variance(proba: Array, n_classes: int) -> float:
+    """Return the variance of a count, around the sum of the items' probabilities."""
+    share = proba.sum() / max(len(proba), 1)
+    blurred = (1 - CONTAMINATION) * proba + CONTAMINATION * share
+    slope = np.sum(blurred * (1 - blurred))  # of the count, by the shift
+    unseen = len(proba) / UNSEEN_AMONG * 2 / n_classes
+    return slope + (SHIFT_STD * slope) ** 2 + unseen**2
+
+
+@dataclass(frozen=True)
+class ModelCount(Count):
+    """A count for which there is no sample."""
+
+    model_variance: float
+
+    def interval(self, confidence: float) -> Array:
+        """Return the model's estimate, and the ends of a beta distribution around it.
+
+        One whose mean is within a standard deviation of 0 or 1 would be a spike with hardly any
+        tail, so it is moved that far in, and stretched back on that side.
+        """
+        n = self.n_items
+        if not n:
+            return np.zeros(3)
+        rate, std = self.estimate / n, min(np.sqrt(self.model_variance) / n, 0.5)
+        centre = np.clip(rate, std, 1 - std)
+        size = max(centre * (1 - centre) / std**2 - 1, 1)
+        tails = (1 - confidence) / 2, (1 + confidence) / 2
+        lower, upper = betaincinv(size * centre, size * (1 - centre), tails)
+        lower = min(lower, rate) - max(centre - rate, 0)
+        upper = max(upper, rate) + max(rate - centre, 0)
+        return np.clip([self.estimate, np.floor(n * lower), np.ceil(n * upper)], 0, n)
 
 
 @dataclass(frozen=True)

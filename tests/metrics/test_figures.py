@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skcrowd import CrowdClassifier, Votes
 from skcrowd.metrics import class_shares, evaluate, gold_size, make_vote_scorer
-from skcrowd.metrics._intervals import combined
+from skcrowd.metrics._formulas import combined
 from skcrowd.metrics._prediction_powered import Count
 
 N = 1000
