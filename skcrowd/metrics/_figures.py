@@ -178,16 +178,14 @@ def mean_grade(
     votes = check_votes(votes)
     if grades is not None and not isinstance(grades, Mapping):
         raise TypeError(f"grades must be a dict with each label's number; got {grades!r}.")
-    baseline = None if baseline is None else _on_the_items_of(votes, check_votes(baseline))
-    others = [] if baseline is None else baseline.classes.tolist()
-    _, scale = encode([*votes.classes.tolist(), *others, *(grades or ())], "label")
-    votes = with_classes(votes, scale)
-    baseline = None if baseline is None else with_classes(baseline, scale)
+    graded = [votes] if baseline is None else [votes, _on_the_items_of(votes, baseline)]
+    labels = [label for each in graded for label in each.classes.tolist()]
+    _, scale = encode([*labels, *(grades or ())], "label")
     values = grade_values(grades, scale)
-    systems = [questions(votes)] if baseline is None else [questions(votes), questions(baseline)]
+    formula = partial(mean_of if baseline is None else mean_gain, grades=values)
+    systems = [questions(with_classes(each, scale)) for each in graded]
     if baseline is not None and not all(map(is_paired, *systems)):
         warnings.warn(UNPAIRED, stacklevel=2)
-    formula = partial(mean_of if baseline is None else mean_gain, grades=values)
     table = _intervals(_listed(formula, systems, votes, by, "metric"), confidence)
     return table.droplevel(-1) if table.index.nlevels > 1 else table
 
@@ -359,6 +357,8 @@ def _intervals(figures: pd.Series, confidence: float) -> pd.DataFrame:
 
 
 def _on_the_items_of(votes: Votes, baseline: Votes) -> Votes:
+    """Put the baseline's predicates and items in the order of the votes."""
+    baseline = check_votes(baseline)
     if len(baseline.predicates) > 1 or len(votes.predicates) > 1:
         baseline = with_predicates(baseline, votes.predicates)
     if np.array_equal(baseline.items, votes.items):
