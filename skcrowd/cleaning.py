@@ -20,20 +20,14 @@ from skcrowd.votes import (
     Votes,
     by_item,
     check_positional,
+    combine,
     distinct,
     encode,
     has_ids,
-    join_by_item,
     lookup,
     places_among,
 )
-from skcrowd.votes.targets import (
-    as_grades,
-    check_votes,
-    matched,
-    no_votes,
-    with_classes,
-)
+from skcrowd.votes.targets import as_grades, check_votes, matched, no_votes, with_classes
 from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 
 __all__ = ["find_label_errors"]
@@ -132,54 +126,49 @@ def _aligned(y: Any, X: Any, votes: Votes | None) -> tuple[pd.DataFrame, Votes]:
     """Return the labels with a column per predicate, and votes that have the same rows."""
     if y is None or isinstance(y, Votes | str):
         raise TypeError(f"y must hold the labels to check; got {y!r}. Votes go in votes=.")
+    votes = None if votes is None else check_votes(votes)
     is_keyed = isinstance(y, Mapping | pd.Series | pd.DataFrame)
-    is_keyed = is_keyed if votes is None else has_ids(y, check_votes(votes).items)
+    is_keyed = is_keyed if votes is None else has_ids(y, votes.items)
     y = by_item(y) if isinstance(y, Mapping) else as_pandas(y)
     is_table = isinstance(y, pd.Series | pd.DataFrame)
     table = pd.DataFrame(y if is_table else np.asarray(y, dtype=object))
     if not is_keyed and isinstance(X, pd.Series | pd.DataFrame) and len(X) == len(table):
-        table.index, votes = X.index, matched(X, votes)
-    ids = table.index.to_flat_index().to_numpy()
+        table.index = X.index
+        votes = matched(X, votes)
+    ids = table.index.to_flat_index().to_numpy(copy=True)
     if votes is None:
-        names = table.columns if table.shape[1] > 1 else [UNNAMED]
-        votes = replace(
-            no_votes(len(table), names), items=ids, classes=np.array([]), classes_given=np.False_
-        )
-    votes = check_votes(votes)
-    if not is_keyed:
+        blank = no_votes(len(table), table.columns if table.shape[1] > 1 else [UNNAMED])
+        votes = replace(blank, items=ids, classes=np.array([]), classes_given=np.False_)
+    elif not is_keyed:
         check_positional(votes, "y")
-    if not is_keyed and len(table) != len(votes):
+    elif not np.array_equal(ids, votes.items):
+        votes = _on_items(votes, distinct(ids, "item"))
+    if len(table) != len(votes):
         raise ValueError(
             f"y has {len(table)} rows and the votes {len(votes)}. Give y as a Series that is "
             "indexed by item id, or pass items= to Votes.from_long."
         )
-    if is_keyed and not np.array_equal(ids, votes.items):
-        votes = _on_items(votes, distinct(ids, "item"))
-    votes = replace(votes, items_given=np.True_)
-    is_named = is_table and len(votes.predicates) > 1
-    if not is_named and table.shape[1] != len(votes.predicates):
-        raise ValueError(
-            f"y has {table.shape[1]} columns; expected one for each of the votes' predicates, "
-            f"{preview(votes.predicates)}."
-        )
-    table = table if is_named else table.set_axis(votes.predicates, axis=1)
-    return table.set_axis(pd.Index(votes.items, name="item", tupleize_cols=False)), votes
+    if not is_table or len(votes.predicates) == 1:
+        if table.shape[1] != len(votes.predicates):
+            raise ValueError(
+                f"y has {table.shape[1]} columns; expected one for each of the votes' predicates, "
+                f"{preview(votes.predicates)}."
+            )
+        table.columns = votes.predicates
+    table.index = pd.Index(votes.items, name="item", tupleize_cols=False)
+    return table, replace(votes, items_given=np.True_)
 
 
 def _on_items(votes: Votes, items: Array) -> Votes:
     """Give the votes a row for each of the labels' items."""
     votes = votes[votes.labelled]
-    if (is_unknown := lookup(votes.items, items) == MISSING).any():
+    rows = lookup(votes.items, items)
+    if len(unknown := votes.items[rows == MISSING]):
         raise ValueError(
-            f"There are votes on the items {preview(votes.items[is_unknown])}, but y's index has "
+            f"There are votes on the items {preview(unknown)}, but y's index has "
             f"{preview(items)}. Index y by item id, with a missing label where there is none."
         )
-    blank = pd.DataFrame(columns=["item", "label"])
-    return join_by_item([votes, _read_like(votes, blank, items)])[0]
-
-
-def _read_like(votes: Votes, table: pd.DataFrame, items: Array) -> Votes:
-    return Votes.from_long(table, items=items, predicates=votes.predicates, classes=votes.classes)
+    return combine([votes], rows, items)
 
 
 def _encoded(column: pd.Series, votes: Votes, settings: WorkerModel) -> tuple[Array, Votes]:
@@ -226,7 +215,10 @@ def _with_labels(votes: Votes, labels: Array) -> Votes:
     rows = np.flatnonzero(labels != MISSING)
     worker = EXISTING if votes.n_votes else None
     table = pd.DataFrame({"item": rows, "worker": worker, "label": votes.classes[labels[rows]]})
-    return votes.add(replace(_read_like(votes, table, np.arange(len(votes))), items=votes.items))
+    added = Votes.from_long(
+        table, items=np.arange(len(votes)), predicates=votes.predicates, classes=votes.classes
+    )
+    return votes.add(replace(added, items=votes.items))
 
 
 def _posterior(

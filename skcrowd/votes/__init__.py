@@ -2,7 +2,7 @@
 
 from skcrowd.votes._cells import fold, json_cell, unpack
 from skcrowd.votes._choices import EACH, spell_choices, split_choices
-from skcrowd.votes._container import READING, UNNAMED, Votes, join_by_item
+from skcrowd.votes._container import READING, UNNAMED, Votes, combine, join_by_item
 from skcrowd.votes._encoding import (
     MISSING,
     NO,
@@ -20,13 +20,7 @@ from skcrowd.votes._encoding import (
     read_scores,
 )
 from skcrowd.votes._ids import has_ids
-from skcrowd.votes._matching import (
-    check_positional,
-    in_class_order,
-    in_order_of,
-    on_rows,
-    places_among,
-)
+from skcrowd.votes._matching import check_positional, in_class_order, in_order_of, places_among
 from skcrowd.votes._rows import VoteRow, is_called_by
 
 __all__ = ["Votes"]

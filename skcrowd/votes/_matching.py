@@ -5,14 +5,13 @@ position, unless `Votes` chose its own order, which the other side cannot be kno
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array, as_pandas, preview
-from skcrowd.votes._container import Votes, combine
+from skcrowd.votes._container import Votes
 from skcrowd.votes._encoding import MISSING, as_index, by_item, lookup
 from skcrowd.votes._ids import ambiguous, check_unambiguous, has_ids, is_default, unordered
 
@@ -46,15 +45,6 @@ def places_among(index: pd.Index, votes: Votes) -> Array | None:
     if is_shared.all() and len(ids) == len(votes) and pd.Index(ids).is_unique:
         raise ValueError(ambiguous("X", ids, votes.items))
     return None
-
-
-def on_rows(index: pd.Index | None, votes: Votes) -> Votes:
-    """Return the votes in the order of the rows of ``X``, whose `index` may hold their ids."""
-    if index is None:
-        check_positional(votes, "X")
-    elif (places := places_among(index, votes)) is not None:
-        votes = combine([votes], places, index.to_flat_index().to_numpy(copy=True))
-    return votes if votes.items_given else replace(votes, items_given=np.True_)
 
 
 def in_order_of(votes: Votes, values: Any, name: str) -> Any:

@@ -18,12 +18,14 @@ from skcrowd.votes import (
     VoteRow,
     Votes,
     answer_codes,
+    check_positional,
     code_dtype,
+    combine,
     distinct,
     encode,
     is_called_by,
     lookup,
-    on_rows,
+    places_among,
 )
 
 NO_YES = np.array([0, 1])
@@ -93,7 +95,11 @@ def matched(X: Any, target: Any) -> Any:
     votes = find_votes(target)
     if votes is None:
         return target
-    return on_rows(X.index if isinstance(X, pd.DataFrame | pd.Series) else None, votes)
+    if not isinstance(X, pd.DataFrame | pd.Series):
+        check_positional(votes, "X")
+    elif (places := places_among(X.index, votes)) is not None:
+        votes = combine([votes], places, X.index.to_flat_index().to_numpy(copy=True))
+    return votes if votes.items_given else replace(votes, items_given=np.True_)
 
 
 def training_votes(y: Any, votes: Any, n_rows: int) -> Votes:
