@@ -188,14 +188,13 @@ class Votes:
 
         classes_given = np.bool_(classes is not None)
         gold_codes = np.full((len(items), len(predicates)), MISSING, dtype=np.int8)
-        if gold is None:
-            said, classes = encode(table[label], "label", classes)
-        else:
+        said, classes = encode(table[label], "label", classes)
+        if gold is not None:
             gold = gold_table(gold, items, predicates, bool(items_given))
-            labels = pd.concat([table[label].astype(object), gold["label"].astype(object)])
-            codes, classes = encode(labels, "label", classes)
-            said = codes[: len(table)]
-            gold_codes = _gold_codes(gold.assign(label=codes[len(table) :]), items, predicates)
+            right, gold_classes = encode(gold["label"], "label", classes if classes_given else None)
+            (recode, recode_gold), classes = _union([classes, gold_classes], "label")
+            said = recode[said]
+            gold_codes = _gold_codes(gold.assign(label=recode_gold[right]), items, predicates)
 
         warn_of_missing_as_text(workers, "worker")
         if not classes_given:

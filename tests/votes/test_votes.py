@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 from copy import deepcopy
 from dataclasses import fields
 
@@ -174,13 +175,17 @@ def test_scikit_learn_splits_votes_but_cannot_train_on_them(table):
         LogisticRegression().fit(np.eye(3), votes)
 
 
-def test_three_million_votes_fit_in_100_megabytes():
-    rng = np.random.default_rng(0)
-    sizes = {"item": 1_000_000, "worker": 50_000, "label": 2}
-    table = pd.DataFrame({name: rng.integers(n, size=3_000_000) for name, n in sizes.items()})
-    votes = Votes.from_long(table, items=np.arange(1_000_000))
-    assert votes.n_votes > 2_999_000
-    assert sum(array.nbytes for array in vars(votes).values() if array is not None) < 100e6
+def test_the_bytes_that_a_vote_takes_to_read_and_to_keep():
+    rng, n_votes = np.random.default_rng(0), 300_000
+    sizes = {"item": 100_000, "worker": 50_000, "label": 2}  # too many for codes of two bytes
+    table = pd.DataFrame({name: rng.integers(n, size=n_votes) for name, n in sizes.items()})
+    tracemalloc.start()
+    votes = Votes.from_long(table, items=np.arange(100_000), gold={0: 1})
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert votes.n_votes > 0.999 * n_votes
+    assert kept < 20 * n_votes
+    assert peak < 50 * n_votes
 
 
 def test_a_missing_value_that_became_text():
