@@ -3,12 +3,20 @@ from math import comb
 
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, hypergeom
 
 from skcrowd import ActiveHybridClassifier
-from skcrowd.audit import audit_size, draw_audit, recall_bound
+from skcrowd.audit import _hypergeometric_cdf, audit_size, draw_audit, recall_bound
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
+
+
+@pytest.mark.parametrize(
+    ("N", "K", "n"), [(9, 0, 4), (9, 9, 4), (9, 7, 5), (9, 3, 9), (9, 3, 0), (10**4, 3000, 500)]
+)
+def test_the_hypergeometric_distribution_is_scipys(N, K, n):
+    expected = hypergeom.cdf(np.arange(n + 1), N, K, n)
+    np.testing.assert_allclose(_hypergeometric_cdf(N, K, n), expected, atol=1e-9)
 
 
 def test_bound_matches_a_case_worked_by_hand():
