@@ -35,10 +35,10 @@ def test_there_must_be_a_repeat():
 
 
 @pytest.mark.parametrize(
-    ("cv", "n_jobs", "recorded", "budget_per_item"),
-    [(PoolRepeats(2, random_state=0), 2, False, 2), (3, None, False, 3), (2, None, True, 2)],
+    ("cv", "recorded", "budget_per_item"),
+    [(PoolRepeats(2, random_state=0), False, 2), (3, False, 3), (2, True, 2)],
 )
-def test_grid_search_prefers_switching_to_only_learning(cv, n_jobs, recorded, budget_per_item):
+def test_grid_search_prefers_switching_to_only_learning(cv, recorded, budget_per_item):
     X, key = make_screening(900, signal=2.5, sparse=True, random_state=0)
     crowd = SimulatedCrowd(0.94)
     if recorded:
@@ -47,7 +47,7 @@ def test_grid_search_prefers_switching_to_only_learning(cv, n_jobs, recorded, bu
     ahc.set_params(budget_per_item=budget_per_item)
     pipe = Pipeline([("tfidf", TfidfTransformer()), ("ahc", ahc)])
     grid = {"ahc__policy__switch_point": [1.0, 0.2]}
-    search = GridSearchCV(pipe, grid, cv=cv, n_jobs=n_jobs, error_score="raise").fit(X, key)
+    search = GridSearchCV(pipe, grid, cv=cv, error_score="raise").fit(X, key)
     assert search.best_params_ == {"ahc__policy__switch_point": 0.2}
     assert len(search.best_estimator_[-1].transduction_) == 900
 

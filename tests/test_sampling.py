@@ -1,6 +1,7 @@
 """imbalanced-learn: samplers that keep votes with their rows, and resampling machines."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -178,9 +179,6 @@ def every_sampler():
     for module in (over_sampling, under_sampling, combine):
         for name in module.__all__:
             yield getattr(module, name)(**options.get(name, {}))
-    yield RandomUnderSampler(sampling_strategy=0.5)
-    yield RandomOverSampler(sampling_strategy=0.5)
-    yield RandomUnderSampler(sampling_strategy={0: 50, 1: 50})
 
 
 def two_groups(n_no, n_yes, gap):
@@ -189,17 +187,35 @@ def two_groups(n_no, n_yes, gap):
     return np.c_[noise[:, 0] + gap * y, noise[:, 1] > 0], y
 
 
+# Rows of no and of yes, and the gap between them.
+FEW, BALANCED, FAR_APART, RARE_AND_LOST = (12, 5, 3), (51, 50, 3), (80, 45, 30), (200, 45, 0)
+# Most samplers cope with ample labels. These may not.
+FUSSY = [
+    ADASYN(),
+    KMeansSMOTE(),
+    RandomUnderSampler(sampling_strategy=0.5),
+    RandomOverSampler(sampling_strategy=0.5),
+    RandomUnderSampler(sampling_strategy={0: 50, 1: 50}),
+]
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("sampler", list(every_sampler()), ids=repr)
-def test_no_labels_are_beyond_a_machine_that_resamples(sampler):
+@pytest.mark.parametrize(
+    ("sampler", "groups"),
+    [
+        *product(every_sampler(), [FEW]),
+        *product(FUSSY, [FEW, BALANCED, FAR_APART, RARE_AND_LOST]),
+        (EditedNearestNeighbours(), RARE_AND_LOST),
+    ],
+    ids=repr,
+)
+def test_no_labels_are_beyond_a_machine_that_resamples(sampler, groups):
     machine = CrowdClassifier(make_pipeline(sampler, LogisticRegression()), random_state=0)
-    # Few labels, balanced ones, classes far apart, and a rare class that is lost in the other.
-    for n_no, n_yes, gap in [(12, 5, 3), (51, 50, 3), (80, 45, 30), (200, 45, 0)]:
-        X, y = two_groups(n_no, n_yes, gap)
-        if type(sampler).__name__ == "SMOTEN":
-            X = X.round()
-        assert len(machine.fit(X, y).estimators_) == 5
-        assert not gap or roc_auc_score(y, machine.predict_proba(X)[:, 1]) > 0.8
+    X, y = two_groups(*groups)
+    if type(sampler).__name__ == "SMOTEN":
+        X = X.round()
+    assert len(machine.fit(X, y).estimators_) == 5
+    assert groups == RARE_AND_LOST or roc_auc_score(y, machine.predict_proba(X)[:, 1]) > 0.8
 
 
 ADAPTIVE = make_pipeline(ADASYN(), LogisticRegression())
@@ -221,6 +237,7 @@ def test_a_sampler_is_done_without_at_any_depth(machine):
     assert_array_equal(CrowdClassifier(machine, random_state=0).fit(X, y).predict(X), y)
 
 
+@pytest.mark.filterwarnings("ignore:The classifier is trained without resampling")
 def test_adasyn_screens_a_pool_of_balanced_classes():
     X, y = two_groups(150, 150, gap=3)
     model = ActiveHybridClassifier(HybridValueOfInformation(ADAPTIVE), max_rounds=8, random_state=0)

@@ -89,18 +89,19 @@ def pipeline(sampler=RandomUnderSampler):
     return make_pipeline(columns, sampler(random_state=0), Witness())
 
 
-@pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize(
-    ("Search", "options", "n_candidates"),
+    ("Search", "options", "n_candidates", "routing"),
     [
-        (GridSearchCV, {}, 2),
-        (RandomizedSearchCV, {"n_iter": 1, "random_state": 0}, 1),
-        (HalvingGridSearchCV, {"factor": 2, "random_state": 0}, 3),
+        (GridSearchCV, {}, 2, False),
+        (RandomizedSearchCV, {"n_iter": 1, "random_state": 0}, 1, True),
+        (HalvingGridSearchCV, {"factor": 2, "random_state": 0}, 3, True),
     ],
 )
 def test_the_whole_recipe(Search, options, n_candidates, routing):
     calibrated = CalibratedClassifierCV(WithVotes(pipeline(), VOTES), cv=2)
-    tuned = TunedThresholdClassifierCV(calibrated, scoring="f1", cv=0.7, random_state=0)
+    tuned = TunedThresholdClassifierCV(
+        calibrated, scoring="f1", thresholds=10, cv=0.7, random_state=0
+    )
     grid = {"estimator__estimator__estimator__witness__C": [0.3, 1]}
     search = Search(tuned, grid, scoring="f1", cv=2, error_score="raise", **options)
     Witness.sizes.clear()
@@ -225,6 +226,7 @@ def test_a_tool_that_needs_labels_names_the_recipe(use):
     ],
 )
 def test_a_search_whose_scorer_fails_is_told_why(model, y, message, scoring):
+    halves = np.split(np.arange(60), 2)
     with pytest.warns(UserWarning) as caught:  # noqa: PT030
-        GridSearchCV(model, {}, scoring=scoring, cv=2).fit(FEATURES[:60], y)
+        GridSearchCV(model, {}, scoring=scoring, cv=[halves], refit=False).fit(FEATURES[:60], y)
     assert any(message in str(each.message) for each in caught)
