@@ -1,16 +1,18 @@
 """`Rule`: which combinations of predicates make an item relevant."""
 
+import re
 from functools import reduce
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from skcrowd._decision._rule_syntax import Tree, parse
 from skcrowd._utils import Array, preview
 
-MAX_PREDICATES = 20
+MAX_PREDICATES, MAX_LENGTH, MAX_NESTING = 20, 2000, 50
 # Each node costs a pass over the pool. A rule that names each predicate once has one for each.
 MAX_NODES = 500
+
+_TOKEN = re.compile(r"""[()]|"[^"]*"|'[^']*'|[^\s()"'][^\s()]*|\S""")
 
 
 class Rule:
@@ -31,21 +33,22 @@ class Rule:
         self.n_predicates = n = len(predicates)
         if not 1 <= n <= MAX_PREDICATES:
             raise ValueError(f"Expected 1 to {MAX_PREDICATES} predicates, got {n}.")
-        tree = ("and", *range(n)) if text is None else parse(text, [str(p) for p in predicates])
-        order = list(dict.fromkeys([*_leaves(tree), *range(n)]))
-        columns = _columns(order)
-        table = _truth_table(tree, columns, everywhere=(1 << 2**n) - 1)
-        self.nodes = _diagram(table, order)
+        # The truth table has an axis for each predicate, with the entries no and yes.
+        answers = np.indices([2] * n, dtype=bool, sparse=True)
+        if text is None:
+            table, named = reduce(np.logical_and, answers), []
+        else:
+            parser = _Parser(text, [str(name) for name in predicates], answers)
+            table, named = parser.table(), parser.named
+        table = np.broadcast_to(table, [2] * n)
+        self.nodes = _diagram(table, order=list(dict.fromkeys([*named, *range(n)])))
         tested = {predicate for predicate, _, _ in self.nodes}
         if idle := [name for j, name in enumerate(predicates) if j not in tested]:
             raise ValueError(
                 f"The rule does not depend on {preview(idle, 20)}, so votes there would be wasted. "
                 "Mend the rule, or leave those predicates out."
             )
-        self.wanted = np.empty(n, dtype=int)
-        for place, (predicate, holds) in enumerate(columns.items()):
-            if_no, if_yes = table & ~holds, (table & holds) >> 2 ** (n - 1 - place)
-            self.wanted[predicate] = 1 if not if_no & ~if_yes else 0 if not if_yes & ~if_no else -1
+        self.wanted = np.array([_wanted(*np.moveaxis(table, j, 0)) for j in range(n)])
 
     @property
     def is_plain(self) -> bool:
@@ -102,42 +105,89 @@ class Rule:
         return values[-1]
 
 
-def _leaves(tree: Tree) -> list[int]:
-    return [tree] if isinstance(tree, int) else [j for branch in tree[1:] for j in _leaves(branch)]
+def _wanted(if_no: Array, if_yes: Array) -> int:
+    return 1 if np.all(if_no <= if_yes) else 0 if np.all(if_yes <= if_no) else -1
 
 
-def _columns(order: list[int]) -> dict[int, int]:
-    """Return each predicate's truth table, as an integer with a bit for each combination."""
-    combinations = np.arange(2 ** len(order), dtype=np.int32)
-    bits = ((combinations >> shift) & 1 == 1 for shift in reversed(range(len(order))))
-    packed = (np.packbits(column, bitorder="little").tobytes() for column in bits)
-    return {j: int.from_bytes(each, "little") for j, each in zip(order, packed, strict=True)}
-
-
-def _truth_table(tree: Tree, columns: dict[int, int], everywhere: int) -> int:
-    if isinstance(tree, int):
-        return columns[tree]
-    operands = (_truth_table(branch, columns, everywhere) for branch in tree[1:])
-    if tree[0] == "not":
-        return everywhere ^ next(operands)
-    return reduce(int.__and__ if tree[0] == "and" else int.__or__, operands)
-
-
-def _diagram(table: int, order: list[int]) -> list[tuple[int, int, int]]:
+def _diagram(table: Array, order: list[int]) -> list[tuple[int, int, int]]:
     """Split the truth table on one predicate after another, and share the equal parts."""
     nodes: list[tuple[int, int, int]] = []
-    numbers: dict[tuple[int, int], int] = {(len(order), 0): 0, (len(order), 1): 1}
+    numbers = {np.False_.tobytes(): 0, np.True_.tobytes(): 1}
 
-    def node(place: int, bits: int) -> int:
-        if (place, bits) not in numbers:
-            half = 2 ** (len(order) - 1 - place)
-            if_no, if_yes = node(place + 1, bits & ((1 << half) - 1)), node(place + 1, bits >> half)
+    def node(part: Array) -> int:
+        if (key := part.tobytes()) not in numbers:
+            if_no, if_yes = node(part[0]), node(part[1])
             if if_no != if_yes:
-                nodes.append((order[place], if_no, if_yes))
+                nodes.append((order[-part.ndim], if_no, if_yes))
             if len(nodes) > MAX_NODES:
                 raise ValueError(f"The rule has more than {MAX_NODES} distinct cases; simplify it.")
-            numbers[place, bits] = if_no if if_no == if_yes else len(nodes) + 1
-        return numbers[place, bits]
+            numbers[key] = if_no if if_no == if_yes else len(nodes) + 1
+        return numbers[key]
 
-    node(0, table)
+    node(np.ascontiguousarray(table.transpose(order)))
     return nodes
+
+
+class _Parser:
+    """Read a rule such as ``trial and (older or carers)``. It is never run as code."""
+
+    def __init__(self, text: str, names: list[str], answers: tuple[Array, ...]) -> None:
+        if not isinstance(text, str):
+            raise TypeError(f"rule must be text, such as 'a and not b'; got {text!r}.")
+        if len(text) > MAX_LENGTH:
+            raise ValueError(f"The rule has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
+        self.text, self.names, self.answers = text, names, answers
+        tokens = [(match[0], match.start()) for match in _TOKEN.finditer(text)]
+        self.tokens = [("", len(text)), *reversed(tokens)]
+        self.named: list[int] = []  # the predicates, in the order of the text
+
+    def table(self) -> Array:
+        """Return the truth table of the whole text, or say where it goes wrong."""
+        table = self.disjunction(depth=0)
+        if self.tokens[-1][0]:
+            self.fail("needs 'and' or 'or'")
+        return table
+
+    def disjunction(self, depth: int) -> Array:
+        table = self.conjunction(depth)
+        while self.take("or"):
+            table = table | self.conjunction(depth)
+        return table
+
+    def conjunction(self, depth: int) -> Array:
+        table = self.operand(depth)
+        while self.take("and"):
+            table = table & self.operand(depth)
+        return table
+
+    def operand(self, depth: int) -> Array:
+        if depth > MAX_NESTING:
+            self.fail(f"is nested more than {MAX_NESTING} deep")
+        if self.take("not"):
+            return ~self.operand(depth + 1)
+        if self.take("("):
+            inner = self.disjunction(depth + 1)
+            if not self.take(")"):
+                self.fail("needs 'and', 'or' or ')'")
+            return inner
+        token = self.tokens[-1][0]
+        quoted = len(token) > 1 and token[0] in "\"'"
+        name = token[1:-1] if quoted else token
+        alike = [known for known in self.names if known.casefold() == name.casefold()]
+        if token.lower() in ("and", "or") or (name not in self.names and len(alike) != 1):
+            self.fail(f"needs one of {preview(self.names, 20)}, quoted if it has a space,")
+        self.tokens.pop()
+        self.named.append(self.names.index(name if name in self.names else alike[0]))
+        return self.answers[self.named[-1]]
+
+    def take(self, word: str) -> bool:
+        found = self.tokens[-1][0].lower() == word
+        if found:
+            self.tokens.pop()
+        return found
+
+    def fail(self, problem: str) -> NoReturn:
+        token, position = self.tokens[-1]
+        place = f"at character {position + 1}, {token!r}" if token else "at its end"
+        shown = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", self.text)
+        raise ValueError(f"The rule {problem} {place}:\n    {shown}\n    {' ' * position}^")
