@@ -6,10 +6,8 @@ came from, and no model is fitted again.
 """
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, log_expit, logit, logsumexp
 
-from skcrowd._decision.goal import interval_table
 from skcrowd._utils import Array
 
 EDGES = (0.003, 0.02, 0.3, 0.7, 0.95)
@@ -87,35 +85,3 @@ def count_draws(
                 rate = counts @ expit(STEP * steps[:, None] + errors) / len(among)
                 draws[side] += rng.binomial(len(among), np.interp(error, errors, rate).clip(0, 1))
     return draws
-
-
-def shares_table(
-    before: Array,
-    after: Array,
-    is_checked: Array,
-    cohort: Array,
-    is_unopposed: bool,
-    confidence: float,
-) -> pd.DataFrame:
-    """Estimate the share of each class, from logits with a row per class."""
-    nowhere = np.zeros(len(cohort), dtype=bool)
-
-    def draws_of(k: int) -> Array:
-        old, new = (against_the_rest(each, np.full(len(cohort), k)) for each in (before, after))
-        return count_draws(old, new, is_checked, nowhere, cohort, is_unopposed)[0] / len(cohort)
-
-    if len(after) == 2:  # what may hide is the rarer class
-        rarer = int(np.mean(expit(after[1] - after[0])) < 0.5)
-        share = draws_of(rarer)
-        draws = np.array([1 - share, share] if rarer else [share, 1 - share])
-    else:
-        draws = np.array([draws_of(k) for k in range(len(after))])
-    medians = np.median(draws, axis=1) + 1e-300
-    return interval_table(range(len(after)), medians / medians.sum(), draws, confidence)
-
-
-def against_the_rest(logits: Array, chosen: Array) -> Array:
-    """Return the log-odds of one class for each item, from logits with a row per class."""
-    is_chosen = chosen == np.arange(len(logits))[:, None]
-    own = np.take_along_axis(logits, chosen[None], axis=0)[0]
-    return own - logsumexp(np.where(is_chosen, -np.inf, logits), axis=0)

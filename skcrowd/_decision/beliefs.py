@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit
 
 from skcrowd._decision.goal import DECIDED
 from skcrowd._decision.rule import Rule
-from skcrowd._model import Posterior
+from skcrowd._model import Posterior, probabilities
 from skcrowd._utils import Array, last_max
 
 # Log-odds beyond this are certainty. Products over 20 predicates must still be told from zero.
@@ -30,11 +30,6 @@ def rule_log_odds(rule: Rule, log_odds: list[Array]) -> Array:
     return is_in - out
 
 
-def log_odds_of(logits: Array) -> Array:
-    """Return the log-odds of yes, from the logits of no and yes."""
-    return logits[1] - logits[0]
-
-
 @dataclass(frozen=True)
 class ClassBeliefs:
     """The posterior of each item's class, where there is one question."""
@@ -46,10 +41,20 @@ class ClassBeliefs:
         """The probability of each class, with a row per item."""
         return self.posteriors[0].proba
 
+    @property
+    def machine_classes(self) -> Array:
+        """The same from the features alone."""
+        return probabilities(self.posteriors[0].prior)
+
     @cached_property
     def n_votes(self) -> Array:
         """The number of votes on each item (rows) and question."""
         return np.column_stack([each.design.n_votes for each in self.posteriors])
+
+    @cached_property
+    def trusted(self) -> Array:
+        """The trusted answer on each item (rows) and question, or else `MISSING`."""
+        return np.column_stack([each.design.trusted for each in self.posteriors])
 
     @cached_property
     def undecided(self) -> Array:
@@ -84,15 +89,13 @@ class Beliefs(ClassBeliefs):
     @cached_property
     def prior(self) -> list[Array]:
         """The log-odds of each question from its machine alone."""
-        return [log_odds_of(each.prior) for each in self.posteriors]
+        return [each.prior[1] - each.prior[0] for each in self.posteriors]
 
     @cached_property
     def by_question(self) -> list[Array]:
         """The log-odds of each question from its machine and its own answers."""
-        return [
-            log_odds_of(each.logits if self.is_checked else each.unchecked)
-            for each in self.posteriors
-        ]
+        logits = (each.logits if self.is_checked else each.unchecked for each in self.posteriors)
+        return [yes - no for no, yes in logits]
 
     @cached_property
     def before_readings(self) -> list[Array]:
@@ -117,15 +120,10 @@ class Beliefs(ClassBeliefs):
         """The probability that an item is in."""
         return expit(self.log_odds)
 
-    @property
+    @cached_property
     def classes(self) -> Array:
         """The probabilities that each item is out, and in."""
         return np.column_stack([1 - self.proba, self.proba])
-
-    @cached_property
-    def undecided(self) -> Array:
-        """Whether an item is still open."""
-        return (self.proba <= DECIDED) & (self.proba >= 1 - DECIDED)
 
     def logits(self, is_checked: bool) -> Array:
         """Return the logits of out and in (rows), with the trusted labels or without them."""
@@ -180,6 +178,11 @@ class Beliefs(ClassBeliefs):
     def machine_proba(self) -> Array:
         """The probability that an item is in, from its features alone."""
         return expit(rule_log_odds(self.rule, self.prior[: self.rule.n_predicates]) + self.offset)
+
+    @property
+    def machine_classes(self) -> Array:
+        """The probabilities that each item is out, and in, from its features alone."""
+        return np.column_stack([1 - self.machine_proba, self.machine_proba])
 
     @property
     def rejected(self) -> Array:

@@ -1,12 +1,9 @@
 """`Goal`: what is wanted of a screening, and the decisions and the quality that follow."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from skcrowd._utils import Array, check_confidence
 
@@ -91,17 +88,3 @@ class Goal:
         tiny, weight = 1e-300, self.beta**2
         f_beta = (1 + weight) * found / (weight * relevant + n_included + tiny)
         return np.array([found / (n_included + tiny), found / (relevant + tiny), f_beta])
-
-
-def interval_table(
-    names: Iterable[Any], estimate: Array, draws: Array, confidence: float
-) -> pd.DataFrame:
-    """Tabulate estimates with the central interval of their draws, which are in rows.
-
-    An interval is stretched to its estimate if need be.
-    """
-    check_confidence(confidence)
-    lower = np.quantile(draws, (1 - confidence) / 2, axis=1, method="lower")
-    upper = np.quantile(draws, (1 + confidence) / 2, axis=1, method="higher")
-    columns = {"lower": np.fmin(lower, estimate), "upper": np.fmax(upper, estimate)}
-    return pd.DataFrame({"estimate": estimate, **columns}, index=list(names))

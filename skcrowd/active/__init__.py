@@ -5,12 +5,15 @@ from skcrowd.active._base import (
     latest_round,
     machine_proba,
     quality_of,
-    reaches_target,
-    readings_to_go,
     resume,
     warnings_of,
 )
-from skcrowd.active._classifier import ActiveHybridClassifier, relevant_items
+from skcrowd.active._classifier import (
+    ActiveHybridClassifier,
+    reaches_target,
+    readings_to_go,
+    relevant_items,
+)
 from skcrowd.active._crowd_classifier import ActiveCrowdClassifier, true_classes
 
 __all__ = ["ActiveCrowdClassifier", "ActiveHybridClassifier"]

@@ -1,35 +1,48 @@
-"""What the active classifiers share: the loop of ask, tell and cancel, and its accounts."""
+"""What the active classifiers share: the loop of ask, tell and cancel, and its results."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from skcrowd._decision.accounts import Accounts
-from skcrowd._decision.allocation import Requests
-from skcrowd._decision.bands import shares_table
-from skcrowd._decision.team import Team, coins, money
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.questions import Questions
+from skcrowd._decision.team import coins, money
 from skcrowd._decision.urn import Order
-from skcrowd._machine import sketch, tolerance
-from skcrowd._utils import Array, as_frame, preview
+from skcrowd._machine import check_features, fold_seed, sketch, tolerance
+from skcrowd._utils import Array, Seed, as_frame, preview
 from skcrowd._utils.strategies import check_strategy
+from skcrowd.active._checks import draw_checks
+from skcrowd.active._intervals import class_shares
 from skcrowd.active._language_models import LanguageModels
-from skcrowd.active._learning import STRATEGIES
-from skcrowd.active._run import Run, Settings
+from skcrowd.active._learning import STRATEGIES, learning_requests, opening_requests
+from skcrowd.active._ledger import Ledger
+from skcrowd.active._rehearsal import voters_for
+from skcrowd.active._run import Run
+from skcrowd.active._search import Search
 from skcrowd.active._state import State
 from skcrowd.crowds import Voters
 from skcrowd.policies import AlwaysExploit, Context, FixedSwitch, Round
 from skcrowd.votes import Votes
-from skcrowd.votes.targets import check_same_classes, check_votes, matched
+from skcrowd.votes.targets import (
+    check_same_classes,
+    check_votes,
+    has_columns,
+    matched,
+    warn_of_plain_scorer,
+)
 from skcrowd.workers import Worker
 
 MAX_BUDGET = 1e12
@@ -38,19 +51,24 @@ STRATEGY_SHARE = 0.2
 
 
 class BaseActive(ClassifierMixin, BaseEstimator, ABC):
-    """A pool, a budget, and rounds of requests."""
+    """A pool, a budget, and rounds of requests. A subclass says what the run aims at."""
 
     __metadata_request__fit: ClassVar = {"votes": True, "texts": True}
     __metadata_request__partial_fit: ClassVar = {"votes": True, "texts": True}
     _defaults: ClassVar[dict[str, Any]] = {"policy": FixedSwitch}
+    _measures: ClassVar[list[str]]  # the fields of a `Round`, of which the last is aimed at
 
-    classes_: Array
     policy: Callable[[Context], float] | None
     query_strategy: str | Callable[..., Any] | None
     workers: Mapping[Any, Worker] | None
+    crowd: Any
     budget_per_item: float
     max_rounds: int
     verbose: bool
+    random_state: Seed
+    classes_: Array
+    _estimator: Any
+    _y_has_columns: bool
     _run: Run
     _voters: Voters | None
     _language_models: LanguageModels
@@ -189,13 +207,14 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         """
         if n is not None:
             check_scalar(n, "n", Integral, min_val=1)
-        run, settings, models = self._started, self._current_settings(), self._language_models
+        run, models = self._started, self._language_models
+        budget = self._check_settings(run.ledger)
         while True:  # until a round has requests for people
-            asked = run.ledger.table(run.next_round(settings, n))
+            asked = run.ledger.table(self._next_round(budget, n))
             if not len(asked) or not models.by_name:
                 return self._requests(asked)
             try:
-                is_affordable = models.answer(run.ledger, settings.budget, self.verbose)
+                is_affordable = models.answer(run.ledger, budget, self.verbose)
             except BaseException:  # nobody will see this round
                 self.cancel(asked)
                 run.n_uncounted_rounds += 1
@@ -274,6 +293,61 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         ledger.request(ledger.locate(requests))
         return self
 
+    def predict(self, X: Any) -> Array:
+        """Decide new items by the trained machines alone, for the run's own goal.
+
+        A screening includes an item from a probability of `threshold_`, and a labelling gives it
+        the class of least expected cost. For the pool, whose votes count too, see `transduction_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+            Features like those of the pool.
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+        """
+        decisions = self._decide_new(self._state, self.predict_proba(X))
+        return self.classes_[decisions.astype(int)]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class from the trained machines alone.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+            Features like those of the pool.
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes)
+            In the order of `classes_`. In a screening these are out and in.
+        """
+        questions, X = self._state.questions, self._features(X)
+        warn_of_plain_scorer(self._y_has_columns)
+        return questions.beliefs(questions.score(X), self._run.ledger.blank(X.shape[0])).classes
+
+    def expected_quality(self, confidence: float = 0.9) -> pd.DataFrame:
+        """Estimate how good the decisions in `transduction_` are, without knowing the truth.
+
+        Votes cannot reveal the mistakes that all voters share. So the intervals are wide unless a
+        worker of accuracy 1 or gold labels have measured those.
+
+        Parameters
+        ----------
+        confidence : float, default=0.9
+            The level of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            The `estimate` and the `lower` and `upper` ends of an interval, for ``precision``,
+            ``recall`` and ``f_beta`` in a screening, or ``accuracy`` and ``cost`` per item.
+        """
+        self._warn(self._warnings(self._state, is_over=False))
+        return self._quality(self._state, self._decide(self._state), confidence)
+
     def class_shares(self, confidence: float = 0.9) -> pd.DataFrame:
         """Estimate the share of the pool that is truly in each class; in a screening, out and in.
 
@@ -290,12 +364,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         DataFrame
             A row per class, with its `estimate` and the `lower` and `upper` ends of an interval.
         """
-        state = self._state
-        logits = [state.beliefs.logits(is_checked) for is_checked in (False, True)]
-        table = shares_table(
-            logits[0], logits[1], state.is_checked, state.cohort, state.is_unopposed, confidence
-        )
-        return table.set_axis(pd.Index(self.classes_, name="class"))
+        return class_shares(self._state, confidence).set_axis(pd.Index(self.classes_, name="class"))
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters; ``policy__*`` and ``hybrid__*`` reach the defaults too."""
@@ -307,9 +376,15 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         return super().set_params(**params)
 
     @property
-    @abstractmethod
     def transduction_(self) -> Array:
-        """The decision on each item of the pool."""
+        """The decision on each item of the pool, were the run to stop now."""
+        decisions = self._decide(self._state)
+        return self.classes_[decisions.astype(int)]
+
+    @property
+    def undecided_(self) -> Array:
+        """Whether each item is still open: not 99% sure, so decided by a best guess."""
+        return self._state.undecided
 
     @property
     def label_distributions_(self) -> Array:
@@ -365,9 +440,11 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
     @property
     def history_(self) -> pd.DataFrame:
         """One row per round."""
-        rounds = map(vars, self._started.history(self._task, self._state))
+        rounds = map(vars, self._history(self._state))
         columns = ["arm", "learn_probability", "n_votes", "total_votes", "n_learned", "n_decided"]
-        columns += self._columns() + ["cost", "votes_by_worker"] * self._run.ledger.team.is_named
+        columns += [*self._measures, "machine_f_beta", "expected_cost"]
+        if self._run.ledger.team.is_named:
+            columns += ["cost", "votes_by_worker"]
         return pd.DataFrame(rounds, columns=columns).rename_axis("round")
 
     @property
@@ -386,6 +463,47 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         tags.target_tags.required = False
         return tags
 
+    @abstractmethod
+    def _set_up(
+        self, X: Any, y: Any, votes: Votes | None, classes: Any, rng: np.random.RandomState
+    ) -> tuple[Any, Questions, Ledger]:
+        """Set `classes_` and `_estimator`; return the features, untrained models, and a ledger."""
+
+    @abstractmethod
+    def _key(self, y: Any, n_items: int) -> Votes:
+        """Read an answer key in the terms of the run."""
+
+    @abstractmethod
+    def _decide(self, state: State) -> Array:
+        """Return the number of the class of each item of the pool."""
+
+    @abstractmethod
+    def _decide_new(self, state: State, proba: Array) -> Array:
+        """Return the same for any items, from the machines' probabilities of the classes."""
+
+    @abstractmethod
+    def _expected(self, state: State, decisions: Array) -> tuple[float, ...]:
+        """Return the expected `_measures` of any decisions."""
+
+    @abstractmethod
+    def _quality(self, state: State, decisions: Array, confidence: float) -> pd.DataFrame:
+        """Return `expected_quality` for any decisions."""
+
+    @abstractmethod
+    def _best_requests(self, state: State, allocation: Allocation) -> Requests:
+        """Choose the votes that decide items best."""
+
+    def _repeats(self) -> tuple[int, int]:
+        """Return the votes per pair in the opening round and in the learning arm."""
+        return 0, 1
+
+    def _target(self, state: State) -> tuple[bool, Search | None]:
+        """Return whether a recall target is reached, and any search by people toward it."""
+        return False, None
+
+    def _warnings(self, state: State, is_over: bool) -> list[str]:
+        return []
+
     @property
     def _started(self) -> Run:
         check_is_fitted(self, "_run")
@@ -396,51 +514,41 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         return self._started.state
 
     @property
-    @abstractmethod
-    def _task(self) -> Any:
-        """What the run aims at, from the current parameters."""
+    def _policy(self) -> Callable[[Context], float]:
+        if self.policy is not None:
+            return self.policy
+        return AlwaysExploit() if self.query_strategy is None else FixedSwitch(STRATEGY_SHARE)
 
-    @abstractmethod
-    def _fit(self, X: Any, y: Any, votes: Votes | None, classes: Any) -> None:
-        """Open the pool, and rehearse if there is an answer key."""
-
-    @abstractmethod
-    def _key(self, y: Any, n_items: int) -> Votes:
-        """Read an answer key in the terms of the run."""
-
-    @abstractmethod
     def _features(self, X: Any) -> Any:
-        """Validate rows against those of the pool."""
-
-    @abstractmethod
-    def _columns(self) -> list[str]:
-        """Return the fields of a `Round` that describe this kind of run."""
-
-    def _open(self, X: Any, y: Any, votes: Votes | None, texts: Any, classes: Any) -> Self:
-        y, votes = matched(X, y), matched(X, votes)
-        draft = copy(self)  # a failure must not cost a run in progress its votes
-        draft._language_models, draft._voters = LanguageModels(None, [], []), None
-        draft._fit(X, y, votes, classes)
-        if y is None:
-            run = draft._run
-            models = LanguageModels(self.workers, run.ledger.predicates.tolist(), draft._choices())
-            draft._language_models = models.with_rows(X, run.pool.X, texts, votes)
-        self.__dict__ = draft.__dict__
-        return self
+        check_is_fitted(self, "_run")
+        return check_features(self, X, self._estimator, reset=False)
 
     def _requests(self, table: pd.DataFrame) -> pd.DataFrame:
         """Keep the columns of a table of requests that this kind of run has."""
-        return table
+        return table if self._run.untrained.rule else table.drop(columns="predicate")
 
-    def _choices(self) -> list[Any]:
-        """Return the classes that a language model chooses among; none, if it says yes or no."""
-        return []
+    def _open(self, X: Any, y: Any, votes: Votes | None, texts: Any, classes: Any) -> Self:
+        y, votes, rng = matched(X, y), matched(X, votes), check_random_state(self.random_state)
+        draft = copy(self)  # a failure must not cost a run in progress its votes
+        rows, untrained, ledger = draft._set_up(X, y, votes, classes, rng)
+        draft._check_settings(ledger)
+        draft._y_has_columns = has_columns(y)
+        run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
+        draft._run = Run(untrained, rows, ledger, fold_seed(self.random_state), run_rng)
+        if y is None:
+            choices = [] if untrained.rule else draft.classes_.tolist()
+            models = LanguageModels(self.workers, ledger.predicates.tolist(), choices)
+            draft._language_models, draft._voters = models.with_rows(X, rows, texts, votes), None
+        else:
+            key = draft._key(y, rows.shape[0])
+            draft._language_models = LanguageModels(None, [], [])
+            draft._rehearse(voters_for(key, self.crowd, ledger.team, untrained.rule, crowd_rng))
+        self.__dict__ = draft.__dict__
+        return self
 
-    def _repeats(self) -> tuple[int, int]:
-        """Return the votes per pair in the opening round and in the learning arm."""
-        return 0, 1
-
-    def _settings(self, n_items: int, n_predicates: int, team: Team, task: Any) -> Settings:
+    def _check_settings(self, ledger: Ledger) -> int:
+        """Validate the parameters that may change during a run; return the budget in coins."""
+        n_items, n_predicates, team = len(ledger.votes), len(ledger.predicates), ledger.team
         if not 0 <= self.budget_per_item * n_items <= MAX_BUDGET:
             raise ValueError(
                 f"budget_per_item must be a number from 0, and at most {MAX_BUDGET:g} for the "
@@ -462,25 +570,97 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
                 f"({self.budget_per_item} for each of {n_items} items) "
                 f"cannot ask {n_predicates} predicates once; raise budget_per_item."
             )
-        policy = self.policy
-        if policy is None:
-            policy = AlwaysExploit() if self.query_strategy is None else FixedSwitch(STRATEGY_SHARE)
-        if not callable(policy):
+        if not callable(policy := self._policy):
             raise TypeError(f"policy must be from skcrowd.policies, or a function; got {policy!r}.")
         policy(Context(n_items, money(budget) or 1))  # a policy checks its parameters when called
-        return Settings(
-            budget, task, policy, self.query_strategy, self.max_rounds, *self._repeats()
-        )
+        self._repeats()
+        return budget
 
-    def _current_settings(self) -> Settings:
-        ledger = self._started.ledger
-        return self._settings(len(ledger.votes), len(ledger.predicates), ledger.team, self._task)
+    def _next_round(self, budget: int, size: int | None) -> Requests:
+        """Choose an arm and its requests, and hold budget for them."""
+        run, ledger, state = self._run, self._run.ledger, self._run.latest
+        is_reached, search = self._target(state)
+        rounds_left = self.max_rounds - len(run.rounds) + run.n_uncounted_rounds
+        if ledger.committed + ledger.team.price.min() > budget:
+            return self._stop("budget", is_reached)
+        if size is None and rounds_left <= 0:
+            return self._stop("max_rounds", is_reached)
+
+        allocation = run.allocation(budget, rounds_left, size, is_search=search is not None)
+        history, (opening_votes, learning_votes) = self._history(state), self._repeats()
+        chance = 0.0 if is_reached else self._learn_probability(budget, history)
+        learn = run.rng.random_sample() < chance
+        arm, requests = "open", Requests.none()
+        if opening_votes and not is_reached:
+            requests = opening_requests(run, allocation, opening_votes, budget, fill=learn)
+        if not len(requests) and learn:
+            strategy = self.query_strategy or "random"
+            arm, requests = "learn", learning_requests(run, allocation, learning_votes, strategy)
+        if not len(requests) and (search or not is_reached):
+            arm, requests = "exploit", self._exploit(state, search, allocation)
+        if not len(requests):
+            is_affordable = len(allocation.available) == np.count_nonzero(allocation.room > 0)
+            return self._stop("no_useful_vote" if is_affordable else "budget", is_reached)
+        by_machine = self._decide_new(state, state.beliefs.machine_classes)
+        run.begin([*history, Round(arm, chance)], requests, by_machine)
+        return requests
+
+    def _history(self, state: State) -> list[Round]:
+        def merit(decisions: Array) -> float:
+            return self._expected(state, decisions)[-1]
+
+        if not self._run.rounds:
+            return []
+        figures = dict(zip(self._measures, self._expected(state, self._decide(state)), strict=True))
+        figures["machine_f_beta"] = merit(self._decide_new(state, state.beliefs.machine_classes))
+        return self._run.history(state, figures, merit)
+
+    def _learn_probability(self, budget: int, history: list[Round]) -> float:
+        learned, amounts = self._run.learned, (money(budget), money(self._run.ledger.committed))
+        context = Context(len(learned), *amounts, int(learned.sum()), tuple(history))
+        if not 0 <= (chance := float(self._policy(context))) <= 1:
+            raise ValueError(
+                f"The policy must return a probability of learning, from 0 to 1; got {chance}."
+            )
+        return chance
+
+    def _exploit(self, state: State, search: Search | None, allocation: Allocation) -> Requests:
+        """Choose the votes that decide items best, beside checks that are drawn by chance."""
+        run, by_value = self._run, partial(self._best_requests, state)
+        if search:
+            requests, checks = search.requests(allocation, by_value, run.rng)
+        else:
+            checks = draw_checks(state, allocation, run.rng)
+            rest = allocation.after(checks)
+            requests = by_value(rest) + checks
+            if rest.n_requests and len(requests) == len(checks):  # which are no reason to go on
+                return Requests.none()
+        run.checks += checks
+        return requests
+
+    def _stop(self, reason: str, is_reached: bool) -> Requests:
+        run = self._run
+        if is_reached or run.ledger.pending:
+            run.stop_reason = "target_recall" if is_reached else "waiting"
+            return Requests.none()
+        run.stop_reason = reason
+        if isinstance(self.policy, AlwaysExploit) and self.query_strategy is not None:
+            self._warn(["query_strategy was never used, since AlwaysExploit never learns."], 3)
+        self._warn(self._warnings(run.state, is_over=not run.is_resumed), depth=3)
+        return Requests.none()
+
+    def _warn(self, messages: list[str], depth: int = 1) -> None:
+        """Give each warning once, from `depth` calls below the user's."""
+        for message in messages:
+            if message not in self._run.warned:
+                self._run.warned.add(message)
+                warnings.warn(message, stacklevel=depth + 2)
 
     def _rehearse(self, voters: Voters) -> None:
         ledger, self._voters = self._run.ledger, voters
         # A simulated language model has no tokens, and is paid its usual price.
         ledger.team = replace(ledger.team, by_token=np.zeros_like(ledger.team.by_token))
-        with tqdm(total=money(self._current_settings().budget), disable=not self.verbose) as bar:
+        with tqdm(total=money(self._check_settings(ledger)), disable=not self.verbose) as bar:
             while len(asked := self.ask()):
                 answers = voters.answer(ledger.locate(asked))
                 given = answers["label"].notna()
@@ -517,31 +697,22 @@ def resume(
     A search `by_record` has each item read once, and leaves further readings to the run's keeper.
     """
     run = model._started
-    run.rng, run.people, run.past_people = rng, people, past_people
-    run.most_readings = 1 if by_record else run.most_readings
-    run.order = order
     run.ledger.resume(accounts, barred)
-    run.resume(rounds, paid_before, learned)
+    run.rng, run.people, run.past_people, run.order = rng, people, past_people, order
+    run.most_readings = 1 if by_record else run.most_readings
+    run.rounds, run.paid_before, run.learned, run.is_resumed = rounds, paid_before, learned, True
+    of_last_round = (accounts.n_paid - paid_before)[:-1] @ run.ledger.team.fee
+    run.spent_before = accounts.spent - int(of_last_round)
 
 
 def quality_of(model: BaseActive, decisions: Array, confidence: float) -> pd.DataFrame:
     """Return `expected_quality` for any decisions, not only the model's."""
-    return model._task.quality(model._state, decisions, confidence)
-
-
-def reaches_target(model: BaseActive, included: Array) -> bool:
-    """Return `target_reached_` for any decisions of a screening, not only the model's."""
-    return model._task.reaches(model._state, included)
-
-
-def readings_to_go(model: BaseActive) -> int:
-    """Foresee the readings that a screening needs to meet its target with confidence."""
-    return model._task.n_to_go(model._state)
+    return model._quality(model._state, decisions, confidence)
 
 
 def warnings_of(model: BaseActive, is_over: bool) -> list[str]:
     """Return what the user of a run should be warned of."""
-    return model._task.warnings(model._state, is_over)
+    return model._warnings(model._state, is_over)
 
 
 def machine_proba(model: BaseActive, question: int) -> Array:
@@ -551,4 +722,4 @@ def machine_proba(model: BaseActive, question: int) -> Array:
 
 def latest_round(model: BaseActive) -> Round:
     """Return the round that the last `ask` began."""
-    return model._started.history(model._task)[-1]
+    return model._history(model._started.latest)[-1]

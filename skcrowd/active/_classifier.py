@@ -9,25 +9,30 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import fbeta_score
-from sklearn.utils import Tags, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, check_scalar
 
+from skcrowd._decision.allocation import Allocation, Requests
 from skcrowd._decision.goal import Goal
+from skcrowd._decision.questions import Questions
 from skcrowd._decision.readings import with_questions
 from skcrowd._decision.team import Team
-from skcrowd._machine import allows_nan, check_features, fold_seed
+from skcrowd._machine import allows_nan, check_features
+from skcrowd._model import groups_of
 from skcrowd._utils import Array, Seed
 from skcrowd._utils.estimators import seeded
 from skcrowd.active._base import BaseActive
+from skcrowd.active._intervals import screening_draws, screening_quality
 from skcrowd.active._ledger import Ledger
-from skcrowd.active._rehearsal import consensus, voters_for
-from skcrowd.active._run import Run
-from skcrowd.active._screening import Screening
+from skcrowd.active._rehearsal import consensus
+from skcrowd.active._search import Reference, Search
+from skcrowd.active._state import State
 from skcrowd.hybrid import (
     BaseHybrid,
     HybridShortestRun,
     HybridValueOfInformation,
+    decisions_of,
     fitted_with,
+    requests_of,
     untrained_questions,
 )
 from skcrowd.policies import Context, FixedSwitch
@@ -36,10 +41,8 @@ from skcrowd.votes.targets import (
     NO_YES,
     binary_target,
     check_votes,
-    has_columns,
     matched,
     no_votes,
-    warn_of_plain_scorer,
     with_predicates,
 )
 from skcrowd.workers import Worker
@@ -166,6 +169,7 @@ class ActiveHybridClassifier(BaseActive):
     """
 
     _defaults: ClassVar = {"hybrid": HybridValueOfInformation, "policy": FixedSwitch}
+    _measures: ClassVar = ["expected_precision", "expected_recall", "expected_f_beta"]
 
     def __init__(
         self,
@@ -204,25 +208,6 @@ class ActiveHybridClassifier(BaseActive):
         self.verbose = verbose
         self.random_state = random_state
 
-    def expected_quality(self, confidence: float = 0.9) -> pd.DataFrame:
-        """Estimate the precision, recall and F-beta of the current decisions.
-
-        The intervals are wide unless a worker of accuracy 1 or gold labels have shown how the
-        voters' idea of relevance differs from the truth.
-
-        Parameters
-        ----------
-        confidence : float, default=0.9
-
-        Returns
-        -------
-        DataFrame
-            A row per measure, with its `estimate` and the `lower` and `upper` ends of an interval.
-        """
-        task, state = self._task, self._state
-        self._started.warn(task)
-        return task.quality(state, task.decisions(state), confidence)
-
     def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
         """Say how far each named worker can be trusted.
 
@@ -236,37 +221,6 @@ class ActiveHybridClassifier(BaseActive):
             As from :meth:`VoteAggregator.worker_report`.
         """
         return self.hybrid_.worker_report(confidence)
-
-    def predict(self, X: Any) -> Array:
-        """Decide new items by the trained machines alone: in, from a probability of `threshold_`.
-
-        The pool's own decisions, which use its votes, are in `transduction_`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_items, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_items,)
-        """
-        included = self.predict_proba(X)[:, 1] >= self.threshold_
-        return self.classes_[included.astype(int)]
-
-    def predict_proba(self, X: Any) -> Array:
-        """Return the probabilities of out and in from the trained machines alone.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_items, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_items, 2)
-        """
-        proba = self.hybrid_.predict_proba(self._features(X))
-        warn_of_plain_scorer(self._y_has_columns)
-        return proba
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Screen `X` afresh with these settings, and return the F-beta of the result.
@@ -292,12 +246,6 @@ class ActiveHybridClassifier(BaseActive):
         )
 
     @property
-    def transduction_(self) -> Array:
-        """The decision on each item of the pool."""
-        included = self._task.decisions(self._state)
-        return self.classes_[included.astype(int)]
-
-    @property
     def threshold_(self) -> float:
         """The machines' probability from which `predict` includes an item."""
         return self._goal.threshold(self._state.beliefs.machine_proba)
@@ -311,30 +259,37 @@ class ActiveHybridClassifier(BaseActive):
     def reasons_(self) -> Array:
         """The predicate that does most to exclude each item, or None for an included one."""
         blamed = self._state.beliefs.rule.blame(self.predicate_proba_)
-        return decode(
-            np.where(self._task.decisions(self._state), MISSING, blamed), self.predicates_
-        )
-
-    @property
-    def undecided_(self) -> Array:
-        """Whether each item is still open: not 99% sure either way, so decided by a best guess."""
-        return self._task.undecided(self._state)
+        return decode(np.where(self._decide(self._state), MISSING, blamed), self.predicates_)
 
     @property
     def target_reached_(self) -> bool:
         """Whether the run is as sure of `target_recall` as `confidence` asks, and so stops."""
-        return self._task.reaches(self._state)
+        return self._reaches(self._state)
 
     @property
     def reference_(self) -> str | None:
         """Whose inclusions a recall reached with `confidence` is relative to, if anybody's."""
-        reference = self._started.reference()
-        return None if reference is None else str(reference)
+        return Reference(self._started).name
 
     @property
     def shortfall_(self) -> str | None:
         """Why `target_recall` is not met and what would meet it, in a sentence or two."""
-        return self._task.shortfall(self._state)
+        goal, state, who = self._goal, self._state, self.confidence and self.reference_
+        if goal.target_recall is None or self._reaches(state):
+            return None
+        if goal.confidence is None:
+            is_needed = state.beliefs.proba >= goal.threshold(state.beliefs.proba)
+            if (n_readings := int(is_needed.sum() - self._decide(state).sum())) <= 0:
+                return None
+        else:
+            n_readings = readings_to_go(self)
+        if not who and state.coin_flips:
+            return "The recall target is not assured, since the votes are like coin flips."
+        about = round(n_readings, 2 - len(str(n_readings)))
+        return (
+            f"The recall target is not assured. It would take about {about:,} more "
+            f"reading{'s' * (about != 1)} by {who or 'a lead, who is a worker of accuracy 1'}."
+        )
 
     @property
     def hybrid_(self) -> BaseHybrid:
@@ -352,15 +307,6 @@ class ActiveHybridClassifier(BaseActive):
     def _goal(self) -> Goal:
         return Goal(self.beta, self.target_recall, self.confidence)
 
-    @property
-    def _task(self) -> Screening:
-        run = self._started
-        return Screening(self._goal, self._hybrid, run.reference() if self.confidence else None)
-
-    def _columns(self) -> list[str]:
-        quality = ["expected_precision", "expected_recall", "expected_f_beta"]
-        return [*quality, "machine_f_beta", "expected_cost"]
-
     def _repeats(self) -> tuple[int, int]:
         if self.opening_votes is not None:
             check_scalar(self.opening_votes, "opening_votes", Integral, min_val=1)
@@ -368,51 +314,99 @@ class ActiveHybridClassifier(BaseActive):
         usual = PAPER_OPENING_VOTES * isinstance(self.hybrid, HybridShortestRun)
         return self.opening_votes or usual, self.learning_votes
 
-    def _features(self, X: Any) -> Any:
-        check_is_fitted(self, "_run")
-        return check_features(self, X, self._hybrid.estimator, reset=False)
-
-    def _fit(self, X: Any, y: Any, votes: Votes | None, classes: Any) -> None:
-        rng = check_random_state(self.random_state)
-        estimator = seeded(HybridValueOfInformation() if self.hybrid is None else self.hybrid, rng)
-        if not isinstance(estimator, BaseHybrid):
+    def _set_up(
+        self, X: Any, y: Any, votes: Votes | None, classes: Any, rng: np.random.RandomState
+    ) -> tuple[Any, Questions, Ledger]:
+        hybrid = seeded(HybridValueOfInformation() if self.hybrid is None else self.hybrid, rng)
+        if not isinstance(hybrid, BaseHybrid):
             raise TypeError(
-                f"hybrid must be a hybrid classifier, got {estimator!r}. "
+                f"hybrid must be a hybrid classifier, got {hybrid!r}. "
                 "Wrap a plain one: HybridValueOfInformation(estimator)."
             )
-        X = check_features(self, X, estimator.estimator, reset=True)
-        n_items = X.shape[0]
-        key, classes = (None, NO_YES) if y is None else self._target(y, n_items, classes)
-        votes = None if votes is None else check_votes(votes, n_items)
-        predicates, team = self._predicates(key, votes), Team.of(self.workers)
-        self._settings(n_items, len(predicates), team, self._goal)
-
-        untrained = untrained_questions(estimator, X, predicates, self.rule, team)
-        rule = untrained.rule
-        assert rule is not None
-        conform = partial(with_questions, predicates=predicates, rule=rule)
-        questions = predicates if rule.is_plain else distinct([*predicates, READING], "predicate")
-        in_hand = no_votes(n_items, predicates) if votes is None else conform(votes)
-        ledger = Ledger(in_hand, team, questions, conform)
-        run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
-        self._run = Run(untrained, X, ledger, fold_seed(self.random_state), run_rng)
-        self._hybrid, self.classes_, self.predicates_ = estimator, classes, predicates
-        self._y_has_columns = has_columns(y)
-        if key is not None:
-            self._rehearse(voters_for(self._conformed(key), self.crowd, team, rule, crowd_rng))
+        Goal(self.beta, self.target_recall, self.confidence)  # which checks them
+        X = check_features(self, X, hybrid.estimator, reset=True)
+        key, self.classes_ = (None, NO_YES) if y is None else self._read(y, X.shape[0], classes)
+        votes = None if votes is None else check_votes(votes, X.shape[0])
+        self.predicates_ = predicates = self._predicates(key, votes)
+        self._hybrid, self._estimator = hybrid, hybrid.estimator
+        untrained = untrained_questions(hybrid, X, predicates, self.rule, Team.of(self.workers))
+        assert untrained.rule is not None
+        conform = partial(with_questions, predicates=predicates, rule=untrained.rule)
+        with_reading = distinct([*predicates, READING], "predicate")
+        questions = predicates if untrained.rule.is_plain else with_reading
+        in_hand = no_votes(X.shape[0], predicates) if votes is None else conform(votes)
+        return X, untrained, Ledger(in_hand, untrained.team, questions, conform)
 
     def _key(self, y: Any, n_items: int) -> Votes:
-        return self._conformed(self._target(y, n_items, self.classes_)[0])
+        key, _ = self._read(y, n_items, self.classes_)
+        if key.n_votes:  # recorded votes may be readings, but the truth is by predicate
+            return self._run.ledger.conform(key)
+        return with_predicates(key, self.predicates_)
 
-    def _target(self, y: Any, n_items: int, classes: Any) -> tuple[Votes, Array]:
+    def _decide(self, state: State) -> Array:
+        believed = decisions_of(self._hybrid, state.questions, state.beliefs, self._goal)
+        return search.decisions(believed) if (search := self._search(state)) else believed
+
+    def _decide_new(self, state: State, proba: Array) -> Array:
+        return proba[:, 1] >= self._goal.threshold(state.beliefs.machine_proba)
+
+    def _expected(self, state: State, decisions: Array) -> tuple[float, ...]:
+        return self._goal.expected(state.beliefs.proba, decisions)
+
+    def _quality(self, state: State, decisions: Array, confidence: float) -> pd.DataFrame:
+        return screening_quality(state, self._goal, decisions, confidence)
+
+    def _best_requests(self, state: State, allocation: Allocation) -> Requests:
+        return requests_of(self._hybrid, state.questions, state.beliefs, self._goal, allocation)
+
+    def _target(self, state: State) -> tuple[bool, Search | None]:
+        if search := self._search(state):
+            return search.is_over(), search
+        # A claim that rests on beliefs must hold of those that the run reports.
+        return self._reaches(state) and self._reaches(self._state), None
+
+    def _warnings(self, state: State, is_over: bool) -> list[str]:
+        messages = [
+            f"The votes on {predicate!r} cannot be told from coin flips, so probabilities that "
+            "rest on them are not to be trusted. Check the question and the voters."
+            for predicate in self.predicates_[state.coin_flips].tolist()
+        ]
+        if is_over and state.beliefs.proba.max() < 0.5:
+            messages.append(
+                "The run is over without one item that is more likely in than out, so its "
+                "decisions are guesses. Raise the budget, or give a known relevant item as gold."
+            )
+        if is_over and (shortfall := self.shortfall_):
+            messages.append(shortfall)
+        return messages
+
+    def _search(self, state: State) -> Search | None:
+        if self.confidence is None or not (reference := Reference(self._run)).name:
+            return None
+        return Search(reference, state, self._goal)
+
+    def _reaches(self, state: State, included: Array | None = None) -> bool:
+        """Return whether the target is met with confidence, by these decisions or the run's own.
+
+        Without a reference, the lower end of the interval for recall must reach it. Only the
+        inclusions that a person has voted for count then, or including everything would do.
+        """
+        goal, proba = self._goal, state.beliefs.proba
+        if goal.target_recall is None or goal.confidence is None:
+            return False
+        if search := self._search(state):
+            return search.is_over(included)
+        included = self._decide(state) if included is None else included
+        found = included & _is_read(state.votes) & (proba >= 0.5)
+        if state.coin_flips or goal.expected(proba, found)[1] < goal.target_recall:
+            return False
+        _, recalls, _ = screening_draws(state, goal, found)
+        return bool(np.mean(recalls >= goal.target_recall) >= goal.confidence)
+
+    def _read(self, y: Any, n_items: int, classes: Any) -> tuple[Votes, Array]:
         if self.predicates is not None and isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = y[:, 0]  # one named predicate, so the column is no mistake to warn of
         return binary_target(y, None, n_items, classes)
-
-    def _conformed(self, key: Votes) -> Votes:
-        """Renumber an answer key. Recorded votes may be readings, but the truth is by predicate."""
-        conform = self._run.ledger.conform
-        return conform(key) if key.n_votes else with_predicates(key, self.predicates_)
 
     def _predicates(self, *sources: Votes | None) -> Array:
         """Return the stated predicates, or else those of the answer key or of the votes in hand."""
@@ -428,6 +422,26 @@ class ActiveHybridClassifier(BaseActive):
                 "give that predicate another name."
             )
         return predicates
+
+
+def _is_read(votes: Votes) -> Array:
+    """Return whether each item has a label from outside any group, such as that of models."""
+    is_person = np.append(pd.isna(groups_of(votes)), True)[votes.worker_codes]
+    if votes.scores is not None:
+        is_person &= np.isnan(votes.scores)
+    has_gold = (votes.gold_codes != MISSING).any(axis=1)
+    return has_gold | (np.bincount(votes.rows, is_person, len(votes)) > 0)
+
+
+def reaches_target(model: ActiveHybridClassifier, included: Array) -> bool:
+    """Return `target_reached_` for any decisions, not only the model's."""
+    return model._reaches(model._state, included)
+
+
+def readings_to_go(model: ActiveHybridClassifier) -> int:
+    """Foresee the readings that would meet the target: the reference's, or else a lead's."""
+    search = Search(Reference(model._started), model._state, model._goal)
+    return 0 if model.target_reached_ else search.n_to_go()
 
 
 def relevant_items(model: ActiveHybridClassifier, y: Any) -> Array:

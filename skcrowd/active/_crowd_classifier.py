@@ -3,23 +3,24 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils import Tags, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, check_scalar
 
+from skcrowd._decision.allocation import Allocation, Requests
 from skcrowd._decision.questions import Questions
 from skcrowd._decision.team import Team
-from skcrowd._machine import allows_nan, check_features, fold_seed, make_machine
-from skcrowd._utils import MAX_CLASSES, Array, Seed, check_costs, preview
+from skcrowd._decision.value import labelling_gains
+from skcrowd._machine import allows_nan, check_features, make_machine
+from skcrowd._utils import MAX_CLASSES, Array, Seed, check_costs, last_max, preview
 from skcrowd.active._base import BaseActive
-from skcrowd.active._labelling import Labelling
+from skcrowd.active._intervals import labelling_quality
 from skcrowd.active._ledger import Ledger
-from skcrowd.active._rehearsal import consensus, voters_for
-from skcrowd.active._run import Run
+from skcrowd.active._rehearsal import consensus
+from skcrowd.active._state import State
 from skcrowd.policies import Context
 from skcrowd.votes import UNNAMED, Votes, distinct
 from skcrowd.votes.targets import (
@@ -39,6 +40,9 @@ from skcrowd.workers import (
     describe_workers,
     fitted_worker_model,
 )
+
+# The weight of the uncertainty that a vote removes, beside the errors that it removes at once.
+EXPLORATION = 5.0
 
 
 class ActiveCrowdClassifier(BaseActive):
@@ -92,6 +96,8 @@ class ActiveCrowdClassifier(BaseActive):
     True
     """
 
+    _measures: ClassVar = ["expected_accuracy"]
+
     def __init__(
         self,
         estimator: Any = "auto",
@@ -123,24 +129,6 @@ class ActiveCrowdClassifier(BaseActive):
         self.verbose = verbose
         self.random_state = random_state
 
-    def expected_quality(self, confidence: float = 0.9) -> pd.DataFrame:
-        """Estimate the accuracy of the current labels, and their cost per item.
-
-        The intervals are wide unless a worker of accuracy 1 or gold labels have shown which
-        mistakes all voters share.
-
-        Parameters
-        ----------
-        confidence : float, default=0.9
-
-        Returns
-        -------
-        DataFrame
-            A row per measure, with its `estimate` and the `lower` and `upper` ends of an interval.
-        """
-        task, state = self._task, self._state
-        return task.quality(state, task.decisions(state), confidence)
-
     def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
         """Say how far each named worker can be trusted.
 
@@ -154,35 +142,6 @@ class ActiveCrowdClassifier(BaseActive):
             As from :meth:`VoteAggregator.worker_report`.
         """
         return describe_workers(self.worker_model_, confidence)
-
-    def predict(self, X: Any) -> Array:
-        """Label new items by the trained machine alone, each with its class of least expected cost.
-
-        The pool's own labels, which use its votes, are in `transduction_`.
-
-        Parameters
-        ----------
-        X : array-like of length n_items
-
-        Returns
-        -------
-        ndarray of shape (n_items,)
-        """
-        expected_costs = self.predict_proba(X) @ self._task.costs
-        return self.classes_[expected_costs.argmin(axis=1)]
-
-    def predict_proba(self, X: Any) -> Array:
-        """Return the probability of each class from the trained machine alone.
-
-        Parameters
-        ----------
-        X : array-like of length n_items
-
-        Returns
-        -------
-        ndarray of shape (n_items, n_classes)
-        """
-        return self._state.machine_proba(0, self._features(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Label `X` afresh with these settings, and return the accuracy of the result.
@@ -202,20 +161,9 @@ class ActiveCrowdClassifier(BaseActive):
         self._features(X)
         y = matched(X, y)
         fresh = clone(self).set_params(classes=self.classes_).fit(X, y)
-        truth, decisions = true_classes(fresh, y), fresh._task.decisions(fresh._state)
-        merit = truth == decisions if self.costs is None else -fresh._task.costs[truth, decisions]
+        truth, decisions = true_classes(fresh, y), fresh._decide(fresh._state)
+        merit = truth == decisions if self.costs is None else -fresh._costs[truth, decisions]
         return float(np.average(merit, weights=sample_weight))
-
-    @property
-    def transduction_(self) -> Array:
-        """The label of each item of the pool."""
-        decisions = self._task.decisions(self._state)
-        return self.classes_[decisions]
-
-    @property
-    def undecided_(self) -> Array:
-        """Whether each item is still open: not 99% sure, so labelled by a best guess."""
-        return self._state.beliefs.undecided.copy()
 
     @property
     def worker_model_(self) -> WorkerModel:
@@ -229,26 +177,16 @@ class ActiveCrowdClassifier(BaseActive):
         return tags
 
     @property
-    def _task(self) -> Labelling:
-        check_is_fitted(self, "classes_")
-        check_scalar(self.price, "price", Real, min_val=0)
+    def _costs(self) -> Array:
         costs = 1 - np.eye(len(self.classes_)) if self.costs is None else self.costs
-        return Labelling(check_costs(costs, self.classes_), self.price)
+        return check_costs(costs, self.classes_)
 
-    def _columns(self) -> list[str]:
-        return ["expected_accuracy"]
-
-    def _features(self, X: Any) -> Any:
-        return check_features(self, X, self.estimator, reset=False)
-
-    def _choices(self) -> list[Any]:
-        return self.classes_.tolist()
-
-    def _requests(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.drop(columns="predicate")
-
-    def _fit(self, X: Any, y: Any, votes: Votes | None, classes: Any) -> None:
+    def _set_up(
+        self, X: Any, y: Any, votes: Votes | None, classes: Any, rng: np.random.RandomState
+    ) -> tuple[Any, Questions, Ledger]:
+        check_scalar(self.price, "price", Real, min_val=0)
         X = check_features(self, X, self.estimator, reset=True)
+        settings = check_worker_model(self.worker_model)
         n_items, team = X.shape[0], Team.of(self.workers)
         if team.reads.any():
             raise ValueError(
@@ -258,30 +196,49 @@ class ActiveCrowdClassifier(BaseActive):
         key = None if y is None else training_votes(y, None, n_items)
         votes = None if votes is None else check_votes(votes, n_items)
         classes = classes if self.classes is None else self.classes
-        if classes is None and check_worker_model(self.worker_model).kind == "ordinal":
+        if classes is None and settings.kind == "ordinal":
             if key is not None:
                 key = as_grades(key, y)
             elif votes is not None:
                 votes = as_grades(votes)
-        self.classes_ = _classes(classes, key, votes)
-        self._settings(n_items, 1, team, self._task)
-
+        self.classes_, self._estimator = _classes(classes, key, votes), self.estimator
+        n_classes = len(self._costs)  # which checks them
         conform = partial(_with_labels, classes=self.classes_)
         in_hand = conform(no_votes(n_items, [UNNAMED]) if votes is None else votes)
-        ledger = Ledger(in_hand, team, in_hand.predicates, conform)
-        rng = check_random_state(self.random_state)
-        machine = make_machine(self.estimator, len(self.classes_), rng)
-        even = np.full(len(self.classes_), 1 / len(self.classes_))
-        settings = check_worker_model(self.worker_model)
+        machine = make_machine(self.estimator, n_classes, rng)
+        even = np.full(n_classes, 1 / n_classes)
         model = build_model(settings, even, machine, stated=team.accuracy, has_picks=True)
-        run_rng, crowd_rng = map(np.random.RandomState, rng.randint(2**31 - 1, size=2))
         untrained = Questions(in_hand.predicates, None, team, [model])
-        self._run = Run(untrained, X, ledger, fold_seed(self.random_state), run_rng)
-        if key is not None:
-            self._rehearse(voters_for(conform(key), self.crowd, team, None, crowd_rng))
+        return X, untrained, Ledger(in_hand, team, in_hand.predicates, conform)
 
     def _key(self, y: Any, n_items: int) -> Votes:
         return _with_labels(training_votes(y, None, n_items), self.classes_)
+
+    def _decide(self, state: State) -> Array:
+        return self._decide_new(state, state.beliefs.classes)
+
+    def _decide_new(self, state: State, proba: Array) -> Array:
+        return (proba @ self._costs).argmin(axis=1)
+
+    def _expected(self, state: State, decisions: Array) -> tuple[float, ...]:
+        return (float(state.beliefs.classes[np.arange(len(decisions)), decisions].mean()),)
+
+    def _quality(self, state: State, decisions: Array, confidence: float) -> pd.DataFrame:
+        return labelling_quality(state, self._costs, decisions, confidence)
+
+    def _best_requests(self, state: State, allocation: Allocation) -> Requests:
+        price = check_scalar(self.price, "price", Real, min_val=0)
+        (posterior,), questions, costs = state.beliefs.posteriors, state.questions, self._costs
+
+        def worth(rows: Array, question: int, worker: int) -> Array:
+            rates, voter = questions.rates(0, worker), questions.hopes[0][1][worker]
+            gains = labelling_gains(posterior, rows, voter, rates, costs, EXPLORATION)
+            gains *= posterior.next_weight(rows, voter)
+            # The second of two votes at once is wasted about as often as not, and so on.
+            return np.outer(gains, 0.5 ** np.arange(allocation.depth))
+
+        doubt = -last_max(-posterior.proba @ costs)[:, 0]
+        return allocation.best(worth, doubt, questions.informativeness, least=price)
 
 
 def _classes(stated: Any, *sources: Votes | None) -> Array:

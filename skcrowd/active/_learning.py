@@ -1,44 +1,149 @@
-"""The learning arm: choose pairs whose votes will teach the machines."""
+"""The rounds whose votes teach the machines: the opening, and the learning arm."""
 
 from collections.abc import Callable
+from functools import cached_property
+from inspect import signature
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 
-from skcrowd._utils import Array, last_max
-from skcrowd.active._modal import PredicateClassifier, query
+from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.team import money
+from skcrowd._utils import Array, last_max, take_rows
+from skcrowd._utils.strategies import as_points, is_ranked_batch
+from skcrowd.active._run import Run
 from skcrowd.active._state import State
+from skcrowd.votes import MISSING
 
 STRATEGIES = ("random", "uncertainty", "objective_aware")
+# An opening round votes on this many random items, or on what this share of the budget buys.
+OPENING_ITEMS, OPENING_SHARE = 50, 0.1
+# Fewer items than this would leave the priors to chance, so they may take half of a small budget.
+FEWEST_OPENING_ITEMS = 5
+# With no labelled row, modAL's ranked batch holds the distances between all the rows that it gets.
+COLD_START_ROWS = 2000
 
 
-def pairs_to_learn(
-    strategy: str | Callable[..., Any],
-    state: State,
-    askable: Array,
-    n_pairs: int,
-    rng: np.random.RandomState,
-) -> tuple[Array, Array]:
-    """Pick each predicate's share of the least voted pairs; the strategy chooses among equals."""
-    n_predicates = askable.shape[1]
-    quotas = np.bincount(
-        (np.arange(n_pairs) + rng.randint(n_predicates)) % n_predicates, minlength=n_predicates
-    )
+def opening_requests(
+    run: Run, allocation: Allocation, n_votes: int, budget: int, fill: bool
+) -> Requests:
+    """Ask for `n_votes` on every predicate of random items, until the opening has its items.
+
+    That gives examples, and compares the voters. Single votes compare nobody, so they end once
+    there is an example of each answer. With `fill`, its last round is as large as any.
+    """
+    state, ledger, n_predicates = run.latest, run.ledger, run.latest.n_predicates
+    parts = map(ledger.votes.select, ledger.predicates.tolist())
+    if n_votes == 1 and all({0, 1} <= {*p.label_codes, *p.gold_codes[:, 0]} for p in parts):
+        return Requests.none()
+    cost = n_votes * n_predicates
+    affordable = money(budget) / ledger.team.lowest_price / cost
+    usual = min(OPENING_ITEMS, int(OPENING_SHARE * affordable))
+    n_items = max(usual, min(FEWEST_OPENING_ITEMS, int(affordable / 2)), 1)
+    wanted = n_items * cost - int(ledger.votes.n_labels.sum() + ledger.n_pending.sum())
+    if wanted < cost:
+        return Requests.none()
+    size = allocation.n_requests if fill else min(allocation.n_requests, wanted)
+    repeats = int(np.clip(size // n_predicates, 1, n_votes))
+    is_fresh = allocation.open_predicates(n_predicates) & (state.n_votes == 0)
+    fresh = run.rng.permutation(np.flatnonzero(is_fresh.all(axis=1)))
+    items = fresh[: max(size // (repeats * n_predicates), 1)]
+    row, predicate, _ = np.indices((len(items), n_predicates, repeats)).reshape(3, -1)
+    return allocation.fill(items[row], predicate, state.questions.informativeness)
+
+
+def learning_requests(
+    run: Run, allocation: Allocation, n_votes: int, strategy: str | Callable[..., Any]
+) -> Requests:
+    """Ask for `n_votes` on each predicate's least voted pairs; `strategy` chooses among equals."""
+    if not allocation.n_requests:
+        return Requests.none()
+    state, rng, n_predicates = run.latest, run.rng, run.latest.n_predicates
+    repeats, askable = min(n_votes, allocation.n_requests), allocation.open_predicates(n_predicates)
+    turns = np.arange(allocation.n_requests // repeats) + rng.randint(n_predicates)
     picks = []
-    for predicate, quota in enumerate(quotas):
-        n_votes, may_ask = state.n_votes[:, predicate], askable[:, predicate]
-        level = np.sort(n_votes[may_ask])[:quota].max(initial=0)
-        behind = np.flatnonzero(may_ask & (n_votes < level))
-        candidates = rng.permutation(np.flatnonzero(may_ask & (n_votes == level)))
+    for predicate, quota in enumerate(np.bincount(turns % n_predicates, minlength=n_predicates)):
+        n_had, may_ask = state.n_votes[:, predicate], askable[:, predicate]
+        level = np.sort(n_had[may_ask])[:quota].max(initial=0)
+        behind = np.flatnonzero(may_ask & (n_had < level))
+        candidates = rng.permutation(np.flatnonzero(may_ask & (n_had == level)))
         quota -= len(behind)
         if strategy == "random" or not 0 < quota < len(candidates):
             chosen = np.arange(min(quota, len(candidates)))
         elif callable(strategy):
-            chosen = query(strategy, PredicateClassifier(state, predicate), candidates, int(quota))
+            chosen = _query(strategy, PredicateClassifier(state, predicate), candidates, int(quota))
         else:
             worth = 1 - last_max(state.machine_proba(predicate)[candidates])[:, 0]
             if strategy == "objective_aware":  # doubt only matters where the rule hinges on it
                 worth *= state.beliefs.relevance(predicate)[candidates]
             chosen = np.argsort(-worth, kind="stable")[:quota]
         picks.append(np.concatenate([behind, candidates[chosen]]))
-    return np.concatenate(picks), np.repeat(np.arange(n_predicates), [len(p) for p in picks])
+    item = np.concatenate(picks).repeat(repeats)
+    question = np.repeat(np.arange(n_predicates), [repeats * len(each) for each in picks])
+    return allocation.fill(item, question, state.questions.informativeness)
+
+
+class PredicateClassifier(ClassifierMixin, BaseEstimator):
+    """One predicate's calibrated machine, as modAL's query strategies expect a learner."""
+
+    # Strategies that measure distances then pass their rows through the method below.
+    on_transformed = True
+    transform_without_estimating = staticmethod(as_points)
+
+    def __init__(self, state: State, predicate: int) -> None:
+        self.state = state
+        self.predicate = predicate
+
+    @property
+    def classes_(self) -> Array:
+        """The numbers of the classes."""
+        return np.arange(len(self.state.votes.classes))
+
+    @cached_property
+    def X_training(self) -> Any:
+        """The rows that have a vote or a gold label, or None if there are none."""
+        has_votes = self.state.n_votes[:, self.predicate] > 0
+        has_gold = self.state.votes.gold_codes[:, self.predicate] != MISSING
+        rows = np.flatnonzero(has_votes | has_gold)
+        return take_rows(self.state.pool.X, rows) if len(rows) else None
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class."""
+        return self.state.machine_proba(self.predicate, X)
+
+    def predict(self, X: Any) -> Array:
+        """Return the likelier answer."""
+        return self.predict_proba(X).argmax(axis=1)
+
+
+def _query(
+    strategy: Callable[..., Any], learner: PredicateClassifier, candidates: Array, n: int
+) -> Array:
+    """Call a strategy as modAL does; return the positions of up to `n` of the `candidates`."""
+    if is_ranked_batch(strategy) and learner.X_training is None:
+        candidates = candidates[: max(COLD_START_ROWS, n)]
+    X = take_rows(learner.state.pool.X, candidates)
+    if _takes_a_count(strategy):
+        return _positions(strategy(learner, X, n_instances=n), len(candidates), n)
+    # What modAL's make_query_strategy builds has a count of its own, so it is asked again.
+    is_left = np.ones(len(candidates), dtype=bool)
+    while (n_wanted := n - int(np.sum(~is_left))) > 0:
+        left = np.flatnonzero(is_left)
+        chosen = _positions(strategy(learner, take_rows(X, left)), len(left), n_wanted)
+        if not len(chosen):
+            break
+        is_left[left[chosen]] = False
+    return np.flatnonzero(~is_left)
+
+
+def _positions(result: Any, n_rows: int, most: int) -> Array:
+    chosen = np.ravel(result[0] if isinstance(result, tuple) else result)
+    if chosen.dtype.kind not in "iu" or ((chosen < 0) | (chosen >= n_rows)).any():
+        raise ValueError(f"query_strategy must return row numbers below {n_rows}; got {chosen}.")
+    return np.unique(chosen[:most])
+
+
+def _takes_a_count(strategy: Callable[..., Any]) -> bool:
+    parameters = signature(strategy).parameters.values()
+    return any(each.name == "n_instances" or each.kind is each.VAR_KEYWORD for each in parameters)

@@ -1,6 +1,6 @@
 """The accounts of a run in memory, with its votes and who has had what."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
@@ -69,9 +69,13 @@ class Ledger(Accounts):
         self.token_coins[self.places[name]] += n_coins
         self.spent += n_coins
 
+    def blank(self, n_items: int) -> Votes:
+        """Return rows without votes, on the questions and the classes of the run."""
+        return self.conform(no_votes(n_items, self.predicates))
+
     def enlarged(self, n_new: int, in_hand: Votes | None) -> Self:
         """Return the ledger that takes over from this one, with more items and their free votes."""
-        added = self.conform(no_votes(n_new, self.predicates) if in_hand is None else in_hand)
+        added = self.blank(n_new) if in_hand is None else self.conform(in_hand)
         votes = self.conform(Votes.concat([self.votes, added]))
         new = copy(self)
         new.votes = numbered(votes)
@@ -124,49 +128,28 @@ class Ledger(Accounts):
             if isinstance(groups := options["groups"], Mapping):
                 options["groups"] = {spelled.get(name, name): groups[name] for name in groups}
         answers = self._signed(answers)
-        told = self.conform(
-            Votes.from_long(
-                answers,
-                items=self.votes.items,
-                predicates=self._with_reading
-                if self._has_readings(answers, options["gold"])
-                else self.predicates,
-                crowds=self.team.names[self.team.many] if self.team.is_named else (),
-                **options,
-            )
-        )
+        has_readings = self._has_readings(answers, options["gold"])
+        options["predicates"] = self._with_reading if has_readings else self.predicates
+        options["crowds"] = self.crowds - {None}
+        told = self.conform(Votes.from_long(answers, items=self.votes.items, **options))
         votes = self.conform(self.votes.add(told))
-        blank = (
-            answers[:0] if told.n_votes == len(answers) else _abstentions(answers, options["score"])
-        )
-        blank_pairs = self._locate_pairs(blank)
+        was_awaited, pairs = self.awaited.any(axis=1), self._pairs(told)
+        if told.n_votes < len(answers):
+            self._abstain(_abstentions(answers, options["score"]))
 
-        blank_names = decode(*encode(blank.get("worker", [None] * len(blank)), "worker"))
-        abstained = list(zip(blank_pairs.tolist(), blank_names.tolist(), strict=True))
-        heard, is_heard = self._heard(told)
-        is_plain = ~is_heard & ~np.isin(self._pairs(told), list(self.pending))
-        said = self._answers(told, ~is_plain)
-        declined = {*abstained, *((each.pair, each.worker) for each in said)} & self.abstentions
-        earlier = {key: [Answer(*key)] for key in declined}
-        for answer in heard:
-            earlier.setdefault((answer.pair, answer.worker), []).append(answer)
-
-        item, was_asked = told.rows, self.awaited[told.rows].any(axis=1) & ~is_heard
-        question, member = told.predicate_codes, self._members(told)
-        self.answered += Requests(item, question, member, self.turn[item])[was_asked]
-
-        register = Register(earlier.values(), self.crowds)
-        self.enter([*(Answer(*each) for each in abstained), *said], register, "new")
-        self.enter_unasked([*told.workers.tolist(), None], told.worker_codes[is_plain])
-        self.abstentions.update(each for each in abstained if register.is_named(Answer(*each)))
-        members = np.append(member, self._places(blank_names))
-        self._take(np.append(self._pairs(told), blank_pairs), members)
+        members, is_heard = self._members(told), self._is_heard(told)
+        answered = Requests(told.rows, told.predicate_codes, members, self.turn[told.rows])
+        self.answered += answered[was_awaited[told.rows] & ~is_heard]
+        is_due = ~is_heard & np.isin(pairs, list(self.pending))
+        columns = pairs, decode(told.worker_codes, told.workers), told.label_codes
+        self._enter(map(Answer, *(column[is_due].tolist() for column in columns)))
+        self.enter_unasked([*told.workers.tolist(), None], told.worker_codes[~is_heard & ~is_due])
+        self._take(pairs, members)
         # An answer seen before may be a second delivery, or a worker who was asked twice. Its
         # request keeps its budget in case it is the former, but the item stops waiting.
         if not self.team.is_named:
-            self.awaited.flat[[answer.pair for answer in said if answer.payee is None]] = False
-        if not _same_votes(votes, self.votes):  # or a second delivery would retrain the models
-            self.votes = votes
+            self.awaited.flat[pairs[is_heard]] = False
+        self.votes = votes
 
     def cancel(self, requests: Requests, retry: bool) -> None:
         """Free the budget of one request per entry. Without `retry`, it is never made again."""
@@ -227,23 +210,27 @@ class Ledger(Accounts):
         pair, member = np.array(rows, dtype=np.intp).reshape(-1, 2).T
         return Requests(*np.divmod(pair, len(self.questions)), member, 0 * pair)
 
-    def _answers(self, votes: Votes, which: Array) -> list[Answer]:
-        names = decode(votes.worker_codes[which], votes.workers)
-        columns = self._pairs(votes)[which], names, votes.label_codes[which]
-        return list(map(Answer, *(column.tolist() for column in columns)))
+    def _enter(self, answers: Iterable[Answer]) -> None:
+        self.enter(list(answers), Register([], self.crowds), "new")
 
-    def _heard(self, told: Votes) -> tuple[list[Answer], Array]:
-        """Return the earlier votes of the same workers on the same pairs, and which have one."""
-        if not len(told.workers):
-            return [], np.zeros(told.n_votes, dtype=bool)
-        known = self.votes[np.unique(self._pairs(told) // len(self.questions))]
-        width = len(told.workers)
+    def _abstain(self, rows: pd.DataFrame) -> None:
+        """Free the requests that these rows decline. A named worker declines each pair once."""
+        pairs = self._locate_pairs(rows)
+        names = decode(*encode(rows.get("worker", [None] * len(rows)), "worker"))
+        declined = list(zip(pairs.tolist(), names.tolist(), strict=True))
+        self._enter(Answer(*each) for each in declined if each not in self.abstentions)
+        self.abstentions.update(each for each in declined if each[1] not in {None, *self.crowds})
+        self._take(pairs, self._places(names))
+
+    def _is_heard(self, told: Votes) -> Array:
+        """Return whether each vote is by a named worker who has voted on that pair before."""
+        is_named = np.append(~told.worker_is_crowd, False)[told.worker_codes]
+        if not is_named.any():
+            return is_named
+        known, width = self.votes, len(told.workers)
         codes = np.append(lookup(known.workers, told.workers), MISSING)[known.worker_codes]
-        before = np.where(codes == MISSING, MISSING, self._pairs(known) * width + codes)
-        now = self._pairs(told) * width + told.worker_codes
-        is_named = told.worker_codes != MISSING
-        heard = self._answers(known, np.isin(before, now[is_named]))
-        return heard, is_named & np.isin(now, before)
+        before = (self._pairs(known) * width + codes)[codes != MISSING]
+        return is_named & np.isin(self._pairs(told) * width + told.worker_codes, before)
 
     def _signed(self, answers: pd.DataFrame) -> pd.DataFrame:
         """Give each unsigned answer the name on its request, if that is beyond doubt."""
@@ -310,13 +297,3 @@ def _abstentions(answers: pd.DataFrame, score: str | None) -> pd.DataFrame:
     """Return the rows that have neither a label nor a score."""
     columns = [name for name in ("label", score) if name is not None and name in answers]
     return answers[np.all([encode(answers[name], name)[0] == MISSING for name in columns], axis=0)]
-
-
-def _same_votes(new: Votes, old: Votes) -> bool:
-    """Whether adding to `old` changed nothing, given that nothing is ever taken away."""
-    changing = ("label_codes", "gold_codes", "worker_groups", "reasons")
-    if new.scores is not None and (
-        old.scores is None or new.scores.tobytes() != old.scores.tobytes()
-    ):
-        return False
-    return all(np.array_equal(getattr(new, name), getattr(old, name)) for name in changing)

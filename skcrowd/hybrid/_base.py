@@ -1,5 +1,6 @@
 """What the hybrid classifiers share: everything but the choice of the next vote."""
 
+import warnings
 from abc import ABC, abstractmethod
 from copy import copy
 from typing import Any, ClassVar, Self
@@ -8,7 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,10 +21,18 @@ from skcrowd._decision.questions import Questions
 from skcrowd._decision.readings import with_questions
 from skcrowd._decision.rule import Rule
 from skcrowd._decision.team import Team
-from skcrowd._machine import Pool, allows_nan, check_features, fold_seed
-from skcrowd._model import AFRESH, SHARED_ERROR_IN_SCREENING
-from skcrowd._utils import Array, Matrix, Seed, per_predicate, take_rows
-from skcrowd.hybrid._building import new_questions
+from skcrowd._machine import (
+    LogisticMachine,
+    Machine,
+    Pool,
+    allows_nan,
+    check_features,
+    fold_seed,
+    make_machine,
+)
+from skcrowd._model import AFRESH, KNOWN_PRIOR, PREVALENCE, SHARED_ERROR_IN_SCREENING
+from skcrowd._utils import Array, Matrix, Seed, per_predicate, preview, take_rows
+from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.votes import READING, Votes
 from skcrowd.votes.targets import (
     NO_YES,
@@ -36,7 +45,7 @@ from skcrowd.votes.targets import (
     no_votes,
     warn_of_plain_scorer,
 )
-from skcrowd.workers import WorkerModel, fitted_worker_model
+from skcrowd.workers import WorkerModel, build_model, check_worker_model, fitted_worker_model
 
 
 class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
@@ -244,24 +253,43 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
 
     def _untrained(self, predicates: Array, team: Team, has_picks: bool) -> Questions:
         """Validate the parameters and set up untrained models."""
-        rule = Rule(self.rule, predicates.tolist())
+        self._rule = rule = Rule(self.rule, predicates.tolist())
         self._check_ranking()
-        settings = [
+        estimators, accuracies, selectivities = (
             per_predicate(getattr(self, name), predicates, name)
             for name in ("estimator", "accuracy", "selectivity")
-        ]
-        questions, self._settings = new_questions(
-            predicates,
-            rule,
-            team,
-            self.worker_model,
-            *settings,
-            seed=check_random_state(self.random_state).randint(2**31 - 1),
-            shared_error=self._shared_error,
-            has_picks=has_picks,
         )
-        self._rule = rule
-        return questions
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        common = {
+            "stated": team.accuracy,
+            "shared_error": self._shared_error,
+            "has_picks": has_picks,
+        }
+        models, self._settings = [], []
+
+        def add(settings: WorkerModel, guess: float, machine: Machine | None, **own: Any) -> None:
+            models.append(
+                build_model(settings, np.array([1 - guess, guess]), machine, **common | own)
+            )
+            self._settings.append(settings)
+
+        for estimator, accuracy, selectivity, guess in zip(
+            estimators, accuracies, selectivities, _likely_selectivities(rule), strict=True
+        ):
+            if selectivity is not None and not 0 < selectivity < 1:
+                raise ValueError(f"selectivity must be between 0 and 1; got {selectivity}.")
+            settings = _worker_settings(self.worker_model, estimator, accuracy)
+            machine = _machine(estimator, seed, alone=len(predicates) == 1)
+            add(settings, guess, machine, selectivity=selectivity)
+
+        # Readings have a model too, with a machine unless the predicates were set up one by one.
+        is_uniform = all(each is estimators[0] for each in estimators) and not any(selectivities)
+        has_machine = is_uniform and not rule.is_plain
+        machine = _machine(estimators[0], seed, alone=True) if has_machine else None
+        accuracy = accuracies[0] if len(set(accuracies)) == 1 else None
+        settings = _worker_settings(self.worker_model, None, accuracy)
+        add(settings, PREVALENCE, machine, source=None if machine else KNOWN_PRIOR)
+        return Questions(predicates, rule, team, models)
 
     def _adopt(self, questions: Questions, classes: Array) -> None:
         names = questions.predicates.tolist()
@@ -286,6 +314,37 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
             return self._questions.beliefs(scores, no_votes(n_items, self.predicates_))
         votes, _ = binary_target(None, check_votes(votes, n_items), n_items, self.classes_)
         return self._questions.beliefs(scores, with_questions(votes, self.predicates_, self._rule))
+
+
+def _likely_selectivities(rule: Rule) -> Array:
+    """Guess how often each predicate holds: all go the wanted way alike, to give `PREVALENCE`."""
+    wanted = np.linspace(0.01, 0.99, 99)
+    holds = np.where(np.c_[rule.wanted] < 0, 0.5, np.where(np.c_[rule.wanted], wanted, 1 - wanted))
+    prevalence = rule.proba([(1 - each, each) for each in holds])[1]
+    return holds[:, np.abs(prevalence - PREVALENCE).argmin()]
+
+
+def _worker_settings(setting: Any, estimator: Any, accuracy: float | None) -> WorkerModel:
+    if isinstance(estimator, CrowdLogisticRegression) and estimator.worker_model is not None:
+        if setting is not None and repr(setting) != repr(estimator.worker_model):
+            raise ValueError("The hybrid and its estimator each have a worker_model; keep one.")
+        setting = estimator.worker_model
+    settings = check_worker_model(setting)
+    return settings if accuracy is None else clone(settings).set_params(accuracy=accuracy)
+
+
+def _machine(estimator: Any, seed: int, alone: bool) -> Machine | None:
+    rng = np.random.RandomState(seed)
+    if type(estimator) is not CrowdLogisticRegression:
+        return make_machine(estimator, 2, rng, alone)
+    given, usual = estimator.get_params(), CrowdLogisticRegression().get_params()
+    if online := [k for k in ("learning_rate", "initial_t", "power_t") if given[k] != usual[k]]:
+        message = f"A hybrid's machine learns in batch, so {preview(online)} will have no effect."
+        warnings.warn(message, stacklevel=2)
+    if estimator.class_weight is not None:  # weights need labels, where the likelihood has none
+        return make_machine(estimator, 2, rng)
+    options = {name: given[name] for name in ("C", "fit_intercept", "max_iter", "tol")}
+    return LogisticMachine(2, **options)
 
 
 # An active run keeps the fitted models itself, and uses a hybrid through these functions.

@@ -105,7 +105,7 @@ def test_the_best_request_by_gain_per_price_equals_brute_force():
     model.fit(np.zeros((3, 1))).tell({"item": [0, 1], "worker": [0, 1], "label": [1, 0]})
     p = model.label_distributions_[:, 1]
     assert_allclose(p, [0.5, 0.045 / (0.045 + 0.595), 0.3], rtol=1e-6)
-    miss_cost = model._task.goal.miss_cost(p)
+    miss_cost = model._goal.miss_cost(p)
 
     def gain_per_vote(p, a, n):
         n_yes = np.array([bin(outcome).count("1") for outcome in range(2**n)])
@@ -119,8 +119,8 @@ def test_the_best_request_by_gain_per_price_equals_brute_force():
         [[max(gain_per_vote(q, a, n) for n in (1, 2, 3)) for a in accuracy] for q in p]
     )
     value = value / price * (1 - np.diag([1, 1, 0]))  # nobody is asked twice
-    allocation = model._run._allocation(model._current_settings(), size=3)
-    chosen = model._task.requests(model._state, allocation)
+    allocation = model._run.allocation(model._check_settings(model._run.ledger), 80, size=3)
+    chosen = model._best_requests(model._state, allocation)
     assert_allclose(chosen.score, np.sort(value.max(axis=1))[::-1][: len(chosen)], rtol=1e-6)
     assert_array_equal(chosen.worker, value.argmax(axis=1)[chosen.item])
     assert len(chosen) >= 2
