@@ -26,7 +26,8 @@ def paper_classifier(
         The share of the budget to spend on learning. As in the paper's figures, 0 is the crowd
         alone, with no machine.
     accuracy, selectivity : float, or a list or dict of floats, optional
-        As for :class:`~skcrowd.HybridShortestRun`. The published runs were given the true ones.
+        How often voters are right, and how often each predicate holds. They are learned unless
+        stated. The published runs were given the true ones.
     **params
         Set on the result, such as ``crowd``, ``query_strategy`` or ``hybrid__estimator__C``.
 

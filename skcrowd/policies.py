@@ -31,7 +31,7 @@ __all__ = [
 
 @dataclass(frozen=True)
 class Round:
-    """One finished round: a row of ``ActiveHybridClassifier.history_``.
+    """One finished round: a row of an active classifier's ``history_``.
 
     Attributes
     ----------
@@ -49,7 +49,7 @@ class Round:
         The same for the machines alone. After a learning round it is estimated again for the
         earlier learning rounds, from all the votes so far, which makes it a learning curve.
     expected_cost : float
-        Votes that it would take to decide every open item.
+        About how many votes it would take to decide every open item.
     expected_accuracy : float
         In place of precision, recall and F-beta, for :class:`~skcrowd.ActiveCrowdClassifier`. Its
         `machine_f_beta` is the machine's expected accuracy.
@@ -94,6 +94,7 @@ class Context:
     n_learned : int
         Items picked for learning so far.
     history : tuple of Round
+        The rounds so far, oldest first.
 
     Examples
     --------
@@ -165,6 +166,11 @@ class FixedSwitch(Policy):
     switch_point : float, default=0.03
         The share to spend on learning. See :doc:`/planning` for when it matters.
     share_of : {"budget", "items"}, default="budget"
+        Whether that is a share of the money spent, or of the pool that learning has picked.
+
+    See Also
+    --------
+    Adaptive : Find the switch point during the run.
 
     Examples
     --------
@@ -198,6 +204,7 @@ class Stochastic(Policy):
     Parameters
     ----------
     learn_probability : float, default=0.2
+        The chance that a round learns, from 0 to 1.
 
     Examples
     --------

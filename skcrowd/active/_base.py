@@ -79,11 +79,12 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_items, n_features)
+            The pool. If the machine is a pipeline, anything that it takes, such as raw texts.
         y : array-like of shape (n_items,) or (n_items, n_predicates), or Votes, optional
             The truth, which `crowd` answers from, or recorded votes, which are replayed without
-            replacement. No model sees it.
+            replacement. No model sees it. Without it, the run is live: go on with :meth:`ask`.
         votes : Votes, optional
-            Votes and gold labels already in hand.
+            Votes and gold labels already in hand. They are free.
         texts : list of str, optional
             What a language model among the `workers` reads of each row, unless `X` holds texts.
             In a rehearsal it is simulated, and never called.
@@ -172,9 +173,9 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         ----------
         X : {array-like, sparse matrix} of shape (n_new_items, n_features)
         votes : Votes, optional
-            Votes and gold labels in hand, with a row per new item. They are free, as in `fit`.
+            Votes and gold labels in hand, with a row per new item. They are free.
         texts : list of str, optional
-            As in `fit`.
+            What a language model among the `workers` reads of each new row.
 
         Returns
         -------
@@ -248,8 +249,12 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
             A long table whose items are row numbers and whose labels are the run's. In a screening,
             a row with the predicate ``"*"``, or with none, is a reading of the whole rule, and its
             `reason` may name a predicate that failed.
-        gold, groups, score : optional
-            As for :meth:`Votes.from_long`.
+        gold : dict, Series, DataFrame or str, optional
+            Trusted labels by row number, or the name of the column of `answers` that has them.
+        groups : dict or str, optional
+            The group of each worker who errs together with others, or the column that has it.
+        score : str, optional
+            The column that has each voter's own probability of yes.
 
         Returns
         -------
@@ -265,7 +270,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         Parameters
         ----------
         requests : DataFrame, optional
-            Rows as from :meth:`ask`. By default all that are pending.
+            Rows that :meth:`ask` returned. By default all that are pending.
         retry : bool, default=True
             False says that no more votes exist for these pairs; with `workers`, from these ones.
 
@@ -283,7 +288,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         Parameters
         ----------
         requests : DataFrame
-            Rows as from :meth:`ask`.
+            A row per vote, with the columns that :meth:`ask` returns.
 
         Returns
         -------
@@ -358,6 +363,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         Parameters
         ----------
         confidence : float, default=0.9
+            The level of the intervals.
 
         Returns
         -------
@@ -415,7 +421,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
 
     @property
     def replies_(self) -> pd.DataFrame:
-        """What the language models have replied, as from `LanguageModel.answer`."""
+        """Each reply of a language model, with its `label`, `explanation` and `outcome`."""
         check_is_fitted(self, "_run")
         if not self._language_models.replies:
             return pd.DataFrame(columns=["item", "worker", "label", "explanation", "outcome"])

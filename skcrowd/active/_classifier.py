@@ -51,28 +51,29 @@ PAPER_OPENING_VOTES = 3
 
 
 class ActiveHybridClassifier(BaseActive):
-    """Find the items of a pool that satisfy a rule over predicates, on a budget of votes.
+    """Find the items of a pool that satisfy a rule over yes/no questions, on a budget of votes.
 
-    Each round, the policy chooses an arm: *learn* buys votes that teach the machines, *exploit*
-    buys votes that decide items. ``fit(X)`` opens a live run, driven by :meth:`ask`, :meth:`tell`
-    and :meth:`cancel`. ``fit(X, y)`` rehearses the same loop against an answer key.
+    Votes are bought in rounds. They train a classifier, or *machine*, for each question, or
+    *predicate*, and the next votes go where the machines and the earlier votes leave doubt.
+    ``fit(X)`` opens a live run, which :meth:`ask` and :meth:`tell` drive. ``fit(X, y)`` rehearses
+    the same loop against an answer key. Read more in :doc:`/screening`.
 
     Parameters
     ----------
     hybrid : HybridValueOfInformation or HybridShortestRun, optional
-        Joins machines with votes and ranks the next votes. By default the former.
+        Holds the machine, joins it with the votes, and ranks the next votes. By default the former.
     policy : Policy or callable, optional
-        See :mod:`skcrowd.policies`. By default every round exploits, which teaches the machines
-        too; with any `query_strategy`, the default is ``FixedSwitch(0.2)``.
+        Gives the probability that a round *learns*, by buying votes that teach the machines, and
+        does not *exploit*, by buying those that decide items. See :mod:`skcrowd.policies`. By
+        default every round exploits; with a `query_strategy`, it is ``FixedSwitch(0.2)``.
     query_strategy : {"random", "uncertainty", "objective_aware"} or callable, optional
-        How the learning arm picks items. Without one, a `policy` that learns picks at random.
-        ``"objective_aware"`` is uncertainty times the chance that the rule hinges on the
-        predicate. A callable is called as modAL does,
+        How a learning round picks items; by default at random. ``"objective_aware"`` is uncertainty
+        times the chance that the rule hinges on the predicate. A callable is called as modAL does,
         ``strategy(classifier, X, n_instances=n)``, and returns indices or ``(indices, scores)``.
     workers : dict of Worker, optional
-        Who can be asked, by name; see :class:`~skcrowd.workers.Worker`. Each request then names
-        one, and the budget is in the unit of their prices. By default, anybody at a price of 1.
-        A :class:`~skcrowd.llm.LanguageModel` answers for itself.
+        Who can be asked, by name. Each request then names one, and the budget is in the unit of
+        their prices. By default anybody, at a price of 1. A :class:`~skcrowd.llm.LanguageModel`
+        answers for itself.
     crowd : SimulatedCrowd, or a dict of them by worker, optional
         Answers from true labels in a rehearsal. By default voters have their stated accuracy, or
         else are flawless.
@@ -82,8 +83,8 @@ class ActiveHybridClassifier(BaseActive):
         When an item is in, such as ``"trial and (older or carers) and not animal"``. By default
         when all predicates hold. Quote a name that has a space.
     budget_per_item : float, default=2.0
-        The cost of votes received and awaited never exceeds this times the size of the pool, unless
-        more are told than were asked for. It may be raised during a run.
+        The budget is this times the size of the pool, for all predicates together. Requests never
+        exceed it, but votes that are told unasked may. It may be raised during a run.
     beta : float, default=3.0
         The F-beta to aim for. A miss costs about ``beta**2`` false inclusions.
     target_recall : float, optional
@@ -95,14 +96,13 @@ class ActiveHybridClassifier(BaseActive):
         then read the likeliest items first, until their last readings have found too few for the
         target to be missed. With no such people, the interval for recall must reach it.
     max_rounds : int, default=80
-        Fewer rounds mean larger batches, and somewhat lower quality. After :meth:`add` they are
-        counted afresh.
+        The most batches to wait for. Fewer are larger, and give somewhat lower quality.
     opening_votes : int, optional
         Open with a round of this many votes on each predicate of random items. By default that is
         the paper's 3 for Shortest Run, and otherwise none, since it seldom finds a rare item.
         With 1, it ends as soon as each predicate has a yes and a no, known or voted.
     learning_votes : int, default=1
-        Votes per pair in the learning arm. The paper has 3; one each on more items teaches more.
+        Votes per item and predicate in a learning round. The paper has 3; 1 teaches more.
     verbose : bool, default=False
         Show a progress bar during a rehearsal.
     random_state : int, RandomState or None, default=None
@@ -114,42 +114,50 @@ class ActiveHybridClassifier(BaseActive):
         The decision on each item of the pool, were the run to stop now.
     label_distributions_ : ndarray of shape (n_items, 2)
         The probabilities that each item is out, and in.
+    predicate_proba_ : ndarray of shape (n_items, n_predicates)
+        The probability that each predicate holds.
     undecided_ : ndarray of shape (n_items,)
-        True for items still open, that is, not 99% sure either way. Their decision is a best guess.
+        True for items that are not 99% sure either way. Their decision is a best guess.
+    reasons_ : ndarray of shape (n_items,)
+        The predicate that does most to exclude each item, or None for an included one.
     threshold_ : float
         The probability from which :meth:`predict` includes a new item. It is the cut on the pool's
         held-out probabilities that is expected to serve `beta` or `target_recall` best.
-    predicate_proba_ : ndarray of shape (n_items, n_predicates)
-    reasons_ : ndarray of shape (n_items,)
-        The predicate that does most to exclude each item, or None for an included one.
-    n_votes_ : int
-        Votes received. Those given to `fit` are free.
-    spent_ : float
-        What they cost.
+    n_votes_, spent_ : int, float
+        The votes received, and what they cost. Those given to `fit` are free.
     spending_ : DataFrame
         The same by worker.
     votes_ : Votes
+        All votes on the pool.
     pending_ : DataFrame
         The requests that are neither answered nor cancelled.
+    checks_ : DataFrame
+        The requests to workers of accuracy 1 that were drawn by chance, with their `probability`.
+    replies_ : DataFrame
+        What any language models among the `workers` have replied, with their reasons.
     history_ : DataFrame
         One row per round, with the fields of :class:`~skcrowd.policies.Round`.
     stop_reason_ : {"budget", "max_rounds", "no_useful_vote", "target_recall", "waiting"} or None
         Why the last :meth:`ask` returned nothing.
     target_reached_ : bool
+        Whether `target_recall` is reached with `confidence`.
     reference_ : {"two screeners", "one screener", "the lead"} or None
         With `confidence`, recall is relative to what these would include if they read everything.
         A screener is a worker who is one person, and a lead one of accuracy 1.
     shortfall_ : str or None
         Why `target_recall` is not met, and about how many more readings would meet it.
+    hybrid_ : HybridValueOfInformation or HybridShortestRun
+        A copy of `hybrid`, trained on the votes so far.
     converged_ : bool
         Whether the fit of the workers levelled off.
-    checks_ : DataFrame
-        The requests to workers of accuracy 1 that were drawn by chance, each with the `probability`
-        that it had in its round.
-    replies_ : DataFrame
-        What any language models among the `workers` have replied, with their reasons.
-    hybrid_ : the trained hybrid classifier
-    classes_, predicates_, n_features_in_
+    classes_, predicates_ : ndarray
+        The labels for out and in, and the names of the questions.
+    n_features_in_ : int
+
+    See Also
+    --------
+    ActiveCrowdClassifier : Label every item, among any number of classes.
+    Campaign : Keep a run in a file, for a team.
 
     References
     ----------
@@ -158,12 +166,11 @@ class ActiveHybridClassifier(BaseActive):
     Examples
     --------
     >>> from skcrowd import ActiveHybridClassifier
-    >>> from skcrowd.crowds import SimulatedCrowd
     >>> from skcrowd.datasets import make_screening
-    >>> X, truth = make_screening(1000, random_state=0)
-    >>> model = ActiveHybridClassifier(crowd=SimulatedCrowd(0.9), random_state=0).fit(X, truth)
-    >>> model.n_votes_ <= 2000
-    True
+    >>> X, truth = make_screening(300, random_state=0)  # truth stands in for the voters
+    >>> model = ActiveHybridClassifier(predicates=[0, 1], max_rounds=6, random_state=0).fit(X)
+    >>> while len(asked := model.ask()):
+    ...     model = model.tell(asked.assign(label=truth[asked["item"], asked["predicate"]]))
     >>> bool(model.transduction_[truth.all(axis=1)].mean() > 0.9)
     True
     """
@@ -214,11 +221,13 @@ class ActiveHybridClassifier(BaseActive):
         Parameters
         ----------
         confidence : float, default=0.9
+            The level of the intervals.
 
         Returns
         -------
         DataFrame
-            As from :meth:`VoteAggregator.worker_report`.
+            By worker: `n_votes`, `accuracy` and a `rate_<class>` of right answers with their
+            intervals, `spam_probability` and `likely_spammer`.
         """
         return self.hybrid_.worker_report(confidence)
 

@@ -49,40 +49,75 @@ class ActiveCrowdClassifier(BaseActive):
     """Give every item of a pool one of several classes, on a budget of votes.
 
     Each round buys the votes that are expected to lower the cost of errors most per unit of price,
-    whether on a new item or an old one. All of them teach a machine, which labels the rest.
-    ``fit(X)`` opens a live run, driven by :meth:`ask`, :meth:`tell` and :meth:`cancel`.
-    ``fit(X, y)`` rehearses the same loop against an answer key.
+    whether on a new item or an old one. They train a classifier, or *machine*, which labels the
+    rest. ``fit(X)`` opens a live run, which :meth:`ask` and :meth:`tell` drive. ``fit(X, y)``
+    rehearses the same loop against an answer key. Read more in :doc:`/labelling`.
 
     Parameters
     ----------
     estimator : classifier, "auto" or None, default="auto"
         The machine. ``"auto"`` is a logistic regression that needs no tuning, and None is the
         crowd alone. A pipeline gets `X` as it is, which may be raw text.
-    policy, query_strategy, workers, crowd
-        As for :class:`ActiveHybridClassifier`.
+    policy : Policy or callable, optional
+        Gives the probability that a round buys the votes that `query_strategy` picks. See
+        :mod:`skcrowd.policies`. By default that is never, or ``FixedSwitch(0.2)`` with a strategy.
     classes : list, optional
         The 2 to 1,000 labels. By default those of `y` or `votes`.
+    query_strategy : {"random", "uncertainty"} or callable, optional
+        Picks items to teach the machine; by default at random. A callable is called as modAL does,
+        ``strategy(classifier, X, n_instances=n)``, and returns indices or ``(indices, scores)``.
+    workers : dict of Worker, optional
+        Who can be asked, by name. Each request then names one, and the budget is in the unit of
+        their prices. By default anybody, at a price of 1.
+    crowd : SimulatedCrowd, or a dict of them by worker, optional
+        Answers from true labels in a rehearsal. By default voters have their stated accuracy, or
+        else are flawless.
     worker_model : WorkerModel or str, optional
-        As for :class:`VoteAggregator`. With ``"ordinal"``, list `classes` in their order.
+        How workers err, or the `kind` of a :class:`~skcrowd.workers.WorkerModel`. With
+        ``"ordinal"``, list `classes` in their order.
     costs : array-like or DataFrame of shape (n_classes, n_classes), optional
         The cost of each decision (columns) by true class (rows). By default every error costs 1.
     price : float, default=0.02
         The least that a vote must gain, in the unit of `costs`. The run stops when none would. A
         worker's own price only decides who is asked first.
-    budget_per_item, max_rounds, verbose, random_state
-        As for :class:`ActiveHybridClassifier`.
+    budget_per_item : float, default=2.0
+        The budget is this times the size of the pool. It may be raised during a run.
+    max_rounds : int, default=80
+        The most batches to wait for. Fewer are larger, and give somewhat lower quality.
+    verbose : bool, default=False
+        Show a progress bar during a rehearsal.
+    random_state : int, RandomState or None, default=None
+        Seeds the folds, the machine, the choice of requests and a simulated crowd.
 
     Attributes
     ----------
     transduction_ : ndarray of shape (n_items,)
         The label of each item of the pool, were the run to stop now.
     label_distributions_ : ndarray of shape (n_items, n_classes)
+        The probability of each of `classes_`.
     undecided_ : ndarray of shape (n_items,)
         True for items whose class is not 99% sure.
+    n_votes_, spent_ : int, float
+        The votes received, and what they cost. Those given to `fit` are free.
+    spending_ : DataFrame
+        The same by worker.
+    votes_ : Votes
+        All votes on the pool.
+    pending_, checks_, replies_ : DataFrame
+        The open requests, those that a trusted worker got by chance, and language models' replies.
+    history_ : DataFrame
+        One row per round, with the fields of :class:`~skcrowd.policies.Round`.
+    stop_reason_ : {"budget", "max_rounds", "no_useful_vote", "waiting"} or None
+        Why the last :meth:`ask` returned nothing.
     worker_model_ : WorkerModel
-    n_votes_, spent_, spending_, votes_, pending_, checks_, replies_, history_, stop_reason_
-        As for :class:`ActiveHybridClassifier`.
-    classes_, converged_, n_features_in_
+        Fitted to the votes so far. `converged_` says whether that fit levelled off.
+    classes_ : ndarray of shape (n_classes,)
+    n_features_in_ : int
+
+    See Also
+    --------
+    ActiveHybridClassifier : Find the few items that pass yes/no questions.
+    CrowdClassifier : Train any classifier on votes that you already have.
 
     Examples
     --------
@@ -135,11 +170,13 @@ class ActiveCrowdClassifier(BaseActive):
         Parameters
         ----------
         confidence : float, default=0.9
+            The level of the intervals.
 
         Returns
         -------
         DataFrame
-            As from :meth:`VoteAggregator.worker_report`.
+            By worker: `n_votes`, `accuracy` and a `rate_<class>` of right answers with their
+            intervals, `spam_probability` and `likely_spammer`.
         """
         return describe_workers(self.worker_model_, confidence)
 

@@ -92,10 +92,13 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
 
         Parameters
         ----------
-        X, y, votes
-            As for :meth:`fit`.
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        y : Votes or array-like of shape (n_items,) or (n_items, n_predicates)
+            Yes/no votes on the new rows, or trusted labels.
         classes : array-like of shape (2,), optional
             The two plain labels, if they are not 0 and 1.
+        votes : Votes, optional
+            If given, these are learned from and `y` is not.
 
         Returns
         -------
@@ -110,7 +113,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         ----------
         X : {array-like, sparse matrix} of shape (n_items, n_features)
         votes : Votes, optional
-            Without them, the machines answer alone.
+            The votes on these items. Without them, the machines answer alone.
 
         Returns
         -------
@@ -125,8 +128,9 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
 
         Parameters
         ----------
-        X, votes
-            As for :meth:`predict_proba`.
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        votes : Votes, optional
+            The votes on these items. Without them, the machines answer alone.
 
         Returns
         -------
@@ -159,12 +163,14 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         return float(np.average(included == relevant, weights=sample_weight))
 
     def vote_log_likelihood(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
-        """Return how well the machines and the worker models predict votes, per vote.
+        """Return the log-probability per vote that the machines and the worker models give.
 
         Parameters
         ----------
-        X, y, sample_weight
-            As for :meth:`score`.
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        y : Votes
+            Votes that were not learned from.
+        sample_weight : array-like of shape (n_items,), optional
 
         Returns
         -------
@@ -193,11 +199,13 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
 
         Parameters
         ----------
-        X, votes
-            As for :meth:`predict_proba`.
-        beta, target_recall
-            The goal, as for :class:`~skcrowd.ActiveHybridClassifier`. Shortest Run ranks
-            without regard to it.
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+        votes : Votes, optional
+            The votes so far on these items.
+        beta : float, default=3.0
+            The F-beta to aim for. Shortest Run ranks without regard to the goal.
+        target_recall : float, optional
+            Aim instead for the fewest inclusions that are expected to reach this recall.
 
         Returns
         -------

@@ -23,7 +23,7 @@ SETTLED = 0.05
 
 
 class HybridShortestRun(BaseHybrid):
-    """Ask about the predicate that is likeliest to exclude an item in few votes.
+    """Join machines with votes, and ask the predicate that is likeliest to exclude an item soon.
 
     For each predicate of an open item, ``n`` is the shortest run of "no" votes that would exclude
     the item, and the score is ``n / P(that run)``. The lowest score gets the next vote. An item is
@@ -44,7 +44,7 @@ class HybridShortestRun(BaseHybrid):
         Whether the chance of a "no" ignores the votes in hand, as in the authors' program.
         ``"posterior"`` gives up sooner: it is cheaper and less precise.
     worker_model : WorkerModel or str, optional
-        As for :class:`~skcrowd.VoteAggregator`.
+        How workers err, or the `kind` of a :class:`~skcrowd.workers.WorkerModel`.
     accuracy, selectivity : float, or a list or dict of floats, optional
         How often voters are right, and how often a predicate holds. Learned unless stated.
     rule : str, optional
@@ -55,12 +55,18 @@ class HybridShortestRun(BaseHybrid):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-    predicates_ : ndarray of shape (n_predicates,)
+    classes_, predicates_ : ndarray
+        The labels for out and in, and the names of the questions.
     worker_models_ : dict of WorkerModel
+        The fitted model of the workers on each predicate.
     converged_ : bool
         Whether the fit of the workers levelled off.
     n_features_in_ : int
+
+    See Also
+    --------
+    HybridValueOfInformation : The default, which needs fewer votes.
+    ActiveHybridClassifier : Runs the rounds and keeps the budget.
 
     References
     ----------

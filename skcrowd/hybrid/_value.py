@@ -25,30 +25,46 @@ PRIOR_VOTES = 20
 
 
 class HybridValueOfInformation(BaseHybrid):
-    """Ask about the pairs where a vote is expected to improve the decisions most.
+    """Join machines with votes, and ask where a vote is expected to improve the decisions most.
 
-    A pair's value is the expected fall in decision loss per vote, over the best run of 1 to 8
-    further votes, plus what the vote teaches the models. Items are included by the cut
-    that maximises the expected F-beta.
+    Each yes/no question, or *predicate*, has a classifier, or *machine*, whose probability is the
+    prior for an item's votes. A vote is worth the expected fall in the cost of errors, per vote of
+    the best run of 1 to 8, plus what it teaches the machine. :doc:`/models` has the formula.
 
     Parameters
     ----------
     estimator : classifier, "auto", None, or a list or dict of these, default="auto"
-        As for :class:`HybridShortestRun`.
+        The machine, for all predicates or for each. ``"auto"`` is a logistic regression that works
+        from a single example. None is the crowd alone. Scores are calibrated on the votes, so
+        ``predict_proba`` is not needed. A pipeline gets `X` as it is, which may be raw text.
     price : float, default=0.002
         What a vote costs, counted in false inclusions. Votes worth less are not bought: the
         default would pay 500 votes to be rid of one false inclusion. It is the same for any
         worker, whose own price decides who is asked first. A run with a `confidence` ignores it.
-    worker_model, accuracy, selectivity, rule, random_state
-        As for :class:`HybridShortestRun`.
+    worker_model : WorkerModel or str, optional
+        How workers err, or the `kind` of a :class:`~skcrowd.workers.WorkerModel`.
+    accuracy, selectivity : float, or a list or dict of floats, optional
+        How often voters are right, and how often a predicate holds. Learned unless stated.
+    rule : str, optional
+        When an item is in, such as ``"trial and (older or carers) and not animal"``. By default
+        when all predicates hold.
+    random_state : int, RandomState or None, default=None
+        Deals the items into folds, and seeds the machines.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-    predicates_ : ndarray of shape (n_predicates,)
+    classes_, predicates_ : ndarray
+        The labels for out and in, and the names of the questions.
     worker_models_ : dict of WorkerModel
+        The fitted model of the workers on each predicate.
     converged_ : bool
+        Whether the fit of the workers levelled off.
     n_features_in_ : int
+
+    See Also
+    --------
+    HybridShortestRun : The ranking of the paper.
+    ActiveHybridClassifier : Runs the rounds and keeps the budget.
 
     Examples
     --------
