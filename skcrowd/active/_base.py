@@ -27,7 +27,7 @@ from skcrowd._utils.strategies import check_strategy
 from skcrowd.active._checks import draw_checks
 from skcrowd.active._intervals import class_shares
 from skcrowd.active._language_models import LanguageModels
-from skcrowd.active._learning import STRATEGIES, learning_requests, opening_requests
+from skcrowd.active._arms import STRATEGIES, learning_requests, opening_requests
 from skcrowd.active._ledger import Ledger
 from skcrowd.active._rehearsal import voters_for
 from skcrowd.active._run import Run
