@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit
 
 from skcrowd._decision.goal import DECIDED
 from skcrowd._decision.rule import Rule
-from skcrowd._model import Posterior, probabilities
+from skcrowd._model import Posterior
 from skcrowd._utils import Array, last_max
 
 # Log-odds beyond this are certainty. Products over 20 predicates must still be told from zero.
@@ -40,11 +40,6 @@ class ClassBeliefs:
     def classes(self) -> Array:
         """The probability of each class, with a row per item."""
         return self.posteriors[0].proba
-
-    @property
-    def machine_classes(self) -> Array:
-        """The same from the features alone."""
-        return probabilities(self.posteriors[0].prior)
 
     @cached_property
     def n_votes(self) -> Array:
@@ -178,11 +173,6 @@ class Beliefs(ClassBeliefs):
     def machine_proba(self) -> Array:
         """The probability that an item is in, from its features alone."""
         return expit(rule_log_odds(self.rule, self.prior[: self.rule.n_predicates]) + self.offset)
-
-    @property
-    def machine_classes(self) -> Array:
-        """The probabilities that each item is out, and in, from its features alone."""
-        return np.column_stack([1 - self.machine_proba, self.machine_proba])
 
     @property
     def rejected(self) -> Array:

@@ -1,6 +1,7 @@
-"""The rounds whose votes teach the machines: the opening, and the learning arm."""
+"""The requests of a round, by its arm: to open, to learn, or to exploit."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from inspect import signature
 from typing import Any
@@ -12,7 +13,9 @@ from skcrowd._decision.allocation import Allocation, Requests
 from skcrowd._decision.team import money
 from skcrowd._utils import Array, last_max, take_rows
 from skcrowd._utils.strategies import as_points, is_ranked_batch
+from skcrowd.active._checks import draw_checks
 from skcrowd.active._run import Run
+from skcrowd.active._search import Search
 from skcrowd.active._state import State
 from skcrowd.votes import MISSING
 
@@ -23,6 +26,31 @@ OPENING_ITEMS, OPENING_SHARE = 50, 0.1
 FEWEST_OPENING_ITEMS = 5
 # With no labelled row, modAL's ranked batch holds the distances between all the rows that it gets.
 COLD_START_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a classifier wants of the next round."""
+
+    by_value: Callable[[Allocation], Requests]  # chooses the votes that decide items best
+    opening_votes: int = 0  # on each pair of the opening round, if there is one
+    learning_votes: int = 1
+    search: Search | None = None  # by people, toward a recall target
+    is_reached: bool = False  # that target
+
+
+def exploiting_requests(run: Run, allocation: Allocation, plan: Plan) -> Requests:
+    """Ask for the votes that decide items best, beside checks that are drawn by chance."""
+    if plan.search:
+        requests, checks = plan.search.requests(allocation, plan.by_value, run.rng)
+    else:
+        checks = draw_checks(run.latest, allocation, run.rng)
+        rest = allocation.after(checks)
+        requests = plan.by_value(rest) + checks
+        if rest.n_requests and len(requests) == len(checks):  # which are no reason to go on
+            return Requests.none()
+    run.checks += checks
+    return requests
 
 
 def opening_requests(
@@ -54,7 +82,7 @@ def opening_requests(
 
 
 def learning_requests(
-    run: Run, allocation: Allocation, n_votes: int, strategy: str | Callable[..., Any]
+    run: Run, allocation: Allocation, n_votes: int, strategy: str | Callable[..., Any] | None
 ) -> Requests:
     """Ask for `n_votes` on each predicate's least voted pairs; `strategy` chooses among equals."""
     if not allocation.n_requests:
@@ -69,7 +97,7 @@ def learning_requests(
         behind = np.flatnonzero(may_ask & (n_had < level))
         candidates = rng.permutation(np.flatnonzero(may_ask & (n_had == level)))
         quota -= len(behind)
-        if strategy == "random" or not 0 < quota < len(candidates):
+        if strategy in (None, "random") or not 0 < quota < len(candidates):
             chosen = np.arange(min(quota, len(candidates)))
         elif callable(strategy):
             chosen = _query(strategy, PredicateClassifier(state, predicate), candidates, int(quota))

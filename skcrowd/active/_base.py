@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -16,26 +15,31 @@ from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
+from skcrowd._base import WorkerReportMixin
 from skcrowd._decision.accounts import Accounts
-from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.allocation import Requests
 from skcrowd._decision.questions import Questions
 from skcrowd._decision.team import coins, money
 from skcrowd._decision.urn import Order
 from skcrowd._machine import check_features, fold_seed, sketch, tolerance
 from skcrowd._utils import Array, Seed, as_frame, preview
 from skcrowd._utils.strategies import check_strategy
-from skcrowd.active._checks import draw_checks
+from skcrowd.active._arms import (
+    STRATEGIES,
+    Plan,
+    exploiting_requests,
+    learning_requests,
+    opening_requests,
+)
 from skcrowd.active._intervals import class_shares
 from skcrowd.active._language_models import LanguageModels
-from skcrowd.active._arms import STRATEGIES, learning_requests, opening_requests
 from skcrowd.active._ledger import Ledger
-from skcrowd.active._rehearsal import voters_for
-from skcrowd.active._run import Run
-from skcrowd.active._search import Search
+from skcrowd.active._run import Progress, Run
 from skcrowd.active._state import State
-from skcrowd.crowds import Voters
+from skcrowd.aggregation import VoteAggregator
+from skcrowd.crowds import Replay, SimulatedCrowd, SimulatedTeam, Simulation, Voters, check_crowd
 from skcrowd.policies import AlwaysExploit, Context, FixedSwitch, Round
-from skcrowd.votes import Votes
+from skcrowd.votes import MISSING, Votes
 from skcrowd.votes.targets import (
     check_same_classes,
     check_votes,
@@ -50,13 +54,13 @@ MAX_BUDGET = 1e12
 STRATEGY_SHARE = 0.2
 
 
-class BaseActive(ClassifierMixin, BaseEstimator, ABC):
+class BaseActive(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
     """A pool, a budget, and rounds of requests. A subclass says what the run aims at."""
 
     __metadata_request__fit: ClassVar = {"votes": True, "texts": True}
     __metadata_request__partial_fit: ClassVar = {"votes": True, "texts": True}
     _defaults: ClassVar[dict[str, Any]] = {"policy": FixedSwitch}
-    _measures: ClassVar[list[str]]  # the fields of a `Round`, of which the last is aimed at
+    _figures: ClassVar[list[str]]  # the columns of `history_` that depend on the goal
 
     policy: Callable[[Context], float] | None
     query_strategy: str | Callable[..., Any] | None
@@ -298,24 +302,6 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         ledger.request(ledger.locate(requests))
         return self
 
-    def predict(self, X: Any) -> Array:
-        """Decide new items by the trained machines alone, for the run's own goal.
-
-        A screening includes an item from a probability of `threshold_`, and a labelling gives it
-        the class of least expected cost. For the pool, whose votes count too, see `transduction_`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_items, n_features)
-            Features like those of the pool.
-
-        Returns
-        -------
-        ndarray of shape (n_items,)
-        """
-        decisions = self._decide_new(self._state, self.predict_proba(X))
-        return self.classes_[decisions.astype(int)]
-
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class from the trained machines alone.
 
@@ -446,9 +432,9 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
     @property
     def history_(self) -> pd.DataFrame:
         """One row per round."""
-        rounds = map(vars, self._history(self._state))
+        rounds = map(vars, self._started.history(self._state, self._progress(self._state)))
         columns = ["arm", "learn_probability", "n_votes", "total_votes", "n_learned", "n_decided"]
-        columns += [*self._measures, "machine_f_beta", "expected_cost"]
+        columns += self._figures
         if self._run.ledger.team.is_named:
             columns += ["cost", "votes_by_worker"]
         return pd.DataFrame(rounds, columns=columns).rename_axis("round")
@@ -480,32 +466,20 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         """Read an answer key in the terms of the run."""
 
     @abstractmethod
+    def _plan(self, state: State) -> Plan:
+        """Say what the next round should ask for."""
+
+    @abstractmethod
     def _decide(self, state: State) -> Array:
         """Return the number of the class of each item of the pool."""
 
     @abstractmethod
-    def _decide_new(self, state: State, proba: Array) -> Array:
-        """Return the same for any items, from the machines' probabilities of the classes."""
-
-    @abstractmethod
-    def _expected(self, state: State, decisions: Array) -> tuple[float, ...]:
-        """Return the expected `_measures` of any decisions."""
+    def _progress(self, state: State) -> Progress:
+        """Return what `history_` says of the decisions."""
 
     @abstractmethod
     def _quality(self, state: State, decisions: Array, confidence: float) -> pd.DataFrame:
         """Return `expected_quality` for any decisions."""
-
-    @abstractmethod
-    def _best_requests(self, state: State, allocation: Allocation) -> Requests:
-        """Choose the votes that decide items best."""
-
-    def _repeats(self) -> tuple[int, int]:
-        """Return the votes per pair in the opening round and in the learning arm."""
-        return 0, 1
-
-    def _target(self, state: State) -> tuple[bool, Search | None]:
-        """Return whether a recall target is reached, and any search by people toward it."""
-        return False, None
 
     def _warnings(self, state: State, is_over: bool) -> list[str]:
         return []
@@ -548,7 +522,7 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         else:
             key = draft._key(y, rows.shape[0])
             draft._language_models = LanguageModels(None, [], [])
-            draft._rehearse(voters_for(key, self.crowd, ledger.team, untrained.rule, crowd_rng))
+            draft._rehearse(draft._voters_for(key, crowd_rng))
         self.__dict__ = draft.__dict__
         return self
 
@@ -579,47 +553,36 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
         if not callable(policy := self._policy):
             raise TypeError(f"policy must be from skcrowd.policies, or a function; got {policy!r}.")
         policy(Context(n_items, money(budget) or 1))  # a policy checks its parameters when called
-        self._repeats()
         return budget
 
     def _next_round(self, budget: int, size: int | None) -> Requests:
         """Choose an arm and its requests, and hold budget for them."""
         run, ledger, state = self._run, self._run.ledger, self._run.latest
-        is_reached, search = self._target(state)
+        plan = self._plan(state)
         rounds_left = self.max_rounds - len(run.rounds) + run.n_uncounted_rounds
         if ledger.committed + ledger.team.price.min() > budget:
-            return self._stop("budget", is_reached)
+            return self._stop("budget", plan)
         if size is None and rounds_left <= 0:
-            return self._stop("max_rounds", is_reached)
+            return self._stop("max_rounds", plan)
 
-        allocation = run.allocation(budget, rounds_left, size, is_search=search is not None)
-        history, (opening_votes, learning_votes) = self._history(state), self._repeats()
-        chance = 0.0 if is_reached else self._learn_probability(budget, history)
+        allocation = run.allocation(budget, rounds_left, size, is_search=plan.search is not None)
+        progress = self._progress(state)
+        history = run.history(state, progress)
+        chance = 0.0 if plan.is_reached else self._learn_probability(budget, history)
         learn = run.rng.random_sample() < chance
         arm, requests = "open", Requests.none()
-        if opening_votes and not is_reached:
-            requests = opening_requests(run, allocation, opening_votes, budget, fill=learn)
+        if plan.opening_votes and not plan.is_reached:
+            requests = opening_requests(run, allocation, plan.opening_votes, budget, fill=learn)
         if not len(requests) and learn:
-            strategy = self.query_strategy or "random"
-            arm, requests = "learn", learning_requests(run, allocation, learning_votes, strategy)
-        if not len(requests) and (search or not is_reached):
-            arm, requests = "exploit", self._exploit(state, search, allocation)
+            arm = "learn"
+            requests = learning_requests(run, allocation, plan.learning_votes, self.query_strategy)
+        if not len(requests) and (plan.search or not plan.is_reached):
+            arm, requests = "exploit", exploiting_requests(run, allocation, plan)
         if not len(requests):
             is_affordable = len(allocation.available) == np.count_nonzero(allocation.room > 0)
-            return self._stop("no_useful_vote" if is_affordable else "budget", is_reached)
-        by_machine = self._decide_new(state, state.beliefs.machine_classes)
-        run.begin([*history, Round(arm, chance)], requests, by_machine)
+            return self._stop("no_useful_vote" if is_affordable else "budget", plan)
+        run.begin([*history, Round(arm, chance)], requests, progress.by_machine)
         return requests
-
-    def _history(self, state: State) -> list[Round]:
-        def merit(decisions: Array) -> float:
-            return self._expected(state, decisions)[-1]
-
-        if not self._run.rounds:
-            return []
-        figures = dict(zip(self._measures, self._expected(state, self._decide(state)), strict=True))
-        figures["machine_f_beta"] = merit(self._decide_new(state, state.beliefs.machine_classes))
-        return self._run.history(state, figures, merit)
 
     def _learn_probability(self, budget: int, history: list[Round]) -> float:
         learned, amounts = self._run.learned, (money(budget), money(self._run.ledger.committed))
@@ -630,24 +593,10 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
             )
         return chance
 
-    def _exploit(self, state: State, search: Search | None, allocation: Allocation) -> Requests:
-        """Choose the votes that decide items best, beside checks that are drawn by chance."""
-        run, by_value = self._run, partial(self._best_requests, state)
-        if search:
-            requests, checks = search.requests(allocation, by_value, run.rng)
-        else:
-            checks = draw_checks(state, allocation, run.rng)
-            rest = allocation.after(checks)
-            requests = by_value(rest) + checks
-            if rest.n_requests and len(requests) == len(checks):  # which are no reason to go on
-                return Requests.none()
-        run.checks += checks
-        return requests
-
-    def _stop(self, reason: str, is_reached: bool) -> Requests:
+    def _stop(self, reason: str, plan: Plan) -> Requests:
         run = self._run
-        if is_reached or run.ledger.pending:
-            run.stop_reason = "target_recall" if is_reached else "waiting"
+        if plan.is_reached or run.ledger.pending:
+            run.stop_reason = "target_recall" if plan.is_reached else "waiting"
             return Requests.none()
         run.stop_reason = reason
         if isinstance(self.policy, AlwaysExploit) and self.query_strategy is not None:
@@ -662,6 +611,16 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
                 self._run.warned.add(message)
                 warnings.warn(message, stacklevel=depth + 2)
 
+    def _voters_for(self, key: Votes, rng: np.random.RandomState) -> Voters:
+        """Replay recorded votes, or else let the crowd answer from the truth."""
+        team = self._run.ledger.team
+        if key.n_votes:
+            return Replay(key, team, rng)
+        if team.is_named:
+            return SimulatedTeam(self.crowd, key, team, self._run.untrained.rule, rng)
+        crowd = SimulatedCrowd(1.0) if self.crowd is None else check_crowd(self.crowd)
+        return Simulation(crowd, key, rng)
+
     def _rehearse(self, voters: Voters) -> None:
         ledger, self._voters = self._run.ledger, voters
         # A simulated language model has no tokens, and is paid its usual price.
@@ -675,6 +634,14 @@ class BaseActive(ClassifierMixin, BaseEstimator, ABC):
                 if not given.all():
                     self.cancel(asked[~given], retry=False)
                 bar.update(self.spent_ - bar.n)
+
+
+def consensus(key: Votes) -> Array:
+    """Return the code of each item's gold label on each predicate, or else of its likeliest."""
+    if (key.gold_codes != MISSING).all():
+        return key.gold_codes
+    proba = VoteAggregator().fit(key).predict_proba(key)
+    return np.reshape(np.argmax(proba, axis=-1), (-1, len(key))).T
 
 
 def is_pool_of(model: BaseActive, X: Any) -> bool:
@@ -728,4 +695,5 @@ def machine_proba(model: BaseActive, question: int) -> Array:
 
 def latest_round(model: BaseActive) -> Round:
     """Return the round that the last `ask` began."""
-    return model._history(model._started.latest)[-1]
+    state = model._started.latest
+    return model._run.history(state, model._progress(state))[-1]

@@ -11,7 +11,6 @@ from sklearn.base import clone
 from sklearn.metrics import fbeta_score
 from sklearn.utils import Tags, check_scalar
 
-from skcrowd._decision.allocation import Allocation, Requests
 from skcrowd._decision.goal import Goal
 from skcrowd._decision.questions import Questions
 from skcrowd._decision.readings import with_questions
@@ -20,10 +19,11 @@ from skcrowd._machine import allows_nan, check_features
 from skcrowd._model import groups_of
 from skcrowd._utils import Array, Seed
 from skcrowd._utils.estimators import seeded
-from skcrowd.active._base import BaseActive
+from skcrowd.active._arms import Plan
+from skcrowd.active._base import BaseActive, consensus
 from skcrowd.active._intervals import screening_draws, screening_quality
 from skcrowd.active._ledger import Ledger
-from skcrowd.active._rehearsal import consensus
+from skcrowd.active._run import Progress
 from skcrowd.active._search import Reference, Search
 from skcrowd.active._state import State
 from skcrowd.hybrid import (
@@ -45,9 +45,10 @@ from skcrowd.votes.targets import (
     no_votes,
     with_predicates,
 )
-from skcrowd.workers import Worker
+from skcrowd.workers import Worker, WorkerModel
 
 PAPER_OPENING_VOTES = 3
+MEASURES = ["expected_precision", "expected_recall", "expected_f_beta"]
 
 
 class ActiveHybridClassifier(BaseActive):
@@ -148,6 +149,8 @@ class ActiveHybridClassifier(BaseActive):
         Why `target_recall` is not met, and about how many more readings would meet it.
     hybrid_ : HybridValueOfInformation or HybridShortestRun
         A copy of `hybrid`, trained on the votes so far.
+    worker_models_ : dict of WorkerModel
+        The fitted model of the workers on each predicate.
     converged_ : bool
         Whether the fit of the workers levelled off.
     classes_, predicates_ : ndarray
@@ -176,7 +179,7 @@ class ActiveHybridClassifier(BaseActive):
     """
 
     _defaults: ClassVar = {"hybrid": HybridValueOfInformation, "policy": FixedSwitch}
-    _measures: ClassVar = ["expected_precision", "expected_recall", "expected_f_beta"]
+    _figures: ClassVar = [*MEASURES, "machine_f_beta", "expected_cost"]
 
     def __init__(
         self,
@@ -215,21 +218,20 @@ class ActiveHybridClassifier(BaseActive):
         self.verbose = verbose
         self.random_state = random_state
 
-    def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
-        """Say how far each named worker can be trusted.
+    def predict(self, X: Any) -> Array:
+        """Include the new items to which the machines alone give a probability of `threshold_`.
 
         Parameters
         ----------
-        confidence : float, default=0.9
-            The level of the intervals.
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+            Items outside the pool. For the pool, whose votes count too, see `transduction_`.
 
         Returns
         -------
-        DataFrame
-            By worker: `n_votes`, `accuracy` and a `rate_<class>` of right answers with their
-            intervals, `spam_probability` and `likely_spammer`.
+        ndarray of shape (n_items,)
         """
-        return self.hybrid_.worker_report(confidence)
+        is_included = self.predict_proba(X)[:, 1] >= self.threshold_
+        return self.classes_[is_included.astype(int)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Screen `X` afresh with these settings, and return the F-beta of the result.
@@ -306,6 +308,11 @@ class ActiveHybridClassifier(BaseActive):
         questions = self._state.questions
         return fitted_with(self._hybrid, questions)
 
+    @property
+    def worker_models_(self) -> dict[Any, WorkerModel]:  # type: ignore[override]
+        """The model of the workers on each predicate, fitted to the votes so far."""
+        return self.hybrid_.worker_models_
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = allows_nan(getattr(self.hybrid, "estimator", None))
@@ -316,12 +323,11 @@ class ActiveHybridClassifier(BaseActive):
     def _goal(self) -> Goal:
         return Goal(self.beta, self.target_recall, self.confidence)
 
-    def _repeats(self) -> tuple[int, int]:
+    def _check_settings(self, ledger: Ledger) -> int:
         if self.opening_votes is not None:
             check_scalar(self.opening_votes, "opening_votes", Integral, min_val=1)
         check_scalar(self.learning_votes, "learning_votes", Integral, min_val=1)
-        usual = PAPER_OPENING_VOTES * isinstance(self.hybrid, HybridShortestRun)
-        return self.opening_votes or usual, self.learning_votes
+        return super()._check_settings(ledger)
 
     def _set_up(
         self, X: Any, y: Any, votes: Votes | None, classes: Any, rng: np.random.RandomState
@@ -352,27 +358,31 @@ class ActiveHybridClassifier(BaseActive):
             return self._run.ledger.conform(key)
         return with_predicates(key, self.predicates_)
 
+    def _plan(self, state: State) -> Plan:
+        by_value = partial(requests_of, self._hybrid, state.questions, state.beliefs, self._goal)
+        usual = PAPER_OPENING_VOTES if isinstance(self.hybrid, HybridShortestRun) else 0
+        if search := self._search(state):
+            is_reached = search.is_over()
+        else:  # a claim that rests on beliefs must hold of those that the run reports
+            is_reached = self._reaches(state) and self._reaches(self._state)
+        return Plan(by_value, self.opening_votes or usual, self.learning_votes, search, is_reached)
+
     def _decide(self, state: State) -> Array:
         believed = decisions_of(self._hybrid, state.questions, state.beliefs, self._goal)
         return search.decisions(believed) if (search := self._search(state)) else believed
 
-    def _decide_new(self, state: State, proba: Array) -> Array:
-        return proba[:, 1] >= self._goal.threshold(state.beliefs.machine_proba)
-
-    def _expected(self, state: State, decisions: Array) -> tuple[float, ...]:
-        return self._goal.expected(state.beliefs.proba, decisions)
+    def _progress(self, state: State) -> Progress:
+        goal, beliefs = self._goal, state.beliefs
+        believed = decisions_of(self._hybrid, state.questions, beliefs, goal)
+        figures = dict(zip(MEASURES, goal.expected(beliefs.proba, believed), strict=True))
+        return Progress(
+            figures | {"expected_cost": state.votes_to_decide},
+            by_machine=beliefs.machine_proba >= goal.f_beta_threshold(beliefs.machine_proba),
+            merit=lambda included: goal.expected(beliefs.proba, included)[2],
+        )
 
     def _quality(self, state: State, decisions: Array, confidence: float) -> pd.DataFrame:
         return screening_quality(state, self._goal, decisions, confidence)
-
-    def _best_requests(self, state: State, allocation: Allocation) -> Requests:
-        return requests_of(self._hybrid, state.questions, state.beliefs, self._goal, allocation)
-
-    def _target(self, state: State) -> tuple[bool, Search | None]:
-        if search := self._search(state):
-            return search.is_over(), search
-        # A claim that rests on beliefs must hold of those that the run reports.
-        return self._reaches(state) and self._reaches(self._state), None
 
     def _warnings(self, state: State, is_over: bool) -> list[str]:
         messages = [

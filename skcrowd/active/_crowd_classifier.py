@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 from sklearn.base import clone
 from sklearn.utils import Tags, check_scalar
 
@@ -16,10 +17,11 @@ from skcrowd._decision.team import Team
 from skcrowd._decision.value import labelling_gains
 from skcrowd._machine import allows_nan, check_features, make_machine
 from skcrowd._utils import MAX_CLASSES, Array, Seed, check_costs, last_max, preview
-from skcrowd.active._base import BaseActive
+from skcrowd.active._arms import Plan
+from skcrowd.active._base import BaseActive, consensus
 from skcrowd.active._intervals import labelling_quality
 from skcrowd.active._ledger import Ledger
-from skcrowd.active._rehearsal import consensus
+from skcrowd.active._run import Progress
 from skcrowd.active._state import State
 from skcrowd.policies import Context
 from skcrowd.votes import UNNAMED, Votes, distinct
@@ -37,7 +39,6 @@ from skcrowd.workers import (
     WorkerModel,
     build_model,
     check_worker_model,
-    describe_workers,
     fitted_worker_model,
 )
 
@@ -131,7 +132,7 @@ class ActiveCrowdClassifier(BaseActive):
     True
     """
 
-    _measures: ClassVar = ["expected_accuracy"]
+    _figures: ClassVar = ["expected_accuracy"]
 
     def __init__(
         self,
@@ -164,21 +165,20 @@ class ActiveCrowdClassifier(BaseActive):
         self.verbose = verbose
         self.random_state = random_state
 
-    def worker_report(self, confidence: float = 0.9) -> pd.DataFrame:
-        """Say how far each named worker can be trusted.
+    def predict(self, X: Any) -> Array:
+        """Give new items the class of least expected cost, by the machine alone.
 
         Parameters
         ----------
-        confidence : float, default=0.9
-            The level of the intervals.
+        X : {array-like, sparse matrix} of shape (n_items, n_features)
+            Items outside the pool. For the pool, whose votes count too, see `transduction_`.
 
         Returns
         -------
-        DataFrame
-            By worker: `n_votes`, `accuracy` and a `rate_<class>` of right answers with their
-            intervals, `spam_probability` and `likely_spammer`.
+        ndarray of shape (n_items,)
         """
-        return describe_workers(self.worker_model_, confidence)
+        expected_costs = self.predict_proba(X) @ self._costs
+        return self.classes_[expected_costs.argmin(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Label `X` afresh with these settings, and return the accuracy of the result.
@@ -203,10 +203,10 @@ class ActiveCrowdClassifier(BaseActive):
         return float(np.average(merit, weights=sample_weight))
 
     @property
-    def worker_model_(self) -> WorkerModel:
-        """The worker model, fitted to the votes so far."""
-        settings = check_worker_model(self.worker_model)
-        return fitted_worker_model(settings, self.classes_, self._state.questions.models[0])
+    def worker_models_(self) -> dict[Any, WorkerModel]:  # type: ignore[override]
+        """The worker model of the one question, fitted to the votes so far."""
+        (model,), settings = self._state.questions.models, check_worker_model(self.worker_model)
+        return {UNNAMED: fitted_worker_model(settings, self.classes_, model)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -245,20 +245,31 @@ class ActiveCrowdClassifier(BaseActive):
         machine = make_machine(self.estimator, n_classes, rng)
         even = np.full(n_classes, 1 / n_classes)
         model = build_model(settings, even, machine, stated=team.accuracy, has_picks=True)
+        self.predicates_ = in_hand.predicates
         untrained = Questions(in_hand.predicates, None, team, [model])
         return X, untrained, Ledger(in_hand, team, in_hand.predicates, conform)
 
     def _key(self, y: Any, n_items: int) -> Votes:
         return _with_labels(training_votes(y, None, n_items), self.classes_)
 
+    def _plan(self, state: State) -> Plan:
+        return Plan(by_value=partial(self._best_requests, state))
+
     def _decide(self, state: State) -> Array:
-        return self._decide_new(state, state.beliefs.classes)
+        return (state.beliefs.classes @ self._costs).argmin(axis=1)
 
-    def _decide_new(self, state: State, proba: Array) -> Array:
-        return (proba @ self._costs).argmin(axis=1)
+    def _progress(self, state: State) -> Progress:
+        proba = state.beliefs.classes
 
-    def _expected(self, state: State, decisions: Array) -> tuple[float, ...]:
-        return (float(state.beliefs.classes[np.arange(len(decisions)), decisions].mean()),)
+        def accuracy(labels: Array) -> float:
+            return float(proba[np.arange(len(labels)), labels].mean())
+
+        total_entropy = float(entr(proba).sum())
+        figures = {
+            "expected_accuracy": accuracy(self._decide(state)),
+            "expected_cost": total_entropy,
+        }
+        return Progress(figures, by_machine=state.machine_proba(0).argmax(axis=1), merit=accuracy)
 
     def _quality(self, state: State, decisions: Array, confidence: float) -> pd.DataFrame:
         return labelling_quality(state, self._costs, decisions, confidence)

@@ -141,7 +141,7 @@ class Ledger(Accounts):
         answered = Requests(told.rows, told.predicate_codes, members, self.turn[told.rows])
         self.answered += answered[was_awaited[told.rows] & ~is_heard]
         is_due = ~is_heard & np.isin(pairs, list(self.pending))
-        columns = pairs, decode(told.worker_codes, told.workers), told.label_codes
+        columns = [pairs, decode(told.worker_codes, told.workers), told.label_codes]
         self._enter(map(Answer, *(column[is_due].tolist() for column in columns)))
         self.enter_unasked([*told.workers.tolist(), None], told.worker_codes[~is_heard & ~is_due])
         self._take(pairs, members)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,14 @@ SMALLEST_BATCH = 10
 MAX_DEPTH = 4
 # A vote that came free is often a language model's, and teaches this share of what a paid one does.
 FREE_VOTE = 0.1
+
+
+class Progress(NamedTuple):
+    """How good the decisions are expected to be, at the end of a round."""
+
+    figures: dict[str, Any]  # fields of a `Round`
+    by_machine: Array  # what the machines would decide alone
+    merit: Callable[[Array], float]  # the expected F-beta or accuracy of any decisions
 
 
 class Run:
@@ -84,14 +92,14 @@ class Run:
     def _is_learning(self) -> bool:
         return bool(self.rounds) and self.rounds[-1].arm == "learn"
 
-    def history(
-        self, state: State, figures: dict[str, float], merit: Callable[[Array], float]
-    ) -> list[Round]:
-        """Return the rounds, the last as it stands in `state`. `merit` scores any decisions."""
+    def history(self, state: State, progress: Progress) -> list[Round]:
+        """Return the rounds, the last as it stands in `state`."""
+        if not self.rounds:
+            return []
         *closed, current = self.rounds
         # Early beliefs flatter the machines, so a trend shows only if one judge scores all.
         for number, decisions in self._by_machine.items() if self._is_learning else ():
-            closed[number] = replace(closed[number], machine_f_beta=merit(decisions))
+            closed[number] = replace(closed[number], machine_f_beta=progress.merit(decisions))
         ledger, paid = self.ledger, self.ledger.n_paid - self.paid_before
         by_worker = zip(ledger.team.names.tolist(), paid.tolist(), strict=False)
         current = replace(
@@ -100,10 +108,10 @@ class Run:
             total_votes=int(ledger.n_paid.sum()),
             n_learned=int(self.learned.sum()),
             n_decided=int((~state.undecided).sum()),
-            expected_cost=state.votes_to_decide,
+            machine_f_beta=progress.merit(progress.by_machine),
             cost=money(ledger.spent - self.spent_before),
             votes_by_worker={name: n for name, n in by_worker if n and name is not None},
-            **figures,
+            **progress.figures,
         )
         return [*closed, current]
 

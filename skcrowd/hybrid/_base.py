@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from copy import copy
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import narwhals as nw
@@ -268,19 +269,10 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
             for name in ("estimator", "accuracy", "selectivity")
         )
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        common = {
-            "stated": team.accuracy,
-            "shared_error": self._shared_error,
-            "has_picks": has_picks,
-        }
-        models, self._settings = [], []
-
-        def add(settings: WorkerModel, guess: float, machine: Machine | None, **own: Any) -> None:
-            models.append(
-                build_model(settings, np.array([1 - guess, guess]), machine, **common | own)
-            )
-            self._settings.append(settings)
-
+        models, self._settings = [], list[WorkerModel]()
+        build = partial(
+            build_model, stated=team.accuracy, shared_error=self._shared_error, has_picks=has_picks
+        )
         for estimator, accuracy, selectivity, guess in zip(
             estimators, accuracies, selectivities, _likely_selectivities(rule), strict=True
         ):
@@ -288,7 +280,9 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
                 raise ValueError(f"selectivity must be between 0 and 1; got {selectivity}.")
             settings = _worker_settings(self.worker_model, estimator, accuracy)
             machine = _machine(estimator, seed, alone=len(predicates) == 1)
-            add(settings, guess, machine, selectivity=selectivity)
+            shares = np.array([1 - guess, guess])
+            models.append(build(settings, shares, machine, selectivity=selectivity))
+            self._settings.append(settings)
 
         # Readings have a model too, with a machine unless the predicates were set up one by one.
         is_uniform = all(each is estimators[0] for each in estimators) and not any(selectivities)
@@ -296,7 +290,9 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         machine = _machine(estimators[0], seed, alone=True) if has_machine else None
         accuracy = accuracies[0] if len(set(accuracies)) == 1 else None
         settings = _worker_settings(self.worker_model, None, accuracy)
-        add(settings, PREVALENCE, machine, source=None if machine else KNOWN_PRIOR)
+        shares = np.array([1 - PREVALENCE, PREVALENCE])
+        models.append(build(settings, shares, machine, source=None if machine else KNOWN_PRIOR))
+        self._settings.append(settings)
         return Questions(predicates, rule, team, models)
 
     def _adopt(self, questions: Questions, classes: Array) -> None:

@@ -25,12 +25,8 @@ def worker_model(estimator: Any, predicate: Any) -> WorkerModel:
     """Return the fitted worker model of `predicate`, which may be None if there is only one."""
     model = steps_of(estimator)[-1]
     check_is_fitted(model)
-    if isinstance(model, ActiveCrowdClassifier):
-        if predicate is not None:
-            raise ValueError(f"A labelling has no predicates; leave out predicate={predicate!r}.")
-        return model.worker_model_
-    if isinstance(model, ActiveHybridClassifier):
-        model = model.hybrid_
+    if isinstance(model, ActiveCrowdClassifier) and predicate is not None:
+        raise ValueError(f"A labelling has no predicates; leave out predicate={predicate!r}.")
     if not hasattr(model, "worker_models_"):
         raise TypeError(
             f"{type(model).__name__} has no model of the workers; expected an estimator that was "
