@@ -8,7 +8,7 @@ import sys
 MAX_CONNECTIONS = 1000
 # Without poll(), as on Windows, select() watches at most 512 sockets.
 MAX_SELECTED = 500
-SPARE_FILES = 100  # for the campaign in every thread, the templates and the helpers' pipes
+SPARE_FILES = 100  # for the campaign in every thread, the templates and the pipes
 OWN_SOCKETS = 2  # waitress counts its listener and its trigger among the connections
 
 

@@ -41,7 +41,7 @@ class Notice(NamedTuple):
 
 
 @dataclass
-class Sender:
+class FormHistory:
     """One person's latest form, its reply, and the notices that she has not seen."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -61,19 +61,19 @@ def once(subject: str, action: Callable[[], T]) -> T:
 
     The action finds in `g.changed` all the subjects that have changed since the page was shown.
     """
-    sender, digest = _sender(), _digest()
-    with sender.lock:
+    history, digest = _history(), _digest()
+    with history.lock:
         try:
-            if digest != sender.digest:
+            if digest != history.digest:
                 g.changed, g.notices = _changed(), []
                 if subject in g.changed:
                     raise StaleError
-                sender.reply = action(), g.notices
-                sender.digest, sender.unseen = digest, {}
+                history.reply = action(), g.notices
+                history.digest, history.unseen = digest, {}
         finally:
             mark_position()
         g.told = secrets.token_hex(4)
-        result, sender.unseen[g.told] = sender.reply
+        result, history.unseen[g.told] = history.reply
     return result
 
 
@@ -84,16 +84,16 @@ def notify(text: str, is_warning: bool = False, link: str = "") -> None:
 
 def take_notices() -> list[Notice]:
     """Return the notices that are due. They are shown once, so Back cannot bring them up again."""
-    return _sender().unseen.pop(g.get("told") or request.args.get("told", ""), [])
+    return _history().unseen.pop(g.get("told") or request.args.get("told", ""), [])
 
 
-def move_on(address: str) -> Response:
+def redirect_with_notices(address: str) -> Response:
     """Lead from a form that was carried out to the page that has its notices."""
     return redirect(f"{address}{'&' if '?' in address else '?'}told={g.told}", 303)
 
 
-def _sender() -> Sender:
-    return current_app.config["SENDERS"].setdefault(g.name, Sender())
+def _history() -> FormHistory:
+    return current_app.config["FORM_HISTORIES"].setdefault(g.name, FormHistory())
 
 
 def _changed() -> set[str]:

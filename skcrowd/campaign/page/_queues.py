@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skcrowd.campaign import WorkerQueue, give_back, top_up
-from skcrowd.campaign.page._helpers import Helper
+from skcrowd.campaign.page._background import BackgroundProcess
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import Position
 
@@ -37,7 +37,7 @@ class Idle(NamedTuple):
 class Queues:
     """Who is there. Each one's queue is their open requests, which are in the file."""
 
-    def __init__(self, path: Path, planner: Helper, patience: float) -> None:
+    def __init__(self, path: Path, planner: BackgroundProcess, patience: float) -> None:
         self.path, self.planner, self.patience = path, planner, patience
         self.problem = ""  # why the last fit failed
         self._idle: dict[str, Idle] = {}

@@ -10,7 +10,14 @@ from skcrowd.campaign.answers._queue import RefusedError, Undone, WorkerQueue
 from skcrowd.campaign.page._access import admit
 from skcrowd.campaign.page._cards import card_of
 from skcrowd.campaign.page._choices import choices, is_searched
-from skcrowd.campaign.page._forms import Notice, StaleError, move_on, notify, once, take_notices
+from skcrowd.campaign.page._forms import (
+    Notice,
+    StaleError,
+    notify,
+    once,
+    redirect_with_notices,
+    take_notices,
+)
 from skcrowd.campaign.storage._events import answers_of
 
 pages = Blueprint("screener", __name__)
@@ -39,7 +46,7 @@ def undo() -> ResponseReturnValue:
 
 @pages.get("/answer")
 @pages.get("/undo")
-def astray() -> ResponseReturnValue:
+def back_to_record() -> ResponseReturnValue:
     """Lead back from the address that a failed save leaves in the browser."""
     return redirect(url_for(".record"), 303)
 
@@ -55,7 +62,7 @@ def _carry_out(action: Callable[[], None]) -> ResponseReturnValue:
     current_app.config["QUEUES"].answered(g.name)
     if "X-Scripted" in request.headers:  # the script needs no redirect, which saves a round trip
         return record()
-    return move_on(url_for(".record"))
+    return redirect_with_notices(url_for(".record"))
 
 
 def _show(notices: list[Notice]) -> str:

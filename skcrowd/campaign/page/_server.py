@@ -19,8 +19,8 @@ from werkzeug.exceptions import HTTPException
 
 from skcrowd.campaign import LEAD
 from skcrowd.campaign.page import _access, _screener, lead
+from skcrowd.campaign.page._background import BackgroundProcess
 from skcrowd.campaign.page._connections import connection_options
-from skcrowd.campaign.page._helpers import Helper
 from skcrowd.campaign.page._keywords import highlight
 from skcrowd.campaign.page._queues import PROBLEM, Queues
 
@@ -36,7 +36,7 @@ HEADERS = {
 }
 
 
-def create_app(path: Path, queues: Queues, reporter: Helper) -> Flask:
+def create_app(path: Path, queues: Queues, reporter: BackgroundProcess) -> Flask:
     """Return the page of one campaign. The `reporter` answers the lead, whose pages fit models."""
 
     def hand_over() -> ResponseReturnValue | None:
@@ -62,10 +62,10 @@ def _respond(path: Path, environ: dict[str, Any], body: bytes) -> ResponseReturn
 
 def _new_app(path: Path) -> Flask:
     app = Flask(__package__)
-    app.config.update(CAMPAIGN=path, SENDERS={})
+    app.config.update(CAMPAIGN=path, FORM_HISTORIES={})
     app.context_processor(lambda: {"settings": g.get("settings")})
     app.add_template_filter(highlight)
-    app.add_template_filter(for_the_page)
+    app.add_template_filter(without_terminal_advice)
     app.jinja_loader = ChoiceLoader(
         [PackageLoader(__package__), PackageLoader("skcrowd.campaign.reports")]
     )
@@ -99,7 +99,7 @@ def listen(host: str, port: int) -> socket.socket:
 def serve(path: Path, listener: socket.socket, patience: float) -> None:
     """Answer until Ctrl-C. What is asked of somebody goes back after `patience` seconds away."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a short wait is no news
-    with closing(Helper()) as planner, closing(Helper()) as reporter:
+    with closing(BackgroundProcess()) as planner, closing(BackgroundProcess()) as reporter:
         queues = Queues(path, planner, patience)
         app = create_app(path, queues, reporter)
         options = {"threads": N_THREADS, "max_request_body_size": MAX_UPLOAD}
@@ -108,10 +108,10 @@ def serve(path: Path, listener: socket.socket, patience: float) -> None:
             waitress.create_server(app, sockets=[listener], **options).run()
 
 
-def for_the_page(message: str) -> str:
+def without_terminal_advice(message: str) -> str:
     """Leave out what a message says about a terminal: an option in brackets, or a whole sentence.
 
-    >>> for_the_page("Name its column (--id). Or try 'skcrowd add'. It has 5 rows.")
+    >>> without_terminal_advice("Name its column (--id). Or try 'skcrowd add'. It has 5 rows.")
     'Name its column. It has 5 rows.'
     """
     first, *later = re.split(r"(?<=\.) (?=[A-Z])", re.sub(r" \(--[\w, -]+\)", "", message))

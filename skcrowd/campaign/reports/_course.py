@@ -27,10 +27,10 @@ ENDINGS = {
     "lead": ("the lead's word", "The lead has ended the screening; reopen it to go on."),
 }
 # After an event of one of these kinds, the present no longer shows why screening ended.
-TURNING_POINTS = ["upgraded", "protocol", "budget", "beta", "team", "search", "merge", "audit"]
-TURNING_POINTS += ["reopened"]
+CHANGES_OF_TERMS = ["upgraded", "protocol", "budget", "beta", "team", "search", "merge", "audit"]
+CHANGES_OF_TERMS += ["reopened"]
 # These are too many to tell a reader of.
-DETAILS = ["undo", "audit answer", "link"]
+MINOR_EVENTS = ["undo", "audit answer", "link"]
 
 
 class Course:
@@ -98,9 +98,9 @@ class Course:
         return "team" if exhausted(allocation)[is_left].all() or has_nobody else "done"
 
 
-def chronicle(state: CampaignState) -> pd.DataFrame:
+def event_log(state: CampaignState) -> pd.DataFrame:
     """Return the log, with the number of people's answers that came before each event."""
-    events = state.events[~state.events["kind"].isin(DETAILS)]
+    events = state.events[~state.events["kind"].isin(MINOR_EVENTS)]
     numbers, after_vote = events[["event", "after_vote"]].to_numpy().T
     n_answers = np.searchsorted(state.answers, after_vote, "right")
     for undo in state.events[state.events["kind"] == "undo"].itertuples():  # it stood until then
@@ -112,7 +112,7 @@ def _ending(state: CampaignState, present: dict[str, Any]) -> dict[str, Any] | N
     """Say why no answer followed the last one, or None if neither the log nor the present knows."""
     later = state.since_last_answer
     logged = later.loc[later["kind"] == "ended", "facts"]
-    has_turned = later["kind"].isin(TURNING_POINTS)
+    has_turned = later["kind"].isin(CHANGES_OF_TERMS)
     if state.is_finished:  # which ended it, unless it had ended and stayed so
         last_finish = later.index[later["kind"] == "finished"].to_numpy().max(initial=-1)
         if logged.empty or has_turned.loc[logged.index[0] : last_finish].any():

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from skcrowd.campaign.decisions._of_record import BY_AUTOMATION, BY_BELIEF, SPLIT, UNANSWERED
-from skcrowd.campaign.reports._course import Course, chronicle
+from skcrowd.campaign.reports._course import Course, event_log
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES
 from skcrowd.campaign.reports._status import Status
@@ -71,7 +71,7 @@ def write_methods(course: Course, flow: Flow, status: Status) -> str:
 
 def _from_the_log(state: CampaignState, course: Course) -> dict[str, Any]:
     """Return the protocol at the first answer, the amendments, and the instructions last used."""
-    events = chronicle(state).query("n_answers > 0")
+    events = event_log(state).query("n_answers > 0")
     is_whole = not (events["kind"] == "upgraded").any()
     is_late = events.index.isin(state.since_last_answer.index) & (course.phase != "screening")
 

@@ -9,7 +9,7 @@ import pandas as pd
 from skcrowd._decision.team import money
 from skcrowd.active import quality_of, readings_to_go
 from skcrowd.campaign.reports._advice import advise, list_warnings
-from skcrowd.campaign.reports._course import Course, chronicle
+from skcrowd.campaign.reports._course import Course, event_log
 from skcrowd.campaign.reports._results import count_reasons
 from skcrowd.campaign.storage._settings import amount
 from skcrowd.llm import ANSWERED, LOST
@@ -56,7 +56,7 @@ class Status:
         self.reached, self.reference = course.reached, course.rule["reference"]
         self.n_readings_left = _readings_left(course) if self.phase == "screening" else 0
         self.advice = advise(course, n_changed)
-        events = chronicle(state).reset_index(drop=True)
+        events = event_log(state).reset_index(drop=True)
         self.log = events[["time", "n_answers"]].assign(event=events["text"])
 
     @cached_property

@@ -139,7 +139,7 @@ def visit(browser, idle_tabs):
 
 
 class Here:
-    """Does a helper's jobs in this process. They and their results must still survive a pipe."""
+    """Stands in for a background process. Jobs and their results must still survive pickling."""
 
     def call(self, function, *args):
         function, args = pickle.loads(pickle.dumps((function, args)))

@@ -8,7 +8,7 @@ from flask import Blueprint, abort, make_response, render_template, request
 from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign.page._access import admit
-from skcrowd.campaign.page._forms import StaleError, move_on, once, take_notices
+from skcrowd.campaign.page._forms import StaleError, once, redirect_with_notices, take_notices
 
 T = TypeVar("T")
 Form: TypeAlias = Callable[[], str]  # which returns the address of the page that follows
@@ -23,7 +23,7 @@ def form(rule: str, subject: str | Callable[[], str] = "") -> Callable[[Form], F
 
     def register(action: Form) -> Form:
         def carry_out() -> ResponseReturnValue:
-            return move_on(once(subject() if callable(subject) else subject, action))
+            return redirect_with_notices(once(subject() if callable(subject) else subject, action))
 
         pages.add_url_rule(rule, action.__name__, carry_out, methods=["POST"])
         return action

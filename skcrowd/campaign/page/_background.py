@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-class Helper:
+class BackgroundProcess:
     """One process that does one job at a time. It ends with the server, however that ends."""
 
     def __init__(self) -> None:
