@@ -1,4 +1,4 @@
-"""Who is there. A link's secret is posted once, and then lives in a cookie for that link alone."""
+"""Authentication. A link's secret is posted once, and then kept in a cookie for that link alone."""
 
 import hashlib
 import hmac
@@ -21,11 +21,12 @@ pages = Blueprint("access", __name__)
 
 def identify(endpoint: str | None, values: dict[str, Any] | None) -> None:
     """Find out whose link this is. `g.name` is None without the link's secret."""
-    g.path, g.name = current_app.config["CAMPAIGN"], None
+    g.path = current_app.config["CAMPAIGN"]
+    g.name = None
     if values and "link" in values:
         g.link, secret = values.pop("link"), request.cookies.get(COOKIE, "")
         g.name = owner(g.path, g.link, secret)
-        # No other site can know this, so a form that has it is one of ours.
+        # Against cross-site request forgery: no other site can know this token.
         g.token = hashlib.sha256(f"form {secret}".encode()).hexdigest()
 
 
@@ -66,7 +67,7 @@ def arrive() -> ResponseReturnValue:
 
 @pages.post("/")
 def enter() -> ResponseReturnValue:
-    """Take the secret."""
+    """Check the posted secret, and keep it in a cookie."""
     secret = request.form.get("secret", "").strip().rpartition("#")[2]
     g.name = owner(g.path, g.link, secret)
     if g.name is None:

@@ -1,4 +1,4 @@
-"""Fit models in another process, so that the page never waits for Python's lock."""
+"""Fit models in another process, so that no screener waits for the global interpreter lock."""
 
 import multiprocessing
 import os

@@ -1,4 +1,4 @@
-"""Keep a few requests ready for whoever is there, and take them back from whoever has left."""
+"""Reserve a few records for each screener who is online, and release those of any who has left."""
 
 import logging
 import threading
@@ -14,28 +14,28 @@ from skcrowd.campaign.page._background import BackgroundProcess
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import Position
 
-# A short queue is chosen with fresher knowledge. It is longer by what its owner answers in a few
-# seconds and the time of a few fits, so that it does not run out.
+# A short queue is chosen with fresher knowledge, but must not run out during a fit. Its length is
+# SHORTEST + the answers of the last SECONDS_AHEAD + FITS_AHEAD * (seconds per fit), up to LONGEST.
 SHORTEST, LONGEST, SECONDS_AHEAD, FITS_AHEAD = 4, 30, 5, 4
 PROBLEM = "skcrowd.problem"  # the key in a request's environment that says why the last fit failed
 
 
 def stamp(path: Path) -> tuple[int, int]:
-    """Return what changes when a file does."""
+    """Return a file's time of modification and its size, which show that it has changed."""
     status = path.stat()
     return status.st_mtime_ns, status.st_size
 
 
 class Idle(NamedTuple):
-    """Why a fit had nothing for somebody."""
+    """Why the latest fit found no record for a screener, and what state of the file it saw."""
 
     phase: str
-    stamp: tuple[int, int]  # of the file that it saw
+    stamp: tuple[int, int]
     position: Position
 
 
 class Queues:
-    """Who is there. Each one's queue is their open requests, which are in the file."""
+    """Tracks who is online, and refills their queues, which are their open requests in the file."""
 
     def __init__(self, path: Path, planner: BackgroundProcess, patience: float) -> None:
         self.path, self.planner, self.patience = path, planner, patience

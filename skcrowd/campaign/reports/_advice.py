@@ -10,7 +10,7 @@ from skcrowd.campaign.reports._course import ENDINGS, Course
 from skcrowd.campaign.reports._rendering import counted
 from skcrowd.campaign.storage._state import CampaignState
 
-# Up to this many names among a crowd's votes look like a team that nobody has named.
+# A crowd with at most this many names is probably a team of screeners that was never declared.
 SMALL_TEAM = 10
 
 

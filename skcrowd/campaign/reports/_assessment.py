@@ -1,4 +1,4 @@
-"""All that follows from one fit of the models to a campaign as it stands."""
+"""Fit the models to a campaign once, and derive its results, status and reports from that fit."""
 
 import warnings
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class Assessment:
         self.model = self.snapshot.rebuild(template_for(model, self.state.settings))
         decisions = decide(self.model, self.state, self.audits)
         allocation = self.snapshot.allocation
-        # The pairs for the lead, by number. An item that can only wait for her is a conflict.
+        # The pairs that the lead must settle. An item that only she can answer is a conflict too.
         self.conflicts = find_conflicts(self.model, self.state, self.audits, decisions, allocation)
         is_hers = decisions.index.isin(self.conflicts["item"]) & (decisions["basis"] == "waiting")
         self.decisions = decisions.assign(basis=decisions["basis"].mask(is_hers, "conflict"))

@@ -1,7 +1,7 @@
 """A campaign's course: what is decided, whether screening goes on, and why it ended.
 
-The present says whether there is more to ask. It also says why not, but only as long as nothing has
-changed since the last answer. After that, only the log knows.
+Whether it goes on is computed from the current state. So is the reason why it ended, unless the
+settings, the team or the records have changed since the last answer: then it is read from the log.
 """
 
 from typing import Any
@@ -26,15 +26,15 @@ ENDINGS = {
     "done": ("nothing left to ask", "No further answer is likely to change a decision."),
     "lead": ("the lead's word", "The lead has ended the screening; reopen it to go on."),
 }
-# After an event of one of these kinds, the present no longer shows why screening ended.
+# After an event of one of these kinds, the current state no longer shows why screening ended.
 CHANGES_OF_TERMS = ["upgraded", "protocol", "budget", "beta", "team", "search", "merge", "audit"]
 CHANGES_OF_TERMS += ["reopened"]
-# These are too many to tell a reader of.
+# These are too frequent to list in a report.
 MINOR_EVENTS = ["undo", "audit answer", "link"]
 
 
 class Course:
-    """Where a campaign is on its way. This plans a batch, which starts a round of the `model`.
+    """Whether screening goes on. To find out, this plans a batch, and so starts a `model`'s round.
 
     The `stage` says what keeps the screening going, or is "conflicts" or one of the `ENDINGS`.
     """
@@ -109,7 +109,7 @@ def event_log(state: CampaignState) -> pd.DataFrame:
 
 
 def _ending(state: CampaignState, present: dict[str, Any]) -> dict[str, Any] | None:
-    """Say why no answer followed the last one, or None if neither the log nor the present knows."""
+    """Return why screening ended: as logged, or else the `present` reason, or None if unknown."""
     later = state.since_last_answer
     logged = later.loc[later["kind"] == "ended", "facts"]
     has_turned = later["kind"].isin(CHANGES_OF_TERMS)

@@ -18,7 +18,7 @@ UNFINISHED = "Screening is not finished, so these counts may change."
 
 
 class Flow:
-    """The figures of `Campaign.prisma`, where they are described.
+    """The counts that `Campaign.prisma` describes.
 
     A work counts under other methods only if no search found it.
     """

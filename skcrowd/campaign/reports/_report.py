@@ -34,13 +34,10 @@ def close_calls(results: pd.DataFrame) -> pd.DataFrame:
 
 def _pairs(snapshot: Snapshot) -> list[tuple[str, Any]]:
     """Return the pairs of workers that share the most items, each with its predicate."""
-    pairs = [
-        (name, pair)
-        for name in snapshot.votes.predicates.tolist()
-        for pair in cohen_kappa(snapshot.votes.select(name))
-        .nlargest(N_PAIRS, "n_items")
-        .itertuples()
-    ]
+    pairs = []
+    for name in snapshot.votes.predicates.tolist():
+        table = cohen_kappa(snapshot.votes.select(name)).nlargest(N_PAIRS, "n_items")
+        pairs += [(name, pair) for pair in table.itertuples()]
     return sorted(pairs, key=lambda each: -each[1].n_items)[:N_PAIRS]
 
 

@@ -47,7 +47,7 @@ def tabulate(model: Any, state: CampaignState, decisions: pd.DataFrame) -> pd.Da
     failed = decisions["failed"].to_numpy()
     names = np.array([*settings.predicates, ""], dtype=object)[failed]
     verbs = np.where(settings.logic.wanted[failed] == 0, "excluded as ", "fails ").astype(object)
-    # To fail the default question says no more than to be excluded.
+    # The default predicate is called "include", and "fails include" would add nothing.
     outcome = np.where(np.isin(names, ["", "include"]), "excluded", verbs + names)
     return pd.DataFrame(
         {
@@ -64,7 +64,7 @@ def tabulate(model: Any, state: CampaignState, decisions: pd.DataFrame) -> pd.Da
 
 
 def _who(state: CampaignState, decisions: pd.DataFrame) -> Array:
-    """Name those on whose word each decision rests."""
+    """Name the people whose answers made each decision."""
     basis, said = decisions["basis"].to_numpy(), state.by_team
     if state.settings.classes:
         agrees = said["label"].to_numpy() == decisions["label"].to_numpy()[said["item"]]

@@ -24,7 +24,7 @@ AGREEMENT = "Hard items get the most votes, so agreement on a random sample may 
 
 
 class Status:
-    """The figures of `Campaign.status`, where they are described. Slow ones wait until read."""
+    """The figures that `Campaign.status` describes. The slow ones are computed on first use."""
 
     def __init__(self, course: Course, results: pd.DataFrame) -> None:
         state, settings, audits = course.state, course.state.settings, course.snapshot.audits

@@ -1,4 +1,4 @@
-"""What is slow to work out, and is kept until the part of the campaign that it rests on changes."""
+"""Slow results, each cached until the part of the campaign that it depends on changes."""
 
 from functools import lru_cache
 from pathlib import Path

@@ -44,7 +44,7 @@ def refuse(error: ValueError) -> ResponseReturnValue:
 
 
 def confirm(effect: Callable[[], str], action: str, back: str) -> None:
-    """Stop a form that has an effect, say what that is, and offer to send it again, "confirmed"."""
+    """Ask for confirmation before a form is carried out, unless its `effect` returns no text."""
     if "confirmed" not in request.form and (text := effect()):
         abort(make_response(show("confirm.html", effect=text, action=action, back=back)))
 

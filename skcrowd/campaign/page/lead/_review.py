@@ -22,15 +22,14 @@ def overview() -> str:
     """Show where the review stands, and the next step."""
     assessment, table = assessed(), decisions()
     assessment.note_course()
+    is_included = table.get("included", False)  # a campaign of classes has no such column
     return show(
         "overview.html",
         status=assessment.status,
         state=assessment.state,
         log=assessment.status.log.tail(N_EVENTS),
         n=table.select_dtypes(bool).sum(),
-        n_included_unread=0
-        if g.settings.classes
-        else (table["included"] & ~table["is_read"]).sum(),
+        n_included_unread=(is_included & ~table["is_read"]).sum(),
         n_doubtful=len(pairs(assessment.state.pool)["doubtful"]),
         curve="" if g.settings.classes else _curve_of_finds(),
         downloads=downloads(),
@@ -39,7 +38,7 @@ def overview() -> str:
 
 
 def _curve_of_finds() -> str:
-    """Draw when people first spoke for each included record, and leave room for what is to come."""
+    """Plot the included records that have had a yes against the readings, past and foreseen."""
     assessment = assessed()
     state, n_answers = assessment.state, len(assessment.state.answers)
     said = state.by_voters[state.is_favourable(state.by_voters)]

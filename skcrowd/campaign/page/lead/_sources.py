@@ -116,7 +116,7 @@ def duplicates() -> str:
 
 @form("/merge", "duplicates")
 def merge() -> str:
-    """Merge two works, of which the fuller stands. One may be named by a search for it."""
+    """Merge two works, and keep the fuller record. One may be `typed`, as a query that finds it."""
     pool, given = read_pool(whole=True), request.form
     ids = pool.records["id"].astype(str)
 
