@@ -243,8 +243,8 @@ def status(campaign: Campaign, args: Namespace) -> None:
 
       skcrowd status review.db
     """
-    state = campaign.status()
-    print(state, f"Commands for the next step: {_NEXT[state.phase]}.", sep="\n\n")
+    standing = campaign.status()
+    print(standing, f"Commands for the next step: {_NEXT[standing.phase]}.", sep="\n\n")
 
 
 @command(
@@ -274,11 +274,11 @@ def audit(campaign: Campaign, args: Namespace) -> None:
         campaign.cancel_audit()
         return print("The audit is cancelled. It is still reported, and its answers stand.")
     assessment = assess(campaign)
-    state = assessment.status
-    if state.classes:
+    standing = assessment.status
+    if standing.classes:
         raise ValueError("An audit bounds recall, which a campaign of classes does not have.")
-    if state.audit is not None and not args.new:
-        print(*state.audit_texts, sep="\n")
+    if standing.audit is not None and not args.new:
+        print(*standing.audit_texts, sep="\n")
         note("This audit is already drawn. Give --new for another, or --cancel to give it up.")
         if args.output:
             _write(campaign.ask_audit(), args)
@@ -314,11 +314,11 @@ def _confirm(files: list[Path], sheet: pd.DataFrame) -> None:
 
 def _why_not(campaign: Campaign) -> str:
     assessment = assess(campaign)
-    state = assessment.status
-    if state.stage == "useful":
+    standing = assessment.status
+    if standing.stage == "useful":
         return "too few questions are left for a round. '--at-least 1' asks them anyway."
-    if state.stage != "open":
-        return f"{state.advice} See {_NEXT[state.phase]}."
-    if assessment.books.is_spent:
+    if standing.stage != "open":
+        return f"{standing.advice} See {_NEXT[standing.phase]}."
+    if assessment.state.is_spent:
         return "the budget is spent or held. 'skcrowd configure --budget' raises it."
     return "the next questions depend on answers that are still out."
