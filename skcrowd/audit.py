@@ -87,12 +87,14 @@ def audit_size(
     included : array-like of shape (n_items,)
         The decisions, true or false, such as ``estimator.predict(X) == 1``.
     target_recall : float, default=0.9
+        The recall that the lower bound is to reach.
     precision : float, default=0.8
         A guess at the share of inclusions that are relevant. A wrong guess makes the sample too
         small or too large, and never makes the bound wrong.
     n_misses : int, default=0
         How many relevant exclusions the sample may turn up and still reach the target.
     confidence : float, default=0.95
+        The least probability with which the bound holds.
 
     Returns
     -------
@@ -150,6 +152,7 @@ def draw_audit(included: Any, size: tuple[int, int], random_state: Seed = None) 
     size : AuditSize or (int, int)
         How many exclusions, and how many inclusions.
     random_state : int, RandomState or None, default=None
+        Seeds the draw.
 
     Returns
     -------
@@ -187,10 +190,15 @@ def recall_bound(included: Any, rows: Any, relevant: Any, confidence: float = 0.
         The expert's answers, true or false. A missing one counts against the recall, so skipping
         the hard items cannot raise the bound.
     confidence : float, default=0.95
+        The least probability with which the bound holds.
 
     Returns
     -------
     RecallBound
+
+    See Also
+    --------
+    skcrowd.metrics.evaluate : Approximate, two-sided intervals, which votes make narrower.
 
     Examples
     --------

@@ -75,6 +75,10 @@ def find_label_errors(
         `error_probability` of the given one. ``attrs["copied"]`` says for each predicate whether
         its labels were found to come from the votes.
 
+    See Also
+    --------
+    skcrowd.VoteAggregator.item_report : How sure each label is, where there are only votes.
+
     Examples
     --------
     >>> from sklearn.datasets import make_blobs

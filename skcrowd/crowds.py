@@ -87,7 +87,9 @@ class SimulatedCrowd(BaseEstimator):
         y : array-like of shape (n_items,) or (n_items, n_predicates)
             The truth.
         n_votes : int, default=3
-        random_state : int, RandomState or None
+            On each pair of item and predicate, but no more than `n_workers`.
+        random_state : int, RandomState or None, default=None
+            Seeds the workers and their answers.
 
         Returns
         -------
@@ -99,7 +101,8 @@ class SimulatedCrowd(BaseEstimator):
             key, _ = binary_target(y, None, len(y))
         item, predicate, _ = np.indices((*key.gold_codes.shape, n_votes)).reshape(3, -1)
         voters = Simulation(self, key, check_random_state(random_state))
-        answers = voters.answer(Requests(item, predicate, 0 * item, 0 * item))
+        unused = np.zeros_like(item)
+        answers = voters.answer(Requests(item, predicate, worker=unused, score=unused))
         return Votes.from_long(
             answers, items=key.items, predicates=key.predicates, classes=key.classes
         )

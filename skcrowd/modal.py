@@ -33,8 +33,11 @@ class ActiveLearner(_ModALLearner):
         To be taught votes, one that learns from them, such as
         :class:`~skcrowd.CrowdLogisticRegression`, or a pipeline that ends in one.
     query_strategy : callable, default=modAL.uncertainty.uncertainty_sampling
+        Gets this learner and a pool, and chooses the rows to label.
     X_training : {array-like, sparse matrix} of length n_items, optional
+        Rows to learn from at once.
     y_training : Votes or array-like of length n_items, optional
+        Their votes or labels.
     bootstrap_init : bool, default=False
         Start from a bootstrap sample of those rows, drawn by NumPy's global generator.
     on_transformed : bool, default=False

@@ -33,9 +33,14 @@ class PoolRepeats(BaseCrossValidator):
     Parameters
     ----------
     n_repeats : int, default=5
+        How many orders, and so rehearsals, each candidate gets.
     random_state : int, RandomState or None, default=None
         Even without a seed, one splitter always yields the same orders, so that all candidates
         are compared on equal terms.
+
+    See Also
+    --------
+    skcrowd.metrics.pool_fbeta : Scores each of these rehearsals.
 
     Examples
     --------
@@ -219,10 +224,8 @@ class WithVotes(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"{type(last).__name__} predicts each of {preview(votes.predicates)}, but y has "
                 "one label per item. Give votes.select(predicate), or end with a hybrid classifier."
             )
-        self.estimator_, self.classes_ = (
-            estimator,
-            _as_spelled(np.sort(last.classes_), np.unique(y)),
-        )
+        self.classes_ = _as_spelled(np.sort(last.classes_), np.unique(y))
+        self.estimator_ = estimator
         return self
 
     def predict(self, X: Any) -> Array:

@@ -37,6 +37,7 @@ def class_shares(votes: Votes, confidence: float = 0.9, *, by: Any = None) -> pd
     votes : Votes
         A row for each item of the pool, voted or not.
     confidence : float, default=0.9
+        How often an interval is to hold the true figure.
     by : array-like, Series, mapping or DataFrame, optional
         Each item's group, or several columns of them. Each group is estimated from its own gold
         labels. A pandas object or a dict is matched by item id.
@@ -86,9 +87,11 @@ def evaluate(
     Parameters
     ----------
     votes : Votes
+        A row for each item of the pool, voted or not.
     y_pred : array-like of shape (n_items,) or (n_items, n_predicates)
         Labels among ``votes.classes``. A Series, a DataFrame or a dict is matched by item id.
     confidence : float, default=0.9
+        How often an interval is to hold the true figure.
     pos_label : label, optional
         The class to find. Of two, by default the one that says yes, such as 1, True or "include";
         or else, with a warning, the second.
@@ -145,6 +148,7 @@ def mean_grade(
     votes : Votes
         Its `classes`, or else `grades`, should cover the whole scale.
     confidence : float, default=0.9
+        How often an interval is to hold the true figure.
     grades : dict, optional
         The number that each label of the scale stands for. By default the number that it starts
         with, or 1 for yes.
@@ -279,9 +283,11 @@ def gold_size(
     Parameters
     ----------
     votes : Votes
+        A row for each item of the pool, with the gold labels in hand.
     width : float
         From the lower end to the upper: 0.04 for about two points either way.
     confidence : float, default=0.9
+        How often an interval is to hold the true figure.
     y_pred, baseline : array-like of labels, optional
         Plan for the scores of `y_pred`, or its gains over `baseline`, and not for class shares.
     pos_label : label, optional
@@ -340,7 +346,7 @@ def _listed(
 ) -> pd.Series:
     """Apply a formula, which takes a question from each system, to every predicate and group."""
     levels, groups = groups_of(by, votes)
-    figures = {}
+    figures: dict[tuple[Any, ...], Figure] = {}
     for predicate, *compared in zip(votes.predicates.tolist(), *systems, strict=True):
         for group, rows in groups.items():
             named = formula(*(question[rows] for question in compared))
@@ -372,6 +378,7 @@ def _on_the_items_of(votes: Votes, baseline: Votes) -> Votes:
 
 
 def _values(values: Any, votes: Votes) -> Array:
+    """Return the outcome under each class, for all items or in a row for each."""
     if np.ndim(values) < 2:
         return grade_values(values, votes.classes)
     table = np.asarray(in_class_order(in_order_of(votes, values, "values"), votes.classes), float)

@@ -24,9 +24,10 @@ CONTAMINATION = 0.05
 SHIFT_STD = 1.05
 # A class may also be off by about one item in this many.
 UNSEEN_AMONG = 20
-# Without gold labels a prediction starts with this weight, which the votes then calibrate. Where it
-# differs from them, nobody knows who is right, for about this share of the items.
-TRUST, DISPUTED_SHARE = 0.8, 0.5
+# Without gold labels, a prediction is a prior with this weight, which the votes then calibrate.
+TRUST = 0.8
+# This share of the disagreements between votes and predictions is a further standard deviation.
+DISPUTED_SHARE = 0.5
 
 
 def count_variance(proba: Array, n_classes: int) -> float:

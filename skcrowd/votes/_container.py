@@ -67,6 +67,10 @@ class Votes:
         The same for `items`, and whether they were 0, 1, 2 and so on. With neither, the votes can
         only be matched by id, and an array of features or predictions is refused.
 
+    See Also
+    --------
+    skcrowd.VoteAggregator : Infers the true labels from votes.
+
     Examples
     --------
     >>> import pandas as pd
@@ -536,7 +540,7 @@ def join_by_item(parts: Sequence[Votes]) -> tuple[Votes, Array]:
 
 
 def _places(later: Votes, items: Array) -> Array:
-    """Return the row among some items of each row of later votes."""
+    """Return each later row's place among `items`: by id, or by position if it has no real id."""
     is_known = as_index(later.items).isin(items)
     if are_row_numbers(later.items) and len(later) == len(items):
         if not is_known.all():
@@ -642,6 +646,8 @@ def _arranged(row: Array, **arrays: Any) -> Votes:
     """Sort votes into one canonical order, without abstentions and replaced votes."""
     worker, label = arrays["worker_codes"], arrays["label_codes"]
     repeats = np.append(arrays["worker_is_crowd"], True)[worker]
+    # One number orders the votes by row, predicate and worker. It holds the label only for workers
+    # whose repeats all count, so that anybody else's votes stay in their order of arrival.
     key = row.astype(np.int64)
     for size, codes in [
         (len(arrays["predicates"]), arrays["predicate_codes"]),

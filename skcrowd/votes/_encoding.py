@@ -69,8 +69,10 @@ def _factorized(values: Any, what: str) -> tuple[Array, Array, Array]:
         codes, found = pd.factorize(as_series(values))
     except TypeError:
         cell = next(value for value in values if not pd.api.types.is_hashable(value))
-        way = " For answers with several choices, use Votes.from_multilabel." * (what == "label")
-        raise TypeError(f"Each {what} must be a single value; got {cell!r}.{way}") from None
+        message = f"Each {what} must be a single value; got {cell!r}."
+        if what == "label":
+            message += " For answers with several choices, use Votes.from_multilabel."
+        raise TypeError(message) from None
     if found.dtype.kind in "biuf":
         return codes, _natural_dtype(found), np.ones(len(found), dtype=bool)
     present = np.array([not is_blank(value) for value in found], dtype=bool)

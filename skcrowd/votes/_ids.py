@@ -40,6 +40,7 @@ def unordered(name: str, items: Array) -> str:
 
 
 def ambiguous(name: str, ids: Array, items: Array) -> str:
+    """Say that an index could hold ids or row numbers, and what to do in each case."""
     row = np.argmax(ids[: len(items)] != items)
     return (
         f"{name} is indexed by the same numbers as the items, but in another order: its row {row} "
