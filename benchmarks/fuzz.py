@@ -17,7 +17,7 @@ from pathlib import Path
 
 import skcrowd
 from skcrowd._decision.rule import Rule
-from skcrowd.cli.train import read_blocks
+from skcrowd.cli.train._reader import read_blocks
 from skcrowd.io import read_items, read_votes, write_results
 from skcrowd.llm._client import Client, RetryError
 from skcrowd.llm._prompt import Prompt

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import skcrowd
-from skcrowd.cli._arguments import TRAINING
+from skcrowd.cli.train._command import TRAINING
 
 PACKAGE = Path(skcrowd.__file__).parent
 PROJECT = Path(__file__).parents[1]

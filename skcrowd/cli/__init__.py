@@ -3,15 +3,16 @@
 import gc
 import sys
 from collections.abc import Sequence
-from pkgutil import resolve_name
 
 from skcrowd import __version__
-from skcrowd.cli._arguments import add_aggregate, add_simulate, add_train
-from skcrowd.cli._estimate_arguments import add_estimates
+from skcrowd.cli._aggregate import aggregate
+from skcrowd.cli._estimate import evaluate, grades, shares
 from skcrowd.cli._parsing import Parser
+from skcrowd.cli._simulate import simulate
 from skcrowd.cli._terminal import escaped_output
-from skcrowd.cli._vote import add_vote
+from skcrowd.cli._vote import vote
 from skcrowd.cli.campaign._arguments import register
+from skcrowd.cli.train._command import train as train_command  # `train` is the package
 
 __all__ = ["main"]
 
@@ -57,16 +58,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"skcrowd {__version__}")
     parser.set_defaults(run=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    # Each command sets `run` to the name of its function, so that only its own module is imported.
-    for add_to in (add_simulate, add_aggregate, add_estimates, add_train, add_vote, register):
-        add_to(commands)
+    for command in (simulate, aggregate, shares, evaluate, grades, train_command, vote):
+        command.add_to(commands)
+    register(commands)
     with escaped_output():
         args = parser.parse_args(argv)
         if args.run is None:
             parser.print_help()
             return 0
         try:
-            resolve_name(args.run)(args)
+            args.run(args)
         except (ImportError, OSError, ValueError) as error:
             print("skcrowd: error:", *str(error).split(), file=sys.stderr)
             return 1

@@ -8,10 +8,8 @@ import pandas as pd
 
 from skcrowd._utils import Matrix, preview
 from skcrowd._utils.text import gist, whose_text
-from skcrowd._utils.vectors import tfidf
-from skcrowd.aggregation import VoteAggregator
-from skcrowd.cleaning import find_label_errors
-from skcrowd.cli._formats import items_from, note, warnings_as_notes
+from skcrowd.cli._formats import TABLE_OPTIONS, items_from, note, warnings_as_notes
+from skcrowd.cli._parsing import command, option, output
 from skcrowd.cli._tables import (
     by_question,
     read_labels,
@@ -21,15 +19,38 @@ from skcrowd.cli._tables import (
     titled,
 )
 from skcrowd.io import where, write_table
-from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.metrics import cohen_kappa, fleiss_kappa, krippendorff_alpha
 from skcrowd.votes import Votes, answer_codes
 
 N_SHOWN = 10  # workers or labels, of which the files have all
 
 
+@command(
+    output("write the labels to this .csv, .tsv or .xlsx file"),
+    option("--gold FILE", "labels that you trust, in the columns item and label", type=Path),
+    option("--worker-report FILE", "write each worker's accuracy here", type=Path),
+    option("--check FILE", "labels that you have, in the columns item and label", type=Path),
+    option("--error-report FILE", "rank those of --check here, likeliest errors first", type=Path),
+    *TABLE_OPTIONS,
+)
 def aggregate(args: Namespace) -> None:
-    """Fit each question on its own, as each has its own labels, and write the reports."""
+    """Turn votes into labels, and rate the workers.
+
+    Infer each item's label from its votes. Each worker's accuracy is estimated from
+    how they agree with the others, and the votes of accurate workers count for more.
+    The output has a row per item, with its label and the probability of that label.
+    With --items the texts count as evidence too, and items without a vote get a label.
+
+      skcrowd aggregate votes.csv -o labels.csv --worker-report workers.csv
+          One row per vote, in a file such as
+              item,worker,label
+              007,ann,spam
+      skcrowd aggregate screening.xlsx --voter Ann --voter Bo -o labels.xlsx
+          One row per item, with Ann's votes in the column Ann and Bo's in Bo.
+      skcrowd aggregate batch.csv --format mturk --item-column id --items pool.csv -o labels.csv
+          Mechanical Turk's export. Its column id holds the ids of the texts in pool.csv.
+      skcrowd aggregate votes.csv -o labels.csv --check old.csv --error-report errors.csv
+          Also rank the labels that you had by how likely they are to be wrong.
+    """
     if bool(args.check) != bool(args.error_report):
         raise ValueError(
             "--check names your labels, and --error-report the file to rank them in; give both."
@@ -61,6 +82,8 @@ def aggregate(args: Namespace) -> None:
 
 def _pool(args: Namespace, table: pd.DataFrame) -> tuple[pd.Series, Matrix]:
     """Return the ids and the features of ``--items``, which must hold the voted items."""
+    from skcrowd._utils.vectors import tfidf
+
     items = items_from(args.items, args, duplicates=True)
     if duplicates := items.attrs["duplicates"]:
         later, first = next(iter(duplicates.items()))
@@ -96,6 +119,8 @@ def _check_texts(table: pd.DataFrame, items: pd.DataFrame, path: Path) -> None:
 
 def _fit(votes: Votes, X: Matrix) -> list[pd.DataFrame]:
     """Return a table of the items' labels, and one of the workers."""
+    from skcrowd import CrowdLogisticRegression, VoteAggregator
+
     # Not item_report, which also values another vote: with many classes that takes minutes.
     if X is None or len(votes.classes) == 1:
         model = VoteAggregator().fit(votes)
@@ -132,6 +157,8 @@ def _existing(args: Namespace, table: pd.DataFrame) -> pd.DataFrame:
 
 def _errors(existing: pd.DataFrame, votes: Votes, X: Matrix) -> pd.DataFrame:
     """Rank one question's existing labels."""
+    from skcrowd.cleaning import find_label_errors
+
     y = existing.set_index("item")["label"].reindex(votes.items)
     if n_unchecked := len(existing) - y.count():
         note(f"Left out {n_unchecked} existing labels, whose items have neither a vote nor a text.")
@@ -148,6 +175,8 @@ def _errors(existing: pd.DataFrame, votes: Votes, X: Matrix) -> pd.DataFrame:
 
 
 def _show_agreement(votes: Votes) -> None:
+    from skcrowd.metrics import cohen_kappa, fleiss_kappa, krippendorff_alpha
+
     if np.isnan(alpha := krippendorff_alpha(votes)):
         return
     print(f"Agreement: Krippendorff's alpha {alpha:.2f}, Fleiss' kappa {fleiss_kappa(votes):.2f}")

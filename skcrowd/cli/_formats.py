@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os.path import isfile
@@ -13,7 +13,7 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd._utils.text import ENCODER
-from skcrowd.cli._parsing import add_options
+from skcrowd.cli._parsing import option, positional, repeated, section
 from skcrowd.io import READERS, check_file_options, file_options, read_items, read_votes
 
 _COLUMNS = {
@@ -25,34 +25,85 @@ _COLUMNS = {
     "score": "a column with the voter's own probability of yes, such as a model's",
     "reason": "the column that says why an item is excluded (default: 'reason')",
 }
-_VOTE_OPTIONS = {
-    "--answer NAME[=NEW] ...": "read only this question, and call it NEW; repeat for each. For a "
-    "question with tick boxes, NAME.CHOICE reads one box as a yes/no question, and 'NAME.*' reads "
-    "each box",
-    **{f"--{role}-column COLUMN": meaning for role, meaning in _COLUMNS.items()},
-    "--voter COLUMN ...": "a column that holds one worker's votes, if each has their own; "
-    "repeat for each",
-    "--votes-on COLUMN ...": "a column that holds the votes on one item, if each worker has a row, "
-    "as in a form; repeat for each, or write * for the item's id, as in 'Relevant? [*]'",
-}
-_TEXT_OPTIONS = {
-    "--id COLUMN": "the column of ids (default: one such as 'id', or else the row number)",
-    "--text COLUMN ...": "the column of texts; repeat to join several "
-    "(default: 'text', or the title and the abstract)",
-}
-_FILE_OPTIONS = {
-    "--encoding ENCODING": "the encoding of the text files, such as cp1252 (default: %(default)s)",
-    "--sheet NAME": "the worksheet to read, if an .xlsx file has several tables",
-}
+_FORMATS = "one of %(choices)s. A table is a CSV, TSV or .xlsx file; an export is recognised"
+_ITEMS = (
+    "the items and their texts: a CSV, TSV, .xlsx, RIS or BibTeX file, or an export of PubMed or "
+    "Web of Science"
+)
 # The arguments that may name a file to read.
 _INPUTS = ("votes", "items", "gold", "check", "predictions", "baseline", "known")
 
 
-def add_file_options(parser: ArgumentParser) -> None:
-    """Add ``--encoding`` and ``--sheet``, unless the parser has them."""
-    if parser.get_default("encoding") is None:
-        add_options(parser, _FILE_OPTIONS)
-        parser.set_defaults(encoding="utf-8")
+def _meaning(text: str) -> tuple[str, str | None]:
+    old, equals, new = text.rpartition("=")
+    if not equals or not old.strip():
+        raise ArgumentTypeError(f"expected LABEL=NEW or TEXT=PREDICATE, as in Ja=yes; got {text!r}")
+    return old.strip(), new.strip() or None
+
+
+FILE_OPTIONS = (
+    option("--encoding ENCODING", "the text files' encoding, such as cp1252", default="utf-8"),
+    option("--sheet NAME", "the worksheet to read, if an .xlsx file has several tables"),
+)
+EMBEDDINGS = option(
+    "--embeddings MODEL",
+    "learn from sentence embeddings as well as from words. MODEL is an encoder's name or folder; "
+    f"without it, {ENCODER} is downloaded",
+    nargs="?",
+    const=ENCODER,
+)
+VOTE_OPTIONS = (
+    positional("votes", "the files of votes", nargs="+", type=Path, metavar="FILE"),
+    section(
+        "reading the votes",
+        option("--format FORMAT", _FORMATS, choices=READERS, default="table"),
+        repeated(
+            "--answer NAME[=NEW]",
+            "read only this question, and call it NEW. For a question with tick boxes, NAME.CHOICE "
+            "reads one box as a yes/no question, and 'NAME.*' reads each box",
+        ),
+        *(option(f"--{role}-column COLUMN", meaning) for role, meaning in _COLUMNS.items()),
+        repeated("--voter COLUMN", "a column that holds one worker's votes, if each has their own"),
+        repeated(
+            "--votes-on COLUMN",
+            "a column that holds the votes on one item, if each worker has a row, as in a form. A "
+            "* stands for the item's id, as in 'Relevant? [*]'",
+        ),
+        repeated(
+            "--map LABEL=NEW",
+            "read LABEL as NEW, as in Ja=yes, or as no vote, as in Unsure=. Once you map one "
+            "label, map every label in the file",
+            type=_meaning,
+        ),
+        repeated(
+            "--reason TEXT=PREDICATE",
+            "read the reason TEXT as a no to that question, as in 'wrong design=trial', or as "
+            "no reason, as in other=. Once you map one reason, map every reason in the file",
+            type=_meaning,
+            dest="reasons",
+        ),
+        option(
+            "--worker-per-file",
+            "take each file for one worker's votes (default: yes, if there are several files and "
+            "they name no workers)",
+            action=BooleanOptionalAction,
+        ),
+        text="A platform's export needs none of the column options but --item-column.",
+    ),
+)
+TEXT_OPTIONS = section(
+    "reading the items",
+    option("--id COLUMN", "the column of ids (default: one such as 'id', or else the row number)"),
+    repeated("--text COLUMN", "a column of texts (default: 'text', or the title and the abstract)"),
+)
+ITEM_OPTIONS = (positional("items", _ITEMS, nargs="+", type=Path), TEXT_OPTIONS)
+# Of a command that reads votes, and may be told of the items too.
+TABLE_OPTIONS = (
+    *VOTE_OPTIONS,
+    option("--items ITEMS", _ITEMS, type=Path),
+    TEXT_OPTIONS,
+    *FILE_OPTIONS,
+)
 
 
 def input_files(args: Namespace) -> list[Path]:
@@ -66,61 +117,6 @@ def options_for(paths: list[Path], args: Namespace) -> dict[str, Any]:
     """Return ``--sheet`` and ``--encoding`` for these files; refuse one that no input uses."""
     check_file_options(list(dict.fromkeys([*paths, *input_files(args)])), args.sheet, args.encoding)
     return file_options(paths, args.sheet, args.encoding)
-
-
-def add_embeddings_option(parser: ArgumentParser) -> None:
-    """Add ``--embeddings``."""
-    parser.add_argument(
-        "--embeddings",
-        nargs="?",
-        const=ENCODER,
-        metavar="MODEL",
-        help="learn from sentence embeddings as well as from words. MODEL is an encoder's name "
-        f"or folder; without it, {ENCODER} is downloaded",
-    )
-
-
-def add_vote_options(parser: ArgumentParser) -> None:
-    """Add the files of votes, as the next positional argument, and how to read them."""
-    parser.add_argument("votes", nargs="+", type=Path, metavar="FILE", help="the files of votes")
-    group = parser.add_argument_group(
-        "reading the votes",
-        "A platform's export needs none of the column options but --item-column.",
-    )
-    add = group.add_argument
-    add(
-        "--format",
-        choices=READERS,
-        default="table",
-        metavar="FORMAT",
-        help="one of %(choices)s (default: table, which is a CSV, TSV or .xlsx file; a "
-        "platform's export is recognised)",
-    )
-    add_options(group, _VOTE_OPTIONS)
-    add(
-        "--map",
-        action="append",
-        type=_meaning,
-        metavar="LABEL=NEW",
-        help="read LABEL as NEW, as in Ja=yes, or as no vote, as in Unsure=. Once you map one "
-        "label, map every label in the file",
-    )
-    add(
-        "--reason",
-        action="append",
-        type=_meaning,
-        dest="reasons",
-        metavar="TEXT=PREDICATE",
-        help="read the reason TEXT as a no to that question, as in 'wrong design=trial', or as "
-        "no reason, as in other=. Once you map one reason, map every reason in the file",
-    )
-    add(
-        "--worker-per-file",
-        action=BooleanOptionalAction,
-        help="take each file for one worker's votes (default: yes, if there are several files "
-        "and they name no workers)",
-    )
-    add_file_options(parser)
 
 
 def votes_from(args: Namespace) -> pd.DataFrame:
@@ -145,25 +141,6 @@ def votes_from(args: Namespace) -> pd.DataFrame:
     if dropped := table.attrs["dropped"]:
         note("Left out: " + ", ".join(f"{n} {reason}" for reason, n in dropped.items()) + ".")
     return table
-
-
-def add_item_options(parser: ArgumentParser, *, optional: bool = False) -> None:
-    """Add files of items as the next argument, or one as ``--items``, and how to read them."""
-    parser.add_argument(
-        "--items" if optional else "items",
-        nargs=None if optional else "+",
-        type=Path,
-        metavar="ITEMS",
-        help="the items and their texts: a CSV, TSV, .xlsx, RIS or BibTeX file, or an export of "
-        "PubMed or Web of Science",
-    )
-    add_text_options(parser)
-
-
-def add_text_options(parser: ArgumentParser) -> None:
-    """Add how to read a file of items."""
-    add_options(parser.add_argument_group("reading the items"), _TEXT_OPTIONS)
-    add_file_options(parser)
 
 
 def items_from(path: Path, args: Namespace, duplicates: bool = False) -> pd.DataFrame:
@@ -204,10 +181,3 @@ def _mapping(flag: str, pairs: list[tuple[str, Any]] | None) -> dict[str, Any] |
         if mapping.setdefault(old, new) != new:
             raise ValueError(f"{flag} gives {old!r} two meanings; keep one.")
     return mapping or None
-
-
-def _meaning(text: str) -> tuple[str, str | None]:
-    old, equals, new = text.rpartition("=")
-    if not equals or not old.strip():
-        raise ArgumentTypeError(f"expected LABEL=NEW or TEXT=PREDICATE, as in Ja=yes; got {text!r}")
-    return old.strip(), new.strip() or None

@@ -3,26 +3,52 @@
 import sys
 import warnings
 from argparse import Namespace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.base import clone
-from sklearn.metrics import precision_recall_fscore_support
 
 from skcrowd._utils import Array, Matrix, preview
-from skcrowd._utils.vectors import tfidf, with_embeddings
-from skcrowd.active import ActiveHybridClassifier
-from skcrowd.cli._formats import options_for, warnings_as_notes
-from skcrowd.crowds import SimulatedCrowd
-from skcrowd.datasets import load_digits_screening
-from skcrowd.hybrid import HybridValueOfInformation
+from skcrowd.cli._formats import EMBEDDINGS, FILE_OPTIONS, options_for, warnings_as_notes
+from skcrowd.cli._parsing import command, option, positional, positive, probability, repeated
 from skcrowd.io import read_sheet
-from skcrowd.policies import AlwaysExploit, AlwaysLearn
 from skcrowd.votes import MISSING, answer_codes
 
 
+@command(
+    positional("file", "a CSV, TSV or .xlsx file with one row per item", nargs="?", type=Path),
+    option("--text COLUMN", "the column that holds each item's text"),
+    repeated("--predicate COLUMN", "a column with the true answers to a yes/no question"),
+    option("--budget-per-item VOTES", "the most votes to buy", type=positive, default=1.0),
+    option("--accuracy P", "how often a simulated voter is right", type=probability, default=0.9),
+    option("--beta BETA", "a miss costs BETA^2 wrong inclusions", type=positive, default=3.0),
+    option("--seed SEED", "change it for another run", type=int, default=0),
+    EMBEDDINGS,
+    *FILE_OPTIONS,
+)
 def simulate(args: Namespace) -> None:
-    """Run the comparison and print it."""
+    """Rehearse a screening with simulated voters, and compare three methods.
+
+    Rehearse a screening on items whose answers you know. An item is relevant if
+    every predicate (a yes/no question) holds. Simulated voters answer from the
+    truth, with errors; the models see only their votes. Three methods get the
+    same budget:
+
+      hybrid        votes train the machines and settle what those leave in doubt
+      crowd only    votes alone decide
+      machine only  votes train the machines, which then decide alone
+
+      skcrowd simulate
+          Find the handwritten digits that are even and above six. Needs no file.
+      skcrowd simulate reviews.csv --text body --predicate negative --predicate book
+          Find the negative reviews of books in a file such as
+              body,negative,book
+              A dull plot,1,1
+              These boots leak,1,0
+    """
+    from skcrowd.datasets import load_digits_screening
+
     given = [value is not None for value in (args.file, args.text, args.predicate)]
     options = options_for([args.file] if args.file else [], args)
     if all(given):
@@ -33,15 +59,8 @@ def simulate(args: Namespace) -> None:
     else:
         pool = load_digits_screening()
         name, X, truth = "Handwritten digits", pool.data, pool.target
-    model = ActiveHybridClassifier(
-        crowd=SimulatedCrowd(args.accuracy),
-        budget_per_item=args.budget_per_item,
-        beta=args.beta,
-        verbose=sys.stderr.isatty(),
-        random_state=args.seed,
-    )
     with warnings_as_notes():
-        table = _compare(model, X, truth)
+        table = _compare(X, truth, args)
     print(f"{name}: {len(truth)} items, {truth.all(axis=1).sum()} are {' AND '.join(truth)}")
     print(f"Simulated voters: {args.accuracy:g} accurate. Votes per item: {args.budget_per_item:g}")
     print()
@@ -50,6 +69,8 @@ def simulate(args: Namespace) -> None:
 
 def _labelled_texts(args: Namespace, options: dict[str, Any]) -> tuple[Matrix, pd.DataFrame]:
     """Return the features of the file's texts, and its yes/no columns as 0 and 1."""
+    from skcrowd._utils.vectors import tfidf, with_embeddings
+
     sheet = read_sheet(args.file, [args.text, *args.predicate], **options)
     texts = sheet.column(args.text).astype("string").fillna("")
     truth = pd.DataFrame()
@@ -64,23 +85,37 @@ def _labelled_texts(args: Namespace, options: dict[str, Any]) -> tuple[Matrix, p
     return with_embeddings(texts, args.embeddings) if args.embeddings else tfidf(texts), truth
 
 
-def _compare(model: ActiveHybridClassifier, X: Matrix, truth: pd.DataFrame) -> pd.DataFrame:
-    """Tabulate the cost and quality of `model` beside two baselines on the same budget.
+def _compare(X: Matrix, truth: pd.DataFrame, args: Namespace) -> pd.DataFrame:
+    """Tabulate the cost and quality of the hybrid beside two baselines on the same budget.
 
     The crowd alone buys votes by their value, with no machine. The machine alone spends the budget
     on training labels, and then decides every item from its features.
     """
-    hybrid = clone(model).fit(X, truth)
-    crowd = clone(model).set_params(hybrid=HybridValueOfInformation(None), policy=AlwaysExploit())
-    machine = clone(model).set_params(policy=AlwaysLearn())
+    from sklearn.metrics import precision_recall_fscore_support
+
+    from skcrowd.active import ActiveHybridClassifier
+    from skcrowd.crowds import SimulatedCrowd
+    from skcrowd.hybrid import HybridValueOfInformation
+    from skcrowd.policies import AlwaysExploit, AlwaysLearn
+
+    screener = partial(
+        ActiveHybridClassifier,
+        crowd=SimulatedCrowd(args.accuracy),
+        budget_per_item=args.budget_per_item,
+        beta=args.beta,
+        verbose=sys.stderr.isatty(),
+        random_state=args.seed,
+    )
+    hybrid = screener().fit(X, truth)
     # The table shows how poorly a baseline does. Its warnings would be taken for the model's.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
+        crowd = screener(hybrid=HybridValueOfInformation(None), policy=AlwaysExploit())
         crowd.fit(X, truth)
-        machine.fit(X, truth)
+        machine = screener(policy=AlwaysLearn()).fit(X, truth)
 
     def row(run: ActiveHybridClassifier, included: Array) -> list[float]:
         precision, recall, f_beta, _ = precision_recall_fscore_support(
-            truth.all(axis=1), included, beta=model.beta, average="binary", zero_division=1.0
+            truth.all(axis=1), included, beta=args.beta, average="binary", zero_division=1.0
         )
         return [run.n_votes_, run.n_votes_ / len(truth), included.sum(), precision, recall, f_beta]
 
@@ -89,5 +124,5 @@ def _compare(model: ActiveHybridClassifier, X: Matrix, truth: pd.DataFrame) -> p
         "crowd only": row(crowd, crowd.transduction_ == 1),
         "machine only": row(machine, machine.predict(X) == 1),
     }
-    columns = ["votes", "votes/item", "included", "precision", "recall", f"F{model.beta:g}"]
+    columns = ["votes", "votes/item", "included", "precision", "recall", f"F{args.beta:g}"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)

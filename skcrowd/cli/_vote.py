@@ -5,110 +5,92 @@ from pathlib import Path
 from typing import Any
 
 from skcrowd.campaign import Campaign, Poll, Settings, is_campaign
-from skcrowd.cli._formats import add_text_options, items_from, warnings_as_notes
-from skcrowd.cli._parsing import Commands, add_options, number, positive
+from skcrowd.cli._formats import FILE_OPTIONS, TEXT_OPTIONS, items_from, warnings_as_notes
+from skcrowd.cli._parsing import (
+    command,
+    count,
+    either,
+    not_negative,
+    option,
+    output,
+    positional,
+    positive,
+    repeated,
+    section,
+)
 from skcrowd.cli._tables import check_outputs
 from skcrowd.io import read_sheet, write_table
 from skcrowd.llm import ANSWERED, Job, LanguageModel, job_for
 
-DESCRIPTION = """\
-Have a language model vote on every item, through a server that speaks OpenAI's
-chat protocol, such as Ollama or llama.cpp. Each reply is stored as it comes. After
-Ctrl-C, a crash or an error, run the same command again: it goes on, and buys no
-stored reply twice. The API key is read from the environment variable
-OPENAI_API_KEY for OpenAI's endpoint, and from SKCROWD_API_KEY for any other."""
 
-EXAMPLES = """\
-examples:
-  skcrowd vote papers.csv --model llama3.2 --endpoint http://localhost:11434/v1 \\
-      --question 'Is this a randomised trial?' -o votes.csv
-      A model on this machine answers yes or no for each row of a file such as
-          id,text
-          007,We randomised 120 adults to ...
-  skcrowd vote tickets.csv --model llama3.2 --endpoint http://localhost:11434/v1 \\
-      --class bug --class 'billing=about an invoice' --class other -o votes.csv
-      It gives each ticket one of three labels.
-  skcrowd vote review.db --model gpt-4o-mini --endpoint https://api.openai.com/v1 \\
-      --token-prices 0.15 0.6 --estimate
-      What it would cost to screen a campaign by its own rule and criteria."""
-
-_OUTPUT = {"-o --output FILE": "write the votes and reasons to this .csv, .tsv or .xlsx file"}
-_MODEL_OPTIONS = {
-    "--key-variable NAME": "another environment variable that holds the key",
-    "--name NAME": "the name to put on its votes (default: that of --model)",
-    "--max-tokens N": "the longest reply, in tokens; a model that thinks first needs more "
-    "(default: 1000)",
-    "--concurrency N": "the most requests to send at once (default: 20)",
-    "--replies FILE": "where replies are kept (default: the campaign, or ~/.skcrowd/replies.db)",
-}
-_QUESTIONS = {
-    "--question TEXT": "the question; its answer is yes or no, or one of the --class labels",
-    "--predicate NAME=QUESTION ...": "in place of --question, one of several yes/no questions; "
-    "repeat for each",
-}
-_INSTRUCTIONS = {
-    "--criteria TEXT": "further instructions; without a question, what a text must meet to get "
-    "a yes",
-    "--class LABEL[=MEANING] ...": "a label to choose from; repeat for each",
-}
-
-
-def add_vote(commands: Commands) -> None:
-    """Add ``skcrowd vote``."""
-    parser = commands.add_parser(
-        "vote",
-        help="have a language model vote on a file of texts, or in a campaign",
-        description=DESCRIPTION,
-        epilog=EXAMPLES,
-    )
-    add = parser.add_argument
-    add("pool", type=Path, metavar="POOL", help="a campaign, or a file of items and their texts")
-    add_options(parser, _OUTPUT)
-    add("--estimate", action="store_true", help="say what it would cost, and send nothing")
-    add(
-        "--budget",
+@command(
+    positional("pool", "a campaign, or a file of items and their texts", type=Path),
+    output("write the votes and reasons to this .csv, .tsv or .xlsx file", required=False),
+    option("--estimate", "say what it would cost, and send nothing"),
+    option(
+        "--budget AMOUNT",
+        "the most to spend, in the currency of --token-prices, earlier runs included",
         type=positive,
-        help="the most to spend, in the currency of --token-prices, earlier runs included",
-    )
-    add(
-        "--pending",
-        action="store_true",
-        help="in a campaign, answer only the open requests that are assigned to this model",
-    )
-
-    model = parser.add_argument_group("the model")
-    add = model.add_argument
-    add("--model", required=True, help="the model's name on the server")
-    add(
-        "--endpoint",
-        required=True,
-        metavar="URL",
-        help="the server's address, such as http://localhost:11434/v1",
-    )
-    add(
-        "--token-prices",
-        type=number,
-        nargs=2,
-        metavar=("INPUT", "OUTPUT"),
-        help="the prices of a million tokens; needed unless the server is on this machine",
-    )
-    add(
-        "--requests-per-minute",
-        type=positive,
-        metavar="N",
-        help="the most requests to send in a minute (default: as many as the server takes)",
-    )
-    add_options(model, _MODEL_OPTIONS)
-
-    asking = parser.add_argument_group("what to ask (in a campaign, by default its own questions)")
-    add_options(asking.add_mutually_exclusive_group(), _QUESTIONS)
-    add_options(asking, _INSTRUCTIONS)
-    add_text_options(parser)
-    parser.set_defaults(run="skcrowd.cli._vote:vote")
-
-
+    ),
+    option("--pending", "in a campaign, answer only the open requests that are this model's"),
+    section(
+        "the model",
+        option("--model MODEL", "the model's name on the server", required=True),
+        option("--endpoint URL", "its address, such as http://localhost:11434/v1", required=True),
+        option(
+            "--token-prices INPUT OUTPUT",
+            "the prices of a million tokens; needed unless the server is on this machine",
+            type=not_negative,
+        ),
+        option("--key-variable NAME", "another environment variable that holds the key"),
+        option("--name NAME", "the name to put on its votes (default: that of --model)"),
+        option(
+            "--max-tokens N",
+            "the longest reply; a model that thinks first needs more",
+            type=count,
+            default=LanguageModel.max_tokens,
+        ),
+        option("--concurrency N", "the most requests to send at once (default: 20)", type=count),
+        option("--requests-per-minute N", "the most requests to send in a minute", type=positive),
+        option(
+            "--replies FILE",
+            "where replies are kept (default: the campaign, or ~/.skcrowd/replies.db)",
+            type=Path,
+        ),
+    ),
+    section(
+        "what to ask (in a campaign, by default its own questions)",
+        either(
+            option("--question TEXT", "the question; its answer is yes or no, or a --class"),
+            repeated("--predicate NAME=QUESTION", "one of several yes/no questions"),
+        ),
+        option("--criteria TEXT", "further instructions; without a question, what gets a yes"),
+        repeated("--class LABEL[=MEANING]", "a label to choose from", dest="classes"),
+    ),
+    TEXT_OPTIONS,
+    *FILE_OPTIONS,
+)
 def vote(args: Namespace) -> None:
-    """Say what the job will cost, do it, and say what it did cost."""
+    r"""Have a language model vote on a file of texts, or in a campaign.
+
+    Have a language model vote on every item, through a server that speaks OpenAI's
+    chat protocol, such as Ollama or llama.cpp. Each reply is stored as it comes. After
+    Ctrl-C, a crash or an error, run the same command again: it goes on, and buys no
+    stored reply twice. The API key is read from the environment variable
+    OPENAI_API_KEY for OpenAI's endpoint, and from SKCROWD_API_KEY for any other.
+
+      skcrowd vote papers.csv --model llama3.2 --endpoint http://localhost:11434/v1 \
+          --question 'Is this a randomised trial?' -o votes.csv
+          A model on this machine answers yes or no for each row of a file such as
+              id,text
+              007,We randomised 120 adults to ...
+      skcrowd vote tickets.csv --model llama3.2 --endpoint http://localhost:11434/v1 \
+          --class bug --class 'billing=about an invoice' --class other -o votes.csv
+          It gives each ticket one of three labels.
+      skcrowd vote review.db --model gpt-4o-mini --endpoint https://api.openai.com/v1 \
+          --token-prices 0.15 0.6 --estimate
+          What it would cost to screen a campaign by its own rule and criteria.
+    """
     if args.output:
         _check_output(args.output, args.pool, args.replies)
     poll = _poll(args) if is_campaign(args.pool) else None
@@ -150,7 +132,7 @@ def _poll(args: Namespace) -> Poll:
     terms: dict[str, Any] = {"criteria": settings.criteria}
     if settings.classes:
         own = {str(label): label for label in settings.classes}
-        given = _meanings(vars(args)["class"]) or dict.fromkeys(own, "")
+        given = _meanings(args.classes) or dict.fromkeys(own, "")
         terms["classes"] = {own.get(word, word): meaning for word, meaning in given.items()}
     elif not args.predicate:
         terms["reads"] = len(settings.questions) > 1
@@ -168,7 +150,7 @@ def _model(args: Namespace, **terms: Any) -> LanguageModel:
         questions = _meanings(args.predicate)
         given["question"] = {name: question or name for name, question in questions.items()}
     if "classes" not in terms:
-        given["classes"] = _meanings(vars(args)["class"]) or None
+        given["classes"] = _meanings(args.classes) or None
     terms |= {name: value for name, value in given.items() if value is not None}
     return LanguageModel(args.model, args.endpoint, **terms)
 
@@ -181,13 +163,13 @@ def _meanings(given: list[str] | None) -> dict[str, str]:
     return meanings
 
 
-def _check_output(output: Path, *others: Path | None) -> None:
+def _check_output(path: Path, *others: Path | None) -> None:
     """Find out before paying whether the votes can be written, over nothing but earlier ones."""
-    check_outputs([output], others)
-    if not output.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {output.parent} to write {output.name} in.")
-    if output.exists() and output.stat().st_size:
-        columns = list(read_sheet(output, ["item"]).cells)
+    check_outputs([path], others)
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {path.parent} to write {path.name} in.")
+    if path.exists() and path.stat().st_size:
+        columns = list(read_sheet(path, ["item"]).cells)
         is_a_models = columns[-4:] == ["outcome", "input_tokens", "output_tokens", "cost"]
         if not is_a_models or "gold" in columns:
-            raise FileExistsError(f"{output} holds more than a model's votes; use another name.")
+            raise FileExistsError(f"{path} holds more than a model's votes; use another name.")

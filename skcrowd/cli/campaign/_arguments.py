@@ -1,6 +1,5 @@
 """Add the campaign commands to the parser, and carry them out."""
 
-import inspect
 import logging
 import sys
 from argparse import Namespace
@@ -8,9 +7,8 @@ from pathlib import Path
 
 from skcrowd.campaign import Campaign
 from skcrowd.cli._formats import warnings_as_notes
-from skcrowd.cli._parsing import Commands
+from skcrowd.cli._parsing import Command, Commands, positional
 from skcrowd.cli.campaign import _reporting, _serving, _setting_up, _voting
-from skcrowd.cli.campaign._command import Command, add_all, positional
 
 COMMANDS = {
     name: each
@@ -23,17 +21,8 @@ _CAMPAIGN = positional("campaign", "the campaign's file, such as review.db", typ
 
 def register(commands: Commands) -> None:
     """Add the commands to the parser."""
-    for name, command in COMMANDS.items():
-        summary, _, rest = (inspect.getdoc(command.function) or "").partition(".\n\n")
-        description, _, examples = rest.partition("\n\n")
-        parser = commands.add_parser(
-            name,
-            help=summary[:1].lower() + summary[1:],
-            description=description,
-            epilog=f"examples:\n{examples}",
-        )
-        parser.set_defaults(run=f"{__name__}:run", command=command, output=None)
-        add_all((_CAMPAIGN, *command.options), parser)
+    for command in COMMANDS.values():
+        command.add_to(commands, _CAMPAIGN).set_defaults(run=run, command=command, output=None)
 
 
 def run(args: Namespace) -> None:

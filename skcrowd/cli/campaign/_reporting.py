@@ -7,7 +7,7 @@ import pandas as pd
 
 from skcrowd.campaign import Campaign
 from skcrowd.cli._formats import note
-from skcrowd.cli.campaign._command import command, option, output, positional
+from skcrowd.cli._parsing import command, option, output, positional
 from skcrowd.cli.campaign._outputs import protect_answers
 from skcrowd.io import TABLE_SUFFIXES, check_suffix, replacing, write_results, write_table
 

@@ -7,8 +7,7 @@ from ipaddress import ip_address
 from skcrowd.campaign import LEAD, Campaign, Settings, first_link, revoke
 from skcrowd.campaign import invite as new_links
 from skcrowd.cli._formats import note
-from skcrowd.cli._parsing import positive
-from skcrowd.cli.campaign._command import command, option, positional
+from skcrowd.cli._parsing import command, option, positional, positive
 
 HOST, PORT = "127.0.0.1", 8000
 

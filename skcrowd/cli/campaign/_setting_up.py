@@ -10,17 +10,17 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.campaign import KINDS, Campaign, foresee, refuse_to_overwrite, store_settings
-from skcrowd.cli._formats import add_embeddings_option, add_item_options, items_from
-from skcrowd.cli._parsing import positive
-from skcrowd.cli.campaign._command import command, either, option, output, positional, repeated
+from skcrowd.cli._formats import EMBEDDINGS, FILE_OPTIONS, ITEM_OPTIONS, items_from
+from skcrowd.cli._parsing import command, either, option, output, positional, positive, repeated
 from skcrowd.cli.campaign._outputs import protect_answers
 from skcrowd.cli.campaign._settings import add_settings, settings_from
 from skcrowd.io import file_options, read_items, write_table
 
 _KIND = "where PRISMA counts the search: database (the default), register or other"
 _ITEMS = (
-    add_item_options,
-    add_embeddings_option,
+    *ITEM_OPTIONS,
+    *FILE_OPTIONS,
+    EMBEDDINGS,
     option("--keep-duplicates", "screen a record even if it repeats another"),
     repeated("--source NAME", "what reports call each file's search, in place of the file's name"),
     repeated("--kind KIND", _KIND, choices=KINDS),
@@ -140,7 +140,7 @@ def searches(campaign: Campaign, args: Namespace) -> None:
     output("write the pairs to this .csv, .tsv or .xlsx file", required=False),
     option("--unmerge ID", "screen these merged records on their own", action="extend", nargs="+"),
     repeated("--merge ID OTHER", "take the first record for a duplicate of the second"),
-    add_embeddings_option,
+    EMBEDDINGS,
 )
 def duplicates(campaign: Campaign, args: Namespace) -> None:
     """List merged records and doubtful pairs, or make or undo a merge.

@@ -5,8 +5,7 @@ from typing import Any
 
 from skcrowd._decision.team import Worker
 from skcrowd.campaign import ADJUSTABLE, PROTOCOLS
-from skcrowd.cli._parsing import Parser, positive, probability
-from skcrowd.cli.campaign._command import add_all, option, repeated
+from skcrowd.cli._parsing import Parser, add_all, option, positive, probability, repeated
 
 
 def _worker(text: str) -> tuple[str, Worker]:

@@ -15,9 +15,8 @@ from skcrowd.campaign import (
     note_told,
     sheet_size,
 )
-from skcrowd.cli._formats import add_vote_options, note, votes_from
-from skcrowd.cli._parsing import probability
-from skcrowd.cli.campaign._command import Option, command, either, option, output, positional
+from skcrowd.cli._formats import FILE_OPTIONS, VOTE_OPTIONS, note, votes_from
+from skcrowd.cli._parsing import Option, command, either, option, output, positional, probability
 from skcrowd.cli.campaign._outputs import has_stray_answers, protect_answers
 from skcrowd.io import write_batch
 
@@ -124,7 +123,8 @@ def pending(campaign: Campaign, args: Namespace) -> None:
 
 
 @command(
-    add_vote_options,
+    *VOTE_OPTIONS,
+    *FILE_OPTIONS,
     either(
         option("--gold", "these are the lead's answers, which are final and cost nothing"),
         option("--audit", "these are an expert's answers to the audit"),

@@ -1,7 +1,1 @@
-"""Learn from a stream of text lines in constant memory: the workings of ``skcrowd train``.
-
-The command, its line format and its model file are the interface. From Python, use
-:meth:`skcrowd.CrowdLogisticRegression.partial_fit`.
-"""
-
-from skcrowd.cli.train._reader import read_blocks
+"""``skcrowd train``, whose line format and model file are the only interface to this package."""

@@ -1,34 +1,80 @@
 """``skcrowd train``: learn a classifier and its workers from a stream of lines."""
 
-import csv
-import io
-import pickle
-import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from itertools import chain
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
-import numpy as np
-import pandas as pd
+from skcrowd._utils import MAX_BITS
+from skcrowd.cli._parsing import (
+    Option,
+    command,
+    count,
+    either,
+    not_negative,
+    option,
+    positional,
+    positive,
+    section,
+)
 
-from skcrowd.cli._arguments import TRAINING
-from skcrowd.cli.train._model_file import Predictor, read_model, write_model
-from skcrowd.cli.train._progress import Progress, count_labels
-from skcrowd.cli.train._reader import Block, read_blocks
-from skcrowd.io import replacing
-from skcrowd.linear_model import CrowdLogisticRegression
-from skcrowd.workers import WorkerModel
+# The last four are those of CrowdLogisticRegression.
+TRAINING: dict[str, Any] = {
+    "passes": 1,
+    "feature_bits": 18,
+    "worker_bits": 16,
+    "C": 1.0,
+    "learning_rate": 2.0,
+    "initial_t": 10000.0,
+    "power_t": 0.1,
+}
+_bits = partial(count, most=MAX_BITS)
 
-MAX_WEIGHTS = 2**28  # of all classes together: 2 GiB, and training needs several such tables
-_ESTIMATOR_SETTINGS = ("C", "learning_rate", "initial_t", "power_t")
+
+def _setting(usage: str, help: str, kind: Any) -> Option:
+    """Show a default without setting it, since --test-only refuses the settings that are given."""
+    default = TRAINING[usage.split()[0].lstrip("-").replace("-", "_")]
+    return option(usage, f"{help} (default: {default:g})", type=kind)
 
 
-def run(args: Namespace) -> None:
-    """Train or test, and write the files that were asked for."""
+@command(
+    positional("file", "the examples (default: standard input)", nargs="?", default="-"),
+    option("--encoding ENCODING", "the encoding of the examples", default="utf-8-sig"),
+    option("--predictions FILE", "write each example's probabilities to this CSV file", type=Path),
+    either(
+        option("--classes A,B,...", "train a model for these labels"),
+        option("--test-only MODEL", "apply a saved model, and learn nothing", type=Path),
+        required=True,
+    ),
+    section(
+        "training",
+        option("--save MODEL", "write the model to this file", type=Path),
+        _setting("--passes N", "how often to go through the examples", count),
+        _setting("--feature-bits B", "hash features into 2^B weights per class", _bits),
+        _setting("--worker-bits B", "hash workers into 2^B buckets", _bits),
+        _setting("--learning-rate RATE", "steps scale by RATE * (1 + examples / T)^-P", positive),
+        _setting("--initial-t T", "the examples before the rate starts to fall", positive),
+        _setting("--power-t P", "how fast the rate falls", not_negative),
+        _setting("-C C", "the inverse strength of the L2 penalty", positive),
+    ),
+)
+def train(args: Namespace) -> None:
+    """Learn from a stream of votes and features, in constant memory.
+
+    Learn a classifier from votes, together with how far each worker can be
+    trusted, in constant memory. Each line is one example:
+
+      ann:spam,bo:spam,cy:ham mail-17|subject cheap pills |size words:0.3
+
+    First come the votes, as worker:label, and the true label if it is known, joined
+    by commas. Then comes an optional name for the example, with no space before the
+    bar. Each bar opens a named group of features. A feature is a word or name:value.
+
+      skcrowd train mail.txt --classes ham,spam --passes 3 --save model.npz
+      zcat new.txt.gz | skcrowd train --test-only model.npz --predictions new.csv
+    """
+    from skcrowd.cli.train._run import run
+
     given = {name: getattr(args, name) for name in (*TRAINING, "save")}
     given = {name: value for name, value in given.items() if value is not None}
     if args.test_only and given:
@@ -39,123 +85,4 @@ def run(args: Namespace) -> None:
     for path in paths:
         if paths.count(path) > 1:
             raise ValueError(f"{path} is named twice; give each input and output its own file.")
-
-    with ExitStack() as stack:
-        # Outputs open first, so that a mistyped folder does not cost a whole run.
-        predictions = _output(stack, args.predictions, "w", encoding="utf-8", newline="")
-        saved = _output(stack, args.save, "wb")
-        if args.test_only:
-            model = read_model(args.test_only)
-            _test(model, args, predictions)
-        else:
-            spool = stack.enter_context(TemporaryFile())
-            model = _train(args, TRAINING | given, spool)
-            if predictions:
-                for block in _replayed(spool):
-                    _write_predictions(model, block, predictions)
-        confusion = pd.DataFrame(model.crowd_confusion, model.classes, model.classes)
-        print("\nThe crowd's mean confusion, true classes in rows:")
-        print(confusion.to_string(float_format="{:.4f}".format))
-        if saved:
-            write_model(model, saved)
-
-
-def _train(args: Namespace, settings: dict[str, Any], spool: IO[bytes]) -> Predictor:
-    """Train a new model. Blocks that will be needed again are left in the `spool`."""
-    classes, bits = [name.strip() for name in args.classes.split(",")], settings["feature_bits"]
-    if len(classes) * 2**bits > MAX_WEIGHTS:
-        raise ValueError(
-            f"{len(classes)} classes with 2^{bits} weights each are over the limit of "
-            f"{MAX_WEIGHTS:,} weights; use --feature-bits "
-            f"{(MAX_WEIGHTS // len(classes)).bit_length() - 1} or fewer."
-        )
-    model = CrowdLogisticRegression(
-        worker_model=WorkerModel(n_buckets=2 ** settings["worker_bits"]),
-        **{name: settings[name] for name in _ESTIMATOR_SETTINGS},
-    )
-    blocks = _read(args, classes, bits)
-    if settings["passes"] > 1 or args.predictions:
-        blocks = _recorded(blocks, spool)
-    later_passes = [_replayed(spool) for _ in range(settings["passes"] - 1)]
-
-    progress = Progress()
-    for piece in progress.pieces(chain(blocks, *later_passes)):
-        prediction = model.predict(piece.X[-1:])[0] if progress.n_examples else "-"
-        model.partial_fit(piece.X, piece.votes, classes=piece.votes.classes)
-        means = np.array([model.progressive_log_likelihood_, model.progressive_cross_entropy_])
-        sums = means * (progress.counts + count_labels(piece))
-        progress.record(piece, sums - progress.sums, prediction)
-    if not progress.counts.any():
-        raise ValueError(
-            "The input has no votes or true labels to learn from; "
-            "expected lines such as 'ann:1,bo:0 |words some text'."
-        )
-    progress.show()
-    return Predictor.of(model)
-
-
-def _test(model: Predictor, args: Namespace, predictions: IO[str] | None) -> None:
-    """Measure and predict, without learning."""
-    progress = Progress()
-    bits = model.coef.shape[1].bit_length() - 1
-    for block in _read(args, model.classes.tolist(), bits, model.composed):
-        for piece in progress.pieces([block]):
-            log_prior = model.log_prior(piece.X)
-            proba, log_marginal = model.posterior(log_prior, piece.votes)
-            labelled = piece.votes.labelled
-            sums = [log_marginal[labelled].sum(), np.vdot(proba[labelled], -log_prior[labelled])]
-            progress.record(piece, np.array(sums), model.classes[log_prior[-1].argmax()])
-        if predictions:
-            # Whole blocks, as in training: BLAS rounds differently on a different number of rows.
-            _write_predictions(model, block, predictions)
-    if not progress.n_examples:
-        raise ValueError("The input is empty; expected one example per line.")
-    progress.show()
-
-
-def _read(args: Namespace, classes: list[str], bits: int, composed: bool = True) -> Iterator[Block]:
-    piped = args.file == "-"
-    with sys.stdin.buffer if piped else open(args.file, "rb") as source:
-        try:
-            text = io.TextIOWrapper(source, args.encoding)
-        except LookupError:
-            raise ValueError(
-                f"Unknown encoding {args.encoding!r}; expected a name such as cp1252 or utf-16."
-            ) from None
-        yield from read_blocks(
-            text, "standard input" if piped else args.file, classes, bits, composed
-        )
-
-
-def _recorded(blocks: Iterable[Block], spool: IO[bytes]) -> Iterator[Block]:
-    """Keep blocks as they pass. Only this process sees the file, which makes pickling safe."""
-    for block in blocks:
-        pickle.dump(block, spool, pickle.HIGHEST_PROTOCOL)
-        yield block
-
-
-def _replayed(spool: IO[bytes]) -> Iterator[Block]:
-    """Go through the recorded blocks again, since a pipe can be read only once."""
-    end = spool.seek(0, io.SEEK_END)
-    spool.seek(0)
-    while spool.tell() < end:
-        yield pickle.load(spool)
-
-
-def _output(stack: ExitStack, path: Path | None, mode: str, **options: Any) -> IO[Any] | None:
-    if path is None:
-        return None
-    return stack.enter_context(stack.enter_context(replacing(path)).open(mode, **options))
-
-
-def _write_predictions(model: Predictor, block: Block, file: IO[str]) -> None:
-    log_prior = model.log_prior(block.X)
-    consensus, _ = model.posterior(log_prior, block.votes)
-    header, columns = ["tag"], [block.tags]
-    for kind, proba in {"prediction": np.exp(log_prior), "consensus": consensus}.items():
-        header += [kind, *(f"{kind}_{label}" for label in model.classes)]
-        columns += [model.classes[proba.argmax(axis=1)].tolist(), *proba.T.tolist()]
-    writer = csv.writer(file, lineterminator="\n")
-    if file.tell() == 0:
-        writer.writerow(header)
-    writer.writerows(zip(*columns, strict=True))
+    run(args, TRAINING | given)
