@@ -1,7 +1,7 @@
 """Read the cells of a user's table, and say where a bad one is."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from skcrowd.campaign.storage._settings import MAYBE
 from skcrowd.io import where
 from skcrowd.votes import MISSING, NO, YES, lookup
 
-BLANK, UNREADABLE = -2, -3
+BLANK, UNKNOWN = -2, -3
 _SPELLINGS = {1: YES, 0: NO, MAYBE: ("maybe", "unsure", "?"), BLANK: ("",)}
 LABELS = {word: code for code, words in _SPELLINGS.items() for word in words}
 _DECIMALS = re.compile(r"(?<=\d)[.,]0+$")
@@ -37,9 +37,13 @@ def column(table: pd.DataFrame, name: str, required: bool = False) -> Array:
     return np.full(len(table), "", dtype=object)
 
 
-def codes_of(cells: Array, known: Mapping[str, int]) -> Array:
-    """Look words up, whatever their case. An unknown one is `UNREADABLE`."""
-    return np.array([known.get(cell.casefold(), UNREADABLE) for cell in cells], dtype=int)
+def codes_of(
+    table: pd.DataFrame, name: str, typed: Array, known: Mapping[str, int], expected: str
+) -> Array:
+    """Look up what was `typed` in a column, whatever its case, and refuse an unknown word."""
+    codes = np.array([known.get(cell.casefold(), UNKNOWN) for cell in typed], dtype=int)
+    refuse(table, codes == UNKNOWN, "has the {} {!r}; expected {}.", name, typed, expected)
+    return codes
 
 
 def without_decimals(cells: Array) -> Array:
@@ -47,8 +51,8 @@ def without_decimals(cells: Array) -> Array:
     return np.array([_DECIMALS.sub("", cell) for cell in cells], dtype=object)
 
 
-def refuse(table: pd.DataFrame, bad: Any, problem: Callable[[int], str]) -> None:
-    """Refuse the whole table for its first bad row."""
+def refuse(table: pd.DataFrame, bad: Any, problem: str, *parts: Array | str) -> None:
+    """Refuse the whole table for its first bad row. Texts, or its cells, fill in the `problem`."""
     if not len(positions := np.flatnonzero(bad)):
         return
     first = positions[0]
@@ -56,7 +60,8 @@ def refuse(table: pd.DataFrame, bad: Any, problem: Callable[[int], str]) -> None
     if {"file", "line"} <= set(table.columns):
         place = where(table["file"].iloc[first], table["line"].iloc[first])
     others = f" {len(positions)} rows have this fault." if len(positions) > 1 else ""
-    raise ValueError(f"{place} {problem(first)}{others} Nothing was stored.")
+    problem = problem.format(*(part if isinstance(part, str) else part[first] for part in parts))
+    raise ValueError(f"{place} {problem}{others} Nothing was stored.")
 
 
 def labels_of(
@@ -68,14 +73,8 @@ def labels_of(
         known = {word: code for word, code in LABELS.items() if code < 0}
         known |= {f"{label}.0": code for code, label in enumerate(classes)}
         known |= {str(label).casefold(): code for code, label in enumerate(classes)}
-    labels = codes_of(typed, known)
     expected = preview(classes, 20) if classes else "yes, no"
-    refuse(
-        table,
-        labels == UNREADABLE,
-        lambda i: f"has the {name} {typed[i]!r}; expected {expected}, maybe or a blank.",
-    )
-    return labels
+    return codes_of(table, name, typed, known, f"{expected}, maybe or a blank")
 
 
 def word_for_maybe(classes: Sequence[Any]) -> str:
@@ -95,13 +94,10 @@ def rows_of(table: pd.DataFrame, ids: Array, meant: Any = MISSING) -> Array:
     for i in np.flatnonzero((meant != MISSING) & (meant != rows)):
         if re.sub(r"^0+(?=\d)", "", known[meant[i]]) == whole[i]:
             rows[i] = meant[i]
-
-    def problem(i: int) -> str:
-        alike = [each for each in known if each.lstrip("0") == typed[i].lstrip("0")]
-        if typed[i] and alike:
-            advice = "format the column as text, or use .xlsx"
-            return f"has the item {typed[i]!r}; if that is {alike[0]!r}, {advice}."
-        return f"has the item {typed[i]!r}; expected an id of the pool, such as {known[0]!r}."
-
-    refuse(table, rows == MISSING, problem)
+    if (is_unknown := rows == MISSING).any():
+        first = typed[is_unknown][0]
+        advice = f"expected an id of the pool, such as {known[0]!r}"
+        if alike := [each for each in known if first and each.lstrip("0") == first.lstrip("0")]:
+            advice = f"if that is {alike[0]!r}, format the column as text, or use .xlsx"
+        refuse(table, is_unknown, "has the item {!r}; {}.", first, advice)
     return rows

@@ -104,7 +104,7 @@ def deliver(
 
 
 def _refuse(table: pd.DataFrame, answers: list[Answer], problem: str) -> None:
-    refuse(table, np.isin(np.arange(len(table)), [each.row for each in answers]), lambda _: problem)
+    refuse(table, np.isin(np.arange(len(table)), [each.row for each in answers]), "{}", problem)
 
 
 def store_answers(
@@ -260,19 +260,13 @@ def read_verdicts(db: Database, table: pd.DataFrame) -> dict[int, int | None]:
     work = pool.work_of
     sampled = dict(zip(work[sample.index], sample.index, strict=True))
     records = np.array([r if r in sample.index else sampled.get(work[r], MISSING) for r in records])
-    refuse(
-        table,
-        records == MISSING,
-        lambda _: (
-            "has an item outside the audit's sample, and only random items can bound recall. "
-            "Delete the row, or hand it in as the lead's answer, with --gold."
-        ),
+    problem = (
+        "has an item outside the audit's sample, and only random items can bound recall. "
+        "Delete the row, or hand it in as the lead's answer, with --gold."
     )
-    refuse(
-        table,
-        labels != pd.Series(labels).groupby(records).transform("first"),
-        lambda _: "contradicts an earlier row; expected one answer per item, on all predicates.",
-    )
+    refuse(table, records == MISSING, problem)
+    problem = "contradicts an earlier row; expected one answer per item, on all predicates."
+    refuse(table, labels != pd.Series(labels).groupby(records).transform("first"), problem)
     sample = sample.loc[records].fillna(MAYBE)
     told = zip(sample["sample"].tolist(), sample["label"], labels.tolist(), strict=True)
     return {number: None if new == MAYBE else new for number, old, new in told if old != new}

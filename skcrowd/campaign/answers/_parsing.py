@@ -16,7 +16,6 @@ from skcrowd._utils.text import gist, whose_text
 from skcrowd.campaign.answers._cells import (
     BLANK,
     LABELS,
-    UNREADABLE,
     as_text,
     codes_of,
     column,
@@ -58,14 +57,12 @@ def parse(
     spelled = spellings(dict.fromkeys(workers), state.names)
     workers = np.array([spelled.get(name, name) for name in workers], dtype=object)
     questions = _questions(table, state, items, workers, asked["predicate"])
-    refuse(
-        table,
-        (quoted != "") & ((asked["item"] != items) | (asked["predicate"] != questions)),
-        lambda i: (
-            f"quotes request {quoted[i]!r}, which this campaign did not make for that item and "
-            "predicate; check that whole rows were sorted, or clear the cell."
-        ),
+    is_misquoted = (quoted != "") & ((asked["item"] != items) | (asked["predicate"] != questions))
+    problem = (
+        "quotes request {!r}, which this campaign did not make for that item and predicate; "
+        "check that whole rows were sorted, or clear the cell."
     )
+    refuse(table, is_misquoted, problem, quoted)
     check_texts(db, table, items, quoted != "")
     shared = {"pair": items * state.shape[1] + questions, "source": sources, "row": filled}
     rows: Columns = shared | {
@@ -126,23 +123,16 @@ def _questions(
     typed, questions = column(table, "predicate"), state.settings.questions
     numbers = {name.casefold(): number for number, name in enumerate(questions)}
     whole = len(questions) - 1
-    found = codes_of(typed, {READING: whole, "": whole} | numbers)
-    refuse(
-        table,
-        found == UNREADABLE,
-        lambda i: f"has the predicate {typed[i]!r}; expected one of {preview(questions, 21)}.",
-    )
+    known = {READING: whole, "": whole} | numbers
+    found = codes_of(table, "predicate", typed, known, f"one of {preview(questions, 21)}")
     readers = [name for name, worker in state.settings.workers.items() if worker.reads]
     could_owe = ~np.isin(workers, [*readers, *state.settings.model_voters])
     is_asked_in_parts = state.count(state.pending)[items, :whole].any(axis=1)
-    refuse(
-        table,
-        (typed == "") & (asked == MISSING) & could_owe & is_asked_in_parts,
-        lambda _: (
-            "names no predicate, although one was asked about that item; give a column "
-            f"'predicate', with {READING!r} for an answer to the whole rule."
-        ),
+    problem = (
+        "names no predicate, although one was asked about that item; give a column "
+        f"'predicate', with {READING!r} for an answer to the whole rule."
     )
+    refuse(table, (typed == "") & (asked == MISSING) & could_owe & is_asked_in_parts, problem)
     return np.where((typed == "") & (asked != MISSING), asked, found)
 
 
@@ -156,11 +146,7 @@ def _scores(table: pd.DataFrame, state: CampaignState, name: str | None) -> Arra
         )
     typed = column(table, name, required=True)
     scores, is_bad = read_scores(pd.Series(typed, dtype=object))
-    refuse(
-        table,
-        is_bad,
-        lambda i: f"has the score {typed[i]!r}; expected a probability of yes, from 0 to 1.",
-    )
+    refuse(table, is_bad, "has the score {!r}; expected a probability of yes, from 0 to 1.", typed)
     return scores
 
 
@@ -179,16 +165,10 @@ def _reasons(table: pd.DataFrame, state: CampaignState, questions: Array, labels
     predicates = state.settings.predicates
     typed = np.where((questions == len(predicates)) & (labels == 0), column(table, "reason"), "")
     names = np.array(["", *predicates], dtype=object)
-    found = codes_of(typed, {name.casefold(): number for number, name in enumerate(names)})
-    refuse(
-        table,
-        found == UNREADABLE,
-        lambda i: (
-            f"has the reason {typed[i]!r}; expected one of {preview(predicates, 20)}, or a blank. "
-            "--reason TEXT=PREDICATE says what it means."
-        ),
-    )
-    return names[found]
+    known = {name.casefold(): number for number, name in enumerate(names)}
+    expected = f"one of {preview(predicates, 20)}, or a blank"
+    advice = "--reason TEXT=PREDICATE says what it means"
+    return names[codes_of(table, "reason", typed, known, f"{expected}. {advice}")]
 
 
 def _times(table: pd.DataFrame) -> Array:
@@ -204,7 +184,7 @@ def _answer_ids(table: pd.DataFrame, rows: Columns) -> Array:
     ids = column(table, "answer")
     keys = zip(ids, rows["pair"], rows["source"], rows["time"], strict=True)
     named = [key for key in keys if key[0]]
-    are_labels = (codes_of(ids, LABELS) != UNREADABLE).all()
+    are_labels = all(cell.casefold() in LABELS for cell in ids)
     return column(table, "") if are_labels or len(set(named)) < len(named) else ids
 
 
@@ -215,14 +195,8 @@ def _refuse_contradictions(table: pd.DataFrame, rows: Columns, state: CampaignSt
     said: dict[Any, int] = {}
     keys = zip(unsigned, rows["source"], rows["request"], strict=True)
     first = list(map(said.setdefault, keys, rows["label"]))
-    refuse(
-        table,
-        unsigned & (rows["label"] != first),
-        lambda i: (
-            f"contradicts another anonymous answer to request {rows['request'][i]}; "
-            "name the workers."
-        ),
-    )
+    problem = "contradicts another anonymous answer to request {}; name the workers."
+    refuse(table, unsigned & (rows["label"] != first), problem, rows["request"])
 
 
 def check_texts(db: Database, table: pd.DataFrame, records: Array, asked: Array) -> None:
@@ -237,22 +211,23 @@ def check_texts(db: Database, table: pd.DataFrame, records: Array, asked: Array)
     if not differ:
         return
     pool = Pool.read(db, whole=True)
-    ids, texts, works = pool.record_ids.tolist(), pool.records["text"], pd.Series(pool.work_of)
+    ids, texts, works = (
+        pool.record_ids.astype(object),
+        pool.records["text"],
+        pd.Series(pool.work_of),
+    )
     owners = {gist(text): record for record, text in texts.items()}
     twins = works.groupby(works).indices
-    whose = {}
+    whose = np.full(len(table), "", dtype=object)
     for i in differ:
         owner = whose_text(shown[i], records[i], texts.iloc[twins[works[records[i]]]], owners)
         if owner is None and not asked[i]:
-            whose[i] = f"not its own, {own[i][:60]!r}"
+            whose[i] = f"{shown[i][:60]!r} is not its own, {own[i][:60]!r}"
         elif owner is not None and owner != records[i]:
-            whose[i] = f"that of the item {ids[owner]!r}"
-    refuse(
-        table,
-        np.isin(np.arange(len(table)), list(whose)),
-        lambda i: (
-            f"has the item {ids[records[i]]!r}, but its text {shown[i][:60]!r} is {whose[i]}. "
-            "Name the column that holds the pool's ids with --item-column or, if the ids are "
-            "right, give --ignore-text (in Python, drop the column 'text')."
-        ),
+            whose[i] = f"{shown[i][:60]!r} is that of the item {ids[owner]!r}"
+    problem = (
+        "has the item {!r}, but its text {}. Name the column that holds the pool's ids with "
+        "--item-column or, if the ids are right, give --ignore-text (in Python, drop the column "
+        "'text')."
     )
+    refuse(table, whose != "", problem, ids[records], whose)
