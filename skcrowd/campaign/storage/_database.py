@@ -17,8 +17,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd import __version__
-from skcrowd.campaign.storage._migrations import migrate
-from skcrowd.campaign.storage._schema import FORMAT_VERSION, TABLES
+from skcrowd.campaign.storage._schema import CREATE, FORMAT_VERSION, migrate
 
 Database: TypeAlias = sqlite3.Connection
 
@@ -46,7 +45,7 @@ def is_campaign(path: Path) -> bool:
 def new_file(path: Path) -> Iterator[Database]:
     """Create a campaign file."""
     with _named_when_complete(path) as scratch, _connect(scratch, write=True) as db:
-        for statement in TABLES:
+        for statement in CREATE.values():
             db.execute(statement)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
