@@ -2,19 +2,9 @@
 
 from skcrowd.campaign._campaign import Campaign, assess, foresee
 from skcrowd.campaign._steering import store_settings
-from skcrowd.campaign._team import (
-    LEAD,
-    first_link,
-    give_back,
-    invite,
-    invited,
-    owner,
-    revoke,
-    top_up,
-    welcome,
-)
+from skcrowd.campaign._team import LEAD, first_link, invite, invited, owner, revoke, top_up, welcome
 from skcrowd.campaign.answers._delivery import are_stored, fingerprint, note_told, was_told
-from skcrowd.campaign.answers._queue import WorkerQueue, sheet_size
+from skcrowd.campaign.answers._queue import WorkerQueue, give_back, sheet_size
 from skcrowd.campaign.asking._language_models import Poll
 from skcrowd.campaign.decisions._auditing import bound_text
 from skcrowd.campaign.records._merging import PAIR_COLUMNS

@@ -17,7 +17,7 @@ from skcrowd._decision.team import Worker
 from skcrowd._utils import as_frame, as_pandas, check_whole
 from skcrowd.campaign import _steering, _team
 from skcrowd.campaign.answers import _delivery
-from skcrowd.campaign.answers._cells import as_text
+from skcrowd.campaign.answers._parsing import as_text, read_verdicts
 from skcrowd.campaign.asking._language_models import Poll
 from skcrowd.campaign.asking._requests import find_pending, still_pending, withdraw_batch, worksheet
 from skcrowd.campaign.decisions import _auditing
@@ -720,7 +720,7 @@ class Campaign:
             Recall is at least its `lower`. Unanswered items count as errors.
         """
         with transaction(self.path, write=True) as db:
-            return _auditing.record_verdicts(db, _delivery.read_verdicts(db, as_frame(answers)))
+            return _auditing.record_verdicts(db, read_verdicts(db, as_frame(answers)))
 
 
 def assess(campaign: Campaign) -> Assessment:

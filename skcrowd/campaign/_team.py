@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -162,18 +162,3 @@ def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
 def _has_had_all(state: CampaignState, name: str) -> bool:
     had = state.log[(state.log["worker"] == name) | (state.log["gold"] == 1)]
     return had["item"].nunique() == len(state.ids)
-
-
-def give_back(path: Path, present: Collection[str] = ()) -> None:
-    """Cancel what was asked on the page of anybody who is not present. Sheets stay open."""
-    query = "SELECT request, worker FROM requests JOIN batches USING (batch) WHERE on_page"
-
-    def left_open(db: Database) -> list[int]:
-        waiting = db.execute(f"{query} AND state = 'pending'")
-        return [number for number, name in waiting if name not in present]
-
-    with transaction(path) as db:
-        if not left_open(db):
-            return
-    with transaction(path, write=True) as db:
-        set_state(db, left_open(db), "cancelled")

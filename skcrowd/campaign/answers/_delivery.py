@@ -16,8 +16,12 @@ from skcrowd._decision.accounts import Accounts, UnsignedAnswerError
 from skcrowd._decision.identity import Answer, Claim, Register, UnclearAnswersError
 from skcrowd._decision.team import money
 from skcrowd._utils import preview
-from skcrowd.campaign.answers._cells import BLANK, labels_of, refuse, rows_of
-from skcrowd.campaign.answers._parsing import as_answers, check_texts, parse
+from skcrowd.campaign.answers._parsing import (
+    as_answers,
+    parse,
+    read_verdicts,
+    refuse,
+)
 from skcrowd.campaign.decisions._auditing import (
     Audits,
 )
@@ -28,7 +32,6 @@ from skcrowd.campaign.storage._database import (
     set_state,
     transaction,
 )
-from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import MAYBE, Settings
 from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.votes import MISSING
@@ -244,29 +247,3 @@ def are_stored(path: Path, answers: pd.DataFrame) -> bool:
             is_sample = all(str(name).startswith("audit:") for name in answers.get("predicate", ()))
             return is_sample and not read_verdicts(db, answers)
     return False
-
-
-def read_verdicts(db: Database, table: pd.DataFrame) -> dict[int, int | None]:
-    """Validate the expert's answers, and return those that are news, by the sample's number.
-
-    A "maybe" leaves its item unanswered.
-    """
-    pool = Pool.read(db)
-    sample = Audits(db, pool).current.sample.set_index("record")
-    labels = labels_of(table)
-    table, labels = table[labels != BLANK], labels[labels != BLANK]
-    records = rows_of(table, pool.record_ids)
-    check_texts(db, table, records, np.zeros(len(records), dtype=bool))
-    work = pool.work_of
-    sampled = dict(zip(work[sample.index], sample.index, strict=True))
-    records = np.array([r if r in sample.index else sampled.get(work[r], MISSING) for r in records])
-    problem = (
-        "has an item outside the audit's sample, and only random items can bound recall. "
-        "Delete the row, or hand it in as the lead's answer, with --gold."
-    )
-    refuse(table, records == MISSING, problem)
-    problem = "contradicts an earlier row; expected one answer per item, on all predicates."
-    refuse(table, labels != pd.Series(labels).groupby(records).transform("first"), problem)
-    sample = sample.loc[records].fillna(MAYBE)
-    told = zip(sample["sample"].tolist(), sample["label"], labels.tolist(), strict=True)
-    return {number: None if new == MAYBE else new for number, old, new in told if old != new}

@@ -1,6 +1,7 @@
 """One person's requests, a record at a time. It reads only the rows that it needs."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -256,3 +257,18 @@ def _item_of(n_records: int, merges: str, removed: str) -> Array:
         merged_into[int(record)] = other
     is_removed = np.isin(np.arange(n_records), json.loads(removed))
     return Pool(pd.DataFrame({"merged_into": merged_into, "removed": is_removed})).item_of
+
+
+def give_back(path: Path, present: Collection[str] = ()) -> None:
+    """Cancel what was asked on the page of anybody who is not present. Sheets stay open."""
+    query = "SELECT request, worker FROM requests JOIN batches USING (batch) WHERE on_page"
+
+    def left_open(db: Database) -> list[int]:
+        waiting = db.execute(f"{query} AND state = 'pending'")
+        return [number for number, name in waiting if name not in present]
+
+    with transaction(path) as db:
+        if not left_open(db):
+            return
+    with transaction(path, write=True) as db:
+        set_state(db, left_open(db), "cancelled")

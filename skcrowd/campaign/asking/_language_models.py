@@ -12,8 +12,8 @@ from skcrowd._decision.identity import spellings
 from skcrowd._decision.team import coins
 from skcrowd._utils import Array, preview
 from skcrowd.campaign._steering import reconfigure
-from skcrowd.campaign.answers._cells import word_for_maybe
 from skcrowd.campaign.answers._delivery import deliver
+from skcrowd.campaign.answers._parsing import word_for_maybe
 from skcrowd.campaign.asking._requests import still_pending, worksheet
 from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._settings import Settings

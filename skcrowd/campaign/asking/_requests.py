@@ -4,7 +4,7 @@ import pandas as pd
 
 from skcrowd._decision.identity import spellings
 from skcrowd._utils import preview
-from skcrowd.campaign.answers._cells import as_text
+from skcrowd.campaign.answers._parsing import as_text
 from skcrowd.campaign.storage._database import Database, read_texts
 from skcrowd.campaign.storage._state import PAIR, CampaignState
 from skcrowd.votes import READING

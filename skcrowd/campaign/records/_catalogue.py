@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from skcrowd._utils import Array
-from skcrowd.campaign.answers._cells import as_text
+from skcrowd.campaign.answers._parsing import as_text
 from skcrowd.campaign.storage._pool import Pool, as_given
 from skcrowd.io import bare_doi, bare_pmid, citation_fields, plain_text, without_accents
 

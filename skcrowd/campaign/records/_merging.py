@@ -13,7 +13,7 @@ import pandas as pd
 
 from skcrowd._utils import Array, as_frame, preview
 from skcrowd._utils.text import words
-from skcrowd.campaign.answers._cells import as_text, column
+from skcrowd.campaign.answers._parsing import as_text, column
 from skcrowd.campaign.storage._database import Database
 from skcrowd.campaign.storage._events import arrived, note
 from skcrowd.campaign.storage._pool import KINDS, Pool, as_given, check_kind
