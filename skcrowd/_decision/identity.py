@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, Literal, TypeAlias
 
+from skcrowd._utils import preview
 from skcrowd.votes import MISSING
 
 # What the user says of answers that may have been told before: all are "new", or they are the
@@ -53,8 +54,13 @@ class UnclearAnswersError(ValueError):
     """Some answers may be new votes, or earlier ones told again."""
 
     def __init__(self, answers: list[Answer], earlier: Answer) -> None:
-        super().__init__("These answers may or may not have been told before.")
-        self.answers, self.earlier = answers, earlier
+        origin = f" in {preview([earlier.source])}" if earlier.source else ""
+        super().__init__(
+            f"was answered before{origin}, and nothing says whether by the same person. If these "
+            "are new votes, give --again. If they are the earlier answers, perhaps corrected or "
+            "with more added, give --update. (In Python: again=True, update=True.)"
+        )
+        self.answers = answers
 
 
 def spellings(names: Iterable[Any], known: Iterable[Any]) -> dict[Any, Any]:

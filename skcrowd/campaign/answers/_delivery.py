@@ -15,7 +15,6 @@ import pandas as pd
 from skcrowd._decision.accounts import Accounts, UnsignedAnswerError
 from skcrowd._decision.identity import Answer, Claim, Register, UnclearAnswersError
 from skcrowd._decision.team import money
-from skcrowd._utils import preview
 from skcrowd.campaign.answers._parsing import (
     as_answers,
     parse,
@@ -91,10 +90,10 @@ def deliver(
         try:
             news = sorted(accounts.enter(rows, register, claim, quoted), key=attrgetter("row"))
         except UnclearAnswersError as error:
-            _refuse(table, error.answers, _doubt(error.earlier))
+            _refuse(table, error.answers, error)
         except UnsignedAnswerError as error:
             unsigned = [each for each in rows if each.pair == error.pair and each.worker is None]
-            _refuse(table, unsigned, f"answers a question that {error}")
+            _refuse(table, unsigned, error)
         kinds.update(map(_kind_of, news))
         if store:
             store_answers(db, state.settings, news, digest, source)
@@ -106,8 +105,9 @@ def deliver(
     return Receipt(*counts, len(answers) - sum(counts), n_blank, overspent)
 
 
-def _refuse(table: pd.DataFrame, answers: list[Answer], problem: str) -> None:
-    refuse(table, np.isin(np.arange(len(table)), [each.row for each in answers]), "{}", problem)
+def _refuse(table: pd.DataFrame, answers: list[Answer], error: ValueError) -> None:
+    is_bad = np.isin(np.arange(len(table)), [each.row for each in answers])
+    refuse(table, is_bad, "answers a question that {}", str(error))
 
 
 def store_answers(
@@ -206,15 +206,6 @@ def _kind_of(answer: Answer) -> str:
     if place:
         return "repeated" if answer.versions[place - 1].says == answer.says else "changed"
     return "maybe" if answer.label == MAYBE else "new"
-
-
-def _doubt(earlier: Answer) -> str:
-    origin = f" in {preview([earlier.source])}" if earlier.source else ""
-    return (
-        f"answers a question that was answered before{origin}, and nothing says whether by the "
-        "same person. If these are new votes, give --again. If they are the earlier answers, "
-        "perhaps corrected or with more added, give --update. (In Python: again=True, update=True.)"
-    )
 
 
 def fingerprint(file: Path) -> str:
