@@ -25,6 +25,7 @@ from skcrowd.campaign.records import _merging
 from skcrowd.campaign.records._searches import change_search, list_searches
 from skcrowd.campaign.storage import _database
 from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._events import is_finished, note
 from skcrowd.campaign.storage._pool import Pool, as_given
 from skcrowd.campaign.storage._settings import DECISIVE, Settings
 from skcrowd.campaign.storage._state import CampaignState
@@ -188,10 +189,10 @@ class Campaign:
         from skcrowd.campaign.records import _importing
 
         _database.refuse_to_overwrite(Path(path))
+        if classes is not None and predicates == ("include",):
+            predicates = [UNNAMED]
         given: dict[str, Any] = {
-            "predicates": [UNNAMED]
-            if classes is not None and predicates == ("include",)
-            else predicates,
+            "predicates": predicates,
             "budget": budget,
             "rule": getattr(model, "rule", None) if rule is None else rule,
             "classes": [] if classes is None else classes,
@@ -257,7 +258,8 @@ class Campaign:
             pool = Pool.read(db, whole=True)
         pairs = _merging.pairs_of(pool)  # which is slow, so no lock is held
         with transaction(self.path) as db:
-            return _merging.list_duplicates(pool, _merging.without_dismissed(db, pool, pairs))
+            found = _merging.sort_pairs(db, pool, pairs)
+        return _merging.list_duplicates(pool, found["merged"] + found["doubtful"])
 
     def merge(self, item: Any, other: Any) -> None:
         """Merge two records that describe one work. The votes on both then count for it.
@@ -349,12 +351,20 @@ class Campaign:
         """
         _note_ending(self, CampaignState.load(self.path))  # it may have ended already
         with transaction(self.path, write=True) as db:
-            _steering.finish(db)
+            if is_finished(db):
+                raise ValueError("The lead has finished the screening already.")
+            _steering.withdraw(db, CampaignState.read(db).pending)
+            note(db, "finished", "the lead finished the screening", "screening")
 
     def reopen(self) -> None:
         """Go on with a screening that :meth:`finish` has ended."""
         with transaction(self.path, write=True) as db:
-            _steering.reopen(db)
+            if not is_finished(db):
+                raise ValueError(
+                    "The lead has not finished the screening, so there is nothing to reopen. If it "
+                    "has ended by itself, raise the budget or choose a stricter protocol."
+                )
+            note(db, "reopened", "the lead reopened the screening", "screening")
 
     def ask(
         self,
@@ -516,9 +526,9 @@ class Campaign:
         """
         with transaction(self.path, write=True) as db:
             state = CampaignState.read(db)
-            pending = (
-                state.pending if requests is None else still_pending(state, as_frame(requests))
-            )
+            pending = state.pending
+            if requests is not None:
+                pending = still_pending(state, as_frame(requests))
             _steering.withdraw(db, pending, "cancelled" if retry else "closed")
         return len(pending)
 

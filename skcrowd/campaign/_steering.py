@@ -11,7 +11,7 @@ import pandas as pd
 from skcrowd._decision.identity import spellings
 from skcrowd._utils import preview
 from skcrowd.campaign.storage._database import Database, set_state, transaction
-from skcrowd.campaign.storage._events import is_finished, note
+from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._settings import ADJUSTABLE, TEAM_SETTINGS, Settings
 from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.llm import LOST
@@ -119,21 +119,3 @@ def withdraw(db: Database, requests: pd.DataFrame, state: str = "cancelled") -> 
     set_state(db, requests["request"], state)
     if len(requests):
         note(db, "cancelled", f"open requests were cancelled ({len(requests):,})", "requests")
-
-
-def finish(db: Database) -> None:
-    """End the screening, whatever is left to ask."""
-    if is_finished(db):
-        raise ValueError("The lead has finished the screening already.")
-    withdraw(db, CampaignState.read(db).pending)
-    note(db, "finished", "the lead finished the screening", "screening")
-
-
-def reopen(db: Database) -> None:
-    """Let a screening go on that the lead has finished."""
-    if not is_finished(db):
-        raise ValueError(
-            "The lead has not finished the screening, so there is nothing to reopen. If it has "
-            "ended by itself, raise the budget or choose a stricter protocol."
-        )
-    note(db, "reopened", "the lead reopened the screening", "screening")

@@ -21,8 +21,6 @@ from skcrowd.campaign.storage._settings import MAYBE, Settings
 from skcrowd.campaign.storage._state import PAGE, CampaignState
 from skcrowd.votes import MISSING
 
-SHEET_ROUNDS = 10
-
 _WAITING = "SELECT request, item, predicate FROM requests WHERE worker = ? AND state = 'pending'"
 # Of a person's answers on the page, the last that nothing has replaced.
 _LAST = """
@@ -38,7 +36,7 @@ _N_ANSWERED = "SELECT COUNT(*) FROM votes WHERE worker = ? AND first = vote"
 _READ = """
 SELECT json_group_array(item) FROM votes WHERE first = vote AND (
     gold OR IFNULL(worker, '') NOT IN (SELECT worker FROM retractions)
-    AND IFNULL(worker, '') NOT IN ({model_voters})
+    AND IFNULL(worker, '') NOT IN (SELECT value FROM json_each(?))
 )
 """
 # All that says which records make an item, in a form that is quick to read and to compare.
@@ -68,6 +66,7 @@ class Asked(NamedTuple):
 class Undone(NamedTuple):
     """An answer that was taken back, with a `remark` if its question is not asked again."""
 
+    vote: int
     asked: Asked
     label: int
     reason: str | None
@@ -87,7 +86,6 @@ class Progress(NamedTuple):
 class Turn:
     """What a person sees: the next request, if there is one, and how far they have come."""
 
-    settings: Settings
     is_in_team: bool
     asked: Asked | None
     n_waiting: int
@@ -106,9 +104,8 @@ class WorkerQueue:
         """Return the oldest open request."""
         with transaction(self.path) as db:
             settings, waiting = Settings.read(db), self._waiting(db)
-            _, last = self._last(db)
+            last = self._last(db)
             return Turn(
-                settings=settings,
                 is_in_team=self._is_in_team(db, settings),
                 asked=min(waiting, default=None),
                 n_waiting=len(waiting),
@@ -143,13 +140,12 @@ class WorkerQueue:
         """Take back the last answer that was given here, with its cost, and ask for it again."""
         with transaction(self.path, write=True) as db:
             self._admit(db)
-            vote, last = self._last(db)
+            last = self._last(db)
             if last is None:
                 return None
-            db.execute("UPDATE votes SET first = NULL WHERE vote = ?", [vote])
-            note(
-                db, "undo", f"{self.worker} took an answer back", answers_of(self.worker), vote=vote
-            )
+            db.execute("UPDATE votes SET first = NULL WHERE vote = ?", [last.vote])
+            text = f"{self.worker} took an answer back"
+            note(db, "undo", text, answers_of(self.worker), vote=last.vote)
             if self._has_answered(db, last.asked):
                 return last._replace(remark=" Your earlier answer stands again.")
             # A "maybe" had no cost to give back, so its request needs money again.
@@ -211,12 +207,12 @@ class WorkerQueue:
         waiting = [Asked(*row) for row in db.execute(_WAITING, [self.worker])]
         return [asked for asked in waiting if item_of[asked.item] != MISSING]
 
-    def _last(self, db: Database) -> tuple[int, Undone | None]:
-        """Return the number of the vote that an undo would take back, and what it says."""
+    def _last(self, db: Database) -> Undone | None:
+        """Return the answer that an undo would take back."""
         if (row := db.execute(_LAST, [self.worker, PAGE]).fetchone()) is None:
-            return 0, None
+            return None
         vote, request, item, question, label, reason = row
-        return vote, Undone(Asked(request, item, question), label, reason)
+        return Undone(vote, Asked(request, item, question), label, reason)
 
     def _has_answered(self, db: Database, asked: Asked) -> bool:
         return bool(db.execute(_ANSWERED, [self.worker, asked.item, asked.question]).fetchone())
@@ -226,18 +222,12 @@ class WorkerQueue:
         return self.worker in settings.people and not retracted.fetchone()
 
 
-def sheet_size(path: Path) -> int:
-    """Return the requests in a round of sheets, which takes days."""
-    return CampaignState.load(path).batch_size(SHEET_ROUNDS)
-
-
 def read_progress(db: Database, settings: Settings, worker: str) -> Progress:
     """Count one person's answers, and everybody's. That is done in SQL, for every record shown."""
     (n_answered,) = db.execute(_N_ANSWERED, [worker]).fetchone()
-    models = list(settings.model_voters)
-    query = _READ.format(model_voters=", ".join("?" * len(models)))
+    (records,) = db.execute(_READ, [json.dumps(list(settings.model_voters))]).fetchone()
     item_of = read_item_of(db)
-    read = item_of[json.loads(db.execute(query, models).fetchone()[0])]
+    read = item_of[json.loads(records)]
     n_read = len(np.unique(read[read != MISSING]))
     n_charged, cost = db.execute(_CHARGED).fetchone()
     spent = cost if settings.workers else n_charged  # in the unit of `Settings.limit`

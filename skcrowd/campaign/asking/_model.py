@@ -29,16 +29,10 @@ Classifier: TypeAlias = ActiveHybridClassifier | ActiveCrowdClassifier
 
 # What is kept of each round of ``history_``: its choice, and where things stood when it began.
 CHOICE = ["arm", "learn_probability"]
-FIGURES = [
-    "total_votes",
-    "n_decided",
-    "expected_precision",
-    "expected_recall",
-    "expected_f_beta",
-    "machine_f_beta",
-    "expected_cost",
-    "expected_accuracy",
-]
+COUNTS = ["total_votes", "n_decided"]
+EXPECTED = [f"expected_{name}" for name in ("precision", "recall", "f_beta", "cost", "accuracy")]
+FIGURES = [*COUNTS, *EXPECTED, "machine_f_beta"]
+KEPT = [*CHOICE, *FIGURES]
 
 
 @dataclass(frozen=True)
@@ -54,9 +48,9 @@ class Snapshot:
     @classmethod
     def read(cls, db: Database, quota: Mapping[str, float] | None = None) -> Self:
         """Load it from the file."""
-        columns = ", ".join(["batch", *CHOICE, *FIGURES])
-        real = dict.fromkeys(["learn_probability", *FIGURES[2:]], float)
-        query = f"SELECT {columns} FROM batches WHERE total_votes IS NOT NULL ORDER BY batch"
+        real = {name: float for name in KEPT if name not in ["arm", *COUNTS]}
+        columns = ", ".join(KEPT)
+        query = f"SELECT batch, {columns} FROM batches WHERE total_votes IS NOT NULL ORDER BY batch"
         with decoding("batches"):
             batches = select(db, query, arm=object, **real).fillna(0.0)
         state = CampaignState.read(db)

@@ -11,18 +11,10 @@ from skcrowd._decision.allocation import Allocation
 from skcrowd._decision.team import coins
 from skcrowd.active import latest_round, reaches_target
 from skcrowd.campaign.asking._assignment import allocation_of, as_wanted, assign
-from skcrowd.campaign.asking._model import (
-    CHOICE,
-    FIGURES,
-    Classifier,
-    Snapshot,
-    bias_of,
-    template_for,
-)
+from skcrowd.campaign.asking._model import KEPT, Classifier, Snapshot, bias_of, template_for
 from skcrowd.campaign.asking._protocols import Readers, for_another_reader, with_human_checks
 from skcrowd.campaign.decisions._of_record import decide
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
-from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._state import CampaignState, rows_where
 from skcrowd.votes import READING
 
@@ -127,7 +119,7 @@ def _ask(model: Any, state: CampaignState, planned: pd.DataFrame, n: int | None)
     questions = predicate.map({READING: state.shape[1] - 1} | numbers).to_numpy()
     wanted = as_wanted(asked["item"].to_numpy(), questions, asked.get("worker", ""))
     began = latest_round(model)
-    return Plan(wanted, {name: getattr(began, name) for name in CHOICE + FIGURES})
+    return Plan(wanted, {name: getattr(began, name) for name in KEPT})
 
 
 def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
@@ -183,7 +175,5 @@ def is_reached(model: Any, state: CampaignState, decisions: pd.DataFrame) -> boo
 def note_target(path: Path, state: CampaignState, rule: dict[str, Any]) -> None:
     """Log that a rule is met, the first time that it is."""
     if rule not in state.events.loc[state.events["kind"] == "reached", "facts"].tolist():
-        with transaction(path, write=True) as db:
-            if state.is_current(db):
-                text = f"the target of {100 * rule['target']:g}% recall was met"
-                note(db, "reached", text, **rule)
+        text = f"the target of {100 * rule['target']:g}% recall was met"
+        state.note_finding(path, "reached", text, rule)

@@ -3,7 +3,6 @@
 import json
 import warnings
 from collections.abc import Collection, Sequence
-from functools import partial
 from itertools import count
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -132,21 +131,17 @@ def keep_apart(db: Database, item: Any, other: Any, undo: bool = False) -> None:
     note(db, "apart", f"records {item} and {other} {fate}", "duplicates", records=records)
 
 
-doubt_again = partial(keep_apart, undo=True)
-
-
-def kept_apart(db: Database, pool: Pool) -> list[Pair]:
-    """List the pairs in the review that were found to be different works, and still are two."""
+def sort_pairs(db: Database, pool: Pool, pairs: list[Pair]) -> dict[str, list[Pair]]:
+    """Sort `pairs_of` a pool into "merged" and "doubtful", beside those found to be "different"."""
     is_listed, item_of = ~pool.records["removed"].to_numpy(), pool.item_of
-    pairs = [(a, b) for a, b in db.execute(_APART, [len(item_of)]) if is_listed[[a, b]].all()]
-    return [(a, b, False, "") for a, b in pairs if item_of[a] != item_of[b]]
-
-
-def without_dismissed(db: Database, pool: Pool, pairs: list[Pair]) -> list[Pair]:
-    """Leave out the doubts about items that were found to be different works."""
-    item_of = pool.item_of
-    apart = {frozenset(item_of[list(row)]) for row in db.execute(_APART, [len(item_of)])}
-    return [pair for pair in pairs if pair[2] or frozenset(item_of[list(pair[:2])]) not in apart]
+    apart = [(a, b) for a, b in db.execute(_APART, [len(item_of)]) if item_of[a] != item_of[b]]
+    dismissed = {frozenset(item_of[[a, b]]) for a, b in apart}
+    doubts = [pair for pair in pairs if not pair[2]]
+    return {
+        "doubtful": [p for p in doubts if frozenset(item_of[list(p[:2])]) not in dismissed],
+        "merged": [pair for pair in pairs if pair[2]],
+        "different": [(a, b, False, "") for a, b in apart if is_listed[[a, b]].all()],
+    }
 
 
 def pairs_of(pool: Pool) -> list[Pair]:

@@ -66,13 +66,8 @@ def _restore(db: Database, source: str) -> None:
     db.execute(_MOVE, [source, _known_from(source)])
     db.execute("DELETE FROM searches WHERE source = ?", [_known_from(source)])
     records = [item for (item,) in db.execute("SELECT item FROM items WHERE source = ?", [source])]
-    note(
-        db,
-        "search",
-        f"the search {source} was put back",
-        search_named(source),
-        **arrived(db, records),
-    )
+    text = f"the search {source} was put back"
+    note(db, "search", text, search_named(source), **arrived(db, records))
 
 
 def _rename(db: Database, source: str, name: str) -> None:

@@ -23,7 +23,6 @@ from skcrowd.campaign.reports._report import close_calls, sections
 from skcrowd.campaign.reports._results import for_every_record, tabulate, with_citations
 from skcrowd.campaign.reports._status import Status
 from skcrowd.campaign.storage._database import Database, read_texts, transaction
-from skcrowd.campaign.storage._events import note
 from skcrowd.campaign.storage._pool import Pool
 
 
@@ -36,7 +35,7 @@ class Assessment:
     def __init__(
         self, path: Path, model: Classifier | None, change: Callable[[Database], Any] | None = None
     ) -> None:
-        with transaction(path, on_copy=change is not None) as db:
+        with transaction(path, trial=change is not None) as db:
             if change is not None:
                 with warnings.catch_warnings(action="ignore"):
                     change(db)
@@ -84,9 +83,8 @@ class Assessment:
             note_target(self.path, state, self.course.rule)
         is_logged = (state.since_last_answer["kind"] == "ended").any()
         if ending is not None and not is_logged and not state.is_finished:
-            with transaction(self.path, write=True) as db:
-                if state.is_current(db):
-                    note(db, "ended", f"screening ended with {ENDINGS[ending['why']][0]}", **ending)
+            text = f"screening ended with {ENDINGS[ending['why']][0]}"
+            state.note_finding(self.path, "ended", text, ending)
 
     @property
     def included(self) -> pd.Series:

@@ -65,16 +65,16 @@ def back_up(path: Path, target: Path) -> None:
 
 
 @contextmanager
-def transaction(path: Path, write: bool = False, on_copy: bool = False) -> Iterator[Database]:
+def transaction(path: Path, write: bool = False, trial: bool = False) -> Iterator[Database]:
     """Open a campaign. Writers take turns, and what they write is kept whole or not at all.
 
-    What is written `on_copy` is a trial, which never leaves SQLite's cache and is rolled back.
+    What a `trial` writes never leaves SQLite's cache, and is rolled back.
     """
     if not path.is_file():
         raise FileNotFoundError(
             f"There is no campaign at {path}; check the name, or create one with 'skcrowd start'."
         )
-    with _connect(path, write or on_copy, keep=not on_copy) as db, ExitStack() as stack:
+    with _connect(path, write or trial, keep=not trial) as db, ExitStack() as stack:
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise _not_a_campaign(path)
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
@@ -83,7 +83,7 @@ def transaction(path: Path, write: bool = False, on_copy: bool = False) -> Itera
                 f"{RELEASE} reads up to version {FORMAT_VERSION}. Upgrade skcrowd to open it."
             )
         if version < FORMAT_VERSION:
-            if not (write or on_copy):  # reading migrates no file
+            if not (write or trial):  # reading migrates no file
                 copy = stack.enter_context(closing(sqlite3.connect("")))
                 db.backup(copy)
                 db = copy

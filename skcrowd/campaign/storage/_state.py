@@ -14,7 +14,7 @@ from skcrowd._decision.accounts import Accounts, Request
 from skcrowd._decision.team import coins, money
 from skcrowd._utils import Array
 from skcrowd.campaign.storage._database import Database, decoding, select, transaction
-from skcrowd.campaign.storage._events import Position, is_finished, read_events
+from skcrowd.campaign.storage._events import Position, is_finished, note, read_events
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import MAYBE, Settings
 from skcrowd.votes import MISSING, lookup
@@ -104,10 +104,12 @@ class CampaignState:
         pool = Pool(self.pool.records.assign(merged_into=MISSING, removed=False))
         return replace(self, pool=pool, all_requests=requests, entries=entries)
 
-    def is_current(self, db: Database) -> bool:
-        """Return whether the file has had no vote and no event since this was read."""
-        (n_events,) = db.execute("SELECT COUNT(*) FROM events").fetchone()
-        return Position.read(db) == self.position and n_events == len(self.events)
+    def note_finding(self, path: Path, kind: str, text: str, facts: dict[str, Any]) -> None:
+        """Log what follows from this state, unless the file has had a vote or an event since."""
+        with transaction(path, write=True) as db:
+            (n_events,) = db.execute("SELECT COUNT(*) FROM events").fetchone()
+            if Position.read(db) == self.position and n_events == len(self.events):
+                note(db, kind, text, **facts)
 
     @cached_property
     def ids(self) -> Array:

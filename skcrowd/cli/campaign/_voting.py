@@ -8,18 +8,19 @@ import pandas as pd
 
 from skcrowd.campaign import (
     Campaign,
-    Settings,
+    CampaignState,
     assess,
     bound_text,
     fingerprint,
     note_told,
-    sheet_size,
 )
 from skcrowd.cli._formats import FILE_OPTIONS, VOTE_OPTIONS, note, votes_from
 from skcrowd.cli._parsing import Option, command, either, option, output, positional, probability
 from skcrowd.cli.campaign._outputs import has_stray_answers, protect_answers
 from skcrowd.io import write_batch
 
+# Sheets take days, so the budget or a full screening is spread over only so many rounds of them.
+SHEET_ROUNDS = 10
 # A round of sheets should add this share to the votes so far, or be a quarter of its full size.
 WORTH_A_ROUND = 0.02
 _NEXT = {
@@ -93,9 +94,10 @@ def ask(campaign: Campaign, args: Namespace) -> None:
 
     n, at_least = args.n, args.at_least
     if args.format == "sheets":
-        n = sheet_size(campaign.path) if n is None else n
-        if at_least is None and Settings.load(campaign.path).min_readers == 1:  # or each is needed
-            at_least = min(int(WORTH_A_ROUND * len(campaign.votes())), n // 4)
+        state = CampaignState.load(campaign.path)
+        n = state.batch_size(SHEET_ROUNDS) if n is None else n
+        if at_least is None and state.settings.min_readers == 1:  # or each is needed
+            at_least = min(int(WORTH_A_ROUND * len(state.standing)), n // 4)
     if len(batch := campaign.ask(n, at_least=at_least or 1, deliver=deliver)):
         _confirm(files, batch)
     else:

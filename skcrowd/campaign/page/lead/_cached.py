@@ -10,7 +10,7 @@ from flask import g
 from skcrowd.campaign import Campaign, assess
 from skcrowd.campaign.page._queues import stamp
 from skcrowd.campaign.records._catalogue import Catalogue
-from skcrowd.campaign.records._merging import Pair, kept_apart, pairs_of, without_dismissed
+from skcrowd.campaign.records._merging import Pair, pairs_of, sort_pairs
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._pool import Pool
 
@@ -48,12 +48,7 @@ def pairs(pool: Pool) -> dict[str, list[Pair]]:
     """Return the "doubtful", the "merged" and the "different" pairs of records."""
     found = _pairs(g.path, pool.records[["merged_into", "removed"]].to_numpy(int).tobytes())
     with transaction(g.path) as db:
-        found, different = without_dismissed(db, pool, found), kept_apart(db, pool)
-    return {
-        "doubtful": [pair for pair in found if not pair[2]],
-        "merged": [pair for pair in found if pair[2]],
-        "different": different,
-    }
+        return sort_pairs(db, pool, found)
 
 
 @lru_cache(maxsize=1)

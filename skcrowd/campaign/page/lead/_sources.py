@@ -13,7 +13,7 @@ from skcrowd.campaign.page._forms import notify
 from skcrowd.campaign.page.lead._cached import assessed, catalogue, pairs, read_pool
 from skcrowd.campaign.page.lead._frame import confirm, form, paged, pages, show
 from skcrowd.campaign.records import _searches
-from skcrowd.campaign.records._merging import doubt_again, fuller_last, keep_apart
+from skcrowd.campaign.records._merging import fuller_last, keep_apart
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import search_named
 from skcrowd.campaign.storage._state import CampaignState
@@ -77,7 +77,7 @@ def change_search() -> str:
 
 
 def _effect_of_removal(source: str) -> str:
-    with transaction(g.path, on_copy=True) as db:
+    with transaction(g.path, trial=True) as db:
         before = CampaignState.read(db)
         _searches.change_search(db, source, removed=True)
         after = CampaignState.read(db)
@@ -143,7 +143,7 @@ def dismiss() -> str:
     """Take a pair off the list of doubtful ones, or "undo" that."""
     item, other, is_undone = request.form["item"], request.form["other"], "undo" in request.form
     with transaction(g.path, write=True) as db:
-        (doubt_again if is_undone else keep_apart)(db, item, other)
+        keep_apart(db, item, other, undo=is_undone)
     fate = "are no longer marked as different" if is_undone else "are listed under “Different”"
     notify(f"Records {item} and {other} {fate}.")
     return _back()
