@@ -57,7 +57,7 @@ def _respond(path: Path, environ: dict[str, Any], body: bytes) -> ResponseReturn
     """Answer a request that another process has received."""
     environ |= {"wsgi.input": BytesIO(body), "wsgi.errors": sys.stderr}
     response = Response.from_app(_reporters_app(path), environ, buffered=True)
-    return response.get_data(), response.status, list(response.headers)
+    return response.get_data(), response.status_code, list(response.headers)
 
 
 def _new_app(path: Path) -> Flask:

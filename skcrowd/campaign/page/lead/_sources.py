@@ -38,7 +38,8 @@ def add_search() -> str:
     name = PureWindowsPath(upload.filename or "").name[-LONGEST_FILE_NAME:]
     if not name.strip("."):
         raise ValueError("Choose the file that the database exported.")
-    options = {key: given[key].strip() for key in READING_OPTIONS if given.get(key, "").strip()}
+    typed = {key: given.get(key, "").strip() for key in READING_OPTIONS}
+    options: dict[str, Any] = {key: text for key, text in typed.items() if text}
     n_before = len(read_pool().standing)
     with TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
