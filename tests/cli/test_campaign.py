@@ -123,6 +123,10 @@ def test_an_audit_is_planned_and_drawn_with_a_formula_as_text(skcrowd):
     assert "Nothing is drawn" in skcrowd("audit r.db")
     skcrowd("audit r.db --size 0 60 -o sample.csv")
     assert "'=SUM(A1) trial" in pd.read_csv("sample.csv")["text"].tolist()
+    skcrowd("audit r.db -o again.csv")  # which draws no other
+    assert Path("again.csv").read_text() == Path("sample.csv").read_text()
+    skcrowd("audit r.db --cancel")
+    assert "cancelled after 0 of 60" in skcrowd("status r.db")
 
 
 def test_the_smaller_commands(skcrowd):
@@ -177,6 +181,12 @@ def test_label_studio_tasks_come_back_as_votes(skcrowd):
         ("pending r.db --batch 1", "no batch 1"),
         ("cancel r.db --worker cy", "No screener 'cy'"),
         ("configure r.db", "Nothing to change"),
+        ("configure r.db --reader ann --reader ann", "named twice"),
+        ("searches r.db --remove", "name it and give"),
+        ("add r.db items.csv --source A --source B", "once for each file"),
+        ("backup r.db items.csv", "never overwritten"),
+        ("invite r.db --revoke", "Name the screeners"),
+        ("invite r.db --url example.org", "Expected a --url"),
         ("tell r.db bad.csv --audit", "No audit"),
         ("audit r.db -o sample.doc", "must end in"),
     ],

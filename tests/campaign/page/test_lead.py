@@ -129,6 +129,19 @@ def test_a_decision_is_overturned_reviewed_and_restored(campaign, lead):
         assert reasons(campaign)[0] == expected
 
 
+def test_a_stale_tab_does_not_undo_a_later_answer(campaign, lead):
+    seen = lead.now()
+    lead.post("decide", **{"verdict-0": "0 1"})
+    assert "out of date" in lead.post("undecide", record=0, seen=seen)
+    assert campaign.votes()["gold"].tolist() == [1]
+
+
+def test_open_requests_are_taken_back_from_one_person(campaign, lead):
+    top_up(campaign.path, {"ann": 2, "bo": 3})
+    assert "taken back from bo: 3." in lead.post("people", action="take back", name="bo")
+    assert campaign.pending()["worker"].tolist() == ["ann", "ann"]
+
+
 def test_her_answer_is_not_shown_as_set_aside_with_the_votes_of_its_sheet(campaign, lead):
     say(campaign, "ann", [0])
     settled = pd.DataFrame({"item": ["3000"], "worker": "ann", "label": 1})

@@ -22,6 +22,8 @@ READERS = {"ann": Worker(reads=True), "bo": Worker(2, reads=True)}
 
 
 class Here:
+    """Does a background process's jobs in this one."""
+
     def call(self, function, *args):
         return function(*args)
 
