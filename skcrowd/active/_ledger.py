@@ -133,13 +133,13 @@ class Ledger(Accounts):
         options["crowds"] = self.crowds - {None}
         told = self.conform(Votes.from_long(answers, items=self.votes.items, **options))
         votes = self.conform(self.votes.add(told))
-        was_awaited, pairs = self.awaited.any(axis=1), self._pairs(told)
+        was_awaited, pairs = self.awaited[told.rows].any(axis=1), self._pairs(told)
         if told.n_votes < len(answers):
             self._abstain(_abstentions(answers, options["score"]))
 
         members, is_heard = self._members(told), self._is_heard(told)
         answered = Requests(told.rows, told.predicate_codes, members, self.turn[told.rows])
-        self.answered += answered[was_awaited[told.rows] & ~is_heard]
+        self.answered += answered[was_awaited & ~is_heard]
         is_due = ~is_heard & np.isin(pairs, list(self.pending))
         columns = [pairs, decode(told.worker_codes, told.workers), told.label_codes]
         self._enter(map(Answer, *(column[is_due].tolist() for column in columns)))
