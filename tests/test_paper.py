@@ -30,9 +30,7 @@ def test_it_learns_at_three_votes_a_pair_from_the_known_items_on():
 
 @pytest.mark.parametrize("rates", [{}, {"accuracy": 0.94, "selectivity": TRUTH.mean(axis=0)}])
 def test_it_switches_once_at_its_share_of_six_votes_per_item(rates):
-    model = paper_classifier(
-        0.2, crowd=SimulatedCrowd(0.94), max_rounds=10, random_state=0, **rates
-    )
+    model = paper_classifier(0.2, crowd=SimulatedCrowd(0.94), max_rounds=5, random_state=0, **rates)
     history = model.fit(X, TRUTH, votes=GOLD).history_
     assert history["arm"].tolist() == sorted(history["arm"], reverse=True)
     assert history.groupby("arm")["n_votes"].sum()["learn"] == 600

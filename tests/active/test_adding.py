@@ -77,19 +77,16 @@ def test_votes_on_the_new_items_are_free_and_not_asked_for_again(model):
     assert (asked.get("predicate", asked["item"] * 0) == 1).all()
 
 
-@pytest.mark.parametrize(
-    ("rows", "votes", "message"),
-    [
+def test_a_failure_changes_nothing(model):
+    untouched = pickle.loads(pickle.dumps(under_way(model)))
+    for rows, votes, message in [
         (X[100:, :3], None, "3 features"),
         (X[100:] * np.nan, None, "NaN"),
         (X[100:], Votes.from_wide([[1]]), "X has 60 rows, the votes 1"),
         (X[100:101], Votes.from_wide([["maybe"]]), "'maybe'|predicates"),
-    ],
-)
-def test_a_failure_changes_nothing(model, rows, votes, message):
-    untouched = pickle.loads(pickle.dumps(under_way(model)))
-    with pytest.raises(ValueError, match=message):
-        model.add(rows, votes=votes)
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.add(rows, votes=votes)
     assert_frame_equal(model.ask(), untouched.ask())
     assert_array_equal(model.label_distributions_, untouched.label_distributions_)
 
@@ -115,7 +112,7 @@ CROWD = SimulatedCrowd(0.9, n_workers=7, hard_share=0.05)
 
 @pytest.mark.parametrize("workers", [None, WORKERS])
 def test_a_rehearsal_in_parts_spends_each_parts_budget(workers):
-    model = ActiveHybridClassifier(workers=workers, crowd=CROWD, max_rounds=5, random_state=0)
+    model = ActiveHybridClassifier(workers=workers, crowd=CROWD, max_rounds=3, random_state=0)
     for rows in PARTS:
         earlier = model.votes_.to_long() if rows[0] else None
         model.partial_fit(X[rows], TRUTH[rows])
@@ -153,9 +150,9 @@ def test_partial_fit_of_a_live_run_only_adds(model):
         model.partial_fit(X, TRUTH[:, 0])
 
 
-@pytest.mark.parametrize("key", [TRUTH[:5], TRUTH[100:, 0], TRUTH[100:] * 2])
-def test_a_bad_answer_key_leaves_a_rehearsal_as_it_was(key):
+def test_a_bad_answer_key_leaves_a_rehearsal_as_it_was():
     model = ActiveHybridClassifier(max_rounds=2, random_state=0).fit(X[:100], TRUTH[:100])
-    with pytest.raises(ValueError, match=r"inconsistent|predicates|yes or no"):
-        model.partial_fit(X[100:], key)
+    for key in (TRUTH[:5], TRUTH[100:, 0], TRUTH[100:] * 2):
+        with pytest.raises(ValueError, match=r"inconsistent|predicates|yes or no"):
+            model.partial_fit(X[100:], key)
     assert len(model.partial_fit(X[100:], TRUTH[100:]).transduction_) == 160

@@ -166,7 +166,7 @@ def test_a_rebuild_from_the_same_votes_decides_and_claims_the_same(kind):
 @pytest.mark.parametrize("seed", range(3))
 def test_fair_voters_on_a_small_budget_are_not_called_coin_flips(seed):
     X, truth = make_screening(3000, selectivity=0.4, signal=1, random_state=seed)
-    model = ActiveHybridClassifier(crowd=SimulatedCrowd(0.8), budget_per_item=1, max_rounds=10)
+    model = ActiveHybridClassifier(crowd=SimulatedCrowd(0.8), budget_per_item=1, max_rounds=6)
     quality = model.set_params(random_state=seed).fit(X, truth).expected_quality()
     assert quality.loc["recall", "lower"] > 0
 

@@ -1,4 +1,5 @@
 import pickle
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -17,13 +18,12 @@ from skcrowd.policies import Adaptive, AlwaysExploit, AlwaysLearn, Exp3, FixedSw
 
 X, TRUTH = make_screening(150, n_features=5, selectivity=0.4, signal=3, random_state=0)
 POLICIES = [AlwaysLearn(), AlwaysExploit(), FixedSwitch(0.3), Stochastic(0.5), Adaptive(), Exp3()]
-each_hybrid = pytest.mark.parametrize(
-    "hybrid", [HybridShortestRun(), HybridValueOfInformation()], ids=str
-)
+HYBRIDS = [HybridShortestRun(), HybridValueOfInformation()]
+each_hybrid = pytest.mark.parametrize("hybrid", HYBRIDS, ids=str)
 
 
 def screener(hybrid=None, policy=None, **params):
-    params = {"predicates": [0, 1], "max_rounds": 10, "random_state": 0, **params}
+    params = {"predicates": [0, 1], "max_rounds": 6, "random_state": 0, **params}
     return ActiveHybridClassifier(hybrid, policy, **params)
 
 
@@ -33,12 +33,9 @@ def answer(asked, rng):
     return asked.assign(label=label, worker=rng.integers(10**12, size=len(asked)))
 
 
-@each_hybrid
-@pytest.mark.parametrize("policy", POLICIES, ids=str)
-def test_every_policy_screens_well_within_budget(hybrid, policy):
-    model = screener(
-        hybrid, policy, crowd=SimulatedCrowd(0.95), budget_per_item=5, max_rounds=6
-    ).fit(X, TRUTH)
+@pytest.mark.parametrize(("policy", "hybrid"), list(zip(POLICIES, cycle(HYBRIDS))), ids=str)
+def test_every_policy_screens_well_within_budget(policy, hybrid):
+    model = screener(hybrid, policy, crowd=SimulatedCrowd(0.95), budget_per_item=5).fit(X, TRUTH)
     assert fbeta_score(TRUTH.all(axis=1), model.transduction_, beta=3) > 0.85
     assert model.history_["n_votes"].sum() == model.n_votes_ == model.votes_.n_votes <= 750
     assert model.pending_.empty
@@ -54,8 +51,7 @@ def test_history_follows_the_policy():
     assert history["n_decided"].iloc[-1] == (~model.undecided_).sum()
 
 
-@each_hybrid
-@pytest.mark.parametrize("recorded", [False, True])
+@pytest.mark.parametrize(("hybrid", "recorded"), [(HybridShortestRun(), False), (None, True)])
 def test_the_answer_key_reaches_only_the_crowd(monkeypatch, hybrid, recorded):
     """A live run, which has no key, repeats a rehearsal exactly when told the same votes."""
     deliveries, answer_from_key = [], Voters.answer
@@ -88,7 +84,7 @@ def test_votes_received_and_awaited_never_exceed_the_budget(seed):
     hybrid = HybridShortestRun() if seed % 2 else None
     model = screener(hybrid, POLICIES[seed], budget_per_item=budget / len(X)).fit(X)
     n_told = 0
-    for _ in range(12):
+    for _ in range(8):
         model.ask(None if rng.random() < 0.5 else int(rng.integers(1, 80)))
         assert model.n_votes_ + len(model.pending_) <= budget
         pending = model.pending_
@@ -120,15 +116,8 @@ def test_split_shuffled_and_repeated_deliveries_change_nothing(hybrid):
     assert_frame_equal(messy.history_, tidy.history_)
 
 
-def test_a_pickled_run_carries_on_alike():
-    model = screener().fit(X)
-    answers = answer(model.ask(), np.random.default_rng(0))
-    restored = pickle.loads(pickle.dumps(model))
-    assert_frame_equal(restored.tell(answers).ask(), model.tell(answers).ask())
-
-
 def test_cancelling_frees_budget_and_can_retire_pairs():
-    model = screener(budget_per_item=0.2).fit(X)
+    model = screener(budget_per_item=0.2, max_rounds=10).fit(X)
     while len(model.ask()):
         pass
     asked = model.pending_

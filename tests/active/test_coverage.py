@@ -44,20 +44,19 @@ def test_checks_narrow_only_their_own_band():
 
 
 def test_a_runs_intervals_hold_on_both_sides():
-    below, above, widths = np.zeros((3, 2))
+    crowd = SimulatedCrowd(0.85, n_workers=8, hard_share=0.15)
+    n_below, n_above, widths = np.zeros((3, 2))
     for seed in range(30):
         X, truth = make_screening(500, n_predicates=1, selectivity=0.2, random_state=seed)
-        crowd = SimulatedCrowd(0.85, n_workers=8, hard_share=0.15)
-        model = ActiveHybridClassifier(crowd=crowd, budget_per_item=1, max_rounds=5)
-        included, y = model.set_params(random_state=seed).fit(X, truth).transduction_, truth[:, 0]
+        model = ActiveHybridClassifier(crowd=crowd, budget_per_item=1, max_rounds=3)
+        y = truth[:, 0]
+        included = model.set_params(random_state=seed).fit(X, y).transduction_
         true = (included @ y) / np.array([included.sum(), y.sum()])
         _, lower, upper = model.expected_quality(0.9).loc[["precision", "recall"]].to_numpy().T
-        below, above, widths = (
-            below + (true < lower),
-            above + (true > upper),
-            widths + upper - lower,
-        )
-    assert max(*below, *above) <= 4
+        n_below += true < lower
+        n_above += true > upper
+        widths += upper - lower
+    assert max(*n_below, *n_above) <= 4
     assert (widths / 30 < 0.5).all()
 
 

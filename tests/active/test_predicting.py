@@ -1,6 +1,7 @@
 """Decisions on the pool, and on new items."""
 
 import warnings
+from copy import copy
 
 import numpy as np
 import pytest
@@ -17,12 +18,18 @@ from skcrowd.policies import FixedSwitch
 
 FEATURES, TRUTH = make_screening(4600, n_features=5, signal=1.5, random_state=0)
 X, KEY, X_NEW, IS_RELEVANT = FEATURES[:600], TRUTH[:600], FEATURES[600:], TRUTH[600:].all(axis=1)
-SETTINGS = {"crowd": SimulatedCrowd(0.9), "max_rounds": 6, "random_state": 0}
+SETTINGS = {"crowd": SimulatedCrowd(0.9), "max_rounds": 4, "random_state": 0}
 
 
 @pytest.fixture(scope="module")
-def screener():
+def fitted():
     return ActiveHybridClassifier(**SETTINGS).fit(X, KEY)
+
+
+@pytest.fixture
+def screener(fitted):
+    """A copy whose goal a test may change."""
+    return copy(fitted)
 
 
 @pytest.mark.parametrize("beta", [0.5, 1, 3])

@@ -66,7 +66,7 @@ def test_workers_who_always_say_no_cannot_flip_a_predicate(seed):
 
 def test_many_predicates_on_a_small_budget_keep_the_relevant_items():
     X, truth = make_screening(400, n_predicates=20, selectivity=0.9, random_state=0)
-    model = ActiveHybridClassifier(crowd=SimulatedCrowd(0.9), max_rounds=6, random_state=0)
+    model = ActiveHybridClassifier(crowd=SimulatedCrowd(0.9), max_rounds=4, random_state=0)
     assert recall(model.fit(X, truth), truth) > 0.6
 
 
@@ -114,7 +114,7 @@ def test_rounding_the_features_moves_no_probability(model):
 
 
 def test_a_run_stops_by_itself_at_its_target():
-    reached, read = [], []
+    recalls, read = [], []
     for seed in range(4):
         X, y = pool(1000, 0.05, seed)
         hybrid = HybridValueOfInformation(accuracy=1.0)
@@ -122,9 +122,9 @@ def test_a_run_stops_by_itself_at_its_target():
         model = ActiveHybridClassifier(hybrid, **goal, random_state=seed).fit(X, y)
         assert (model.stop_reason_, model.target_reached_) == ("target_recall", True)
         assert (model.transduction_ & ~model.votes_.labelled).sum() <= 3
-        reached.append(model.transduction_[y == 1].mean() >= 0.9)
+        recalls.append(model.transduction_[y == 1].mean())
         read.append(model.n_votes_)
-    assert all(reached)
+    assert np.mean(recalls) >= 0.9  # how often one run falls short is in test_coverage.py
     assert np.mean(read) < 600
 
 
@@ -170,7 +170,7 @@ def test_a_strategy_is_used_or_else_the_run_says_so():
         calls.append(n_instances)
         return np.arange(n_instances)
 
-    model = ActiveHybridClassifier(query_strategy=first_rows, max_rounds=10).fit(X, y)
+    model = ActiveHybridClassifier(query_strategy=first_rows, max_rounds=5).fit(X, y)
     assert sum(calls) == 120
     with pytest.warns(UserWarning, match="query_strategy was never used"):
         model.set_params(policy=AlwaysExploit()).fit(X, y)

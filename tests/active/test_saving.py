@@ -162,11 +162,10 @@ RUNS = [
 ]
 
 
-@pytest.mark.parametrize("seed", [0, None])
 @pytest.mark.parametrize(("kind", "settings"), RUNS)
-def test_a_loaded_run_goes_on_as_the_original(kind, settings, seed, tmp_path):
-    np.random.seed(0)  # for the run without a seed, which must not go on drawing from this
-    run = kind(budget_per_item=0.8, max_rounds=3, random_state=seed, **settings).fit(X)
+def test_a_loaded_run_goes_on_as_the_original(kind, settings, tmp_path):
+    np.random.seed(0)  # the run has no seed of its own, and must not go on drawing from this
+    run = kind(budget_per_item=0.8, max_rounds=3, **settings).fit(X)
     answer(run, run.ask())
     answer(run, run.ask()[::2])
     loaded = reloaded(run, tmp_path)

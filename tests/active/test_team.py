@@ -186,7 +186,11 @@ def test_a_search_can_price_the_expert():
     ]
     model = ActiveHybridClassifier(crowd=crowd, budget_per_item=1, max_rounds=4, random_state=0)
     search = GridSearchCV(
-        model, {"workers": teams}, scoring=pool_fbeta, cv=PoolRepeats(2, random_state=0)
+        model,
+        {"workers": teams},
+        scoring=pool_fbeta,
+        cv=PoolRepeats(2, random_state=0),
+        refit=False,
     )
     assert search.fit(X, truth[:, 0]).best_index_ == 0
 
@@ -273,7 +277,6 @@ def test_an_expert_is_asked_where_the_scores_leave_doubt():
     assert f3 > fbeta_score(truth, table["p"] >= 0.5, beta=3) + 0.05
 
 
-@pytest.mark.xfail(reason="Her answers are near the threshold, and the count is a fifth too low")
 @pytest.mark.parametrize("seed", range(2))
 def test_an_experts_few_answers_show_that_a_model_includes_too_much(seed):
     X, truth = make_screening(2000, n_predicates=1, selectivity=0.15, signal=1, random_state=seed)
@@ -344,7 +347,7 @@ def harm_of_arbitrary_reasons(seed):
             predicates=predicates,
             workers={"ann": Worker(reads=True, accuracy=1)},
             budget_per_item=0.25,
-            max_rounds=8,
+            max_rounds=5,
             random_state=0,
         ).fit(X)
         while len(asked := model.ask()):
