@@ -1,25 +1,31 @@
 """Read the files that people and platforms produce, and write the ones they take."""
 
-from skcrowd.io._batch import WRITERS, write_batch
 from skcrowd.io._files import replacing, where
 from skcrowd.io._sheet import NoRowsError, check_file_options, file_options, match, read_sheet
-from skcrowd.io._write import TABLE_SUFFIXES, check_suffix, write_results, write_table
+from skcrowd.io._write import (
+    TABLE_SUFFIXES,
+    WRITERS,
+    check_suffix,
+    write_batch,
+    write_results,
+    write_table,
+)
 from skcrowd.io.citations._duplicates import find_duplicates, find_records
 from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields
 from skcrowd.io.citations._items import read_items
 from skcrowd.io.citations._markup import plain_text
 from skcrowd.io.citations._titles import without_accents
-from skcrowd.io.platforms._choices import combined_choices
 from skcrowd.io.platforms._exports import READERS
-from skcrowd.io.platforms._readers import (
+from skcrowd.io.platforms._labels import combined_choices
+from skcrowd.io.platforms._votes import (
     read_appen,
     read_label_studio,
     read_mturk,
     read_rayyan,
     read_table,
     read_toloka,
+    read_votes,
 )
-from skcrowd.io.platforms._votes import read_votes
 
 __all__ = [
     "read_appen",

@@ -12,8 +12,7 @@ from typing import Any
 import pandas as pd
 
 from skcrowd._utils.optional import require
-from skcrowd.io._cells import escape
-from skcrowd.io._files import check_size
+from skcrowd.io._files import check_size, escape
 
 # Excel's own limits.
 MAX_ROWS = 2**20

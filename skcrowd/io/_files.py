@@ -1,4 +1,4 @@
-"""Get text out of a file and into one, within limits and without half-written results."""
+"""Get text into files and cells and out again: within limits, whole, and never as a formula."""
 
 import errno
 import gzip
@@ -7,7 +7,7 @@ import os
 import re
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,6 +18,12 @@ PathLike: TypeAlias = str | os.PathLike[str]
 MAX_BYTES = 2**30
 # In JSON: an escaped backslash, a pair of surrogates, or half a pair, as left of a cut emoji.
 _SURROGATES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+AND = " | "  # between the choices of one answer
+# A long number, as a spreadsheet saves it after dropping its last digits.
+ROUNDED = r"\d[.,]\d+E\+[1-9]\d$"
+WAS_ROUNDED = "a spreadsheet has rounded the id {}. Use the original file, or keep ids as text."
+# Apostrophes ahead of a formula get one more too, which is what makes the escape reversible.
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*\s*[-+=@]")
 
 
 def kind_of(path: PathLike) -> str:
@@ -93,3 +99,19 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def join_choices(choices: Iterable[Any]) -> str:
+    """Write the choices of one answer as one label, whatever their order."""
+    return AND.join(sorted(filter(None, (str(choice).strip() for choice in choices))))
+
+
+def escape(cell: str) -> str:
+    """Put an apostrophe before anything that could start a formula, except a negative number."""
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def clean(cell: str) -> str:
+    """Trim a cell that was read, and undo `escape`."""
+    cell = cell.strip()
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell

@@ -1,18 +1,37 @@
-"""Write tables and results."""
+"""Write tables, results, and batches of questions in the form that their voters' tool takes."""
 
 import csv
+import html
+import json
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from skcrowd._utils import as_pandas, preview
-from skcrowd.io._cells import escape
 from skcrowd.io._excel import write_workbook
-from skcrowd.io._files import PathLike, replacing
+from skcrowd.io._files import PathLike, escape, replacing
 from skcrowd.io.citations._ris import format_ris
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+Files: TypeAlias = dict[Path, pd.DataFrame | str]
+
+# Nothing else is passed on, so that no voter sees a probability or another voter's answer.
+SHOWN = ["item", "predicate", "request", "worker", "question", "text"]
+
+# The wording is in the tasks, so one project serves every batch and no text is read as markup.
+LABELLING_CONFIG = """\
+<View>
+  <Header value="$question"/>
+  <Text name="text" value="$text"/>
+  <Choices name="label" toName="text" choice="single-radio" required="true" showInline="true">
+{choices}  </Choices>
+{reason}</View>
+"""
+REASON_BOX = '  <TextArea name="reason" toName="text" placeholder="If no, what fails?"/>\n'
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
@@ -116,3 +135,127 @@ def _safe(cell: Any) -> Any:
         return cell
     # The csv module would leave a lone CR unquoted, and it would end the row.
     return escape(cell.replace("\r\n", "\n").replace("\r", "\n").replace("\0", " "))
+
+
+def write_batch(batch: pd.DataFrame, path: PathLike, *, format: str = "table") -> list[Path]:
+    """Write the votes that are wanted, for people to fill in or for a platform to import.
+
+    The matching reader, with no options, brings back the items, predicates and requests.
+
+    Parameters
+    ----------
+    batch : DataFrame
+        `item`, `predicate` and `text`, and optionally `worker`, `request` and the wording of the
+        `question`. A column `reason` is written empty, to be filled in. Others are left out. The
+        labels on offer are yes and no, or ``attrs["classes"]``, and maybe. In .xlsx they are a
+        dropdown, as are any ``attrs["reasons"]``.
+    path : path-like
+    format : {"table", "sheets", "label_studio", "mturk"}, default="table"
+        ``"table"`` is CSV, TSV or .xlsx with an empty `label` column. ``"sheets"`` is one such
+        file per worker: ``batch.xlsx`` gives ``batch-ann.xlsx``. ``"label_studio"`` is a JSON
+        file of tasks, with the labelling config beside it as ``.xml``. ``"mturk"`` is an input
+        CSV whose `question` and `text` are escaped for an HTML template.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import pandas as pd
+    >>> from skcrowd.io import write_batch
+    >>> batch = pd.DataFrame(
+    ...     {"item": "007", "predicate": "trial", "worker": ["ann", "bo"], "text": "On falls"}
+    ... )
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     files = write_batch(batch, pathlib.Path(folder, "batch.csv"), format="sheets")
+    >>> [file.name for file in files]
+    ['batch-ann.csv', 'batch-bo.csv']
+    """
+    if format not in WRITERS:
+        raise ValueError(f"Unknown format {format!r}; expected one of {preview(WRITERS)}.")
+    batch = as_pandas(batch)
+    if missing := [name for name in ("item", "predicate", "text") if name not in batch]:
+        raise ValueError(f"The batch needs {preview(missing)}; it has {preview(batch, 20)}.")
+    shown = as_text(batch.filter(SHOWN))
+    shown = shown.assign(reason="") if "reason" in batch else shown
+    choices = {"label": [*map(str, batch.attrs.get("classes") or ["yes", "no"]), "maybe"]}
+    if reasons := batch.attrs.get("reasons"):
+        choices["reason"] = list(reasons)
+    shown.attrs = {"labels": choices["label"]}
+    files = WRITERS[format](shown, Path(path))
+    with ExitStack() as stack:  # no file is put in place until all are written
+        for file, content in files.items():
+            scratch = stack.enter_context(replacing(file))
+            if isinstance(content, str):
+                scratch.write_text(content, encoding="utf-8")
+            else:
+                dump_table(content, scratch, file.suffix.lower(), choices)
+    return list(files)
+
+
+def _form(batch: pd.DataFrame) -> pd.DataFrame:
+    """End with the empty columns to fill in."""
+    blanks = ["label", "reason"] if "reason" in batch else ["label"]
+    return batch.filter(SHOWN).assign(**dict.fromkeys(blanks))
+
+
+def _table(batch: pd.DataFrame, path: Path) -> Files:
+    check_suffix(path, *TABLE_SUFFIXES)
+    return {path: _form(batch)}
+
+
+def _sheets(batch: pd.DataFrame, path: Path) -> Files:
+    check_suffix(path, *TABLE_SUFFIXES)
+    if "worker" not in batch or not all(batch["worker"]):
+        raise ValueError(
+            "Sheets need a worker for every row; name the screeners (--screener), or write one "
+            "table (--format table)."
+        )
+    files: Files = {}
+    for worker, rows in batch.groupby("worker"):
+        stem = path.stem + "-" + re.sub(r"[^\w.@-]+", "_", worker)[:60]
+        while stem.casefold() in {file.stem.casefold() for file in files}:
+            stem += "_"
+        files[path.with_stem(stem)] = _form(rows)
+    return files
+
+
+def _tasks(batch: pd.DataFrame) -> pd.DataFrame:
+    """Give each row a question. A platform picks its own workers, so ours are only a hint."""
+    question = batch.get("question", batch["predicate"])
+    tasks = batch.assign(question=question.mask(question == "", batch["predicate"]))
+    return tasks.rename(columns={"worker": "assigned_to"})
+
+
+def _label_studio(batch: pd.DataFrame, path: Path) -> Files:
+    check_suffix(path, ".json")
+    tasks = [{"data": data} for data in _tasks(batch).to_dict("records")]
+    choices = "".join(
+        f'    <Choice value="{html.escape(name)}"/>\n' for name in batch.attrs["labels"]
+    )
+    config = LABELLING_CONFIG.format(choices=choices, reason=REASON_BOX * ("reason" in batch))
+    return {path: json.dumps(tasks, indent=1) + "\n", path.with_suffix(".xml"): config}
+
+
+def _mturk(batch: pd.DataFrame, path: Path) -> Files:
+    check_suffix(path, ".csv")
+    tasks = _tasks(batch).drop(columns="assigned_to", errors="ignore")
+    return {path: tasks.assign(**{name: tasks[name].map(_html) for name in ("question", "text")})}
+
+
+def _html(text: str) -> str:
+    """Escape text that MTurk pastes into a page as it is. It refuses emoji, so only use ASCII."""
+    text = "<br>".join(html.escape(text).strip().splitlines())
+    # A leading sign would otherwise get the apostrophe for spreadsheets, which workers would see.
+    return re.sub(r"^[-+=@]|[^\x00-\x7f]", lambda found: f"&#{ord(found[0])};", text)
+
+
+WRITERS: dict[str, Callable[[pd.DataFrame, Path], Files]] = {
+    "table": _table,
+    "sheets": _sheets,
+    "label_studio": _label_studio,
+    "mturk": _mturk,
+}

@@ -7,12 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from skcrowd.io._cells import ROUNDED, WAS_ROUNDED
-from skcrowd.io._files import PathLike, kind_of, where
+from skcrowd.io._files import ROUNDED, WAS_ROUNDED, PathLike, kind_of, where
 from skcrowd.io._sheet import Sheet, Source, beside, check_file_options
 from skcrowd.io.citations._duplicates import find_duplicates
-from skcrowd.io.citations._fields import unless_absent
-from skcrowd.io.citations._headings import REGISTRATION, spellings
+from skcrowd.io.citations._fields import REGISTRATION, spellings, unless_absent
 from skcrowd.io.citations._parsing import read_records
 from skcrowd.votes import fold
 

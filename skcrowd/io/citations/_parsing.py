@@ -8,8 +8,7 @@ from typing import NamedTuple, TypeAlias
 from skcrowd.io._files import kind_of
 from skcrowd.io._sheet import JSON_LINES, Sheet, Source, records_frame
 from skcrowd.io.citations._bibtex import BIBTEX, parse_bibtex
-from skcrowd.io.citations._fields import unless_absent
-from skcrowd.io.citations._headings import TAGGED
+from skcrowd.io.citations._fields import TAGGED, unless_absent
 
 Record: TypeAlias = dict[str, list[str]]
 

@@ -4,8 +4,16 @@ import re
 
 import pandas as pd
 
-from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields, page_range, year_in
-from skcrowd.io.citations._headings import HEADINGS, TAGGED, squeezed
+from skcrowd.io.citations._fields import (
+    HEADINGS,
+    TAGGED,
+    bare_doi,
+    bare_pmid,
+    citation_fields,
+    page_range,
+    squeezed,
+    year_in,
+)
 from skcrowd.io.citations._parsing import RIS, Record
 
 _TAGS = {field: tags[0] for field, tags in RIS.items()} | {

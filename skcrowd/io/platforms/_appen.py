@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from skcrowd.io._cells import AND, join_choices
+from skcrowd.io._files import AND, join_choices
 from skcrowd.io.platforms._long import VoteFile, by_question, infer_questions, submissions
 
 

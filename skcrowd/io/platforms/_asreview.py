@@ -11,7 +11,8 @@ from skcrowd.io._files import parse_json, where
 from skcrowd.io._sheet import Sheet, match
 from skcrowd.io.citations._items import IDS
 from skcrowd.io.citations._parsing import read_records
-from skcrowd.io.platforms._long import WORKERS, VoteFile, as_one_question, meaning, submissions
+from skcrowd.io.platforms._labels import meaning
+from skcrowd.io.platforms._long import WORKERS, VoteFile, as_one_question, submissions
 from skcrowd.io.platforms._order import all_times
 from skcrowd.votes import NO, YES, fold, json_cell
 

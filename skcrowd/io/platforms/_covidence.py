@@ -5,8 +5,8 @@ import warnings
 
 import pandas as pd
 
+from skcrowd.io.platforms._labels import NOTED
 from skcrowd.io.platforms._long import VoteFile, as_one_question, submissions
-from skcrowd.io.platforms._reasons import NOTED
 
 NUMBER = "Covidence #"
 # By the word that Covidence puts in a file's name, as in review_1_select_csv_20240131.csv.

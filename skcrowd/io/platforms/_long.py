@@ -3,24 +3,20 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._cells import AND
-from skcrowd.io._files import where
 from skcrowd.io._sheet import Sheet, Source
-from skcrowd.io.platforms._choices import combined_choices, per_choice, question_in
-from skcrowd.votes import EACH, fold
+from skcrowd.io.platforms._labels import meaning, per_choice, question_in
+from skcrowd.votes import fold
 
 OTHERS = "to other questions"
 NOT_A_CHOICE = "not a choice"
 WORKERS = ("worker", "worker_id", "annotator", "screener", "reviewer", "rater", "voter")
-MAX_OPTIONS = 1000  # with more, what looks like a list of choices is free text
-_AFTER_VALUE = re.compile(r"^(-?\d+)[.,]0$|(?<=\w)\.$")
 
 
 @dataclass
@@ -202,93 +198,3 @@ def infer_questions(
             stacklevel=3,
         )
     return questions
-
-
-def harmonise(table: pd.DataFrame, labels: Mapping[Any, Any] | None) -> pd.DataFrame:
-    """Spell each predicate, worker and label in one way, and make every blank None."""
-    texts = table.select_dtypes(exclude=["number", "datetimetz"])
-    columns = {
-        name: [cell if cell and isinstance(cell, str) else None for cell in cells.tolist()]
-        for name, cells in texts.items()
-    }
-    _warn_of_lookalikes(columns["item"])
-    for names in (["predicate"], ["worker"], ["label", "gold"]):
-        counts = Counter(cell for name in names for cell in columns.get(name, ()) if cell)
-        if "label" in names and labels is not None:
-            spelling = _mapped(table, counts, labels)
-        else:
-            spelling = _commonest(counts, names[0])
-        for name in columns.keys() & names:
-            columns[name] = list(map(spelling.get, columns[name]))
-    cells = pd.DataFrame(columns, table.index, dtype=object)
-    table = pd.concat([cells, table.drop(columns=texts.columns)], axis=1)[table.columns]
-    if labels is None:
-        _warn_of_combinations(table)
-    return table
-
-
-def meaning(value: Any) -> str:
-    """Fold a cell, ignoring a full stop after it. Whole numbers are often saved as 1.0 and 0.0."""
-    if isinstance(value, str) and value.isascii() and value.isalnum():  # as most ids are
-        return value.lower()
-    return _AFTER_VALUE.sub(lambda found: found[1] or "", fold(value))
-
-
-def _choices(label: Any) -> str:
-    """Fold a label that may list several choices, in any order and with any separator."""
-    text = meaning(label)
-    if re.fullmatch(r"[-\d]+,\d+|[\[(][-\d., ]+[])]", text):  # a decimal or an interval
-        return text
-    parts = re.split(r"(?<=\S) ?[#;,|] ?(?=\S)", re.sub(r"^\[(?=['\"])|(?<=['\"])\]$", "", text))
-    return AND.join(sorted(part.strip("'\" ") for part in parts))
-
-
-def _warn_of_combinations(table: pd.DataFrame) -> None:
-    for name, rows in table.groupby("predicate") if "predicate" in table else [("label", table)]:
-        labels = rows["label"].dropna().unique()
-        choices = combined_choices(labels)
-        if choices and len(choices) <= MAX_OPTIONS:
-            each = f"{name}.{EACH}"
-            warnings.warn(
-                f"{rows['file'].iloc[0]}: some answers to {name!r} list several of "
-                f"{preview(choices)}, and each combination counts as a class. For a question per "
-                f"choice, give answers={each!r} (--answer {each!r}).",
-                stacklevel=2,
-            )
-
-
-def _warn_of_lookalikes(items: Iterable[str | None]) -> None:
-    """Ids may well differ only in case, so unlike labels they are never merged."""
-    first: dict[str, str | None] = {}
-    for item in dict.fromkeys(items):
-        if (other := first.setdefault(meaning(item), item)) != item:
-            return warnings.warn(
-                f"The items {other!r}, {item!r} look alike but are kept apart. If they are one "
-                "item, spell its id in one way.",
-                stacklevel=2,
-            )
-
-
-def _commonest(counts: Counter[str], what: str) -> dict[Any, Any]:
-    first: dict[str, str] = {}
-    key = _choices if what == "label" else meaning
-    spelling = {value: first.setdefault(key(value), value) for value, _ in counts.most_common()}
-    if changed := [f"{old!r} as {new!r}" for old, new in spelling.items() if old != new]:
-        more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
-        warnings.warn(f"Read the {what} {', '.join(changed[:5])}{more}.", stacklevel=2)
-    return spelling
-
-
-def _mapped(table: pd.DataFrame, found: Counter[str], labels: Mapping[Any, Any]) -> dict[Any, Any]:
-    exact = {str(old): new for old, new in labels.items()}
-    # A label that is already spelled as one of the results needs no entry of its own.
-    loose = {_choices(new): new for new in labels.values() if new is not None}
-    loose |= {_choices(old): new for old, new in labels.items()}
-    if unknown := [label for label in found if _choices(label) not in loose]:
-        row = table[table[["label", "gold"]].isin(unknown).any(axis=1)].iloc[0]
-        raise ValueError(
-            f"{where(row['file'], row['line'])}: the label mapping has no entry for "
-            f"{preview(unknown, 20)}. Found {preview(found, 20)}; map each of them "
-            "(--map LABEL=NEW)."
-        )
-    return {label: exact.get(str(label), loose[_choices(label)]) for label in found}

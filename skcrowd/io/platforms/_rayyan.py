@@ -5,10 +5,11 @@ import warnings
 
 import pandas as pd
 
-from skcrowd.io._cells import join_choices
+from skcrowd.io._files import join_choices
 from skcrowd.io._sheet import Sheet
 from skcrowd.io.citations._parsing import read_records
-from skcrowd.io.platforms._long import VoteFile, as_one_question, meaning, shown_text
+from skcrowd.io.platforms._labels import meaning
+from skcrowd.io.platforms._long import VoteFile, as_one_question, shown_text
 from skcrowd.io.platforms._order import read_times
 
 # The decisions are a Ruby hash: {"Ann"=>"Included", "Bo "=>"Maybe"}.

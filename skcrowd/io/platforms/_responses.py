@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from skcrowd.io._cells import join_choices
-from skcrowd.io._files import where
+from skcrowd.io._files import join_choices, where
 from skcrowd.io._sheet import Sheet, records_frame
 from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile, submissions
 from skcrowd.votes import json_cell

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile, meaning
+from skcrowd.io.platforms._labels import meaning
+from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile
 from skcrowd.io.platforms._responses import Record, Response, gather, label_of, read_nested
 from skcrowd.votes import fold, json_cell, unpack
 
