@@ -9,8 +9,6 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from skcrowd._utils.optional import require
 from skcrowd.io._files import check_size, escape
 
@@ -71,12 +69,11 @@ def _text(cell: Any, unescape: Callable[[str], str]) -> str:
     return str(value)
 
 
-def write_workbook(table: pd.DataFrame, path: Path, choices: Mapping[str, list[str]]) -> None:
-    """Write one worksheet, in which every string is a text cell and some columns have dropdowns."""
+def write_workbook(rows: list[Any], path: Path, choices: Mapping[str, list[str]]) -> None:
+    """Write a header and its rows. Every string is a text cell, and `choices` make dropdowns."""
     openpyxl = require("openpyxl", "formats")
-    if len(table) >= MAX_ROWS:
-        raise ValueError(f"A worksheet holds {MAX_ROWS:,} rows, not {len(table):,}; write CSV.")
-    rows = [list(table.columns), *table.astype(object).where(table.notna(), None).to_numpy()]
+    if len(rows) > MAX_ROWS:
+        raise ValueError(f"A worksheet holds {MAX_ROWS:,} rows, not {len(rows):,}; write CSV.")
     for number, row in enumerate(rows, 1):
         if any(isinstance(value, str) and len(value) > MAX_CHARACTERS for value in row):
             raise ValueError(
@@ -86,9 +83,6 @@ def write_workbook(table: pd.DataFrame, path: Path, choices: Mapping[str, list[s
     sheet = workbook.create_sheet()
     sheet.freeze_panes = "A2"
     wrapped = openpyxl.styles.Alignment(wrap_text=True, vertical="top")
-    for number, name in enumerate(table.columns, 1):
-        letter = openpyxl.utils.get_column_letter(number)
-        sheet.column_dimensions[letter].width = 90 if name in ("text", "abstract") else 16
 
     def cell(value: Any, sheet: Any = sheet) -> Any:
         if isinstance(value, Integral) and abs(int(value)) >= MAX_NUMBER:
@@ -101,20 +95,21 @@ def write_workbook(table: pd.DataFrame, path: Path, choices: Mapping[str, list[s
         result.data_type, result.quotePrefix, result.alignment = "s", True, wrapped
         return result
 
-    for row in rows:
-        sheet.append([cell(value) for value in row])
-    # A list within the rule itself could have no commas, and only 255 characters.
-    for name in (name for name in choices if name in table):
+    for number, name in enumerate(rows[0], 1):
+        letter = openpyxl.utils.get_column_letter(number)
+        sheet.column_dimensions[letter].width = 90 if name in ("text", "abstract") else 16
+        if name not in choices:
+            continue
+        # A list within the rule itself could have no commas, and only 255 characters.
         offered = workbook.create_sheet(f"{name}s")
         offered.sheet_state = "hidden"
         for choice in choices[name]:
             offered.append([cell(choice, offered)])
-        letter = openpyxl.utils.get_column_letter(table.columns.get_loc(name) + 1)
+        source = f"{offered.title}!$A$1:$A${len(choices[name])}"
         dropdown = openpyxl.worksheet.datavalidation.DataValidation(
-            "list",
-            f"{offered.title}!$A$1:$A${len(choices[name])}",
-            allow_blank=True,
-            sqref=f"{letter}2:{letter}{len(rows) + 1}",
+            "list", source, allow_blank=True, sqref=f"{letter}2:{letter}{len(rows) + 1}"
         )
         sheet.data_validations.append(dropdown)
+    for row in rows:
+        sheet.append([cell(value) for value in row])
     workbook.save(path)

@@ -4,7 +4,6 @@ import csv
 import html
 import json
 import re
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,9 +15,16 @@ from skcrowd.io._excel import write_workbook
 from skcrowd.io._files import PathLike, escape, replacing
 from skcrowd.io.citations._ris import format_ris
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 Files: TypeAlias = dict[Path, pd.DataFrame | str]
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+# The formats of a batch, with the suffixes that each may have.
+WRITERS = {
+    "table": TABLE_SUFFIXES,
+    "sheets": TABLE_SUFFIXES,
+    "label_studio": (".json",),
+    "mturk": (".csv",),
+}
 # Nothing else is passed on, so that no voter sees a probability or another voter's answer.
 SHOWN = ["item", "predicate", "request", "worker", "question", "text"]
 
@@ -58,10 +64,8 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
     ...     path.read_text().split()
     ['item', '007', '-5', "'=SUM(A1)"]
     """
-    path = Path(path)
-    suffix = check_suffix(path, *TABLE_SUFFIXES)
-    with replacing(path) as scratch:
-        dump_table(as_pandas(table), scratch, suffix)
+    check_suffix(Path(path), *TABLE_SUFFIXES)
+    _write({Path(path): as_pandas(table)}, {})
 
 
 def write_results(results: pd.DataFrame, path: PathLike) -> None:
@@ -99,42 +103,7 @@ def write_results(results: pd.DataFrame, path: PathLike) -> None:
             f"RIS needs the columns 'item' and 'title' or 'text'; got {preview(results, 20)}. "
             "Merge the results with the items."
         )
-    text = format_ris(as_text(results))
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
-
-
-def as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Return every cell as a string, a missing one as a blank."""
-    return table.astype(object).where(table.notna(), "").map(str)
-
-
-def check_suffix(path: Path, *suffixes: str) -> str:
-    """Return the suffix of a file to write, which must be one of these."""
-    if path.suffix.lower() not in suffixes:
-        raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
-    return path.suffix.lower()
-
-
-def dump_table(
-    table: pd.DataFrame, file: Path, suffix: str, choices: dict[str, list[str]] | None = None
-) -> None:
-    """Write to `file` in the format of `suffix`. A workbook offers the `choices` of each column."""
-    if suffix == ".xlsx":
-        return write_workbook(table, file, choices or {})
-    with file.open("w", encoding="utf-8", newline="") as stream:
-        writer = csv.writer(
-            stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n"
-        )
-        rows = table.astype(object).where(table.notna(), None).to_numpy()
-        writer.writerows(map(_safe, row) for row in [table.columns, *rows])
-
-
-def _safe(cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    # The csv module would leave a lone CR unquoted, and it would end the row.
-    return escape(cell.replace("\r\n", "\n").replace("\r", "\n").replace("\0", " "))
+    _write({path: format_ris(_as_text(results))}, {})
 
 
 def write_batch(batch: pd.DataFrame, path: PathLike, *, format: str = "table") -> list[Path]:
@@ -150,6 +119,7 @@ def write_batch(batch: pd.DataFrame, path: PathLike, *, format: str = "table") -
         labels on offer are yes and no, or ``attrs["classes"]``, and maybe. In .xlsx they are a
         dropdown, as are any ``attrs["reasons"]``.
     path : path-like
+        The file to write. Its suffix must fit the format.
     format : {"table", "sheets", "label_studio", "mturk"}, default="table"
         ``"table"`` is CSV, TSV or .xlsx with an empty `label` column. ``"sheets"`` is one such
         file per worker: ``batch.xlsx`` gives ``batch-ann.xlsx``. ``"label_studio"`` is a JSON
@@ -176,50 +146,77 @@ def write_batch(batch: pd.DataFrame, path: PathLike, *, format: str = "table") -
     """
     if format not in WRITERS:
         raise ValueError(f"Unknown format {format!r}; expected one of {preview(WRITERS)}.")
-    batch = as_pandas(batch)
+    path, batch = Path(path), as_pandas(batch)
     if missing := [name for name in ("item", "predicate", "text") if name not in batch]:
         raise ValueError(f"The batch needs {preview(missing)}; it has {preview(batch, 20)}.")
-    shown = as_text(batch.filter(SHOWN))
-    shown = shown.assign(reason="") if "reason" in batch else shown
+    check_suffix(path, *WRITERS[format])
     choices = {"label": [*map(str, batch.attrs.get("classes") or ["yes", "no"]), "maybe"]}
     if reasons := batch.attrs.get("reasons"):
         choices["reason"] = list(reasons)
-    shown.attrs = {"labels": choices["label"]}
-    files = WRITERS[format](shown, Path(path))
-    with ExitStack() as stack:  # no file is put in place until all are written
+    shown = _as_text(batch.filter(SHOWN))
+    blanks = {"reason": ""} if "reason" in batch else {}
+    files: Files
+    if format == "label_studio":
+        files = _label_studio(_tasks(shown.assign(**blanks)), path, choices["label"])
+    elif format == "mturk":
+        files = {path: _mturk(_tasks(shown.assign(**blanks)))}
+    else:
+        form = shown.assign(**dict.fromkeys(["label", *blanks]))
+        files = _sheets(form, path) if format == "sheets" else {path: form}
+    _write(files, choices)
+    return list(files)
+
+
+def check_suffix(path: Path, *suffixes: str) -> str:
+    """Return the suffix of a file to write, which must be one of these."""
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    return path.suffix.lower()
+
+
+def _write(files: Files, choices: dict[str, list[str]]) -> None:
+    """Put no file in place until all are written. A workbook offers each column's `choices`."""
+    with ExitStack() as stack:
         for file, content in files.items():
             scratch = stack.enter_context(replacing(file))
             if isinstance(content, str):
                 scratch.write_text(content, encoding="utf-8")
-            else:
-                dump_table(content, scratch, file.suffix.lower(), choices)
-    return list(files)
+                continue
+            cells = content.astype(object).where(content.notna(), None)
+            rows = [list(cells.columns), *cells.to_numpy()]
+            if file.suffix.lower() == ".xlsx":
+                write_workbook(rows, scratch, choices)
+                continue
+            separator = "\t" if file.suffix.lower() == ".tsv" else ","
+            with scratch.open("w", encoding="utf-8", newline="") as stream:
+                writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
+                writer.writerows(map(_safe, row) for row in rows)
 
 
-def _form(batch: pd.DataFrame) -> pd.DataFrame:
-    """End with the empty columns to fill in."""
-    blanks = ["label", "reason"] if "reason" in batch else ["label"]
-    return batch.filter(SHOWN).assign(**dict.fromkeys(blanks))
+def _safe(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    # The csv module would leave a lone CR unquoted, and it would end the row.
+    return escape(cell.replace("\r\n", "\n").replace("\r", "\n").replace("\0", " "))
 
 
-def _table(batch: pd.DataFrame, path: Path) -> Files:
-    check_suffix(path, *TABLE_SUFFIXES)
-    return {path: _form(batch)}
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype(object).where(table.notna(), "").map(str)
 
 
-def _sheets(batch: pd.DataFrame, path: Path) -> Files:
-    check_suffix(path, *TABLE_SUFFIXES)
-    if "worker" not in batch or not all(batch["worker"]):
+def _sheets(form: pd.DataFrame, path: Path) -> Files:
+    """Give each worker's rows a file whose name differs from the others in more than its case."""
+    if "worker" not in form or not all(form["worker"]):
         raise ValueError(
             "Sheets need a worker for every row; name the screeners (--screener), or write one "
             "table (--format table)."
         )
     files: Files = {}
-    for worker, rows in batch.groupby("worker"):
+    for worker, rows in form.groupby("worker"):
         stem = path.stem + "-" + re.sub(r"[^\w.@-]+", "_", worker)[:60]
         while stem.casefold() in {file.stem.casefold() for file in files}:
             stem += "_"
-        files[path.with_stem(stem)] = _form(rows)
+        files[path.with_stem(stem)] = rows
     return files
 
 
@@ -230,20 +227,17 @@ def _tasks(batch: pd.DataFrame) -> pd.DataFrame:
     return tasks.rename(columns={"worker": "assigned_to"})
 
 
-def _label_studio(batch: pd.DataFrame, path: Path) -> Files:
-    check_suffix(path, ".json")
-    tasks = [{"data": data} for data in _tasks(batch).to_dict("records")]
-    choices = "".join(
-        f'    <Choice value="{html.escape(name)}"/>\n' for name in batch.attrs["labels"]
-    )
-    config = LABELLING_CONFIG.format(choices=choices, reason=REASON_BOX * ("reason" in batch))
-    return {path: json.dumps(tasks, indent=1) + "\n", path.with_suffix(".xml"): config}
+def _label_studio(tasks: pd.DataFrame, path: Path, labels: list[str]) -> Files:
+    listed = json.dumps([{"data": data} for data in tasks.to_dict("records")], indent=1)
+    choices = "".join(f'    <Choice value="{html.escape(label)}"/>\n' for label in labels)
+    reason = REASON_BOX if "reason" in tasks else ""
+    config = LABELLING_CONFIG.format(choices=choices, reason=reason)
+    return {path: listed + "\n", path.with_suffix(".xml"): config}
 
 
-def _mturk(batch: pd.DataFrame, path: Path) -> Files:
-    check_suffix(path, ".csv")
-    tasks = _tasks(batch).drop(columns="assigned_to", errors="ignore")
-    return {path: tasks.assign(**{name: tasks[name].map(_html) for name in ("question", "text")})}
+def _mturk(tasks: pd.DataFrame) -> pd.DataFrame:
+    tasks = tasks.drop(columns="assigned_to", errors="ignore")
+    return tasks.assign(question=tasks["question"].map(_html), text=tasks["text"].map(_html))
 
 
 def _html(text: str) -> str:
@@ -251,11 +245,3 @@ def _html(text: str) -> str:
     text = "<br>".join(html.escape(text).strip().splitlines())
     # A leading sign would otherwise get the apostrophe for spreadsheets, which workers would see.
     return re.sub(r"^[-+=@]|[^\x00-\x7f]", lambda found: f"&#{ord(found[0])};", text)
-
-
-WRITERS: dict[str, Callable[[pd.DataFrame, Path], Files]] = {
-    "table": _table,
-    "sheets": _sheets,
-    "label_studio": _label_studio,
-    "mturk": _mturk,
-}
