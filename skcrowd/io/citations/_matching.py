@@ -12,14 +12,6 @@ from skcrowd.io.citations._titles import (
     may_be_alike,
     title_conflict,
 )
-from skcrowd.io.citations._venues import (
-    pages_overlap,
-    same_article_pages,
-    same_issue,
-    same_journal,
-    same_start,
-    same_volume,
-)
 
 SAME_ABSTRACT = 0.8  # the share of words that survives a database's headings and notices
 FEWEST_WORDS = 10  # two things without a title may well have the same shorter text
@@ -31,10 +23,9 @@ def worth_comparing(a: Record, b: Record) -> bool:
     """Tell quickly whether two records have enough in common for the rules to matter."""
     if _agree(a.pmid, b.pmid) or _agree(a.doi, b.doi):
         return True
-    if a.title.is_short and same_volume(a.venue, b.venue) is False:
+    if a.title.is_short and _agree(a.venue.volume, b.venue.volume) is False:
         return False
-    is_past_first_page = a.venue.pages and a.venue.pages.first > 1
-    if is_past_first_page and same_start(a.venue, b.venue):
+    if a.venue.is_past_first_page and a.venue.same_start(b.venue):
         return True
     return may_be_alike(a.title, b.title)
 
@@ -52,11 +43,11 @@ class Pair:
         self.same_authors = _same_authors(a, b)
         self.years_apart = abs(a.year - b.year) if a.year and b.year else None
         self.close_years = None if self.years_apart is None else self.years_apart <= PRINT_DELAY
-        self.same_journal = same_journal(a.venue, b.venue)
-        self.same_volume = same_volume(a.venue, b.venue)
-        self.same_issue = same_issue(a.venue, b.venue)
-        self.same_start = same_start(a.venue, b.venue)
-        self.same_article_pages = same_article_pages(a.venue, b.venue)
+        self.same_journal = a.venue.same_journal(b.venue)
+        self.same_volume = _agree(a.venue.volume, b.venue.volume)
+        self.same_issue = a.venue.same_issue(b.venue)
+        self.same_start = a.venue.same_start(b.venue)
+        self.same_article_pages = self._same_article_pages()
         self.same_place = bool(self.same_start and (self.same_volume or self.same_journal))
         self.same_origin = bool(self.same_authors and self.close_years)
 
@@ -180,9 +171,10 @@ class Pair:
             return "their journals differ"
         if self.same_volume is False and not (is_located and self._same_range_and_year()):
             return "their volumes differ"
-        if self.same_issue is False and not (is_located and self._is_past_first_page()):
+        if self.same_issue is False and not (is_located and self.a.venue.is_past_first_page):
             return "their issues differ"
-        has_wrong_page = pages_overlap(self.a.venue, self.b.venue) and not self.has_short_title
+        a, b = self.a.venue.pages, self.b.venue.pages
+        has_wrong_page = a and b and a.overlaps(b) and not self.has_short_title
         if self.same_start is False and not has_wrong_page:
             return "their pages differ"
         # Without volumes, only the year tells a meeting or a review from the next one.
@@ -191,15 +183,18 @@ class Pair:
             return "their years differ"
         return ""
 
+    def _same_article_pages(self) -> bool:
+        """Return whether the two fill the same pages of a volume, which only one work can."""
+        a, b = self.a.venue.pages, self.b.venue.pages
+        if a is None or b is None or False in (self.same_issue, self.same_volume):
+            return False
+        return a.are_one_article(b) and bool(self.same_volume or self.same_journal)
+
     def _same_range_and_year(self) -> bool:
         pages = self.a.venue.pages
         if pages is None or pages != self.b.venue.pages or self.years_apart != 0:
             return False
         return pages.is_article_number or 1 < pages.first < pages.last
-
-    def _is_past_first_page(self) -> bool:
-        """Return whether the page says anything, where each issue may start again from 1."""
-        return self.a.venue.pages is not None and self.a.venue.pages.first > 1
 
     def _same_abstract(self) -> bool | None:
         if not self.a.abstract or not self.b.abstract:

@@ -1,8 +1,8 @@
-"""Compare where two records were published. Each answer is yes, no, or None for unknown."""
+"""Compare where two records were published."""
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from skcrowd.io.citations._markup import plain_text
 from skcrowd.io.citations._titles import LONGEST, plain_words
@@ -29,14 +29,66 @@ class Pages(NamedTuple):
     last: int
     is_article_number: bool = False
 
+    def overlaps(self, other: Self) -> bool:
+        """Return whether two ranges share a page, as when a database has the first one wrong."""
+        return self.series == other.series and self.first <= other.last and other.first <= self.last
+
+    def are_one_article(self, other: Self) -> bool:
+        """Return whether two long ranges start alike. An appendix may move the end of one."""
+        are_long = all(pages.last - pages.first + 1 in ARTICLE_LENGTHS for pages in (self, other))
+        return are_long and self.series == other.series and self.first == other.first != 1
+
 
 class Venue(NamedTuple):
-    """Where a record was published."""
+    """Where a record was published. A comparison gives None if one of the two does not say."""
 
     journal: tuple[str, ...]
     volume: str
     issues: frozenset[str]
     pages: Pages | None
+
+    @property
+    def is_past_first_page(self) -> bool:
+        """Whether the page says anything, where each issue may start again from 1."""
+        return self.pages is not None and self.pages.first > 1
+
+    def same_journal(self, other: Self) -> bool | None:
+        """Compare journals, of which either may be abbreviated."""
+        if not self.journal or not other.journal:
+            return None
+        shorter, longer = sorted((self.journal, other.journal), key=len)
+        if shorter == ("".join(word[0] for word in longer),):  # BMJ
+            return True
+        if len(shorter) < min(len(longer), LONG_NAME):  # Diabetes is not Diabetes Care
+            return False
+        remaining = iter(longer)  # each search goes on from the last match, which keeps the order
+        return all(any(_abbreviates(word, later) for later in remaining) for word in shorter)
+
+    def same_issue(self, other: Self) -> bool | None:
+        """Compare issues, of which either may be double."""
+        if not self.issues or not other.issues:
+            return None
+        if self.issues & other.issues:
+            return True
+        return None if self._has_other_number(other) or other._has_other_number(self) else False
+
+    def same_start(self, other: Self) -> bool | None:
+        """Compare first pages, unless the two records count pages in different ways."""
+        a, b = self.pages, other.pages
+        if a is None or b is None:
+            return None
+        if a.first == b.first:
+            # A database may drop the letter of a series, but then the range is still the same.
+            return a.series == b.series or a.last == b.last
+        if a.is_article_number != b.is_article_number:
+            return None
+        is_online = _counts_own_pages(a, self.volume, b) or _counts_own_pages(b, other.volume, a)
+        return None if is_online else False
+
+    def _has_other_number(self, other: Self) -> bool:
+        """Return whether the issue is what the other gives as the article's number or volume."""
+        numbers = {other.volume, str(other.pages.first) if other.pages else ""}
+        return any(int(issue) > USUAL_ISSUES for issue in self.issues & numbers)
 
 
 def parse_venue(journal: str, volume: str, issue: str, pages: str, year: str) -> Venue:
@@ -47,80 +99,11 @@ def parse_venue(journal: str, volume: str, issue: str, pages: str, year: str) ->
     return Venue(_journal_words(journal), volume, frozenset(_numbers(issue)), _parse_pages(pages))
 
 
-def same_journal(a: Venue, b: Venue) -> bool | None:
-    """Compare journals, of which either may be abbreviated."""
-    if not a.journal or not b.journal:
-        return None
-    shorter, longer = sorted((a.journal, b.journal), key=len)
-    if shorter == ("".join(word[0] for word in longer),):  # BMJ
-        return True
-    if len(shorter) < min(len(longer), LONG_NAME):  # Diabetes is not Diabetes Care
-        return False
-    remaining = iter(longer)  # each search goes on from the last match, which keeps the order
-    return all(any(_abbreviates(word, other) for other in remaining) for word in shorter)
-
-
-def same_volume(a: Venue, b: Venue) -> bool | None:
-    """Compare volumes."""
-    return a.volume == b.volume if a.volume and b.volume else None
-
-
-def same_issue(a: Venue, b: Venue) -> bool | None:
-    """Compare issues, of which either may be double."""
-    if not a.issues or not b.issues:
-        return None
-    if a.issues & b.issues:
-        return True
-    return None if _has_other_number(a, b) or _has_other_number(b, a) else False
-
-
-def same_start(a: Venue, b: Venue) -> bool | None:
-    """Compare first pages, unless the two records count pages in different ways."""
-    if a.pages is None or b.pages is None:
-        return None
-    if a.pages.first == b.pages.first:
-        # A database may drop the letter of a series, but then the range is still the same.
-        return a.pages.series == b.pages.series or a.pages.last == b.pages.last
-    if a.pages.is_article_number != b.pages.is_article_number:
-        return None
-    if _counts_own_pages(a, b) or _counts_own_pages(b, a):
-        return None
-    return False
-
-
-def pages_overlap(a: Venue, b: Venue) -> bool:
-    """Return whether two ranges share a page, as when a database has the first one wrong."""
-    if a.pages is None or b.pages is None or a.pages.series != b.pages.series:
-        return False
-    return a.pages.first <= b.pages.last and b.pages.first <= a.pages.last
-
-
-def same_article_pages(a: Venue, b: Venue) -> bool:
-    """Return whether two records fill the same pages of a volume, which only one work can."""
-    if a.pages is None or b.pages is None or a.pages.first == 1:
-        return False
-    if (a.pages.series, a.pages.first) != (b.pages.series, b.pages.first):
-        return False
-    if same_issue(a, b) is False or same_volume(a, b) is False:
-        return False
-    # Databases differ on whether an article ends with its discussion and its appendix.
-    are_long = all(pages.last - pages.first + 1 in ARTICLE_LENGTHS for pages in (a.pages, b.pages))
-    return are_long and bool(same_volume(a, b) or same_journal(a, b))
-
-
-def _has_other_number(a: Venue, b: Venue) -> bool:
-    """Return whether the issue of `a` is what `b` gives as the article's number or the volume."""
-    numbers = {b.volume, str(b.pages.first) if b.pages else ""}
-    return any(int(issue) > USUAL_ISSUES for issue in a.issues & numbers)
-
-
-def _counts_own_pages(a: Venue, b: Venue) -> bool:
-    """Return whether `a` may run from page 1 only because it is online, and `b` says otherwise."""
-    if a.pages is None or b.pages is None or a.pages.first != 1 or a.pages.series:
-        return False
-    is_ahead_of_print = not a.volume
-    may_be_numbered = b.pages.first == b.pages.last and b.pages.series in ("", "e")
-    return is_ahead_of_print or may_be_numbered
+def _counts_own_pages(pages: Pages, volume: str, other: Pages) -> bool:
+    """Return whether `pages` may run from 1 only because the article is online."""
+    is_ahead_of_print = not volume
+    may_be_numbered = other.first == other.last and other.series in ("", "e")
+    return pages.first == 1 and not pages.series and (is_ahead_of_print or may_be_numbered)
 
 
 @lru_cache(maxsize=2**10)
