@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, islice
@@ -186,8 +186,7 @@ class Source:
         `optional_tail` names them.
         """
         if kind_of(self.path) in JSON_LINES:
-            rows = ({key: _cell(one[key]) for key in one} for one in self.records.values())
-            return Sheet(self.path, records_frame(rows, self.records))
+            return Sheet(self.path, records_frame(self.records.values(), self.records, _cell))
         header, body = self._rows(headings)
         cells = _frame(self.path, body, optional_tail, header.n_wanted > 0)
         if header.n_wanted and header.n_above > 1:
@@ -313,9 +312,12 @@ def _cell(value: Any) -> str:
     return join_choices(value) if is_words else json_cell(value)
 
 
-def records_frame(records: Iterable[dict[str, str]], lines: Iterable[int]) -> pd.DataFrame:
+def records_frame(
+    records: Iterable[dict[str, Any]], lines: Iterable[int], cell: Callable[[Any], str] = json_cell
+) -> pd.DataFrame:
     """Lay records out as a sheet's cells, with blanks for the keys that some lack."""
-    frame = pd.DataFrame(list(records), list(lines), dtype=object)
+    rows = [{key: cell(value) for key, value in record.items()} for record in records]
+    frame = pd.DataFrame(rows, list(lines), dtype=object)
     return frame.where(frame.notna(), "").set_axis(frame.columns.astype(object), axis=1)
 
 

@@ -41,12 +41,22 @@ _DOLLARS = re.compile(
 
 def parse_bibtex(path: Path, text: str) -> dict[int, dict[str, list[str]]]:
     """Return each entry's type, key and known fields, under the number of its first line."""
-    model = require("bibtexparser", "formats").model
+    bibtexparser = require("bibtexparser", "formats")
+    model = bibtexparser.model
+    logging.getLogger("bibtexparser").addHandler(_QUIET)  # what it logs is raised below
     strings: dict[str, str] = {}
     records: dict[int, dict[str, list[str]]] = {}
     wanted = {name for names in BIBTEX.values() for name in names}
     line = 0
-    for block in _blocks(path, text):
+    for block in bibtexparser.parse_string(text, parse_stack=[]).blocks:  # as they were typed
+        # Databases make keys from the author and the year, so they repeat.
+        if isinstance(block, model.DuplicateBlockKeyBlock):
+            block = block.ignore_error_block
+        elif isinstance(block, model.ParsingFailedBlock):
+            raise ValueError(
+                f"{path}, line {block.start_line + 1}: this BibTeX entry is cut short or repeats "
+                f"a field. {_ADVICE}"
+            )
         if isinstance(block, model.String):
             strings[block.key.lower()] = _evaluate(block.value, strings)
         if not isinstance(block, model.Entry):
@@ -74,25 +84,6 @@ def parse_bibtex(path: Path, text: str) -> dict[int, dict[str, list[str]]]:
     if not records:
         raise ValueError(f"{path} has no records; expected entries such as '@article{{'.")
     return records
-
-
-def _blocks(path: Path, text: str) -> list[Any]:
-    """Return the file's blocks in order, with their values as they were typed."""
-    bibtexparser = require("bibtexparser", "formats")
-    logging.getLogger("bibtexparser").addHandler(_QUIET)  # what it logs is raised below
-    blocks = []
-    for block in bibtexparser.parse_string(text, parse_stack=[]).blocks:
-        # Databases make keys from the author and the year, so they repeat.
-        if isinstance(block, bibtexparser.model.DuplicateBlockKeyBlock):
-            blocks.append(block.ignore_error_block)
-        elif isinstance(block, bibtexparser.model.ParsingFailedBlock):
-            raise ValueError(
-                f"{path}, line {block.start_line + 1}: this BibTeX entry is cut short or repeats "
-                f"a field. {_ADVICE}"
-            )
-        else:
-            blocks.append(block)
-    return blocks
 
 
 def _evaluate(value: str, strings: dict[str, str]) -> str:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -111,8 +111,9 @@ _ABSENT = re.compile(
     re.IGNORECASE,
 )
 # Exports join a DOI to a link or to a second DOI without a space.
-_DOI = re.compile(r"10(?:\.\d{1,9}){1,5}/(?:(?!https?:|[;,]10\.\d{4}|\[doi\])\S)+")
-_YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?=\D|$|[01]\d[0-3]\d$)")  # or a date as 20200403
+_DOI = re.compile(r"(10(?:\.\d{1,9}){1,5}/(?:(?!https?:|[;,]10\.\d{4}|\[doi\])\S)+)")
+_DOI_LINK = re.compile(r"\b(doi\.org/\S+)")  # publishers' links add a path of their own
+_YEAR = re.compile(r"(?<!\d)(1[5-9]\d\d|20\d\d)(?=\D|$|[01]\d[0-3]\d$)")  # or as in 20200403
 # Ovid follows the number with a link in brackets, and a table of floats with ".0".
 _PMID = re.compile(r"(?:(?:pmid|pubmed|medline|nlm)\W*)?([0-9]+)(?:\.0?| \[.*)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"(?<=\d)[,.\s](?=\d{3}\b)")  # as a spreadsheet may show a number
@@ -169,6 +170,7 @@ def citation_fields(items: pd.DataFrame) -> pd.DataFrame:
     cells = Cells(items)
     first_pages, last_pages = cells.field("pages"), cells.field("last_page")
     pages = list(map(page_range, first_pages, last_pages))
+    linked_dois = cells.field("url", lambda links: bare_doi(_found(_DOI_LINK, links)))
     fields = {
         "title": cells.field("title"),
         "abstract": cells.field("abstract", unless_absent),
@@ -178,7 +180,7 @@ def citation_fields(items: pd.DataFrame) -> pd.DataFrame:
         "volume": cells.field("volume"),
         "issue": cells.field("issue"),
         "pages": _first_filled(pages, cells.field("article_number")),
-        "doi": _first_filled(cells.field("doi", bare_doi), cells.field("url", _linked_doi)),
+        "doi": _first_filled(cells.field("doi", bare_doi), linked_dois),
         "pmid": _pmids(cells),
     }
     return pd.DataFrame(fields, index=items.index, dtype=object)
@@ -220,8 +222,7 @@ def unless_absent(text: str) -> str:
 
 def bare_doi(text: str) -> str:
     """Return the DOI in a text such as a link, or nothing."""
-    found = _DOI.search(unquote(text))
-    return found[0].rstrip(".,;") if found else ""
+    return _found(_DOI, unquote(text)).rstrip(".,;")
 
 
 def bare_pmid(text: str) -> str:
@@ -229,13 +230,12 @@ def bare_pmid(text: str) -> str:
     found = _PMID.fullmatch(_THOUSANDS.sub("", text))
     if found and found[1].strip("0"):  # some exports put 0 for none
         return found[1]
-    return _linked_pmid(text)
+    return _found(_PUBMED_LINK, text)
 
 
 def year_in(text: str) -> str:
     """Return the year in a text such as a date, or nothing."""
-    found = _YEAR.search(unicodedata.normalize("NFKC", text))
-    return found[0] if found else ""
+    return _found(_YEAR, unicodedata.normalize("NFKC", text))
 
 
 def page_range(first: str, last: str = "") -> str:
@@ -256,9 +256,9 @@ def _pmids(cells: Cells) -> list[str]:
 
     return _first_filled(
         cells.field("pmid", bare_pmid),
-        cells.field("url", _linked_pmid),
-        cells.field("accession", _labelled_pmid),
-        cells.under(["extra"], _labelled_pmid),  # Zotero
+        cells.field("url", partial(_found, _PUBMED_LINK)),
+        cells.field("accession", partial(_found, _LABELLED_PMID)),
+        cells.under(["extra"], partial(_found, _LABELLED_PMID)),  # Zotero
         if_from(_IS_MEDLINE, cells.field("accession", bare_pmid)),
         # Reference managers use these two tags for other numbers, such as PubMed Central's.
         if_from("(?i)^$|scopus", cells.under(["ris_C2"], bare_pmid)),
@@ -290,17 +290,7 @@ def _first_filled(*columns: list[str]) -> list[str]:
     return found
 
 
-def _linked_doi(links: str) -> str:
-    """Take a DOI only from its resolver, because publishers' links add a path of their own."""
-    found = re.search(r"\bdoi\.org/\S+", links)
-    return bare_doi(found[0]) if found else ""
-
-
-def _linked_pmid(links: str) -> str:
-    found = _PUBMED_LINK.search(links)
-    return found[1] if found else ""
-
-
-def _labelled_pmid(text: str) -> str:
-    found = _LABELLED_PMID.search(text)
+def _found(pattern: re.Pattern[str], text: str) -> str:
+    """Return a pattern's first group, or nothing."""
+    found = pattern.search(text)
     return found[1] if found else ""

@@ -86,12 +86,11 @@ def read_items(
             raise ValueError(f"{doubt} Name the text column (--text).")
         warnings.warn(f"{doubt} Read it as the header.", stacklevel=2)
     fields = {name: found for name in FIELDS if (found := _find_field(source, name))}
-    if "title" in fields:  # the first line of a text is taken for its title
-        titles = source.cells[fields["title"]].map(_on_one_line)
-        source.cells = source.cells.assign(**{fields["title"]: titles.astype(object)})
-    if "abstract" in fields:
-        abstracts = source.cells[fields["abstract"]].map(unless_absent)
-        source.cells = source.cells.assign(**{fields["abstract"]: abstracts.astype(object)})
+    # The first line of a text is taken for its title.
+    for name, tidy in (("title", _on_one_line), ("abstract", unless_absent)):
+        if name in fields:
+            tidied = source.cells[fields[name]].map(tidy).astype(object)
+            source.cells = source.cells.assign(**{fields[name]: tidied})
     if not texts and not source.find("text"):
         texts = [fields[name] for name in ("title", "abstract") if name in fields]
     advice = "Name the text column (--text)."

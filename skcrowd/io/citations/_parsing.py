@@ -81,7 +81,8 @@ def read_records(source: Source, headings: Iterable[str | None]) -> Sheet:
         raise ValueError(f"{path} has no records; expected lines starting 'TY  -' or 'PMID-'.")
     else:
         return source.table(headings)
-    return Sheet(path, records_frame((_unify(one, columns) for one in records.values()), records))
+    rows = (_unify(record, columns) for record in records.values())
+    return Sheet(path, records_frame(rows, records, str))
 
 
 def parse_tagged(path: Path, text: str, dialect: Dialect) -> dict[int, Record]:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -44,7 +44,7 @@ def read(file: VoteFile) -> pd.DataFrame:
     }
     if any("annotations" in task or "completions" in task for task in tasks.values()):
         return _nested(file, tasks)
-    return _flat(file, Sheet(file.path, _frame(tasks.values(), tasks)))
+    return _flat(file, Sheet(file.path, records_frame(tasks.values(), tasks)))
 
 
 def _rows(file: VoteFile, sheet: Sheet, data: pd.DataFrame, **columns: Any) -> pd.DataFrame:
@@ -117,7 +117,7 @@ def _nested(file: VoteFile, tasks: dict[int, dict[str, Any]]) -> pd.DataFrame:
             found += [(number, *row) for row in _annotations(file, task)]
             file.dropped["draft"] += len(task.get("drafts") or ())
     numbers, *parts = zip(*found, strict=True)
-    about, data, said, gold = (_frame(part, numbers) for part in parts)
+    about, data, said, gold = (records_frame(part, numbers) for part in parts)
     sheet = Sheet(file.path, data.assign(id=about.pop("id")))
     dropped = about.pop("dropped")
     return by_question(file, _rows(file, sheet, data, **about), dropped, said, gold=gold)
@@ -170,8 +170,3 @@ def _part(value: Any, place: int | None) -> Any:
     if isinstance(value, list) and 0 <= place < len(value):
         return value[place]
     return f"{json_cell(value)}#{place}"
-
-
-def _frame(records: Iterable[dict[str, Any]], numbers: Iterable[int]) -> pd.DataFrame:
-    rows = ({key: json_cell(value) for key, value in record.items()} for record in records)
-    return records_frame(rows, numbers)

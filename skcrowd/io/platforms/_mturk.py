@@ -13,7 +13,7 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._files import join_choices, parse_json, where
-from skcrowd.io._sheet import Sheet
+from skcrowd.io._sheet import Sheet, records_frame
 from skcrowd.io.platforms._long import VoteFile, by_question, submissions
 from skcrowd.votes import NO, YES, fold
 
@@ -58,8 +58,7 @@ def _answer_fields(sheet: Sheet) -> pd.DataFrame:
         dict(_flatten(parse_json(cell or "{}", where(sheet.path, line))))
         for line, cell in fields.pop(name).items()
     ]
-    spread = pd.DataFrame(rows, fields.index, dtype=object)
-    return pd.concat([fields, spread.where(spread.notna(), "")], axis=1)
+    return pd.concat([fields, records_frame(rows, fields.index, str)], axis=1)
 
 
 def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, str]]:

@@ -87,6 +87,6 @@ def gather(
             f"{file.path} is {platform}'s export of spans, drawings or other marks inside the "
             "items; expected a class for each whole item. Export a task that asks for a choice."
         )
-    sheet = Sheet(file.path, records_frame(shown, lines))
+    sheet = Sheet(file.path, records_frame(shown, lines, str))
     task = sheet.get(*(name for name in ids if any(sheet.get(name))))
     return file.without(submissions(file, sheet, sheet.cells, task, **rows), dropped)
