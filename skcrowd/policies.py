@@ -165,7 +165,7 @@ class FixedSwitch(Policy):
     Parameters
     ----------
     switch_point : float, default=0.03
-        The share to spend on learning. See :doc:`/planning` for when it matters.
+        The share to spend on learning. See :doc:`/paper` for when it matters.
     share_of : {"budget", "items"}, default="budget"
         Whether that is a share of the money spent, or of the pool that learning has picked.
 
