@@ -60,6 +60,8 @@ def read(file: VoteFile) -> pd.DataFrame:
         )
     ids = sheet.column(item) if item else _ids(sheet)
     worker = _screeners(sheet)
+    if list(map(fold, file.options.get("voters", ()))) == [fold(newest)]:
+        (worker,) = file.options.pop("voters")
     rows = submissions(file, sheet, sheet.cells, ids, worker=worker, label=label, time=times)
     rows = file.without(rows, (label == "").map({True: "undecided", False: ""}))
     return as_one_question(file, rows, "decision", newest)

@@ -87,6 +87,7 @@ def by_question(
     every = pd.concat([questions, others], axis=1)
     is_kept = (dropped == "").to_numpy()
     fields = Sheet(file.path, every.loc[is_kept, ~every.columns.duplicated()])
+    has_unread = any(file.dropped.values())  # answers such as spans, which the reader has counted
     rows = file.without(rows, dropped)
     right = Sheet(file.path, rows[[]] if gold is None else gold[is_kept])
     label = file.options.pop("label", None)
@@ -101,7 +102,7 @@ def by_question(
     else:
         read = list(file.answers or questions)
         table = stacked(rows, fields, read, right)
-        if not read and not +file.dropped:
+        if not read and len(rows) and not has_unread:
             raise ValueError(
                 f"{file.path}: found no answers. If there are some, name their columns as the "
                 f"answers (--answer); it has {preview(every.columns, 40)}."

@@ -254,8 +254,7 @@ def test_asreviews_older_files():
         write("bo.csv", header, "0,51,1,0,1"),
     ]
     assert votes(read_votes(files)) == ["51 ann 1", "51 bo 0"]
-    with pytest.raises(ValueError, match="no use for 'voters'"):
-        read_table("ann.csv", item="pmid", voters=["included"])
+    assert votes(read_table("ann.csv", item="pmid", voters=["included"])) == ["51 included 1"]
     table = read_votes(files, item="pmid", label="included", labels={1: "yes", 0: "no"})
     assert votes(table) == ["51 ann yes", "51 bo no"]
     assert table.attrs["dropped"] == {"undecided": 1}
@@ -546,3 +545,10 @@ def test_long_runs_in_a_cell():
         read_votes(save("articles.csv", {"key": "a", "notes": note}))
     label = "['" + "\\'" * n
     assert read_votes(save("votes.csv", {"item": "a", "label": label}))["label"][0] == label
+
+
+def test_an_export_without_answers_is_refused_even_if_some_rows_are_left_out():
+    header = "INPUT:url,pet,ASSIGNMENT:worker_id,ASSIGNMENT:status"
+    path = write("toloka.csv", header, "a,cat,ann,APPROVED", "a,,bo,EXPIRED")
+    with pytest.raises(ValueError, match="found no answers"):
+        read_votes(path, format="toloka")
