@@ -14,6 +14,7 @@ from skcrowd.io import citation_fields
 
 # What a reference manager's user knows a record by.
 CITED_BY = ["title", "year", "doi", "pmid"]
+BLOCK = 1000
 # For each basis of a decision: the column `decided_by`, and how the column `reason` ends.
 _WORDING = {
     "audit": ("audit", "by the auditor"),
@@ -98,12 +99,14 @@ def for_every_record(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
             item=records["id"].infer_objects(),
             n_votes=results["n_votes"].mask(records["is_duplicate"], 0),
         )
-    return results.join(_filled(_cited(records, as_given(records))[CITED_BY]))
+    # Parsing copies every abstract, so only a block of records is parsed at a time.
+    blocks = (records[start : start + BLOCK] for start in range(0, len(records), BLOCK))
+    cited = pd.concat(citation_fields(as_given(block))[CITED_BY] for block in blocks)
+    return results.join(_filled(_with_twins_ids(records, cited.reset_index(drop=True))))
 
 
-def _cited(records: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
-    """Return the citation of each record. One that lacks an id takes its twin's."""
-    cited = citation_fields(given)
+def _with_twins_ids(records: pd.DataFrame, cited: pd.DataFrame) -> pd.DataFrame:
+    """Give each citation that lacks a DOI or a PubMed id that of its duplicate."""
     ids = cited[["doi", "pmid"]].astype(object).mask(lambda cells: cells == "")
     shared = ids.where(ids.notna(), ids.groupby(records["item"]).transform("first"))
     return cited.assign(**shared.where(shared.notna(), ""))
@@ -116,7 +119,7 @@ def with_citations(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
     if records.empty:
         return results.assign(text="")
     given, is_first = as_given(records), ~records["is_duplicate"]
-    cited = _cited(records, given)
+    cited = _with_twins_ids(records, citation_fields(given))
     for name in ("doi", "pmid"):
         own = given[name].fillna("") if name in given else pd.Series("", given.index)
         given[name] = own.where(own != "", cited[name])
