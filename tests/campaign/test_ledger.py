@@ -138,6 +138,30 @@ def test_an_unsigned_answer_takes_the_name_on_its_request(tmp_path):
     assert (spent(campaign), len(campaign.pending())) == (2 * len(rows), 0)
 
 
+def test_an_unsigned_answer_is_refused_where_two_workers_were_asked(tmp_path):
+    campaign = create(tmp_path, workers={"ann": Worker(), "bo": Worker()}, min_readers=2)
+    rows = campaign.ask(2).assign(label=1)[["item", "label"]]
+    with pytest.raises(ValueError, match="Row 0 answers a question that was put to 'ann', 'bo'"):
+        campaign.tell(rows[:1])
+
+
+def test_several_anonymous_answers_that_repeat_nothing_are_new(campaign):
+    campaign.tell(sheet("a.csv", item=[0], label=1))
+    assert campaign.tell(sheet("b.csv", item=[0, 0], label=0)).new == 2
+
+
+def test_two_anonymous_answers_to_one_request_must_agree(campaign):
+    row = campaign.ask(2)[:1]
+    with pytest.raises(ValueError, match="contradicts another anonymous answer to request 1;"):
+        campaign.tell(pd.concat([row.assign(label=1), row.assign(label=0)]))
+
+
+def test_braces_in_a_refused_cell_or_a_predicate_are_quoted_as_they_are(tmp_path):
+    campaign = create(tmp_path, predicates=["{a}"])
+    with pytest.raises(ValueError, match=r"predicate '\{0\}'; expected one of '\{a\}'"):
+        campaign.tell(pd.DataFrame({"item": [0], "predicate": "{0}", "label": 1}))
+
+
 class Paperwork(RuleBasedStateMachine):
     """Each row of each file is one real answer, so the files say what the campaign must hold."""
 
