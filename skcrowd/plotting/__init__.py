@@ -4,12 +4,10 @@ A ``from_*`` method computes and draws. The display keeps the numbers, and its `
 them again on any axes.
 """
 
-from skcrowd.plotting._confusion import WorkerConfusionDisplay
-from skcrowd.plotting._cost import CostQualityDisplay
+from skcrowd.plotting._planning import CostQualityDisplay, SwitchPointDisplay
 from skcrowd.plotting._progress import ProgressDisplay
-from skcrowd.plotting._quality import WorkerQualityDisplay
 from skcrowd.plotting._reliability import ReliabilityDisplay
-from skcrowd.plotting._switch import SwitchPointDisplay
+from skcrowd.plotting._workers import WorkerConfusionDisplay, WorkerQualityDisplay
 
 __all__ = [
     "CostQualityDisplay",

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from types import ModuleType
 from typing import Any, Self
 
-from skcrowd._utils import Array
+from skcrowd._utils.estimators import steps_of
 from skcrowd._utils.optional import require
+from skcrowd.active import ActiveCrowdClassifier, ActiveHybridClassifier
 
 # Ids and names are the user's: "$5 to $10" is not a formula.
 PLAIN = {"parse_math": False, "usetex": False}
@@ -46,11 +47,12 @@ def pyplot() -> ModuleType:
     return require("matplotlib.pyplot", "plot")
 
 
-def mean_and_band(ax: Any, x: Array, scores: Array, **style: Any) -> tuple[Any, Any]:
-    """Draw the mean of each row of `scores`, in a band of one standard deviation."""
-    mean, spread = scores.mean(axis=1), scores.std(axis=1)
-    (line,) = ax.plot(x, mean, **{"marker": "o", **style})
-    band = ax.fill_between(
-        x, mean - spread, mean + spread, color=line.get_color(), alpha=0.15, linewidth=0
-    )
-    return line, band
+def active_classifier(estimator: Any) -> ActiveCrowdClassifier | ActiveHybridClassifier:
+    """Return the classifier that buys the votes."""
+    model = steps_of(estimator)[-1]
+    if not isinstance(model, ActiveCrowdClassifier | ActiveHybridClassifier):
+        raise TypeError(
+            "Expected an ActiveHybridClassifier or an ActiveCrowdClassifier, or a Pipeline that "
+            f"ends in one; got {type(model).__name__}."
+        )
+    return model

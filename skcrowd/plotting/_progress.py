@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from skcrowd.plotting._display import Display
-from skcrowd.plotting._estimators import active_classifier
+from skcrowd.plotting._display import Display, active_classifier
 
 MEASURES = {
     "expected_precision": "Precision",

@@ -10,8 +10,7 @@ from sklearn.utils import check_scalar
 
 from skcrowd._utils import preview
 from skcrowd.active import ActiveHybridClassifier, relevant_items, true_classes
-from skcrowd.plotting._display import Display
-from skcrowd.plotting._estimators import active_classifier
+from skcrowd.plotting._display import Display, active_classifier
 from skcrowd.votes import Votes
 
 # The level of each bin's exact binomial interval.

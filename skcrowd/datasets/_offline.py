@@ -1,17 +1,40 @@
-"""Generate screening problems of any size and difficulty."""
+"""Screening problems that need no download: a real one, and generated ones of any size."""
 
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.datasets import load_digits
+from sklearn.utils import Bunch, check_random_state, check_scalar
 
 from skcrowd._utils import Array, Matrix, Seed, per_predicate
 
 # A sparse item is a short text: this many words of filler, and a few cues for each predicate.
 FILLER_WORDS = 20
 CUES_PER_PREDICATE = 10
+
+
+def load_digits_screening() -> Bunch:
+    """Load scikit-learn's handwritten digits as a search for those that are even and above six.
+
+    Returns
+    -------
+    Bunch
+        `data`, 1,797 images of 64 pixels between 0 and 1, and `target`, a 0/1 DataFrame with the
+        predicates ``even`` and ``above_six``.
+
+    Examples
+    --------
+    >>> from skcrowd.datasets import load_digits_screening
+    >>> pool = load_digits_screening()
+    >>> pool.data.shape, int(pool.target.all(axis=1).sum())
+    ((1797, 64), 174)
+    """
+    pixels, digit = load_digits(return_X_y=True)
+    target = pd.DataFrame({"even": digit % 2 == 0, "above_six": digit > 6}, dtype=int)
+    return Bunch(data=pixels / pixels.max(), target=target)
 
 
 def make_screening(
