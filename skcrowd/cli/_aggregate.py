@@ -124,7 +124,7 @@ def _fit(votes: Votes, X: Matrix) -> list[pd.DataFrame]:
     # Not item_report, which also values another vote: with many classes that takes minutes.
     if X is None or len(votes.classes) == 1:
         model = VoteAggregator().fit(votes)
-        proba = model.predict_proba(votes)
+        proba = np.asarray(model.predict_proba(votes))
     else:
         model = CrowdLogisticRegression().fit(X, votes)
         proba = model.predict_proba(X, votes)
