@@ -12,10 +12,11 @@ from skcrowd._utils import MAX_CLASSES, Array, preview
 from skcrowd.cli._formats import input_files, note, votes_from, warnings_as_notes
 from skcrowd.io import (
     TABLE_SUFFIXES,
+    Sheet,
+    Source,
     check_suffix,
     combined_choices,
     file_options,
-    read_sheet,
     read_table,
     where,
 )
@@ -138,7 +139,8 @@ def read_labels(
     # --sheet is meant for the votes or the items, if either is a workbook.
     is_taken = file_options(filter(None, [*args.votes, args.items]), args.sheet, "utf-8")["sheet"]
     options = file_options([path], None if is_taken else args.sheet, args.encoding)
-    sheet = read_sheet(path, [*ids, *headings], **options)
+    header = Source(path, **options).header([*ids, *headings])
+    sheet = Sheet(path, pd.DataFrame(columns=header))  # without rows, to choose the columns
     with warnings_as_notes():
         table = read_table(
             path,

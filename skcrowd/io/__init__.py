@@ -1,7 +1,15 @@
 """Read the files that people and platforms produce, and write the ones they take."""
 
 from skcrowd.io._files import replacing, where
-from skcrowd.io._sheet import NoRowsError, check_file_options, file_options, match, read_sheet
+from skcrowd.io._sheet import (
+    NoRowsError,
+    Sheet,
+    Source,
+    check_file_options,
+    file_options,
+    match,
+    read_sheet,
+)
 from skcrowd.io._write import (
     TABLE_SUFFIXES,
     WRITERS,
