@@ -25,6 +25,10 @@ def load_digits_screening() -> Bunch:
         `data`, 1,797 images of 64 pixels between 0 and 1, and `target`, a 0/1 DataFrame with the
         predicates ``even`` and ``above_six``.
 
+    See Also
+    --------
+    make_screening : Pools of any size and difficulty.
+
     Examples
     --------
     >>> from skcrowd.datasets import load_digits_screening
@@ -65,6 +69,7 @@ def make_screening(
     sparse : bool, default=False
         Generate word counts instead of Gaussian features. Memory then grows with `n_items` alone.
     random_state : int, RandomState or None, default=None
+        Pass an int to get the same pool at every call.
 
     Returns
     -------

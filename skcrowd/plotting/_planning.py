@@ -28,9 +28,11 @@ class CostQualityDisplay(Display):
     Parameters
     ----------
     votes_per_item, scores : array-like of shape (n_budgets, n_repeats)
+        The votes that each run spent, and the quality that it reached.
     cost_per_item : array-like of shape (n_budgets, n_repeats), optional
         The money spent, which is then drawn in place of the votes.
     score_name : str, default="Score"
+        The label of the vertical axis.
     name : str, optional
         The curve's entry in the legend.
 
@@ -98,6 +100,7 @@ class CostQualityDisplay(Display):
         estimator : ActiveHybridClassifier or ActiveCrowdClassifier
             Or a Pipeline that ends in one. It is cloned, and need not be fitted.
         X : array-like of length n_items
+            The pool.
         y : array-like or Votes
             The answer key.
         budgets : array-like of shape (n_budgets,)
@@ -175,10 +178,13 @@ class SwitchPointDisplay(Display):
     Parameters
     ----------
     switch_points : array-like of shape (n_candidates,)
+        The share of the budget that each candidate spends on learning.
     scores : array-like of shape (n_candidates, n_repeats)
+        The quality of each of its runs.
     names : list of str, optional
         The line that each candidate belongs to. By default there is one.
     score_name : str, default="Score"
+        The label of the vertical axis.
 
     Attributes
     ----------
@@ -227,6 +233,7 @@ class SwitchPointDisplay(Display):
         Parameters
         ----------
         search : GridSearchCV or RandomizedSearchCV
+            Fitted, with ``policy__switch_point`` among its parameters.
         metric : str, optional
             Which of several scorers to draw. By default the one that the search refits on.
         score_name : str, optional

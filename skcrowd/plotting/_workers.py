@@ -78,7 +78,8 @@ class WorkerQualityDisplay(Display):
 
         Parameters
         ----------
-        estimator : any fitted estimator of skcrowd, or a Pipeline that ends in one
+        estimator : estimator
+            Any of skcrowd's that was fitted to votes, or a Pipeline that ends in one.
         predicate : hashable, optional
             Needed if there are several.
         confidence : float, default=0.9
@@ -135,6 +136,7 @@ class WorkerConfusionDisplay(Display):
     confusion : array-like of shape (n_classes, n_classes)
         True classes in rows.
     classes : array-like of shape (n_classes,)
+        The names of the rows and columns.
     name : str, optional
         The title.
 
@@ -185,7 +187,8 @@ class WorkerConfusionDisplay(Display):
 
         Parameters
         ----------
-        estimator : any fitted estimator of skcrowd, or a Pipeline that ends in one
+        estimator : estimator
+            Any of skcrowd's that was fitted to votes, or a Pipeline that ends in one.
         worker : hashable, optional
             By default the crowd, which stands for any unseen or anonymous worker.
         predicate : hashable, optional
