@@ -1,4 +1,4 @@
-import subprocess
+import runpy
 import sys
 
 import numpy as np
@@ -84,8 +84,8 @@ def test_help_has_examples(capsys):
     assert "skcrowd simulate reviews.csv --text" in capsys.readouterr().out
 
 
-def test_running_the_module_passes_on_the_exit_status():
-    command = [sys.executable, "-m", "skcrowd", "status", "absent.db"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 1
-    assert result.stderr.startswith("skcrowd: error:")
+def test_running_the_module_passes_on_the_exit_status(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["skcrowd", "status", "absent.db"])
+    with pytest.raises(SystemExit, match="1"):
+        runpy.run_module("skcrowd", run_name="__main__")
+    assert capsys.readouterr().err.startswith("skcrowd: error:")
