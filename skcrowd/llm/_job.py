@@ -23,11 +23,7 @@ from skcrowd.llm._replies import (
     Reply,
     digest_of,
 )
-from skcrowd.llm._settings import (
-    BYTES_PER_TOKEN,
-    USUAL_OUTPUT_TOKENS,
-    ModelSettings,
-)
+from skcrowd.llm._settings import BYTES_PER_TOKEN, USUAL_OUTPUT_TOKENS, ModelSettings
 from skcrowd.llm._truncation import as_cut, is_too_few
 from skcrowd.votes import UNNAMED
 
@@ -61,7 +57,7 @@ class Job:
         self.table = table.reset_index(drop=True)
         self.requests: dict[str, Request] = {}  # equal texts share one
         self.digests: list[str | None] = []
-        self._stored: pd.DataFrame | None = None
+        self._stored: pd.DataFrame | None = None  # kept between purchases, as it is slow to judge
         for predicate, text in zip(table["predicate"], table["text"], strict=True):
             prompt = llm.prompts.get(predicate) or llm.prompts[None]
             digest = digest_of(llm.endpoint, llm.model, prompt.messages(text))
@@ -123,10 +119,10 @@ class Job:
             raise ValueError(f"budget must be an amount of money from 0; got {budget!r}.")
         with self.replies.reserved(json.dumps(self.llm.description)):
             self._stored = None  # another job may have ended since
-            if not (missing := self._missing()):
+            stored, missing = self.stored(), self._missing()
+            if not missing:
                 return
-            stored = self.stored()
-            self._stored = None
+            self._stored = None  # this one is about to add to it
             for digest in stored["digest"]:
                 self.requests[digest].is_new = False
             left = inf if budget is None else int(coins(budget)) - int(stored["coins"].sum())

@@ -188,6 +188,7 @@ class Purchase:
         return reply._replace(coins=self.llm.coins_for(reply.input_tokens, reply.output_tokens))
 
     def _failure(self, error: RetryError, request: Request) -> Reply | None:
+        """Queue a request again, stop the job, or give its text up. Return what to store."""
         cost = request.highest_cost if error.kind == DROPPED else 0
         pause = error.delay or min(FIRST_PAUSE * 2 ** request.failures.total(), LONGEST_PAUSE)
         request.failures[error.kind] += 1
@@ -202,7 +203,8 @@ class Purchase:
             self.queue.append(request)
         else:
             outcome = REJECTED if error.kind == INVALID else FAILED
-            self._count(reply := Reply(outcome, explanation=str(error), coins=cost), request)
+            reply = Reply(outcome, explanation=str(error), coins=cost)
+            self._count(reply, request)
             return reply
         return Reply(LOST, coins=cost) if error.kind == DROPPED else None
 
