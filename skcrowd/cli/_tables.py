@@ -140,6 +140,8 @@ def read_labels(
     is_taken = file_options(filter(None, [*args.votes, args.items]), args.sheet, "utf-8")["sheet"]
     options = file_options([path], None if is_taken else args.sheet, args.encoding)
     header = Source(path, **options).header([*ids, *headings])
+    if not header:
+        raise ValueError(f"{path} is empty; expected the columns item and {headings[-1]}.")
     sheet = Sheet(path, pd.DataFrame(columns=header))  # without rows, to choose the columns
     with warnings_as_notes():
         table = read_table(

@@ -100,6 +100,12 @@ def test_files_that_do_not_fit_are_refused(capsys, line, rows, message):
     assert message in capsys.readouterr().err
 
 
+def test_an_empty_file_of_labels_is_called_so(capsys):
+    Path("x.csv").touch()
+    assert main(["shares", "votes.csv", "--gold", "x.csv"]) == 1
+    assert "x.csv is empty; expected the columns item and label" in capsys.readouterr().err
+
+
 TOPIC = np.array(["art", "law"])[np.arange(200) // 100]
 
 
