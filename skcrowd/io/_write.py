@@ -53,6 +53,10 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
     path : path-like
         Its suffix chooses the format.
 
+    See Also
+    --------
+    write_results : Also writes RIS.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -78,6 +82,10 @@ def write_results(results: pd.DataFrame, path: PathLike) -> None:
         columns of :func:`read_items` as fields, and puts the other columns in a note.
     path : path-like
         Its suffix chooses the format.
+
+    See Also
+    --------
+    read_items : Read the records that the results are about.
 
     Examples
     --------
@@ -130,6 +138,10 @@ def write_batch(batch: pd.DataFrame, path: PathLike, *, format: str = "table") -
     -------
     list of Path
         The files that were written.
+
+    See Also
+    --------
+    read_votes : Read the answered files.
 
     Examples
     --------

@@ -150,16 +150,9 @@ def spellings(field: str) -> list[str]:
 def citation_fields(items: pd.DataFrame) -> pd.DataFrame:
     """Return the fields that cite each record, whichever database's headings the table has.
 
-    Parameters
-    ----------
-    items : DataFrame
-        A table from `read_items`, or several that were concatenated.
-
-    Returns
-    -------
-    DataFrame
-        With the same index, and the strings `title`, `abstract`, `authors`, `year`, `journal`,
-        `volume`, `issue`, `pages`, `doi` and `pmid`, which are empty where unknown.
+    `items` is a table from `read_items`, or several that were concatenated. The result has its
+    index, and the strings `title`, `abstract`, `authors`, `year`, `journal`, `volume`, `issue`,
+    `pages`, `doi` and `pmid`, which are empty where unknown.
 
     Examples
     --------

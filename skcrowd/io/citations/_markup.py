@@ -33,16 +33,9 @@ _ENTITY = re.compile(r"&(?:amp;)*(#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w+);")
 def plain_text(text: str) -> str:
     r"""Return a title or an abstract without publishers' tags and entities.
 
-    Parameters
-    ----------
-    text : str
-
-    Returns
-    -------
-    str
-        Headings and paragraphs are on lines of their own, and superscripts are raised or follow
-        ``^``. A tag that is never closed stays, like anything else that only looks like markup,
-        so the result still needs escaping in HTML.
+    Headings and paragraphs get lines of their own, and superscripts are raised or follow ``^``.
+    A tag that is never closed stays, like anything else that only looks like markup, so the result
+    still needs escaping in HTML.
 
     Examples
     --------

@@ -39,6 +39,7 @@ def read_votes(
     Parameters
     ----------
     paths : path-like or list of path-like
+        The files, each of which may be packed as ``.gz`` if it is text.
     format : str, default="table"
         Or ``"mturk"``, ``"label_studio"``, ``"toloka"``, ``"appen"``, ``"rayyan"``, ``"prodigy"``,
         ``"argilla"``, ``"zooniverse"``, ``"asreview"`` or ``"covidence"``. An export that is given
@@ -240,6 +241,10 @@ def read_table(path: PathLike, *, item: str | None = None, **options: Any) -> pd
         A row per vote, with `item`, `worker`, `label`, `gold` and any `predicate`. A table with one
         row per vote also keeps its other columns, and its rows with a blank label.
 
+    See Also
+    --------
+    read_votes : Merge several files, in any format.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -274,6 +279,10 @@ def read_mturk(path: PathLike, *, item: str | None = None, **options: Any) -> pd
     -------
     DataFrame
         A row per vote, with `item`, `predicate`, `worker`, `label` and `gold`.
+
+    See Also
+    --------
+    write_batch : Write the tasks for this platform.
 
     Examples
     --------
@@ -314,6 +323,10 @@ def read_label_studio(path: PathLike, *, item: str | None = None, **options: Any
         A row per vote, with `item`, `predicate`, `worker`, `label` and `gold`. In JSON, `line` is
         the task's position in the file.
 
+    See Also
+    --------
+    write_batch : Write the tasks for this platform.
+
     Examples
     --------
     >>> import json, pathlib, tempfile
@@ -346,6 +359,10 @@ def read_toloka(path: PathLike, *, item: str | None = None, **options: Any) -> p
     -------
     DataFrame
         A row per vote, with `item`, `predicate`, `worker`, `label` and `gold`.
+
+    See Also
+    --------
+    read_votes : Merge several files, in any format.
 
     Examples
     --------
@@ -381,6 +398,10 @@ def read_appen(path: PathLike, *, item: str | None = None, **options: Any) -> pd
     DataFrame
         A row per vote, with `item`, `predicate`, `worker`, `label` and `gold`.
 
+    See Also
+    --------
+    read_votes : Merge several files, in any format.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -412,6 +433,10 @@ def read_rayyan(path: PathLike, *, item: str | None = None, **options: Any) -> p
         A row per vote, with `item`, `worker`, `reason` and the `label` ``Included``, ``Excluded``
         or ``Maybe``. It has a `predicate` only if `answers` names the one question, ``decision``.
         The articles pool all reviewers' reasons, so from them only a sole exclusion gets one.
+
+    See Also
+    --------
+    read_items : Read the articles themselves.
 
     Examples
     --------
