@@ -7,7 +7,7 @@ import numpy as np
 from skcrowd._decision import bands as _bands
 from skcrowd._machine import _default
 from skcrowd._model import LatentClassModel
-from skcrowd.active import _checks
+from skcrowd.active import _arms
 from skcrowd.hybrid import _value
 
 # Parts of the worker model, as arguments to `WorkerModel`.
@@ -16,7 +16,7 @@ SETTINGS = {"difficulty": {"difficulty": False}, "shared error": {"shared_error"
 PATCHES = {
     "recalibration": lambda: patch.object(LatentClassModel, "recalibrate", lambda *_: None),
     "hidden items": lambda: patch.object(_bands, "HIDDEN", 0.0),
-    "random checks": lambda: patch.object(_checks, "CHECK_SHARE", 0.0),
+    "random checks": lambda: patch.object(_arms, "CHECK_SHARE", 0.0),
     "exploration bonus": lambda: patch.object(_value, "EXPLORATION", 0.0),
     "pool's mean as an example": lambda: patch.multiple(
         _default, POOL_WEIGHT_ALONE=1e-3, POOL_WEIGHT_AMONG_OTHERS=1e-3

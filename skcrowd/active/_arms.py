@@ -1,7 +1,7 @@
 """The requests of a round, by its arm: to open, to learn, or to exploit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from inspect import signature
 from typing import Any
@@ -13,13 +13,14 @@ from skcrowd._decision.allocation import Allocation, Requests
 from skcrowd._decision.team import money
 from skcrowd._utils import Array, last_max, take_rows
 from skcrowd._utils.strategies import as_points, is_ranked_batch
-from skcrowd.active._checks import draw_checks
 from skcrowd.active._run import Run
-from skcrowd.active._search import Search
+from skcrowd.active._search import Search, draw_by_chance
 from skcrowd.active._state import State
 from skcrowd.votes import MISSING
 
 STRATEGIES = ("random", "uncertainty", "objective_aware")
+# Checks take this share of what a round could ask of trusted workers.
+CHECK_SHARE = 0.15
 # An opening round votes on this many random items, or on what this share of the budget buys.
 OPENING_ITEMS, OPENING_SHARE = 50, 0.1
 # Fewer items than this would leave the priors to chance, so they may take half of a small budget.
@@ -51,6 +52,25 @@ def exploiting_requests(run: Run, allocation: Allocation, plan: Plan) -> Request
             return Requests.none()
     run.checks += checks
     return requests
+
+
+def draw_checks(state: State, allocation: Allocation, rng: np.random.RandomState) -> Requests:
+    """Draw requests to trusted workers by chance, each with its probability as `score`.
+
+    The model asks only where it already doubts, and these show where it is sure and wrong.
+    Half of an item's chance is even, and half is proportional to the posterior standard deviation
+    of its truth (Neyman's allocation). There are none without fallible votes to check.
+    """
+    trusted, beliefs = state.questions.is_trusted, state.beliefs
+    if not trusted.any() or not any(each.design.is_fallible for each in beliefs.posteriors):
+        return Requests.none()
+    theirs = allocation.only(trusted)
+    variance = beliefs.variance() * theirs.open_predicates(state.n_predicates)
+    std = np.sqrt(variance.sum(axis=1))
+    size = (std + std.mean()) * (std > 1e-12)
+    items, probability = draw_by_chance(size, CHECK_SHARE * theirs.n_requests, rng)
+    checks = theirs.fill(items, variance[items].argmax(axis=1), state.questions.informativeness)
+    return replace(checks, score=probability[checks.item])
 
 
 def opening_requests(

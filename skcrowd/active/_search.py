@@ -11,7 +11,6 @@ from skcrowd._decision.goal import Goal
 from skcrowd._decision.urn import Order, Readings, too_many_missed
 from skcrowd._model import groups_of
 from skcrowd._utils import Array
-from skcrowd.active._checks import draw_by_chance
 from skcrowd.active._run import Run
 from skcrowd.active._state import State
 from skcrowd.votes import MISSING
@@ -159,3 +158,23 @@ class Search:
         predicate, can_ask = np.where(is_open, blame, -1).argmax(axis=1), is_open.any(axis=1)
         informativeness = self.state.questions.informativeness
         return allocation.fill(items[can_ask], predicate[can_ask], informativeness)
+
+
+def draw_by_chance(size: Array, n_draws: float, rng: np.random.RandomState) -> tuple[Array, Array]:
+    """Draw items in proportion to their size; return them, and every item's probability."""
+    probability = inclusion_probabilities(size, n_draws)
+    # Systematic sampling, in a random order, keeps those probabilities and fixes the number.
+    order = rng.permutation(len(probability))
+    marks = np.floor(np.cumsum(probability[order]) + rng.random_sample())
+    return order[np.diff(marks, prepend=0) > 0], probability
+
+
+def inclusion_probabilities(size: Array, n_draws: float) -> Array:
+    """Share the draws in proportion to size, with no more than one for any item."""
+    is_certain = np.zeros(len(size), dtype=bool)
+    while True:
+        rest = size * ~is_certain
+        probability = is_certain + rest * (n_draws - is_certain.sum()) / max(rest.sum(), 1e-300)
+        if (probability <= 1).all():
+            return probability
+        is_certain |= probability > 1

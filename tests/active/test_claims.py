@@ -17,7 +17,7 @@ from skcrowd import (
     HybridValueOfInformation,
     Votes,
 )
-from skcrowd.active._checks import inclusion_probabilities
+from skcrowd.active._search import inclusion_probabilities
 from skcrowd.crowds import SimulatedCrowd
 from skcrowd.datasets import make_screening
 from skcrowd.workers import Worker
