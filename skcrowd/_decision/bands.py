@@ -19,7 +19,8 @@ BAND_STD, LASTING_STD = 1.2, 0.4
 LOW, HIDDEN, LOW_MEAN, LOW_STD = 0.02, 0.07, -1.0, 1.6
 # No fallible evidence is believed beyond these log-odds. A trusted label gives more than `KNOWN`.
 LEAST, MOST, KNOWN = -16.0, 4.6, 100.0
-# An unopposed voter has twice the deviation and half of `MOST`. So many checks halve that caution.
+# For an unopposed voter, `BAND_STD` is multiplied and `MOST` is divided by
+# caution = 1 + HALVING_CHECKS / (HALVING_CHECKS + n_checks).
 HALVING_CHECKS = 10
 # Log-odds are rounded to this step, and errors are integrated on this grid of standard deviations.
 STEP, GRID = 0.05, np.linspace(-4, 4, 161)

@@ -70,8 +70,8 @@ class ClassBeliefs:
 
 
 @dataclass(frozen=True)
-class Beliefs(ClassBeliefs):
-    """The posterior of each item under a rule, whose classes are out and in.
+class RuleBeliefs(ClassBeliefs):
+    """The posterior of each item in a screening, whose classes are out and in.
 
     The *questions* are the predicates, followed by the whole rule if readings can answer it. The
     predicates are independent but for those readings.

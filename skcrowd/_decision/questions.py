@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logit
 
-from skcrowd._decision.beliefs import Beliefs, ClassBeliefs, rule_log_odds
+from skcrowd._decision.beliefs import ClassBeliefs, RuleBeliefs, rule_log_odds
 from skcrowd._decision.readings import reason_evidence
 from skcrowd._decision.rule import Rule
 from skcrowd._decision.team import Team
@@ -84,7 +84,7 @@ class Questions:
         return [model.score(X) for model in self.models[: len(self.predicates) + self.has_readings]]
 
     def beliefs(self, scores: list[Array], votes: Votes, with_reasons: bool = True) -> Any:
-        """Join scores and votes, into `Beliefs` under a rule and else into `ClassBeliefs`."""
+        """Join scores and votes, into `RuleBeliefs` under a rule and else into `ClassBeliefs`."""
         parts, n_predicates = self.split(votes), len(self.predicates)
         if self.rule is None:
             return ClassBeliefs([self.models[0].posterior(votes, scores[0])])
@@ -102,7 +102,7 @@ class Questions:
             Posterior(model, model.voters.design(part), each, other)
             for model, part, each, other in zip(self.models, parts, scores, reasons, strict=False)
         ]
-        return Beliefs(posteriors, self.rule, offset)
+        return RuleBeliefs(posteriors, self.rule, offset)
 
     @property
     def converged(self) -> bool:

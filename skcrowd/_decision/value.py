@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import binom
 
-from skcrowd._decision.beliefs import Beliefs
+from skcrowd._decision.beliefs import RuleBeliefs
 from skcrowd._model import Posterior
 from skcrowd._utils import Array
 
@@ -55,7 +55,7 @@ def best_gains(gains: Callable[[Array], Array], at_stake: Array, least: float, n
 
 
 def screening_gains(
-    beliefs: Beliefs,
+    beliefs: RuleBeliefs,
     rows: Array,
     question: int,
     voter: int,

@@ -508,7 +508,9 @@ class BaseActive(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         return table if self._run.untrained.rule else table.drop(columns="predicate")
 
     def _open(self, X: Any, y: Any, votes: Votes | None, texts: Any, classes: Any) -> Self:
-        y, votes, rng = matched(X, y), matched(X, votes), check_random_state(self.random_state)
+        y = matched(X, y)
+        votes = matched(X, votes)
+        rng = check_random_state(self.random_state)
         draft = copy(self)  # a failure must not cost a run in progress its votes
         rows, untrained, ledger = draft._set_up(X, y, votes, classes, rng)
         draft._check_settings(ledger)
@@ -518,7 +520,8 @@ class BaseActive(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         if y is None:
             choices = [] if untrained.rule else draft.classes_.tolist()
             models = LanguageModels(self.workers, ledger.predicates.tolist(), choices)
-            draft._language_models, draft._voters = models.with_rows(X, rows, texts, votes), None
+            draft._language_models = models.with_rows(X, rows, texts, votes)
+            draft._voters = None
         else:
             key = draft._key(y, rows.shape[0])
             draft._language_models = LanguageModels(None, [], [])
@@ -585,9 +588,10 @@ class BaseActive(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         return requests
 
     def _learn_probability(self, budget: int, history: list[Round]) -> float:
-        learned, amounts = self._run.learned, (money(budget), money(self._run.ledger.committed))
-        context = Context(len(learned), *amounts, int(learned.sum()), tuple(history))
-        if not 0 <= (chance := float(self._policy(context))) <= 1:
+        learned, spent = self._run.learned, money(self._run.ledger.committed)
+        context = Context(len(learned), money(budget), spent, int(learned.sum()), tuple(history))
+        chance = float(self._policy(context))
+        if not 0 <= chance <= 1:
             raise ValueError(
                 f"The policy must return a probability of learning, from 0 to 1; got {chance}."
             )
@@ -671,9 +675,15 @@ def resume(
     """
     run = model._started
     run.ledger.resume(accounts, barred)
-    run.rng, run.people, run.past_people, run.order = rng, people, past_people, order
+    run.rng = rng
+    run.people = people
+    run.past_people = past_people
+    run.order = order
     run.most_readings = 1 if by_record else run.most_readings
-    run.rounds, run.paid_before, run.learned, run.is_resumed = rounds, paid_before, learned, True
+    run.rounds = rounds
+    run.paid_before = paid_before
+    run.learned = learned
+    run.is_resumed = True
     of_last_round = (accounts.n_paid - paid_before)[:-1] @ run.ledger.team.fee
     run.spent_before = accounts.spent - int(of_last_round)
 

@@ -285,18 +285,20 @@ class ActiveHybridClassifier(BaseActive):
     @property
     def shortfall_(self) -> str | None:
         """Why `target_recall` is not met and what would meet it, in a sentence or two."""
-        goal, state, who = self._goal, self._state, self.confidence and self.reference_
+        goal, state = self._goal, self._state
         if goal.target_recall is None or self._reaches(state):
             return None
         if goal.confidence is None:
             is_needed = state.beliefs.proba >= goal.threshold(state.beliefs.proba)
-            if (n_readings := int(is_needed.sum() - self._decide(state).sum())) <= 0:
+            n_readings = int(is_needed.sum() - self._decide(state).sum())
+            if n_readings <= 0:
                 return None
         else:
             n_readings = readings_to_go(self)
+        who = self.reference_ if goal.confidence else None
         if not who and state.coin_flips:
             return "The recall target is not assured, since the votes are like coin flips."
-        about = round(n_readings, 2 - len(str(n_readings)))
+        about = round(n_readings, 2 - len(str(n_readings)))  # to two digits
         return (
             f"The recall target is not assured. It would take about {about:,} more "
             f"reading{'s' * (about != 1)} by {who or 'a lead, who is a worker of accuracy 1'}."

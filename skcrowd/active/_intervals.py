@@ -50,11 +50,13 @@ def labelling_quality(state: State, costs: Array, labels: Array, confidence: flo
     """Estimate the accuracy and the cost per item of any labels."""
     proba, rows = state.beliefs.classes, np.arange(len(labels))
     # A checked item shows whether the label that it would have had is wrong.
-    is_known, unchecked = last_max(proba)[:, 0] == 1, state.beliefs.logits(is_checked=False)
+    is_known = last_max(proba)[:, 0] == 1
+    unchecked = state.beliefs.logits(is_checked=False)
     judged = np.where(is_known & state.is_checked, unchecked.argmax(axis=0), labels)
     _, n_wrong = _draw_counts(state, judged, ~is_known, sign=-1)
 
-    error, of_right = 1 - proba[rows, labels], costs[labels, labels]
+    error = 1 - proba[rows, labels]
+    of_right = costs[labels, labels]
     extra = (proba @ costs)[rows, labels] - of_right
     n_wrong = np.append(error[~is_known].sum(), n_wrong)  # the expectation comes first
     cost = extra[is_known].sum() + n_wrong * extra[~is_known].sum() / max(n_wrong[0], 1e-300)
@@ -73,9 +75,9 @@ def _draw_counts(
         rest = np.where(classes == np.c_[: len(logits)], -np.inf, logits)
         return sign * (logits[classes, np.arange(len(classes))] - logsumexp(rest, axis=0))
 
-    before, after, is_checked = log_odds(False), log_odds(True), state.is_checked
+    before, after = log_odds(is_checked=False), log_odds(is_checked=True)
     return count_draws(
-        before, after, is_checked, is_inside, state.cohort, state.is_unopposed, edges
+        before, after, state.is_checked, is_inside, state.cohort, state.is_unopposed, edges
     )
 
 

@@ -37,12 +37,15 @@ class Progress(NamedTuple):
 
 
 class Run:
-    """The mutable side of an active classifier."""
+    """What changes while an active classifier runs: its `Ledger`, its `State` and its rounds."""
 
     def __init__(
         self, untrained: Questions, X: Any, ledger: Ledger, seed: int, rng: np.random.RandomState
     ) -> None:
-        self.untrained, self.ledger, self.seed, self.rng = untrained, ledger, seed, rng
+        self.untrained = untrained
+        self.ledger = ledger
+        self.seed = seed
+        self.rng = rng
         self.rounds: list[Round] = []  # the last is still collecting votes
         self.paid_before, self.spent_before = ledger.n_paid.copy(), 0  # at the start of that one
         self.n_uncounted_rounds = 0  # that failed, or came before items were last added
@@ -62,7 +65,7 @@ class Run:
         state = State.afresh(self.untrained, Pool.of(X, votes.items, self.seed), cohort, votes)
         self.pool, self.cohort, self._state = state.pool, cohort, state
         self._by_machine: dict[int, Array] = {}  # the machines' decisions after a round, by round
-        # Beliefs take most of the memory, so only one of these holds them for long.
+        # Cached beliefs take most of the memory, and a copy by `replace` is without them.
         self._checkpoint, self._latest = replace(state), replace(state)
 
     def add(self, X: Any, votes: Votes | None) -> None:
@@ -75,7 +78,7 @@ class Run:
 
     @property
     def state(self) -> State:
-        """What the votes say, as a rebuild from them would."""
+        """The full fit to the votes so far, which is what the run reports."""
         if self._state.votes is not self.ledger.votes:
             self._latest = replace(self._latest)
             self._state = State.afresh(self.untrained, self.pool, self.cohort, self.ledger.votes)
@@ -83,7 +86,7 @@ class Run:
 
     @property
     def latest(self) -> State:
-        """Nearly the same, for choosing requests: always one update on from the round's start."""
+        """A quick update of the fit at the round's start, which only chooses requests."""
         if self._latest.votes is not self.ledger.votes:
             self._latest = self._checkpoint.updated(self.ledger.votes, must_learn=self._is_learning)
         return self._latest
@@ -98,8 +101,9 @@ class Run:
             return []
         *closed, current = self.rounds
         # Early beliefs flatter the machines, so a trend shows only if one judge scores all.
-        for number, decisions in self._by_machine.items() if self._is_learning else ():
-            closed[number] = replace(closed[number], machine_f_beta=progress.merit(decisions))
+        if self._is_learning:
+            for number, decisions in self._by_machine.items():
+                closed[number] = replace(closed[number], machine_f_beta=progress.merit(decisions))
         ledger, paid = self.ledger, self.ledger.n_paid - self.paid_before
         by_worker = zip(ledger.team.names.tolist(), paid.tolist(), strict=False)
         current = replace(
@@ -117,14 +121,17 @@ class Run:
 
     def begin(self, rounds: list[Round], requests: Requests, by_machine: Array) -> None:
         """Begin the last of these rounds, when the machines alone would decide `by_machine`."""
-        ledger, is_teaching = self.ledger, [each.arm != "exploit" for each in rounds[-2:]]
+        ledger = self.ledger
+        is_teaching = [each.arm != "exploit" for each in rounds[-2:]]
         ledger.request(requests)
         self.learned[requests.item] |= is_teaching[-1]
         if self.rounds:
             if any(is_teaching):
                 self._by_machine[len(self.rounds) - 1] = by_machine
             self.paid_before, self.spent_before = ledger.n_paid.copy(), ledger.spent
-        self._checkpoint, self.rounds, self.stop_reason = replace(self.latest), rounds, None
+        self._checkpoint = replace(self.latest)
+        self.rounds = rounds
+        self.stop_reason = None
 
     def allocation(
         self, budget: int, rounds_left: int, size: int | None, is_search: bool = False
@@ -141,7 +148,7 @@ class Run:
 
         n_asked = ledger.n_paid[:-1] + ledger.n_pending
         room = team.capacity - n_asked
-        # Somebody of unknown skill gets a fair share of a round, or else as much again as so far.
+        # A person of unknown skill gets at most max(her requests so far, an even share of a round).
         on_trial = ~team.many & np.isnan(np.array(list(team.accuracy.values()) or [1], dtype=float))
         fair_share = ceil(min(size or np.inf, share / unit) / max((room > 0).sum(), 1))
         if on_trial.sum() > 1 and rounds_left > 1:

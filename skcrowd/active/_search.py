@@ -37,7 +37,9 @@ class Reference:
         self.is_screener = np.array([name in screeners or name is None for name in team.names])
         self.is_screener &= bool(screeners)
         self.n_readings = max(min(len(screeners), run.most_readings), 1)  # that an item needs
-        self.name, self.screeners, self.order = None, set(), Order.none(len(votes))
+        self.name = None
+        self.screeners = set()
+        self.order = Order.none(len(votes))
         if screeners or self.is_lead.any():
             of_screeners = "one screener" if self.n_readings == 1 else "two screeners"
             self.name = of_screeners if screeners else "the lead"
@@ -62,7 +64,9 @@ class Search:
         assert goal.target_recall is not None
         assert goal.confidence is not None
         self.target, self.confidence = goal.target_recall, goal.confidence
-        self.reference, self.state, self.readings = reference, state, reference.readings(state)
+        self.reference = reference
+        self.state = state
+        self.readings = reference.readings(state)
         # The predicates of each item on which the screeners still owe an answer.
         self.is_lacking = self.readings.n_answers[:, : state.n_predicates] < reference.n_readings
 
@@ -120,8 +124,9 @@ class Search:
     ) -> tuple[Requests, Requests]:
         """Return readings of the likeliest items, and others that are drawn by chance.
 
-        More are drawn the fewer misses would be too many, and the nearer the stop, when the
-        likeliest yield little. An item's chance is proportional to its rank.
+        The share drawn is ``min(CHANCE_SHARE, 2 (1 - (1 - confidence)^(1/m))) (1 - p)``, where `m`
+        misses would be too many and `p` is the test's p-value. So it grows toward the stop, when
+        the likeliest yield little. An item's chance is proportional to its rank.
         """
         readings, readers, beliefs = self.readings, self._readers(allocation), self.state.beliefs
         is_open = self.is_lacking & readers.open_predicates(self.state.n_predicates)

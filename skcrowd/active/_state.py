@@ -53,7 +53,7 @@ class State:
 
     @cached_property
     def beliefs(self) -> Any:
-        """The posterior of each item: `Beliefs` in a screening, and else `ClassBeliefs`."""
+        """The posterior of each item: `RuleBeliefs` in a screening, and else `ClassBeliefs`."""
         return self.questions.beliefs(self.scores, self.votes)
 
     @cached_property

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcrowd._base import WorkerReportMixin
 from skcrowd._decision.allocation import Allocation, Requests
-from skcrowd._decision.beliefs import Beliefs
+from skcrowd._decision.beliefs import RuleBeliefs
 from skcrowd._decision.goal import Goal
 from skcrowd._decision.questions import Questions
 from skcrowd._decision.readings import with_questions
@@ -232,11 +232,11 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _requests(
-        self, questions: Questions, beliefs: Beliefs, goal: Goal, allocation: Allocation
+        self, questions: Questions, beliefs: RuleBeliefs, goal: Goal, allocation: Allocation
     ) -> Requests:
         """Choose the votes to buy."""
 
-    def _decide(self, questions: Questions, beliefs: Beliefs, goal: Goal) -> Array:
+    def _decide(self, questions: Questions, beliefs: RuleBeliefs, goal: Goal) -> Array:
         """Return which items to include if no more votes come."""
         return goal.included(beliefs.proba, beliefs.rejected)
 
@@ -269,7 +269,8 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
             for name in ("estimator", "accuracy", "selectivity")
         )
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        models, self._settings = [], list[WorkerModel]()
+        models = []
+        self._settings = list[WorkerModel]()
         build = partial(
             build_model, stated=team.accuracy, shared_error=self._shared_error, has_picks=has_picks
         )
@@ -310,7 +311,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         check_is_fitted(self, "_questions")
         return self._questions.score(check_features(self, X, self.estimator, reset=False))
 
-    def _beliefs_about(self, X: Any, votes: Votes | None) -> Beliefs:
+    def _beliefs_about(self, X: Any, votes: Votes | None) -> RuleBeliefs:
         votes = matched(X, votes)
         scores = self._scores(X)
         n_items = len(scores[0])
@@ -366,13 +367,19 @@ def untrained_questions(
 
 
 def requests_of(
-    hybrid: BaseHybrid, questions: Questions, beliefs: Beliefs, goal: Goal, allocation: Allocation
+    hybrid: BaseHybrid,
+    questions: Questions,
+    beliefs: RuleBeliefs,
+    goal: Goal,
+    allocation: Allocation,
 ) -> Requests:
     """Choose the votes to buy."""
     return hybrid._requests(questions, beliefs, goal, allocation)
 
 
-def decisions_of(hybrid: BaseHybrid, questions: Questions, beliefs: Beliefs, goal: Goal) -> Array:
+def decisions_of(
+    hybrid: BaseHybrid, questions: Questions, beliefs: RuleBeliefs, goal: Goal
+) -> Array:
     """Return which items to include if no more votes come."""
     return hybrid._decide(questions, beliefs, goal)
 

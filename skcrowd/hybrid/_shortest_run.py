@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skcrowd._decision.allocation import Allocation, Requests
-from skcrowd._decision.beliefs import Beliefs, no_and_yes
+from skcrowd._decision.beliefs import RuleBeliefs, no_and_yes
 from skcrowd._decision.goal import DECIDED, Goal
 from skcrowd._decision.questions import Questions
 from skcrowd._model import label_rates
@@ -113,7 +113,7 @@ class HybridShortestRun(BaseHybrid):
             )
 
     def _requests(
-        self, questions: Questions, beliefs: Beliefs, goal: Goal, allocation: Allocation
+        self, questions: Questions, beliefs: RuleBeliefs, goal: Goal, allocation: Allocation
     ) -> Requests:
         rows, scores = self._pursued(questions, beliefs)
         scores[~allocation.open_predicates(beliefs.rule.n_predicates)[rows]] = np.inf
@@ -124,7 +124,7 @@ class HybridShortestRun(BaseHybrid):
         chosen = allocation.fill(rows[order], predicate[order], questions.informativeness)
         return replace(chosen, score=score[np.searchsorted(rows, chosen.item)])
 
-    def _decide(self, questions: Questions, beliefs: Beliefs, goal: Goal) -> Array:
+    def _decide(self, questions: Questions, beliefs: RuleBeliefs, goal: Goal) -> Array:
         if goal.target_recall is not None:
             return super()._decide(questions, beliefs, goal)
         included = beliefs.proba >= 1 - DECIDED
@@ -132,7 +132,7 @@ class HybridShortestRun(BaseHybrid):
         included[rows] = beliefs.proba[rows] >= goal.threshold(beliefs.proba)
         return included
 
-    def _pursued(self, questions: Questions, beliefs: Beliefs) -> tuple[Array, Array]:
+    def _pursued(self, questions: Questions, beliefs: RuleBeliefs) -> tuple[Array, Array]:
         """Return the open items that are not given up, and their predicates' scores."""
         n_votes = beliefs.n_votes.sum(axis=1)
         # Until something relevant is found, a low estimate of the prevalence excludes nothing.
@@ -143,7 +143,7 @@ class HybridShortestRun(BaseHybrid):
         return rows[hopeful], scores[hopeful]
 
 
-def run_scores(questions: Questions, beliefs: Beliefs, rows: Array, under_prior: bool) -> Array:
+def run_scores(questions: Questions, beliefs: RuleBeliefs, rows: Array, under_prior: bool) -> Array:
     """Return ``n / P(n "no" votes)`` for the shortest excluding run on each predicate."""
     lengths, at = np.arange(1, LONGEST_RUN + 1), np.arange(len(rows))
     scores = np.empty((len(rows), beliefs.rule.n_predicates))

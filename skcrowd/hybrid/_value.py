@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from skcrowd._decision.allocation import Allocation, Requests
-from skcrowd._decision.beliefs import Beliefs
+from skcrowd._decision.beliefs import RuleBeliefs
 from skcrowd._decision.goal import Goal
 from skcrowd._decision.questions import Questions
 from skcrowd._decision.value import best_gains, decision_loss, screening_gains
@@ -15,12 +15,12 @@ from skcrowd._utils import Array, Seed
 from skcrowd.hybrid._base import BaseHybrid
 from skcrowd.workers import WorkerModel
 
-# The exploration bonus. A vote also teaches the models, the more so the more variance, p (1 - p),
-# it removes. From a good crowd that is worth this much at first, and nothing at the budget's end.
+# A vote also teaches the models, so it earns a bonus for the variance, p (1 - p), that it removes.
+# This is that bonus's weight for a good crowd. It falls to 0 in step with the budget that is left.
 EXPLORATION = 2.0
 # Each further vote on a pair teaches this share of what the last one did.
 REPETITION = 0.7
-# What a vote teaches falls with the votes on its question so far, counted from this many.
+# The bonus on a question with n votes so far is proportional to 1 / (n + PRIOR_VOTES).
 PRIOR_VOTES = 20
 
 
@@ -100,7 +100,7 @@ class HybridValueOfInformation(BaseHybrid):
         check_scalar(self.price, "price", Real, min_val=0)
 
     def _requests(
-        self, questions: Questions, beliefs: Beliefs, goal: Goal, allocation: Allocation
+        self, questions: Questions, beliefs: RuleBeliefs, goal: Goal, allocation: Allocation
     ) -> Requests:
         team, miss_cost = allocation.team, goal.miss_cost(beliefs.proba)
         costs = np.array([[0, 1], [miss_cost, 0]])
