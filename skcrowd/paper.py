@@ -35,6 +35,10 @@ def paper_classifier(
     -------
     ActiveHybridClassifier
 
+    See Also
+    --------
+    skcrowd.HybridShortestRun : The ranking that it uses.
+
     References
     ----------
     E. Krivosheev, F. Casati and A. Bozzon, "Active Hybrid Classification".

@@ -114,6 +114,10 @@ class Context:
 class Policy(BaseEstimator, ABC):
     """Base class of policies. A plain function of the context works too, but cannot be searched.
 
+    See Also
+    --------
+    Context : What a policy is told.
+
     Examples
     --------
     >>> from skcrowd.policies import Context, Policy
@@ -207,6 +211,10 @@ class Stochastic(Policy):
     learn_probability : float, default=0.2
         The chance that a round learns, from 0 to 1.
 
+    See Also
+    --------
+    Exp3 : Learn that probability during the run.
+
     Examples
     --------
     >>> from skcrowd.policies import Context, Stochastic
@@ -242,6 +250,10 @@ class Adaptive(Policy):
         Learn from this many items, or from the whole of a smaller pool, whatever the trend.
     mapping : {"step", "logistic"} or callable, default="step"
         Turns the trend into a probability. Both named ones are centred on `min_gain`.
+
+    See Also
+    --------
+    FixedSwitch : Learn for a share of the budget that is set beforehand.
 
     Examples
     --------
@@ -311,6 +323,10 @@ class Exp3(Policy):
     ----------
     gamma : float, default=0.2
         The probability of choosing an arm at random, whatever the weights.
+
+    See Also
+    --------
+    Stochastic : Learn with a fixed probability.
 
     Examples
     --------

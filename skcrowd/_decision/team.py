@@ -34,6 +34,10 @@ class Worker:
     reads : bool, default=False
         The worker answers the whole rule at once, and not one predicate at a time.
 
+    See Also
+    --------
+    skcrowd.llm.LanguageModel : A worker that answers for itself.
+
     Examples
     --------
     >>> from skcrowd.workers import Worker
