@@ -1,10 +1,10 @@
 """The requests of a round, by its arm: to open, to learn, or to exploit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from inspect import signature
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -29,8 +29,7 @@ FEWEST_OPENING_ITEMS = 5
 COLD_START_ROWS = 2000
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """What a classifier wants of the next round."""
 
     by_value: Callable[[Allocation], Requests]  # chooses the votes that decide items best

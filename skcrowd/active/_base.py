@@ -466,8 +466,8 @@ class BaseActive(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         """Read an answer key in the terms of the run."""
 
     @abstractmethod
-    def _plan(self, state: State) -> Plan:
-        """Say what the next round should ask for."""
+    def _plan(self) -> Plan:
+        """Say what the next round should ask for. There may be none, so fit only if need be."""
 
     @abstractmethod
     def _decide(self, state: State) -> Array:
@@ -560,8 +560,8 @@ class BaseActive(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
 
     def _next_round(self, budget: int, size: int | None) -> Requests:
         """Choose an arm and its requests, and hold budget for them."""
-        run, ledger, state = self._run, self._run.ledger, self._run.latest
-        plan = self._plan(state)
+        run, ledger = self._run, self._run.ledger
+        plan = self._plan()
         rounds_left = self.max_rounds - len(run.rounds) + run.n_uncounted_rounds
         if ledger.committed + ledger.team.price.min() > budget:
             return self._stop("budget", plan)
@@ -569,8 +569,8 @@ class BaseActive(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
             return self._stop("max_rounds", plan)
 
         allocation = run.allocation(budget, rounds_left, size, is_search=plan.search is not None)
-        progress = self._progress(state)
-        history = run.history(state, progress)
+        progress = self._progress(run.latest)
+        history = run.history(run.latest, progress)
         chance = 0.0 if plan.is_reached else self._learn_probability(budget, history)
         learn = run.rng.random_sample() < chance
         arm, requests = "open", Requests.none()

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.metrics import fbeta_score
 from sklearn.utils import Tags, check_scalar
 
+from skcrowd._decision.allocation import Allocation, Requests
 from skcrowd._decision.goal import Goal
 from skcrowd._decision.questions import Questions
 from skcrowd._decision.readings import with_questions
@@ -360,14 +361,20 @@ class ActiveHybridClassifier(BaseActive):
             return self._run.ledger.conform(key)
         return with_predicates(key, self.predicates_)
 
-    def _plan(self, state: State) -> Plan:
-        by_value = partial(requests_of, self._hybrid, state.questions, state.beliefs, self._goal)
+    def _plan(self) -> Plan:
         usual = PAPER_OPENING_VOTES if isinstance(self.hybrid, HybridShortestRun) else 0
-        if search := self._search(state):
-            is_reached = search.is_over()
-        else:  # a claim that rests on beliefs must hold of those that the run reports
-            is_reached = self._reaches(state) and self._reaches(self._state)
-        return Plan(by_value, self.opening_votes or usual, self.learning_votes, search, is_reached)
+        plan = Plan(self._best_requests, self.opening_votes or usual, self.learning_votes)
+        if self._goal.confidence is None:
+            return plan
+        latest = self._run.latest
+        if search := self._search(latest):
+            return plan._replace(search=search, is_reached=search.is_over())
+        # A claim that rests on beliefs must also hold of those that the run reports.
+        return plan._replace(is_reached=self._reaches(latest) and self._reaches(self._state))
+
+    def _best_requests(self, allocation: Allocation) -> Requests:
+        state = self._run.latest
+        return requests_of(self._hybrid, state.questions, state.beliefs, self._goal, allocation)
 
     def _decide(self, state: State) -> Array:
         believed = decisions_of(self._hybrid, state.questions, state.beliefs, self._goal)

@@ -252,8 +252,8 @@ class ActiveCrowdClassifier(BaseActive):
     def _key(self, y: Any, n_items: int) -> Votes:
         return _with_labels(training_votes(y, None, n_items), self.classes_)
 
-    def _plan(self, state: State) -> Plan:
-        return Plan(by_value=partial(self._best_requests, state))
+    def _plan(self) -> Plan:
+        return Plan(by_value=self._best_requests)
 
     def _decide(self, state: State) -> Array:
         return (state.beliefs.classes @ self._costs).argmin(axis=1)
@@ -274,7 +274,8 @@ class ActiveCrowdClassifier(BaseActive):
     def _quality(self, state: State, decisions: Array, confidence: float) -> pd.DataFrame:
         return labelling_quality(state, self._costs, decisions, confidence)
 
-    def _best_requests(self, state: State, allocation: Allocation) -> Requests:
+    def _best_requests(self, allocation: Allocation) -> Requests:
+        state = self._run.latest
         price = check_scalar(self.price, "price", Real, min_val=0)
         (posterior,), questions, costs = state.beliefs.posteriors, state.questions, self._costs
 

@@ -120,7 +120,7 @@ def test_the_best_request_by_gain_per_price_equals_brute_force():
     )
     value = value / price * (1 - np.diag([1, 1, 0]))  # nobody is asked twice
     allocation = model._run.allocation(model._check_settings(model._run.ledger), 80, size=3)
-    chosen = model._plan(model._state).by_value(allocation)
+    chosen = model._plan().by_value(allocation)
     assert_allclose(chosen.score, np.sort(value.max(axis=1))[::-1][: len(chosen)], rtol=1e-6)
     assert_array_equal(chosen.worker, value.argmax(axis=1)[chosen.item])
     assert len(chosen) >= 2
