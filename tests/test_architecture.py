@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pandas as pd
@@ -142,6 +143,30 @@ def test_imports_run_one_way():
 )
 def test_the_layer_check_sees_every_form_of_import(source, expected):
     assert imports_against_the_layers("aggregation", source) == expected
+
+
+def module_of(path):
+    return ".".join(["skcrowd", *path.with_suffix("").parts]).removesuffix(".__init__")
+
+
+def circle_in(sources):
+    """Return modules that import one another, even inside functions or only for annotations."""
+    graph = {}
+    for module, source in sources.items():
+        names = set(imported_names(source)) - {"skcrowd.__version__"}
+        targets = {name if name in sources else name.rpartition(".")[0] for name in names}
+        graph[module] = targets & set(sources) - {module}
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return set(error.args[1])
+    return set()
+
+
+def test_no_modules_import_in_a_circle():
+    assert not circle_in({module_of(path): source for path, source in SOURCES.items()})
+    knot = {"p.a": "from p.b import f", "p.b": "def f():\n    from p import a", "p.c": "import p.a"}
+    assert circle_in(knot) == {"p.a", "p.b"}
 
 
 def test_the_top_level_is_short():
