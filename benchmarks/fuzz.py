@@ -1,7 +1,7 @@
 """Feed every parser damaged inputs, and list what gives neither a result nor a clear error.
 
 A clear error is a ValueError from one of skcrowd's own ``raise`` statements. A language
-model's reply may also be refused with a RetryError, upon which it is asked for again.
+model's reply is never refused: one that cannot be read gives a result that says so.
 """
 
 import io
@@ -19,7 +19,7 @@ import skcrowd
 from skcrowd._decision.rule import Rule
 from skcrowd.cli.train._reader import read_blocks
 from skcrowd.io import read_items, read_votes, write_results
-from skcrowd.llm._client import Client, RetryError
+from skcrowd.llm._client import Client
 from skcrowd.llm._prompt import Prompt
 
 PACKAGE = str(Path(skcrowd.__file__).parent)
@@ -231,7 +231,7 @@ def feed(parser, seconds):
             except Exception as error:
                 *_, last = frames = traceback.extract_tb(error.__traceback__)
                 is_ours = last.filename.startswith(PACKAGE) and last.line.startswith("raise")
-                is_clear = isinstance(error, ValueError | RetryError) and is_ours
+                is_clear = isinstance(error, ValueError) and is_ours
                 counts["refused" if is_clear else "failed"] += 1
                 if not is_clear:
                     ours = [frame for frame in frames if frame.filename.startswith(PACKAGE)][-1]
