@@ -49,8 +49,7 @@ class Round:
         The same for the machines alone. After a learning round it is estimated again for the
         earlier learning rounds, from all the votes so far, which makes it a learning curve.
     expected_cost : float
-        About how many votes it would take to decide every open item. In a labelling, it is the
-        total entropy of the items' classes, in nats.
+        About how many votes it would take to decide every open item.
     expected_accuracy : float
         In place of precision, recall and F-beta, for :class:`~skcrowd.ActiveCrowdClassifier`. Its
         `machine_f_beta` is the machine's expected accuracy.

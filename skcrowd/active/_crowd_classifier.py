@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 from sklearn.base import clone
 from sklearn.utils import Tags, check_scalar
 
@@ -264,10 +263,9 @@ class ActiveCrowdClassifier(BaseActive):
         def accuracy(labels: Array) -> float:
             return float(proba[np.arange(len(labels)), labels].mean())
 
-        total_entropy = float(entr(proba).sum())
         figures = {
             "expected_accuracy": accuracy(self._decide(state)),
-            "expected_cost": total_entropy,
+            "expected_cost": state.votes_to_decide,
         }
         return Progress(figures, by_machine=state.machine_proba(0).argmax(axis=1), merit=accuracy)
 

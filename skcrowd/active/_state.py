@@ -88,12 +88,16 @@ class State:
 
     @property
     def votes_to_decide(self) -> float:
-        """About how many votes it would take to decide every open item of a screening.
+        """About how many votes it would take to decide every open item.
 
-        This is Wald's approximation: a vote moves a predicate's log-odds by its mean drift.
+        In a labelling, that is their entropy over the information in one vote. In a screening it is
+        Wald's approximation: a vote moves a predicate's log-odds by its mean drift.
         """
         beliefs, confusion = self.beliefs, self.questions.crowd_confusion
         rows = np.flatnonzero(beliefs.undecided)
+        if self.questions.rule is None:
+            per_vote = entr(confusion[0].mean(axis=0)).sum() - entr(confusion[0]).sum(axis=1).mean()
+            return float(entr(beliefs.classes[rows]).sum() / max(per_vote, 0.01))
         log_odds = logit(beliefs.predicate_proba.take(rows, axis=0).clip(1e-12, 1 - 1e-12))
         distance = (logit(DECIDED) + np.array([log_odds, -log_odds])).clip(0)
         votes = distance / drift(confusion).clip(0.01)

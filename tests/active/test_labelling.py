@@ -56,6 +56,19 @@ def test_it_beats_spreading_the_votes_evenly_and_knows_how_well_it_did():
     assert model.n_votes_ == model.history_["n_votes"].sum() <= 600
 
 
+def test_a_policy_is_told_the_cost_of_the_open_items_in_votes():
+    """Each of 590 unvoted items holds a bit, and a vote that is 89% right reveals half a bit."""
+    contexts = []
+    model = ActiveCrowdClassifier(
+        None,
+        lambda context: contexts.append(context) or 0.0,
+        classes=[0, 1],
+        worker_model=WorkerModel(accuracy=0.89),
+    ).fit(X)
+    model.tell(model.ask(10).assign(label=[0, 1] * 5)).ask(10)
+    assert contexts[-1].history[0].expected_cost == pytest.approx(590 * 2 + 10, rel=0.01)
+
+
 def test_a_live_run_speaks_in_the_users_labels():
     names = np.array(["bug", "billing", "other", "spam"])
     model = ActiveCrowdClassifier(classes=names, budget_per_item=0.4, max_rounds=6).fit(X)
