@@ -4,12 +4,11 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import has_fit_parameter
 
+from skcrowd._utils import stack_rows
 from skcrowd._utils.estimators import steps_of
 from skcrowd._utils.optional import require
 from skcrowd._utils.strategies import as_points, check_strategy, is_ranked_batch
@@ -144,32 +143,18 @@ class ActiveLearner(_ModALLearner):
         if self.X_training is None:
             return X, y
         known, new = matched(self.X_training, self.y_training), matched(X, y)
-        X, y = _stack_rows(self.X_training, X), _stack_targets(known, new)
+        X, y = stack_rows(self.X_training, X), _stack_targets(known, new)
         is_mixed = isinstance(known, Votes) != isinstance(new, Votes)
         if is_mixed and isinstance(X, pd.DataFrame):  # the plain labels brought no ids
             y = replace(y, items=X.index.to_flat_index().to_numpy(copy=True))
         return X, y
 
 
-def _stack_rows(known: Any, new: Any) -> Any:
-    """Put new rows under known ones, keeping frames as frames and sparse data sparse."""
-    if sp.issparse(known) or sp.issparse(new):
-        return sp.vstack([sp.csr_matrix(known), sp.csr_matrix(new)], format="csr")
-    if isinstance(known, pd.DataFrame):
-        new = new if isinstance(new, pd.DataFrame) else pd.DataFrame(new, columns=known.columns)
-        if set(new.columns) != set(known.columns):
-            raise ValueError(f"Expected the columns {list(known)}; got {list(new)}.")
-        return pd.concat([known, new])
-    if isinstance(known, list) and isinstance(new, list):
-        return known + new
-    return np.concatenate([known, new])
-
-
 def _stack_targets(known: Any, new: Any) -> Any:
     """Put new targets under known ones; if either holds votes, so does the result."""
     votes = [found for y in (known, new) if (found := find_votes(y)) is not None]
     if not votes:
-        return _stack_rows(known, new)
+        return stack_rows(known, new)
     if len(votes) == 1:
         (given,) = votes
         votes = [training_votes(y, None, len(y)) for y in (known, new)]

@@ -12,7 +12,7 @@ from skcrowd._utils._checks import (
     per_predicate,
     preview,
 )
-from skcrowd._utils._frames import as_frame, as_pandas, take_rows
+from skcrowd._utils._frames import as_frame, as_pandas, stack_rows, take_rows
 
 Matrix: TypeAlias = Any  # a dense array or a SciPy sparse matrix
 Seed: TypeAlias = int | np.random.RandomState | None

@@ -41,3 +41,22 @@ def take_rows(X: Any, rows: Array) -> Any:
     if hasattr(X, "take") and not isinstance(X, np.ndarray):  # pandas and Arrow
         return X.take(rows)
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
+
+
+def stack_rows(top: Any, bottom: Any) -> Any:
+    """Append rows to earlier ones, whose kind of table they take. Sparse data stay sparse."""
+    import scipy.sparse as sp  # which commands that fit no model need not load
+
+    if sp.issparse(top) or sp.issparse(bottom):
+        return sp.vstack([sp.csr_matrix(top), sp.csr_matrix(bottom)], format="csr")
+    if isinstance(top, pd.Series):
+        return pd.concat([top, pd.Series(bottom, name=top.name)])
+    if isinstance(top, pd.DataFrame):
+        if isinstance(bottom, pd.DataFrame) and set(bottom.columns) != set(top.columns):
+            raise ValueError(f"Expected the columns {list(top)}; got {list(bottom)}.")
+        return pd.concat([top, pd.DataFrame(bottom, columns=top.columns)])
+    if nw.dependencies.is_into_dataframe(top):
+        return nw.concat([nw.from_native(top), nw.from_native(bottom)]).to_native()
+    if isinstance(top, list) and isinstance(bottom, list):
+        return top + bottom
+    return np.concatenate([top, bottom])

@@ -12,10 +12,9 @@ from skcrowd._decision.questions import Questions
 from skcrowd._decision.team import coins, money
 from skcrowd._decision.urn import Order
 from skcrowd._machine import Pool
-from skcrowd._utils import Array
+from skcrowd._utils import Array, stack_rows
 from skcrowd.active._ledger import Ledger
 from skcrowd.active._state import State
-from skcrowd.hybrid import stacked
 from skcrowd.policies import Round
 from skcrowd.votes import READING, Votes
 
@@ -72,7 +71,7 @@ class Run:
         """Append rows to the pool, with any free votes on them, or fail and change nothing."""
         ledger = self.ledger.enlarged(X.shape[0], votes)
         cohort = np.pad(self.cohort, (0, X.shape[0]), constant_values=self.cohort[-1] + 1)
-        self._start(stacked(self.pool.X, X), cohort, ledger.votes)
+        self._start(stack_rows(self.pool.X, X), cohort, ledger.votes)
         self.ledger, self.learned = ledger, np.pad(self.learned, (0, X.shape[0]))
         self.n_uncounted_rounds, self.stop_reason = len(self.rounds), None
 

@@ -8,7 +8,6 @@ from skcrowd.hybrid._base import (
     decisions_of,
     fitted_with,
     requests_of,
-    stacked,
     untrained_questions,
 )
 from skcrowd.hybrid._shortest_run import HybridShortestRun

@@ -6,10 +6,8 @@ from copy import copy
 from functools import partial
 from typing import Any, ClassVar, Self
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -32,7 +30,7 @@ from skcrowd._machine import (
     make_machine,
 )
 from skcrowd._model import AFRESH, KNOWN_PRIOR, PREVALENCE, SHARED_ERROR_IN_SCREENING
-from skcrowd._utils import Array, Matrix, Seed, per_predicate, preview, take_rows
+from skcrowd._utils import Array, Matrix, Seed, per_predicate, preview, stack_rows, take_rows
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.votes import READING, Votes
 from skcrowd.votes.targets import (
@@ -247,7 +245,7 @@ class BaseHybrid(WorkerReportMixin, ClassifierMixin, BaseEstimator, ABC):
         if not first:
             earlier_X, earlier = self._training
             later = with_questions(votes, self.predicates_, self._rule)
-            X, votes = stacked(earlier_X, X), Votes.concat([earlier, later])
+            X, votes = stack_rows(earlier_X, X), Votes.concat([earlier, later])
         names = votes.predicates
         predicates = names[names != READING] if len(names) > 1 else names
         predicates = predicates if first else self.predicates_
@@ -389,16 +387,3 @@ def fitted_with(hybrid: BaseHybrid, questions: Questions) -> BaseHybrid:
     hybrid = copy(hybrid)
     hybrid._adopt(questions, NO_YES)
     return hybrid
-
-
-def stacked(top: Any, bottom: Any) -> Any:
-    """Append rows of features to earlier ones, whose kind of table they take."""
-    if sp.issparse(top) or sp.issparse(bottom):
-        return sp.vstack([sp.csr_array(top), sp.csr_array(bottom)], format="csr")
-    if isinstance(top, pd.Series):
-        return pd.concat([top, pd.Series(bottom, name=top.name)])
-    if isinstance(top, pd.DataFrame):
-        return pd.concat([top, pd.DataFrame(bottom, columns=top.columns)])
-    if nw.dependencies.is_into_dataframe(top):
-        return nw.concat([nw.from_native(top), nw.from_native(bottom)]).to_native()
-    return np.concatenate([top, bottom])
