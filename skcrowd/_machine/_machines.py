@@ -24,7 +24,7 @@ class SoftLabels:
     @property
     def proba(self) -> Array:
         """The posterior from votes alone. With features, one fold's votes would reach another."""
-        return softmax(self.log_likelihood + np.log(self.base_rates))[0]
+        return softmax(self.log_likelihood + np.log(self.base_rates))
 
 
 class Machine:

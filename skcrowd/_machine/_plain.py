@@ -44,7 +44,7 @@ class PlainMachine(Machine):
 
     def _fit(self, X: Any, labels: SoftLabels, in_training: Array) -> None:
         # The likelihood picks the label. By the posterior, one vote would never give a rare class.
-        favoured = softmax(labels.log_likelihood)[0]
+        favoured = softmax(labels.log_likelihood)
         y = favoured.argmax(axis=1)
         certainty = (last_max(favoured)[:, 0] * self.n_classes - 1) / (self.n_classes - 1)
         weights = (in_training * (certainty * (certainty > 0.1))[:, None]).T

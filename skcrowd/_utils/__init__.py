@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skcrowd._utils._arrays import Array, last_max, last_sum, log_softmax, normalize, softmax
+from skcrowd._utils._arrays import Array, last_max, last_sum, normalize, softmax
 from skcrowd._utils._checks import (
     check_confidence,
     check_costs,

@@ -72,7 +72,7 @@ class JointModel:
             weighted = (weight * (proba @ self.class_weight))[:, None]
             loss = MarginalLoss(LOG_FLOOR * (1 - proba))
             self.solution = solve(X, loss, weighted, self.solution, **options)
-        residual = (softmax(self.logits(X))[0] - proba)[:, -self.solution.intercept.size :]
+        residual = (softmax(self.logits(X)) - proba)[:, -self.solution.intercept.size :]
         squared = weight[:, None] * residual**2
         self.squared_gradients = np.vstack([weighted_squares(X, squared), squared.sum(axis=0)])
         n_iter = max(self.latent.n_iter, self.solution.n_iter)

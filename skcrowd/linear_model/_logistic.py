@@ -244,7 +244,7 @@ class CrowdLogisticRegression(VoteClassifierMixin, BaseEstimator):
         ndarray of shape (n_items, n_classes), or a list with one per predicate
         """
         features = self._features(X)
-        proba = [softmax(model.logits(features))[0] for model in self._joint.values()]
+        proba = [softmax(model.logits(features)) for model in self._joint.values()]
         if votes is not None:
             posteriors = self._posteriors(*self._votes_and_scores(X, votes))
             for each, posterior in zip(proba, posteriors, strict=True):

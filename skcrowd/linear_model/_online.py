@@ -68,7 +68,7 @@ def online_pass(
         sample, memory = Sample(design, weight[rows], scores.T), np.sqrt(before / model.n_seen)
         log_marginal = online_step(latent, sample, model.checked, memory)
         n_labels = weight[rows] @ (design.n_votes + (votes.gold_codes[rows, 0] != MISSING))
-        cross_entropy = -float(np.vdot(softmax(log_prior + log_likelihood)[0], log_prior))
+        cross_entropy = -float(np.vdot(softmax(log_prior + log_likelihood), log_prior))
         totals += log_marginal, n_labels, cross_entropy, len(design)
         start = rows.stop
     return totals
@@ -98,12 +98,12 @@ def _descend(
     unit, penalised = np.repeat(unit, n_logits, axis=1), np.repeat(penalised, n_logits, axis=1)
     step = np.empty_like(weights)
 
-    likelihood = softmax(log_likelihood)[0]
+    likelihood = softmax(log_likelihood)
     prior, start = np.empty_like(likelihood), 0
     while start < len(weight):
         rows = slice(start, start + _size(BATCH, model.n_seen))
         batch = X[rows]
-        proba = softmax(class_logits(batch @ weights))[0]
+        proba = softmax(class_logits(batch @ weights))
         prior[rows] = proba / class_weight + 1e-300
         target = normalize(prior[rows] * likelihood[rows]) * model.class_weight
         residual = (proba * last_sum(target) - target) * weight[rows, None]

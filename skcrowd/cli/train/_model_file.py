@@ -11,10 +11,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
+from scipy.special import log_softmax, logsumexp
 
 from skcrowd._machine import class_logits
 from skcrowd._model import LatentClassModel, Recalibration, Voters, WorkerEncoder, go_online
-from skcrowd._utils import LOG_FLOOR, MAX_BITS, Array, Matrix, last_sum, log_softmax, softmax
+from skcrowd._utils import LOG_FLOOR, MAX_BITS, Array, Matrix, last_sum, softmax
 from skcrowd.linear_model import CrowdLogisticRegression
 from skcrowd.votes import MISSING, Votes
 from skcrowd.workers import WorkerModel, build_model, model_of
@@ -39,12 +40,11 @@ class Tables:
         by_state = np.zeros((len(votes), len(self.perception)))
         rates = self.confusion[voter, :, votes.label_codes] @ self.perception.T
         np.add.at(by_state, votes.rows, np.log(rates))
-        states, log_scale = softmax(by_state)
+        states, log_scale = softmax(by_state), logsumexp(by_state, axis=1)
         log_joint = np.log(states.clip(np.exp(LOG_FLOOR / 4)) @ self.state_prior.T) + log_prior
         gold = votes.gold_codes
         log_joint[(gold != MISSING) & (gold != np.arange(len(votes.classes)))] = -np.inf
-        proba, log_marginal = softmax(log_joint)
-        return proba, log_marginal + log_scale
+        return softmax(log_joint), logsumexp(log_joint, axis=1) + log_scale
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Predictor:
 
     def log_prior(self, X: Matrix) -> Array:
         """Return the log-probability of each class, from the features alone."""
-        return log_softmax(class_logits(X @ self.coef.T + self.intercept))
+        return log_softmax(class_logits(X @ self.coef.T + self.intercept), axis=1)
 
     def posterior(self, log_prior: Array, votes: Votes) -> tuple[Array, Array]:
         """Return the probability of each class given the votes too, and their log-probability."""
