@@ -11,8 +11,16 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
 
 from skcrowd._machine import Pool, check_classifier, check_features, fold_seed, make_machine
-from skcrowd._model import are_copies
-from skcrowd._utils import MAX_CLASSES, Array, Seed, as_pandas, preview
+from skcrowd._utils import (
+    MAX_CLASSES,
+    Array,
+    Seed,
+    as_pandas,
+    last_max,
+    last_sum,
+    normalize,
+    preview,
+)
 from skcrowd.aggregation import VoteAggregator
 from skcrowd.votes import (
     MISSING,
@@ -33,6 +41,10 @@ from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_
 __all__ = ["find_label_errors"]
 
 EXISTING = "existing labels"  # as a worker
+EDITED = 0.03
+# The prior of `C` is this many labels of each class, with this accuracy.
+PRIOR_LABELS, PRIOR_ACCURACY = 5.0, 0.8
+N_STEPS = 50
 
 
 def find_label_errors(
@@ -211,7 +223,7 @@ def _come_from(votes: Votes, labels: Array, settings: WorkerModel) -> bool:
     # A model that allows for shared errors could not explain a good opinion's agreement either.
     independent = clone(settings).set_params(shared_error=0)
     proba = VoteAggregator(independent).fit(votes).predict_proba(votes[in_both])
-    return are_copies(labels[in_both], votes[in_both], np.asarray(proba))
+    return _are_copies(labels[in_both], votes[in_both], np.asarray(proba))
 
 
 def _with_labels(votes: Votes, labels: Array) -> Votes:
@@ -241,3 +253,46 @@ def _posterior(
     if not scores.any():
         warnings.warn("The estimator learned nothing, so X has no effect.", stacklevel=3)
     return model.posterior(votes, scores).proba
+
+
+def _are_copies(labels: Array, votes: Votes, proba: Array) -> bool:
+    """Say whether copying explains the labels better than somebody's own opinion does.
+
+    A copy is made in way `s`, and an opinion depends on the true class `z`, whose posterior is
+    `proba`. The share `e` of opinions is either 1, or that of copies that were `EDITED` later::
+
+        P(label | votes) = (1 - e) sum_s share[s] P_s(label | votes) + e sum_z proba[z] C[z, label]
+    """
+    ways = _ways_to_copy(labels, votes, proba)
+    return _log_likelihood(labels, proba, ways, EDITED) > _log_likelihood(labels, proba, ways, 1.0)
+
+
+def _ways_to_copy(labels: Array, votes: Votes, proba: Array) -> Array:
+    """Return each label's probability under each way to copy, with a column per way."""
+    rows, counts = np.arange(len(labels)), votes.counts()[:, 0]
+    majority = normalize(1.0 * (counts == last_max(counts)))[rows, labels]
+    consensus = proba.argmax(axis=1) == labels
+    any_vote = normalize(counts)[rows, labels]
+    ways = [majority, consensus, any_vote]
+
+    agrees = (votes.label_codes == labels[votes.rows]) & (votes.worker_codes != MISSING)
+    if agrees.any():
+        closest = np.bincount(votes.worker_codes[agrees]).argmax()
+        ways.append(np.isin(rows, votes.rows[agrees & (votes.worker_codes == closest)]))
+    return np.column_stack(ways)
+
+
+def _log_likelihood(labels: Array, proba: Array, ways: Array, of_opinions: float) -> float:
+    """Maximise the likelihood over the shares and the confusion matrix, by EM."""
+    n_classes = proba.shape[1]
+    typical = np.where(np.eye(n_classes), PRIOR_ACCURACY, (1 - PRIOR_ACCURACY) / (n_classes - 1))
+    share, confusion = normalize(np.ones(ways.shape[1])), typical
+    for _ in range(N_STEPS):
+        as_copy = (1 - of_opinions) * share * ways
+        as_opinion = of_opinions * proba * confusion.T[labels]
+        marginal = last_sum(as_copy) + last_sum(as_opinion)
+        share = normalize((as_copy / marginal).sum(axis=0) + 1)
+        counts = np.zeros((n_classes, n_classes))
+        np.add.at(counts.T, labels, as_opinion / marginal)
+        confusion = normalize(counts + PRIOR_LABELS * typical)
+    return float(np.log(marginal).sum())

@@ -1,7 +1,6 @@
 """What is true: the consensus, the recalibration, and their fit."""
 
 from skcrowd._model._consensus import Sample
-from skcrowd._model._copies import are_copies
 from skcrowd._model._design import Design, Voters, WorkerEncoder, groups_of
 from skcrowd._model._emission import Emission
 from skcrowd._model._estimate import Structure
