@@ -7,8 +7,7 @@ import numpy as np
 
 from skcrowd._machine._features import sketch
 from skcrowd._machine._folds import N_FOLDS, HeldOutScores, Pool
-from skcrowd._machine._loss import MarginalLoss, class_logits
-from skcrowd._machine._solver import Solution, solve
+from skcrowd._machine._solver import MarginalLoss, Solution, class_logits, solve
 from skcrowd._utils import Array, Matrix, softmax, take_rows
 
 

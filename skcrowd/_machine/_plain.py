@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from skcrowd._machine._folds import N_FOLDS, Pool
-from skcrowd._machine._loss import class_logits
 from skcrowd._machine._machines import Machine, SoftLabels
+from skcrowd._machine._solver import class_logits
 from skcrowd._utils import Array, last_max, softmax, take_rows
 from skcrowd._utils.optional import require
 

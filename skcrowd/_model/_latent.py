@@ -18,10 +18,9 @@ from skcrowd._model._consensus import (
 )
 from skcrowd._model._design import Design, Voters
 from skcrowd._model._emission import MAX_CLASSES_IN_FULL
-from skcrowd._model._estimate import PointEstimate, Structure
 from skcrowd._model._groups import error_correlation, find_copies, thinned
 from skcrowd._model._optimize import Derivatives, Normal, Parameters, find_mode, starting_point
-from skcrowd._model._posterior import Posterior
+from skcrowd._model._posterior import PointEstimate, Posterior, Structure
 from skcrowd._model._priors import WORKER_TERMS
 from skcrowd._model._recalibration import PRIOR_CHECKS, Covariates, Recalibration
 from skcrowd._model._schedule import AFRESH, Pass

@@ -9,10 +9,9 @@ from scipy.special import betainc, betaincinv, entr
 
 from skcrowd._model._consensus import chunks_of
 from skcrowd._model._emission import CLARITY, Emission
-from skcrowd._model._estimate import PointEstimate
 from skcrowd._model._latent import LatentClassModel
 from skcrowd._model._optimize import grown
-from skcrowd._model._posterior import Posterior
+from skcrowd._model._posterior import PointEstimate, Posterior
 from skcrowd._utils import Array, check_confidence, last_max, last_sum, normalize
 from skcrowd.votes import MISSING
 

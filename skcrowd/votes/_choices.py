@@ -1,6 +1,9 @@
-"""Find the choices in answers that list several, whatever separates them."""
+"""Read cells as people and tools write them: names, lists, and answers with several choices."""
 
+import ast
+import json
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Set
@@ -10,15 +13,45 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array, preview
-from skcrowd.votes._cells import fold, json_cell, unpack
 from skcrowd.votes._encoding import as_series, distinct, encode, is_blank
 
+# A value in a list, and the gap after it if NumPy has printed no comma there. An unclosed quote
+# matches too, or the search would start over at each quote inside it.
+_LISTED = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|[\w.]+|[]}])(\s+(?=['"\[{\w-]))?""")
 EACH = "*"  # in the place of an option, asks for a question per choice
 # What tools put between choices, apart from a bar.
 _MARKS = (r"\n", r"\t", ";", "#", ",(?! )")
 # What people put there, but just as well inside one choice, as in "Yes, a lot" or "n/a".
 _COMMA = ", "
 _JOINERS = (_COMMA, "/", r"\+", "&", " and ", " ")
+
+
+def fold(name: object) -> str:
+    """Reduce a name to what matters when a person types it: not its case or its spacing."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name)).strip().casefold())
+
+
+def json_cell(value: Any) -> str:
+    """Write a value from JSON as a table would hold it."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value.strip() if isinstance(value, str) else "" if value is None else json.dumps(value)
+
+
+def unpack(value: Any) -> Any:
+    """Return the list or dict that JSON, Python or NumPy wrote in a cell; or else the cell."""
+    if not isinstance(value, str) or not value.startswith(("[", "{")):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        with_commas = _LISTED.sub(lambda found: found[1] + (", " if found[2] else ""), value)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about odd escapes
+            # By way of JSON, so that there are only its types.
+            return json.loads(json.dumps(ast.literal_eval(with_commas)))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return value
 
 
 def read_choices(cells: Any, known: Any, separator: str | None) -> tuple[Array, Array, Array]:
