@@ -17,7 +17,7 @@ class Pass(Enum):
 
 
 # The passes of a fit from the priors, and of one that goes on from an earlier fit.
-AFRESH = (Pass.ROUGH, Pass.FINAL)
+AFRESH: tuple[Pass, ...] = (Pass.ROUGH, Pass.FINAL)
 FURTHER = (Pass.FINAL,)
 
 GROWTH_PER_LABEL, MAX_GROWTH = 3e-4, 0.35
