@@ -15,14 +15,14 @@ import pandas as pd
 from skcrowd._decision.identity import Claim
 from skcrowd._decision.team import Worker
 from skcrowd._utils import as_frame, as_pandas, check_whole
-from skcrowd.campaign import _steering, _team
+from skcrowd.campaign import _steering
 from skcrowd.campaign.answers import _delivery
 from skcrowd.campaign.answers._parsing import as_text, read_verdicts
 from skcrowd.campaign.asking._language_models import Poll
 from skcrowd.campaign.asking._requests import find_pending, still_pending, withdraw_batch, worksheet
 from skcrowd.campaign.decisions import _auditing
 from skcrowd.campaign.records import _merging
-from skcrowd.campaign.records._searches import change_search, list_searches
+from skcrowd.campaign.records._merging import change_search, list_searches
 from skcrowd.campaign.storage import _database
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import is_finished, note
@@ -551,7 +551,7 @@ class Campaign:
             The number of items that the worker answered about.
         """
         (name,) = as_text([worker])
-        return _team.retract(self.path, name, bool(refund), undo)
+        return _steering.retract(self.path, name, bool(refund), undo)
 
     def conflicts(self) -> pd.DataFrame:
         """List the pairs that the lead has to settle, by ``tell(answers, gold=True)``.
@@ -752,6 +752,31 @@ def foresee(campaign: Campaign, changes: dict[str, Any]) -> str:
     from skcrowd.campaign.reports._assessment import effect_of
 
     return effect_of(campaign.path, campaign.model, partial(_steering.reconfigure, changes=changes))
+
+
+def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
+    """Fit the models, and give each person up to so many requests.
+
+    If there were none, return why for each: "waiting" for answers that others are giving, "ahead"
+    of the others, or the review's phase, which is "conflicts" or "finished".
+    """
+    from skcrowd.campaign.asking._planning import new_batch
+    from skcrowd.campaign.reports._assessment import Assessment
+
+    if new_batch(path, None, sum(quota.values()), quota=quota):
+        return {}
+    state = CampaignState.load(path)
+    if len(state.pending):
+        return {name: "ahead" if _has_had_all(state, name) else "waiting" for name in quota}
+    assessment = Assessment(path, None)
+    assessment.note_course()
+    phase = assessment.course.phase
+    return dict.fromkeys(quota, "ahead" if phase == "screening" else phase)
+
+
+def _has_had_all(state: CampaignState, name: str) -> bool:
+    had = state.log[(state.log["worker"] == name) | (state.log["gold"] == 1)]
+    return had["item"].nunique() == len(state.ids)
 
 
 def _note_ending(campaign: Campaign, state: CampaignState) -> None:

@@ -8,7 +8,7 @@ import skcrowd.campaign
 
 PACKAGE = Path(skcrowd.campaign.__file__).parent
 # Each may import only those before it.
-PARTS = ["storage", "_steering", "decisions", "answers", "asking", "records", "reports", "_team"]
+PARTS = ["storage", "_steering", "decisions", "answers", "asking", "records", "reports"]
 PARTS += ["_campaign", "__init__", "page"]
 FILES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}
 

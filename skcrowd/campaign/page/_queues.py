@@ -1,23 +1,65 @@
-"""Reserve a few records for each screener who is online, and release those of any who has left."""
+"""Reserve a few records for each screener who is online, and release those of any who has left.
+
+Models are fitted in another process, so that no screener waits for the global interpreter lock.
+"""
 
 import logging
+import multiprocessing
+import os
+import signal
 import threading
 import time
+import warnings
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from skcrowd.campaign import WorkerQueue, give_back, top_up
-from skcrowd.campaign.page._background import BackgroundProcess
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import Position
 
+T = TypeVar("T")
 # A short queue is chosen with fresher knowledge, but must not run out during a fit. Its length is
 # SHORTEST + the answers of the last SECONDS_AHEAD + FITS_AHEAD * (seconds per fit), up to LONGEST.
 SHORTEST, LONGEST, SECONDS_AHEAD, FITS_AHEAD = 4, 30, 5, 4
 PROBLEM = "skcrowd.problem"  # the key in a request's environment that says why the last fit failed
+
+
+class BackgroundProcess:
+    """One process that does one job at a time. It ends with the server, however that ends."""
+
+    def __init__(self) -> None:
+        self._start()
+
+    def call(self, function: Callable[..., T], *args: Any) -> T:
+        """Return the result of a function."""
+        try:
+            return self._pool.submit(function, *args).result()
+        except BrokenProcessPool:
+            self._start()
+            raise OSError(
+                "The models were stopped, perhaps for lack of memory. Try again."
+            ) from None
+
+    def close(self) -> None:
+        """Finish the job in hand, and drop the others."""
+        self._pool.shutdown(cancel_futures=True)
+
+    def _start(self) -> None:
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+
+
+def _follow_parent() -> None:
+    def end_with(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    warnings.simplefilter("ignore")  # the lead's page shows them
+    threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
 
 
 def stamp(path: Path) -> tuple[int, int]:

@@ -7,17 +7,16 @@ from flask import Blueprint, abort, current_app, g, redirect, render_template, r
 from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign.answers._queue import RefusedError, Undone, WorkerQueue
-from skcrowd.campaign.page._access import admit
-from skcrowd.campaign.page._cards import card_of
-from skcrowd.campaign.page._choices import choices, is_searched
-from skcrowd.campaign.page._forms import (
+from skcrowd.campaign.page._access import (
     Notice,
     StaleError,
+    admit,
     notify,
     once,
     redirect_with_notices,
     take_notices,
 )
+from skcrowd.campaign.page._cards import card_of, choices, is_searched
 from skcrowd.campaign.storage._events import answers_of
 
 pages = Blueprint("screener", __name__)

@@ -16,14 +16,15 @@ from skcrowd.campaign.asking._protocols import find_conflicts
 from skcrowd.campaign.asking._requests import worksheet
 from skcrowd.campaign.decisions._of_record import decide
 from skcrowd.campaign.reports._course import ENDINGS, Course
-from skcrowd.campaign.reports._methods import write_methods
-from skcrowd.campaign.reports._prisma import Flow
-from skcrowd.campaign.reports._rendering import TEMPLATES
-from skcrowd.campaign.reports._report import close_calls, sections
+from skcrowd.campaign.reports._prisma import Flow, write_methods
+from skcrowd.campaign.reports._rendering import TEMPLATES, line_chart
 from skcrowd.campaign.reports._results import for_every_record, tabulate, with_citations
-from skcrowd.campaign.reports._status import Status
+from skcrowd.campaign.reports._status import AGREEMENT, CAVEAT, CONFIDENCE, Status, cost_lines
 from skcrowd.campaign.storage._database import Database, read_texts, transaction
 from skcrowd.campaign.storage._pool import Pool
+from skcrowd.metrics import cohen_kappa
+
+N_CLOSE_CALLS, N_PAIRS = 15, 15
 
 
 class Assessment:
@@ -155,3 +156,44 @@ def effect_of(path: Path, model: Classifier | None, change: Callable[[Database],
         f"This changes the included records from {len(then):,} to {len(now):,}: "
         f"{len(now - then):,} come in, and {len(then - now):,} go out."
     )
+
+
+def sections(snapshot: Snapshot, status: Status) -> dict[str, Any]:
+    """Return what the template needs beside the flow and the close calls."""
+    return {
+        "state": snapshot.state,
+        "settings": snapshot.state.settings,
+        "status": status,
+        "costs": cost_lines(status),
+        "pairs": _pairs(snapshot),
+        "progress": _progress(status, snapshot),
+        "notes": {"agreement": AGREEMENT, "caveat": CAVEAT, "confidence": CONFIDENCE},
+    }
+
+
+def close_calls(results: pd.DataFrame) -> pd.DataFrame:
+    """Select the excluded items that are likeliest to be relevant, or the least likely labels."""
+    if "label" in results:
+        return results.nsmallest(N_CLOSE_CALLS, "probability")
+    return results[~results["included"]].nlargest(N_CLOSE_CALLS, "probability")
+
+
+def _pairs(snapshot: Snapshot) -> list[tuple[str, Any]]:
+    """Return the pairs of workers that share the most items, each with its predicate."""
+    pairs = []
+    for name in snapshot.votes.predicates.tolist():
+        table = cohen_kappa(snapshot.votes.select(name)).nlargest(N_PAIRS, "n_items")
+        pairs += [(name, pair) for pair in table.itertuples()]
+    return sorted(pairs, key=lambda each: -each[1].n_items)[:N_PAIRS]
+
+
+def _progress(status: Status, snapshot: Snapshot) -> str:
+    """Draw the model's estimates at each batch, against the votes so far."""
+    state, batches = snapshot.state, snapshot.batches[snapshot.batches["total_votes"] > 0]
+    votes, now = [*batches["total_votes"], len(state.charges)], status.expected_quality["estimate"]
+    measures = ["accuracy"] if status.classes else ["recall", "precision"]
+    shares = {name: [*batches[f"expected_{name}"], now[name]] for name in measures}
+    is_new = ~state.entries.loc[state.charges.index, "item"].duplicated().to_numpy()
+    shares["share voted on"] = [min(is_new[:n].sum() / status.n_items, 1) for n in votes]
+    lines = {name: zip(votes, values, strict=True) for name, values in shares.items()}
+    return line_chart(lines, "Votes", right=max(votes), top=1)

@@ -7,9 +7,7 @@ import pytest
 
 from skcrowd import Campaign
 from skcrowd.campaign import Settings
-from skcrowd.campaign.page._cards import Card, card_of
-from skcrowd.campaign.page._choices import choices, is_searched
-from skcrowd.campaign.page._keywords import highlight
+from skcrowd.campaign.page._cards import Card, card_of, choices, highlight, is_searched
 from skcrowd.io import read_items
 
 

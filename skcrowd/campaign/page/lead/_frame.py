@@ -1,14 +1,32 @@
-"""What all the lead's pages share: admission, forms and notices."""
+"""What all the lead's pages share: admission, forms, notices, and the cache of slow results."""
 
+import re
 from collections.abc import Callable
+from functools import lru_cache
 from math import ceil
-from typing import Any, TypeAlias, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from flask import Blueprint, abort, make_response, render_template, request
+import numpy as np
+import pandas as pd
+from flask import Blueprint, abort, g, make_response, render_template, request
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign.page._access import admit
-from skcrowd.campaign.page._forms import StaleError, once, redirect_with_notices, take_notices
+from skcrowd._utils import Array
+from skcrowd.campaign import Campaign, assess
+from skcrowd.campaign.answers._parsing import as_text
+from skcrowd.campaign.page._access import (
+    StaleError,
+    admit,
+    once,
+    redirect_with_notices,
+    take_notices,
+)
+from skcrowd.campaign.page._queues import stamp
+from skcrowd.campaign.records._merging import Pair, pairs_of, sort_pairs
+from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.storage._pool import Pool, as_given
+from skcrowd.io import bare_doi, bare_pmid, citation_fields, plain_text, without_accents
 
 T = TypeVar("T")
 Form: TypeAlias = Callable[[], str]  # which returns the address of the page that follows
@@ -16,6 +34,9 @@ PER_PAGE = 25
 
 pages = Blueprint("lead", __name__)
 pages.before_request(lambda: admit(lead=True))
+if TYPE_CHECKING:
+    from skcrowd.campaign.reports._assessment import Assessment
+LONGEST_TITLE = 200  # characters of a text that stands in for one
 
 
 def form(rule: str, subject: str | Callable[[], str] = "") -> Callable[[Form], Form]:
@@ -64,3 +85,81 @@ def number(name: str, kind: Callable[[str], T]) -> T:
     except (ValueError, OverflowError):
         got = request.form[name][:40]
         raise ValueError(f"Expected a number for '{name}'; got {got!r}.") from None
+
+
+def read_pool(whole: bool = False) -> Pool:
+    """Return the pool as it is now, and if `whole` with its texts."""
+    with transaction(g.path) as db:
+        return Pool.read(db, whole)
+
+
+def assessed() -> "Assessment":
+    """Fit the models, once for each state of the file. Its stamp alone can miss a change."""
+    if "assessment" not in g:  # a page shows one state, although screeners go on answering
+        g.assessment = _assessed(g.path, stamp(g.path), g.position)
+    return g.assessment
+
+
+def decisions() -> pd.DataFrame:
+    """Return the decision on each item, by the number of the record that stands for it."""
+    assessment = assessed()
+    table = assessment.by_item.join(assessment.decisions[["basis", "is_read", "is_doubted"]])
+    table["is_conflict"] = table.index.isin(assessment.conflicts["item"])
+    return table.set_axis(assessment.state.pool.standing)
+
+
+def catalogue() -> Catalogue:
+    """Return the citations of all records, to which more are only ever added."""
+    return _catalogue(g.path, len(read_pool().records))
+
+
+def pairs(pool: Pool) -> dict[str, list[Pair]]:
+    """Return the "doubtful", the "merged" and the "different" pairs of records."""
+    found = _pairs(g.path, pool.records[["merged_into", "removed"]].to_numpy(int).tobytes())
+    with transaction(g.path) as db:
+        return sort_pairs(db, pool, found)
+
+
+@lru_cache(maxsize=1)
+def _assessed(path: Path, *state: object) -> "Assessment":
+    return assess(Campaign(path))
+
+
+@lru_cache(maxsize=1)
+def _catalogue(path: Path, n_records: int) -> Catalogue:
+    return Catalogue(read_pool(whole=True))
+
+
+@lru_cache(maxsize=1)
+def _pairs(path: Path, merges: bytes) -> list[Pair]:
+    return pairs_of(read_pool(whole=True))
+
+
+class Catalogue:
+    """The citations of all records, by number."""
+
+    def __init__(self, pool: Pool) -> None:
+        texts, cited = pool.records["text"], citation_fields(as_given(pool.records))
+        titles = (
+            cited["title"].map(plain_text).where(cited["title"] != "", texts.str[:LONGEST_TITLE])
+        )
+        self.citations = cited.drop(columns="abstract").assign(title=titles)
+        self._ids = as_text(pool.records["id"])
+        fields = texts, cited["title"], cited["authors"], cited["journal"], cited["year"]
+        self._texts = [
+            without_accents(plain_text(" ".join(row))) for row in zip(*fields, strict=True)
+        ]
+
+    def find(self, query: str) -> Array:
+        """Return the records that a query names or, if it names none, that have all its words."""
+        query, cited = query.strip(), self.citations
+        if (is_named := query.casefold() == "record " + self._ids.str.casefold()).any():
+            return np.flatnonzero(is_named)  # as the lists print an id
+        doi, pmid = bare_doi(query).lower(), bare_pmid(query)
+        is_named = self._ids == query
+        is_named |= (cited["doi"].str.lower() == doi) & bool(doi)
+        is_named |= (cited["pmid"] == pmid) & bool(pmid)
+        if is_named.any() or doi:
+            return np.flatnonzero(is_named)
+        wanted = re.findall(r"\w+", re.sub(r"\bet al\b", "", without_accents(query))) or [query]
+        return np.flatnonzero([all(word in text for word in wanted) for text in self._texts])
