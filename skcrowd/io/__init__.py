@@ -19,10 +19,9 @@ from skcrowd.io._write import (
     write_table,
 )
 from skcrowd.io.citations._duplicates import find_duplicates, find_records
-from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields
+from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields, plain_text
 from skcrowd.io.citations._items import read_items
-from skcrowd.io.citations._markup import plain_text
-from skcrowd.io.citations._titles import without_accents
+from skcrowd.io.citations._records import without_accents
 from skcrowd.io.platforms._exports import READERS
 from skcrowd.io.platforms._labels import combined_choices
 from skcrowd.io.platforms._votes import (

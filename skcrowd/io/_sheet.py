@@ -15,8 +15,16 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._excel import read_workbook
-from skcrowd.io._files import PathLike, clean, join_choices, kind_of, parse_json, read_text, where
+from skcrowd.io._files import (
+    PathLike,
+    clean,
+    join_choices,
+    kind_of,
+    parse_json,
+    read_text,
+    read_workbook,
+    where,
+)
 from skcrowd.votes import fold, json_cell
 
 Row: TypeAlias = tuple[int, list[str]]

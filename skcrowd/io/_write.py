@@ -11,8 +11,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from skcrowd._utils import as_pandas, preview
-from skcrowd.io._excel import write_workbook
-from skcrowd.io._files import PathLike, escape, replacing
+from skcrowd.io._files import PathLike, escape, replacing, write_workbook
 from skcrowd.io.citations._ris import format_ris
 
 Files: TypeAlias = dict[Path, pd.DataFrame | str]

@@ -14,7 +14,7 @@ from skcrowd.io.citations._fields import (
     squeezed,
     year_in,
 )
-from skcrowd.io.citations._parsing import RIS, Record
+from skcrowd.io.citations._items import RIS, Tags
 
 _TAGS = {field: tags[0] for field, tags in RIS.items()} | {
     "article_number": "C7",
@@ -65,7 +65,7 @@ def _own_tag(column: str) -> str:
     return found[1] if found else ""
 
 
-def _record(row: dict[str, str], cited: dict[str, str], fields: dict[str, str]) -> Record:
+def _record(row: dict[str, str], cited: dict[str, str], fields: dict[str, str]) -> Tags:
     """Return the lines under each tag. Every filled cell ends up in a tag or in the note."""
     row = {column: cell.strip() for column, cell in row.items() if cell.strip()}
     tags = {"ID": [row.pop("item", "")]}
@@ -98,7 +98,7 @@ def _record(row: dict[str, str], cited: dict[str, str], fields: dict[str, str]) 
     return tags
 
 
-def _put(tags: Record, new: Record) -> bool:
+def _put(tags: Tags, new: Tags) -> bool:
     """Add tags, unless one is taken by another value. Return whether the record now has them."""
     if not new or any(tags.get(tag, values) != values for tag, values in new.items()):
         return False
@@ -106,7 +106,7 @@ def _put(tags: Record, new: Record) -> bool:
     return True
 
 
-def _as_tags(field: str, cell: str) -> Record:
+def _as_tags(field: str, cell: str) -> Tags:
     """Return the tags that say what a cell says, or none if it does not fit them."""
     values = [cell]
     if field == "pages":
@@ -138,7 +138,7 @@ def _split_authors(cell: str) -> list[str]:
     return re.sub(rf"({_INITIALS}), (?![JS]r\b)", r"\1;", cell).split(";")
 
 
-def _add_pmid(tags: Record, pmid: str) -> None:
+def _add_pmid(tags: Tags, pmid: str) -> None:
     """Give a PubMed id as a link, because RIS has no tag for it and `AN` may be taken."""
     tags.setdefault("AN", [pmid])
     links = tags.get("UR", [])
@@ -146,7 +146,7 @@ def _add_pmid(tags: Record, pmid: str) -> None:
         tags["UR"] = [f"https://pubmed.ncbi.nlm.nih.gov/{pmid}/", *links]
 
 
-def _as_lines(tags: Record) -> str:
+def _as_lines(tags: Tags) -> str:
     """Put the usual tags first, and each value on one line, lest a break in it start a tag."""
     usual = [names[0] for names in RIS.values()]
     lines = [

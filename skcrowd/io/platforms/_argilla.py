@@ -7,8 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile
-from skcrowd.io.platforms._responses import Record, Response, gather, label_of, read_nested
+from skcrowd.io.platforms._long import (
+    NOT_A_CHOICE,
+    Record,
+    Response,
+    VoteFile,
+    gather,
+    label_of,
+    read_nested,
+)
 from skcrowd.votes import json_cell, unpack
 
 _HEADINGS = """id external_id status fields metadata responses inputs annotation annotation_agent

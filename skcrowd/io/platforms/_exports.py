@@ -8,35 +8,25 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._files import kind_of
-from skcrowd.io.platforms import (
-    _appen,
-    _argilla,
-    _asreview,
-    _covidence,
-    _label_studio,
-    _mturk,
-    _prodigy,
-    _rayyan,
-    _table,
-    _toloka,
-    _zooniverse,
-)
+from skcrowd.io.platforms import _argilla, _label_studio, _prodigy, _table, _zooniverse
 from skcrowd.io.platforms._long import VoteFile
+from skcrowd.io.platforms._marketplaces import appen, mturk, toloka
+from skcrowd.io.platforms._screening import NOTE, asreview, covidence, label_columns, rayyan
 from skcrowd.votes import fold
 
 # Each format's name in a message, and its reader.
 READERS = {
     "table": ("a table", _table.read),
-    "mturk": ("MTurk's export", _mturk.read),
+    "mturk": ("MTurk's export", mturk),
     "label_studio": ("Label Studio's export", _label_studio.read),
-    "toloka": ("Toloka's export", _toloka.read),
-    "appen": ("Appen's export", _appen.read),
-    "rayyan": ("Rayyan's export", _rayyan.read),
+    "toloka": ("Toloka's export", toloka),
+    "appen": ("Appen's export", appen),
+    "rayyan": ("Rayyan's export", rayyan),
     "prodigy": ("Prodigy's export", _prodigy.read),
     "argilla": ("Argilla's export", _argilla.read),
     "zooniverse": ("Zooniverse's export", _zooniverse.read),
-    "asreview": ("ASReview's export", _asreview.read),
-    "covidence": ("Covidence's export", _covidence.read),
+    "asreview": ("ASReview's export", asreview),
+    "covidence": ("Covidence's export", covidence),
 }
 # Headings that together only one platform has, with a * for a question's name. A table that was
 # made from an export and kept one of them is still the user's own. ASReview is first, as it keeps
@@ -72,7 +62,7 @@ _SIGNATURES = [
     ("toloka", ["ASSIGNMENT:worker_id", "OUTPUT:*"]),
 ]
 # Two tools write their decisions into the records' notes.
-_NOTES = {"asreview": _asreview.NOTE, "rayyan": "RAYYAN-INCLUSION"}
+_NOTES = {"asreview": NOTE, "rayyan": "RAYYAN-INCLUSION"}
 _RIS = re.compile(r"^TY\s{1,3}-", re.MULTILINE)
 
 
@@ -158,7 +148,7 @@ def _by_notes(file: VoteFile) -> str:
 
 def _has_own_votes(file: VoteFile, format: str, headings: list[str]) -> bool:
     """Say whether the votes to read are in columns that somebody added to a list of records."""
-    labelled = _asreview.label_columns(headings)[-1:] if format == "asreview" else []
+    labelled = label_columns(headings)[-1:] if format == "asreview" else []
     decisions = {"asreview": labelled or ["notes"], "rayyan": ["notes", "value"], "covidence": []}
     if format not in decisions:
         return False

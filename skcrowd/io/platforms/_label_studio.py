@@ -15,9 +15,9 @@ from skcrowd.io.platforms._long import (
     by_question,
     infer_questions,
     is_batch,
+    laid_out_as,
     submissions,
 )
-from skcrowd.io.platforms._responses import laid_out_as
 from skcrowd.votes import fold, json_cell
 
 _BOOKKEEPING = ["id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"]

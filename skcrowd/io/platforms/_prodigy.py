@@ -13,10 +13,11 @@ from typing import TypeAlias
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile
-from skcrowd.io.platforms._responses import (
+from skcrowd.io.platforms._long import (
+    NOT_A_CHOICE,
     Record,
     Response,
+    VoteFile,
     gather,
     label_of,
     laid_out_as,

@@ -14,9 +14,8 @@ from skcrowd._utils import preview
 from skcrowd.io._files import ROUNDED, WAS_ROUNDED, PathLike, where
 from skcrowd.io._sheet import Sheet, check_file_options
 from skcrowd.io.platforms._exports import READERS, read_file
-from skcrowd.io.platforms._labels import harmonise, map_reasons, meaning
+from skcrowd.io.platforms._labels import harmonise, in_order, map_reasons, meaning, with_times
 from skcrowd.io.platforms._long import VoteFile, picked
-from skcrowd.io.platforms._order import in_order, with_times
 from skcrowd.io.platforms._table import HEADINGS
 from skcrowd.votes import EACH, fold
 

@@ -9,8 +9,15 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io.platforms._labels import meaning
-from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile
-from skcrowd.io.platforms._responses import Record, Response, gather, label_of, read_nested
+from skcrowd.io.platforms._long import (
+    NOT_A_CHOICE,
+    Record,
+    Response,
+    VoteFile,
+    gather,
+    label_of,
+    read_nested,
+)
 from skcrowd.votes import fold, json_cell, unpack
 
 _HEADINGS = """classification_id user_name user_id workflow_id created_at gold_standard annotations

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from skcrowd.io import read_items, write_results
-from skcrowd.io.citations._parsing import DIALECTS, parse_tagged
+from skcrowd.io.citations._items import DIALECTS, parse_tagged
 
 RIS = """\
 \ufeffProvider: a database

@@ -1,4 +1,4 @@
-"""Amazon Mechanical Turk's batch results, where a task may show one item or several."""
+"""The results of paid crowds: Toloka, Appen (once Figure Eight or CrowdFlower) and MTurk."""
 
 import html
 import re
@@ -12,16 +12,79 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import join_choices, parse_json, where
+from skcrowd.io._files import AND, join_choices, parse_json, where
 from skcrowd.io._sheet import Sheet, records_frame
-from skcrowd.io.platforms._long import VoteFile, by_question, submissions
+from skcrowd.io.platforms._long import VoteFile, by_question, infer_questions, submissions
 from skcrowd.votes import NO, YES, fold
+
+_REVIEW = ["ACCEPT:verdict", "ACCEPT:comment"]
+_COUNTED = ["", "submitted", "approved", "accepted"]
+_DROPPED = ["rejected", "expired", "skipped", "active"]
 
 _ZONES = {r"\bPDT\b": "-0700", r"\bPST\b": "-0800", r"\b(GMT|UTC)\b": "+0000"}
 MAX_NUMBERS = 10  # in one heading; each costs a copy of it
 
 
-def read(file: VoteFile) -> pd.DataFrame:
+def toloka(file: VoteFile) -> pd.DataFrame:
+    """Read the assignments that were submitted and not rejected."""
+    worker, task, state = headings = [f"ASSIGNMENT:{n}" for n in ("worker_id", "task_id", "status")]
+    sheet = file.table(headings, optional_tail=_REVIEW)
+    workers, inputs, status = sheet.column(worker), sheet.prefixed("INPUT:"), sheet.get(state)
+    reason = status.str.lower()
+    expected = ", ".join(_COUNTED[1:] + _DROPPED)
+    sheet.refuse(~reason.isin(_COUNTED + _DROPPED), f"the status is {{}}, not {expected}.", status)
+    # The requester writes a verdict into the file, which takes effect once it is uploaded.
+    verdict = sheet.get("ACCEPT:verdict")
+    sheet.refuse(~verdict.isin(["+", "-", ""]), "the verdict is {}; expected + or -.", verdict)
+    reason = reason.mask((verdict == "-") & reason.isin(["", "submitted"]), "rejected")
+    if not sheet.find(task) and inputs.shape[1] == 1:
+        task = f"INPUT:{inputs.columns[0]}"
+    if "label" in file.options:
+        file.options["label"] = file.options["label"].removeprefix("OUTPUT:")
+    file.answers = {name.removeprefix("OUTPUT:"): new for name, new in file.answers.items()}
+    answer = sheet.get("ASSIGNMENT:assignment_id")
+    time = sheet.get("ASSIGNMENT:submitted", "ASSIGNMENT:started")
+    task = sheet.get(task)
+    rows = submissions(file, sheet, inputs, task, worker=workers, answer=answer, time=time)
+    dropped = reason.where(reason.isin(_DROPPED), "")
+    questions, gold = sheet.prefixed("OUTPUT:"), sheet.prefixed("GOLDEN:")
+    return by_question(file, rows, dropped, questions, gold=gold)
+
+
+def appen(file: VoteFile) -> pd.DataFrame:
+    """Read the judgments that are not tainted."""
+    sheet = file.table(["_unit_id", "_worker_id", "_tainted"])
+    if sheet.find("_trusted_judgments", "_unit_state") and not sheet.find("_worker_id"):
+        raise ValueError(
+            f"{file.path} is the aggregated report, which has no votes; download the full report."
+        )
+    task, worker = sheet.column("_unit_id"), sheet.column("_worker_id")
+    tainted = sheet.get("_tainted")
+    dropped = tainted.str.lower().map({"true": "tainted", "false": "", "": ""})
+    sheet.refuse(dropped.isna(), "_tainted is {}; expected true or false.", tainted)
+    time = sheet.get("_created_at")
+    if "/" in "".join(time):
+        file.time_format = "%m/%d/%Y %H:%M:%S"
+
+    own = sheet.cells.loc[:, ~sheet.cells.columns.str.startswith("_")]
+    fields = own.map(lambda cell: join_choices(cell.split("\n")))
+    is_gold = fields.columns.str.lower().str.endswith("_gold")
+    gold = fields.loc[:, is_gold].rename(columns=lambda name: name[: -len("_gold")])
+    gold.loc[sheet.get("_golden").str.lower() == "false"] = ""  # a retired test question
+    fields = fields.loc[:, ~is_gold].apply(_fill_checkbox)
+    for name in gold:
+        if not any(AND in cell for cell in fields.get(name, ())):  # so it lists what would pass
+            gold[name] = gold[name].map(lambda cell: "" if AND in cell else cell)
+    rows = submissions(file, sheet, own, task, worker=worker, answer=sheet.get("_id"), time=time)
+    questions = infer_questions(file, fields, task, gold.columns)
+    return by_question(file, rows, dropped, questions, fields, gold)
+
+
+def _fill_checkbox(cells: pd.Series) -> pd.Series:
+    return cells.mask(cells == "", "false") if set(cells.str.lower()) == {"true", ""} else cells
+
+
+def mturk(file: VoteFile) -> pd.DataFrame:
     """Read the assignments that are neither rejected nor marked for rejection."""
     sheet = file.table(["HITId", "WorkerId", "AssignmentStatus"], ["Approve", "Reject"])
     task, worker = sheet.column("HITId"), sheet.column("WorkerId")
