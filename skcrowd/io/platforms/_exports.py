@@ -8,23 +8,25 @@ import pandas as pd
 
 from skcrowd._utils import preview
 from skcrowd.io._files import kind_of
-from skcrowd.io.platforms import _argilla, _label_studio, _prodigy, _table, _zooniverse
+from skcrowd.io.platforms._label_studio import label_studio
 from skcrowd.io.platforms._long import VoteFile
 from skcrowd.io.platforms._marketplaces import appen, mturk, toloka
+from skcrowd.io.platforms._nested import argilla, prodigy, zooniverse
 from skcrowd.io.platforms._screening import NOTE, asreview, covidence, label_columns, rayyan
+from skcrowd.io.platforms._table import own_table
 from skcrowd.votes import fold
 
 # Each format's name in a message, and its reader.
 READERS = {
-    "table": ("a table", _table.read),
+    "table": ("a table", own_table),
     "mturk": ("MTurk's export", mturk),
-    "label_studio": ("Label Studio's export", _label_studio.read),
+    "label_studio": ("Label Studio's export", label_studio),
     "toloka": ("Toloka's export", toloka),
     "appen": ("Appen's export", appen),
     "rayyan": ("Rayyan's export", rayyan),
-    "prodigy": ("Prodigy's export", _prodigy.read),
-    "argilla": ("Argilla's export", _argilla.read),
-    "zooniverse": ("Zooniverse's export", _zooniverse.read),
+    "prodigy": ("Prodigy's export", prodigy),
+    "argilla": ("Argilla's export", argilla),
+    "zooniverse": ("Zooniverse's export", zooniverse),
     "asreview": ("ASReview's export", asreview),
     "covidence": ("Covidence's export", covidence),
 }

@@ -15,9 +15,9 @@ from skcrowd.io.platforms._long import (
     by_question,
     infer_questions,
     is_batch,
-    laid_out_as,
     submissions,
 )
+from skcrowd.io.platforms._nested import laid_out_as
 from skcrowd.votes import fold, json_cell
 
 _BOOKKEEPING = ["id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"]
@@ -31,7 +31,7 @@ _REGIONS = re.compile(
 _UPLOAD = r"^/data/upload/(?:\d+/)?[0-9a-f]{8}-"
 
 
-def read(file: VoteFile) -> pd.DataFrame:
+def label_studio(file: VoteFile) -> pd.DataFrame:
     """Read the annotations that are neither cancelled nor rejected."""
     # A target storage names its files by number alone, and puts the task inside the annotation.
     if not file.is_json and not file.path.name.isdecimal():

@@ -41,7 +41,7 @@ _BOOKKEEPING = """id timestamp username name email email_address start_time comp
     last_modified_time""".split()  # noqa: SIM905
 
 
-def read(file: VoteFile) -> pd.DataFrame:
+def own_table(file: VoteFile) -> pd.DataFrame:
     """Read a table with a row per vote, or with a column per question, worker or item."""
     given, file.options = file.options, {}
     voters, votes_on = given.get("voters", []), given.get("votes_on", [])
