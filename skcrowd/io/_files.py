@@ -12,8 +12,10 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, time
+from inspect import currentframe
 from numbers import Integral
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any, TypeAlias
 
 from skcrowd._utils.optional import require
@@ -50,6 +52,13 @@ def where(path: PathLike, line: int) -> str:
     """Name a place in a file, in the word that its owner would use."""
     unit = {".xlsx": "row", ".json": "task"}.get(kind_of(path), "line")
     return f"{path}, {unit} {line}"
+
+
+def warn(message: str) -> None:
+    """Warn at the line that called the reader, however deep inside it the cause was found."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())]
+    depth = max(i for i, name in enumerate(modules, 1) if name.startswith(__package__))
+    warnings.warn(message, stacklevel=depth + 1)
 
 
 def check_size(path: Path, n_bytes: int) -> None:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -23,6 +22,7 @@ from skcrowd.io._files import (
     parse_json,
     read_text,
     read_workbook,
+    warn,
     where,
 )
 from skcrowd.votes import fold, json_cell
@@ -198,11 +198,10 @@ class Source:
         header, body = self._rows(headings)
         cells = _frame(self.path, body, optional_tail, header.n_wanted > 0)
         if header.n_wanted and header.n_above > 1:
-            warnings.warn(
+            warn(
                 f"{where(self.path, header.line)} was taken for the header, and the "
                 f"{header.n_above} rows above it for notes. If they are data, put the header "
-                "first.",
-                stacklevel=2,
+                "first."
             )
         is_weak = header.n_wanted == 1 or any(name.isdecimal() for name in cells.columns)
         return Sheet(self.path, cells, header.line if is_weak and header.has_rival else None)

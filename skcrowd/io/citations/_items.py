@@ -1,14 +1,13 @@
 """Read a pool of items: a table, RIS, BibTeX, or the text of PubMed or Web of Science."""
 
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
-from skcrowd.io._files import ROUNDED, WAS_ROUNDED, PathLike, kind_of, where
+from skcrowd.io._files import ROUNDED, WAS_ROUNDED, PathLike, kind_of, warn, where
 from skcrowd.io._sheet import JSON_LINES, Sheet, Source, beside, check_file_options, records_frame
 from skcrowd.io.citations._bibtex import BIBTEX, parse_bibtex
 from skcrowd.io.citations._duplicates import find_duplicates
@@ -117,7 +116,7 @@ def read_items(
         doubt = f"{where(path, source.doubtful)} may be the header, or a row under one."
         if source.cells.shape[1] > 1:
             raise ValueError(f"{doubt} Name the text column (--text).")
-        warnings.warn(f"{doubt} Read it as the header.", stacklevel=2)
+        warn(f"{doubt} Read it as the header.")
     fields = {name: found for name in FIELDS if (found := _find_field(source, name))}
     # The first line of a text is taken for its title.
     for name, tidy in (("title", _on_one_line), ("abstract", unless_absent)):

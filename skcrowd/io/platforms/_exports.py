@@ -2,12 +2,11 @@
 
 import fnmatch
 import re
-import warnings
 
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import kind_of
+from skcrowd.io._files import kind_of, warn
 from skcrowd.io.platforms._label_studio import label_studio
 from skcrowd.io.platforms._long import VoteFile
 from skcrowd.io.platforms._marketplaces import appen, mturk, toloka
@@ -87,10 +86,9 @@ def read_file(file: VoteFile) -> pd.DataFrame:
             "with --label-column."
         )
     if file.format != given:
-        warnings.warn(
+        warn(
             f"Read {file.path} as {name} (format {file.format!r}), with the items in "
-            f"{file.item_column!r}.",
-            stacklevel=3,
+            f"{file.item_column!r}."
         )
     return table
 
@@ -121,10 +119,9 @@ def _recognise(file: VoteFile) -> str:
     if not format:
         return "table"
     if _has_own_votes(file, format, headings):
-        warnings.warn(
+        warn(
             f"{file.path} is {READERS[format][0]}, but was read as a table: its labels come from "
-            "columns in which that tool keeps no decision.",
-            stacklevel=4,
+            "columns in which that tool keeps no decision."
         )
         return "table"
     roles = ["item"]

@@ -1,13 +1,12 @@
 """Label Studio's exports: JSON, JSON-MIN, CSV and TSV."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from skcrowd.io._files import join_choices, parse_json
+from skcrowd.io._files import join_choices, parse_json, warn
 from skcrowd.io._sheet import Sheet, records_frame
 from skcrowd.io.platforms._long import (
     NOT_A_CHOICE,
@@ -54,10 +53,9 @@ def _rows(file: VoteFile, sheet: Sheet, data: pd.DataFrame, **columns: Any) -> p
     rows = submissions(file, sheet, data, task, **columns)
     own = None if is_named or is_batch(inputs) else inputs.find("id", "item", "item_id")
     if own and (inputs.column(own) != task).any():
-        warnings.warn(
+        warn(
             f"{file.path}: the items are Label Studio's task numbers, which differ from the "
-            f"tasks' own {own!r}. To use that, give item={own!r} (--item-column {own}).",
-            stacklevel=2,
+            f"tasks' own {own!r}. To use that, give item={own!r} (--item-column {own})."
         )
     names = rows["item"].str.replace(_UPLOAD, "", regex=True)
     is_clear = is_named and names.nunique() == rows["item"].nunique()

@@ -12,7 +12,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from skcrowd._utils import preview
-from skcrowd.io._files import AND, where
+from skcrowd.io._files import AND, warn, where
 from skcrowd.io._sheet import match
 from skcrowd.votes import EACH, fold, spell_choices, split_choices
 
@@ -67,11 +67,10 @@ def _warn_of_combinations(table: pd.DataFrame) -> None:
         choices = combined_choices(labels)
         if choices and len(choices) <= MAX_OPTIONS:
             each = f"{name}.{EACH}"
-            warnings.warn(
+            warn(
                 f"{rows['file'].iloc[0]}: some answers to {name!r} list several of "
                 f"{preview(choices)}, and each combination counts as a class. For a question per "
-                f"choice, give answers={each!r} (--answer {each!r}).",
-                stacklevel=2,
+                f"choice, give answers={each!r} (--answer {each!r})."
             )
 
 
@@ -80,10 +79,9 @@ def _warn_of_lookalikes(items: Iterable[str | None]) -> None:
     first: dict[str, str | None] = {}
     for item in dict.fromkeys(items):
         if (other := first.setdefault(meaning(item), item)) != item:
-            return warnings.warn(
+            return warn(
                 f"The items {other!r}, {item!r} look alike but are kept apart. If they are one "
-                "item, spell its id in one way.",
-                stacklevel=2,
+                "item, spell its id in one way."
             )
 
 
@@ -93,7 +91,7 @@ def _commonest(counts: Counter[str], what: str) -> dict[Any, Any]:
     spelling = {value: first.setdefault(key(value), value) for value, _ in counts.most_common()}
     if changed := [f"{old!r} as {new!r}" for old, new in spelling.items() if old != new]:
         more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
-        warnings.warn(f"Read the {what} {', '.join(changed[:5])}{more}.", stacklevel=2)
+        warn(f"Read the {what} {', '.join(changed[:5])}{more}.")
     return spelling
 
 
@@ -163,10 +161,9 @@ def _ticked(labels: pd.Series, option: str, among: pd.Series) -> pd.Series:
         if not has_it[label] and fold(option) in map(fold, label.split(", "))
     ]
     if doubtful:
-        warnings.warn(
+        warn(
             f"Read {preview(doubtful)} as one choice, and not as {option!r} with others. If it "
-            "lists several, put '|' between them.",
-            stacklevel=2,
+            "lists several, put '|' between them."
         )
     return labels.map({label: str(has).lower() for label, has in has_it.items()}).astype(object)
 
@@ -184,7 +181,7 @@ def map_reasons(table: pd.DataFrame, reasons: Mapping[str, str | None]) -> pd.Da
             "a table has one reason for each vote, name that column (--reason-column)."
         )
     if table["reason"].isna().all():
-        warnings.warn("No vote has a reason, so none was mapped.", stacklevel=2)
+        warn("No vote has a reason, so none was mapped.")
     parts = {
         cell: [cell] if meaning(cell) in known else cell.split(AND)
         for cell in table["reason"].dropna().unique()
@@ -209,10 +206,9 @@ def _with_noted(table: pd.DataFrame, known: Container[str]) -> pd.DataFrame:
     noted = table[NOTED].dropna()
     is_mapped = noted.map(lambda reason: meaning(reason) in known).astype(bool)
     if is_mapped.any() and not is_mapped.all():
-        warnings.warn(
+        warn(
             f"Left out the reasons {preview(noted[~is_mapped].unique(), 40)}, which are not "
-            "mapped (--reason TEXT=PREDICATE).",
-            stacklevel=3,
+            "mapped (--reason TEXT=PREDICATE)."
         )
         noted = noted[is_mapped]
     table["reason"] = noted.combine_first(table["reason"]) if "reason" in table else noted
@@ -250,10 +246,9 @@ def with_times(table: pd.DataFrame, format: str) -> pd.DataFrame:
         return table.assign(time=times)
     if table[table["worker"] != ""].filter(["item", "predicate", "worker"]).duplicated().any():
         unread = table[read_times(table["time"], format).isna() & (table["time"] != "")].iloc[0]
-        warnings.warn(
+        warn(
             f"{unread['file']}: {unread['time'][:40]!r} is not a time like 2024-01-31T09:00, so "
-            "a worker's lower row counts as the later answer.",
-            stacklevel=2,
+            "a worker's lower row counts as the later answer."
         )
     return table.drop(columns="time")
 

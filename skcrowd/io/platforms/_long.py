@@ -1,7 +1,6 @@
 """What the vote readers share: from one row per submission to one row per vote."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from skcrowd._utils import preview
+from skcrowd.io._files import warn
 from skcrowd.io._sheet import Sheet, Source
 from skcrowd.io.platforms._labels import meaning, per_choice, question_in
 from skcrowd.votes import fold
@@ -193,9 +193,8 @@ def infer_questions(
     questions = columns.loc[:, [name in known or varies(cells) for name, cells in columns.items()]]
     is_named = file.answers or "label" in file.options
     if not is_named and 0 < questions.shape[1] < columns.shape[1]:
-        warnings.warn(
+        warn(
             f"{file.path} does not mark its answers, so {preview(questions.columns, 20)} were "
-            "read. A question that nobody disagrees on can be missed; name the answers to be sure.",
-            stacklevel=3,
+            "read. A question that nobody disagrees on can be missed; name the answers to be sure."
         )
     return questions

@@ -2,7 +2,6 @@
 
 import html
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import AND, join_choices, parse_json, where
+from skcrowd.io._files import AND, join_choices, parse_json, warn, where
 from skcrowd.io._sheet import Sheet, records_frame
 from skcrowd.io.platforms._long import VoteFile, by_question, infer_questions, submissions
 from skcrowd.votes import NO, YES, fold
@@ -166,10 +165,7 @@ def _questions(sheet: Sheet, fields: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
             name += "_"
         boxes = {_caption(button, lone[button][0]): options.pop(button) for button in group}
         options[name] = {caption: cells for caption, box in boxes.items() for cells in box.values()}
-        warnings.warn(
-            f"{sheet.path}: read the buttons {preview(group)} as the one question {name!r}.",
-            stacklevel=3,
-        )
+        warn(f"{sheet.path}: read the buttons {preview(group)} as the one question {name!r}.")
     for stem, boxes in options.items():
         question = f"{stem}_" if stem in questions else stem
         if len(boxes) == 1 and fold(next(iter(boxes))) not in NO[2:]:  # a lone checkbox

@@ -1,7 +1,6 @@
 """Prodigy, Argilla and Zooniverse, whose exports nest the answers inside each record."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import join_choices, where
+from skcrowd.io._files import join_choices, warn, where
 from skcrowd.io._sheet import Sheet, records_frame
 from skcrowd.io.platforms._labels import meaning
 from skcrowd.io.platforms._long import NOT_A_CHOICE, VoteFile, submissions
@@ -178,10 +177,9 @@ def _name_questions(path: Path, menus: dict[tuple[str, _Menu], list[Record]]) ->
             for task in tasks:
                 task["label"] = name
     if further:
-        warnings.warn(
+        warn(
             f"{path}: some items were asked again with other options. Those answers were read as "
-            f"questions of their own, {preview(dict.fromkeys(further))}.",
-            stacklevel=3,
+            f"questions of their own, {preview(dict.fromkeys(further))}."
         )
 
 
@@ -265,10 +263,9 @@ def argilla(file: VoteFile) -> pd.DataFrame:
             "Export the records with records(with_responses=True).to_list(flatten=True)."
         )
     if any(map(_lacks_status, records.values())):
-        warnings.warn(
+        warn(
             f"{file.path} does not say which responses are drafts or discarded, so all count. To "
-            "leave those out, export the records with to_list(flatten=True).",
-            stacklevel=2,
+            "leave those out, export the records with to_list(flatten=True)."
         )
     return table
 
@@ -382,10 +379,9 @@ def zooniverse(file: VoteFile) -> pd.DataFrame:
     )
     for question in table["predicate"].unique():
         if len(worded := sorted(wordings[question] - {""})) > 1:
-            warnings.warn(
+            warn(
                 f"{file.path}: {question!r} was worded as {preview(worded)}. If these are "
-                "different questions, name each wording as an answer (--answer).",
-                stacklevel=2,
+                "different questions, name each wording as an answer (--answer)."
             )
     return table
 

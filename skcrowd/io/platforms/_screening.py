@@ -1,13 +1,12 @@
 """The decisions in the exports of Rayyan, ASReview and Covidence, which screen references."""
 
 import re
-import warnings
 from collections.abc import Iterable
 
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import join_choices, parse_json, where
+from skcrowd.io._files import join_choices, parse_json, warn, where
 from skcrowd.io._sheet import Sheet, match
 from skcrowd.io.citations._items import IDS, read_records
 from skcrowd.io.platforms._labels import NOTED, all_times, meaning, read_times
@@ -77,10 +76,9 @@ def _from_notes(file: VoteFile, sheet: Sheet, ids: pd.Series) -> pd.DataFrame:
     alone = excludes.groupby(level=0).transform("sum") == 1
     table["reason"] = pooled.where(excludes & alone, "").map(lambda r: join_choices(r.split(",")))
     if n_shared := table.index[excludes & ~alone & (pooled != "")].nunique():
-        warnings.warn(
+        warn(
             f"{sheet.path}: left out the reasons of {n_shared} articles that several reviewers "
-            "excluded. customizations_log.csv says who gave which.",
-            stacklevel=3,
+            "excluded. customizations_log.csv says who gave which."
         )
     file.dropped["undecided"] += len(ids) - pairs.index.nunique()
     file.dropped["replaced"] += n_decisions.sum() - len(pairs)
@@ -136,10 +134,9 @@ def asreview(file: VoteFile) -> pd.DataFrame:
     typed = sheet.column(newest, advice=advice)
     file.accept("label", f"notes|{fold(newest)}")
     if stale:
-        warnings.warn(
+        warn(
             f"{path}: read the labels in {newest!r}, where ASReview 1 writes them, and not those "
-            f"in {preview(stale)}. To read another column, name it (--label-column).",
-            stacklevel=2,
+            f"in {preview(stale)}. To read another column, name it (--label-column)."
         )
     meanings = typed.map(meaning)
     label = meanings.where(meanings.isin(["1", "0"]), typed).mask(meanings.isin(_UNSEEN), "")
@@ -149,10 +146,9 @@ def asreview(file: VoteFile) -> pd.DataFrame:
         sheet.refuse(~is_known, problem, typed)
     times = sheet.get("asreview_time")
     if all_times(times[label != ""]) is None:
-        warnings.warn(
+        warn(
             f"{path}: left out the times, as they are not all like 2024-01-31 09:00:00; the first "
-            f"is {times[times != ''].iloc[0][:40]!r}. Use the file as ASReview wrote it.",
-            stacklevel=2,
+            f"is {times[times != ''].iloc[0][:40]!r}. Use the file as ASReview wrote it."
         )
     ids = sheet.column(item) if item else _ids(sheet)
     worker = _screeners(sheet)
@@ -218,10 +214,9 @@ def covidence(file: VoteFile) -> pd.DataFrame:
             f"item column, such as {NUMBER!r}."
         )
     (name,) = lists
-    warnings.warn(
+    warn(
         f"{path}: Covidence exports no screener's vote. As the file's name has {name!r}, each "
-        f"study in it is one decision of the team, {_LISTS[name]!r}.",
-        stacklevel=2,
+        f"study in it is one decision of the team, {_LISTS[name]!r}."
     )
     columns = {"worker": "Covidence", "label": _LISTS[name]}
     if name == "excluded" and sheet.find("Notes"):

@@ -1,13 +1,13 @@
 """Votes in a spreadsheet of the user's own making, or from a survey tool."""
 
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from typing import Any
 
 import pandas as pd
 
 from skcrowd._utils import preview
+from skcrowd.io._files import warn
 from skcrowd.io._sheet import Sheet, beside, starred
 from skcrowd.io.platforms._labels import meaning
 from skcrowd.io.platforms._long import WORKERS, VoteFile, as_one_question, shown_text, stacked
@@ -186,10 +186,9 @@ def votes_by_item(
     is_anonymous = rows["worker"].map(fold).isin(["", "anonymous"])
     n_anonymous = is_anonymous.drop(not_responses(sheet).index).sum()
     if n_anonymous:
-        warnings.warn(
+        warn(
             f"{sheet.path}: {n_anonymous} rows name no worker, so each counts as another "
-            "person. If a column says who answered, name it (--worker-column).",
-            stacklevel=2,
+            "person. If a column says who answered, name it (--worker-column)."
         )
     numbered = [f"{sheet.path}:{line}" for line in rows.index]
     rows = rows.assign(worker=rows["worker"].mask(is_anonymous, numbered), text="")
@@ -213,7 +212,5 @@ def _items(sheet: Sheet, name: str, taken: Collection[str]) -> dict[str, str]:
     if not items:
         sheet.column(name, advice="Name an item's column, or write * in the place of the id.")
     if name == "*":
-        warnings.warn(
-            f"{sheet.path}: read the columns {preview(items, 20)} as items.", stacklevel=2
-        )
+        warn(f"{sheet.path}: read the columns {preview(items, 20)} as items.")
     return items

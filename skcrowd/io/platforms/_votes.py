@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from skcrowd._utils import preview
-from skcrowd.io._files import ROUNDED, WAS_ROUNDED, PathLike, where
+from skcrowd.io._files import ROUNDED, WAS_ROUNDED, PathLike, warn, where
 from skcrowd.io._sheet import Sheet, check_file_options
 from skcrowd.io.platforms._exports import READERS, read_file
 from skcrowd.io.platforms._labels import harmonise, in_order, map_reasons, meaning, with_times
@@ -151,7 +150,7 @@ def _checked(file: VoteFile, table: pd.DataFrame) -> pd.DataFrame:
         raise ValueError(f"{file.path} has no votes in it; expected at least one.")
     if len(table) and meaning(last := table["item"].iloc[-1]) in ("total", "totals", "sum"):
         place = where(file.path, table.index[-1])
-        warnings.warn(f"{place}: read {last!r} as an item. If it is not, delete it.", stacklevel=3)
+        warn(f"{place}: read {last!r} as an item. If it is not, delete it.")
     sheet = Sheet(file.path, table)
     first = [name for name in ("item", "predicate", "worker", "label", "gold") if name in table]
     for name in ("item", "predicate"):
@@ -175,10 +174,9 @@ def _check_choices(files: list[Path], tables: list[pd.DataFrame]) -> None:
     for file, table in zip(files, tables, strict=True):
         if lacking := every.keys() - set(map(fold, table["predicate"].unique())):
             names = sorted(every[key] for key in lacking)
-            warnings.warn(
+            warn(
                 f"{file} has no votes on {preview(names)}, as nobody in it chose that. To count "
-                "its answers as 'false' there, join the files into one.",
-                stacklevel=3,
+                "its answers as 'false' there, join the files into one."
             )
 
 

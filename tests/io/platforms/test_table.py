@@ -185,6 +185,12 @@ def test_a_row_of_totals_is_pointed_out(save):
         read_table(save("id,ann\na,1\nTotal,1\n"), voters=["ann"])
 
 
+def test_a_warning_points_at_the_line_that_called_the_reader(save):
+    with pytest.warns(UserWarning, match="name no worker|as items|Read the label") as caught:
+        read_table(save("item 1,item 2\nyes,Yes\n"), votes_on="*")
+    assert [warning.filename for warning in caught] == [__file__] * 3
+
+
 def test_files_merge_with_a_worker_each(save):
     ann, bo = save("item,label\na,1\nb,0\n", "ann.csv"), save("label;item\n1;b\n", "bo.csv")
     assert rows(read_votes([ann, bo])) == [["a", "ann", "1"], ["b", "ann", "0"], ["b", "bo", "1"]]
