@@ -4,22 +4,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 
 import pandas as pd
-from rapidfuzz.distance import OSA
 
 from skcrowd._utils.text import overlap
 from skcrowd.io.citations._fields import bare_doi, bare_pmid
-from skcrowd.io.citations._records import (
-    LONGEST,
-    SHORTEST_TYPO,
-    Likeness,
-    Record,
-    compare_titles,
-    may_be_alike,
-    parse_title,
-    reduce_doi,
-    reduce_records,
-    title_conflict,
-)
+from skcrowd.io.citations._records import Likeness, Record, parse_title, reduce_doi, reduce_records
 
 MAX_COMPARED = 20  # earlier works with one key; a large search has hundreds of "Editorial"
 RECURRING = 3  # works with one short title, which show that it is the heading of a column
@@ -28,7 +16,6 @@ KEY_LETTERS = 30  # at each end of a title, so that a typo leaves one end as it 
 SAME_ABSTRACT = 0.8  # the share of words that survives a database's headings and notices
 FEWEST_WORDS = 10  # two things without a title may well have the same shorter text
 PRINT_DELAY = 1  # years from online to print
-LAST_LATIN = "\u024f"  # other scripts come later in Unicode
 
 
 def worth_comparing(a: Record, b: Record) -> bool:
@@ -39,7 +26,7 @@ def worth_comparing(a: Record, b: Record) -> bool:
         return False
     if a.venue.is_past_first_page and a.venue.same_start(b.venue):
         return True
-    return may_be_alike(a.title, b.title)
+    return a.title.may_be_like(b.title)
 
 
 class Pair:
@@ -48,11 +35,11 @@ class Pair:
     def __init__(self, a: Record, b: Record) -> None:
         self.a = a
         self.b = b
-        self.titles = compare_titles(a.title, b.title)
+        self.titles = a.title.likeness(b.title)
         self.has_short_title = a.title.is_short or b.title.is_short
         self.same_pmid = _agree(a.pmid, b.pmid)
         self.same_doi = _agree(a.doi, b.doi)
-        self.same_authors = _same_authors(a, b)
+        self.same_authors = a.same_authors(b)
         self.years_apart = abs(a.year - b.year) if a.year and b.year else None
         self.close_years = None if self.years_apart is None else self.years_apart <= PRINT_DELAY
         self.same_journal = a.venue.same_journal(b.venue)
@@ -91,7 +78,7 @@ class Pair:
             return why
         if self.same_doi is False and not self._may_have_two_dois():
             return "their DOIs differ"
-        if self.titles != Likeness.SAME and (why := title_conflict(self.a.title, self.b.title)):
+        if self.titles != Likeness.SAME and (why := self.a.title.conflict(self.b.title)):
             return why
         if self.same_article_pages:
             return ""
@@ -216,19 +203,6 @@ class Pair:
 
 def _agree(a: str, b: str) -> bool | None:
     return a == b if a and b else None
-
-
-def _same_authors(a: Record, b: Record) -> bool | None:
-    """Return whether the records share a name, or first authors that are a letter apart."""
-    if not a.names or not b.names:
-        return None
-    if not set(a.names).isdisjoint(b.names):
-        return True
-    first, second = a.names[0][:LONGEST], b.names[0][:LONGEST]
-    if (min(first) > LAST_LATIN) != (min(second) > LAST_LATIN):  # one may be transliterated
-        return None
-    # Some databases drop a letter that has an accent.
-    return min(len(first), len(second)) >= SHORTEST_TYPO and OSA.distance(first, second) == 1
 
 
 def find_duplicates(

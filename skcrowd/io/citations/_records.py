@@ -76,6 +76,7 @@ _ROMAN_PAGE = re.compile(r"[ivxl]+(?=-[ivxl]|$)")
 _ARTICLE_NUMBER = re.compile(r"\d{5,}|[a-zA-Z]+\d{6,}|[a-df-n]\d{3,4}")
 
 REMEMBERED = 2**15  # reduced fields; a pool is reduced to merge it, and again to list the doubts
+LAST_LATIN = "\u024f"  # other scripts come later in Unicode
 # What programs write for an empty cell, on which any two records would agree.
 _PLACEHOLDER = re.compile(
     r"\W*+(n/?a|nan|null|none|unknown|anon(ymous)?|no authors? (name available|listed))?\W*",
@@ -110,6 +111,51 @@ class Title(NamedTuple):
         """Whether many works may have this title."""
         return len(self.words) <= SHORT_TITLE
 
+    def likeness(self, other: Self) -> Likeness:
+        """Grade how alike two titles are."""
+        if not self.letters or not other.letters:
+            return Likeness.UNRELATED
+        if self.letters == other.letters:
+            is_same = self.signs == other.signs and not self._numbers_differ(other)
+            return Likeness.SAME if is_same else Likeness.MISSPELT
+        if _are_spellings(self.words, other.words):
+            return Likeness.MISSPELT
+        shorter, longer = sorted((self.words, other.words), key=len)
+        parts = (longer[: len(shorter)], longer[-len(shorter) :])
+        if self._is_cut_off(other) or any(_are_spellings(shorter, part) for part in parts):
+            return Likeness.SHORTENED
+        shared = len(set(shorter) & set(longer)) / len(set(longer))
+        if shared >= SIMILAR:
+            return Likeness.SIMILAR
+        return Likeness.REWORDED if shared >= REWORDED else Likeness.UNRELATED
+
+    def may_be_like(self, other: Self) -> bool:
+        """Tell quickly whether two titles are worth comparing."""
+        if self.letters in other.letters or other.letters in self.letters:
+            return bool(self.letters and other.letters)
+        return fuzz.ratio(self.letters[:LONGEST], other.letters[:LONGEST]) >= 100 * SIMILAR
+
+    def conflict(self, other: Self) -> str:
+        """Name the small difference that gives two titles different meanings, if there is one."""
+        if not self.letters or not other.letters:
+            return ""
+        if self.follow_up != other.follow_up:
+            return "one may be a reply, a correction or a protocol"
+        if not self.signs.startswith(other.signs) and not other.signs.startswith(self.signs):
+            return "their titles differ in a sign"
+        return "their titles differ in a number" if self._numbers_differ(other) else ""
+
+    def _numbers_differ(self, other: Self) -> bool:
+        """Return whether each title has a number that the other lacks."""
+        first, second = (
+            set(re.findall(r"\d+", " ".join(_short(title.words)))) for title in (self, other)
+        )
+        return bool(first - second and second - first)
+
+    def _is_cut_off(self, other: Self) -> bool:
+        shorter, longer = sorted((self.letters, other.letters), key=len)
+        return len(shorter) >= SHORTEST_CUT and longer.startswith(shorter)
+
 
 def without_accents(text: str) -> str:
     """Drop the case and the accents, which databases and people write in many ways."""
@@ -139,41 +185,7 @@ def parse_title(text: str) -> Title:
     return Title(kept, "".join(kept), signs, follow_up)
 
 
-def compare_titles(a: Title, b: Title) -> Likeness:
-    """Grade how alike two titles are."""
-    if not a.letters or not b.letters:
-        return Likeness.UNRELATED
-    if a.letters == b.letters:
-        is_same = a.signs == b.signs and not _numbers_differ(a, b)
-        return Likeness.SAME if is_same else Likeness.MISSPELT
-    if _are_spellings(a.words, b.words):
-        return Likeness.MISSPELT
-    shorter, longer = sorted((a.words, b.words), key=len)
-    parts = (longer[: len(shorter)], longer[-len(shorter) :])
-    if _is_cut_off(a, b) or any(_are_spellings(shorter, part) for part in parts):
-        return Likeness.SHORTENED
-    shared = len(set(shorter) & set(longer)) / len(set(longer))
-    if shared >= SIMILAR:
-        return Likeness.SIMILAR
-    return Likeness.REWORDED if shared >= REWORDED else Likeness.UNRELATED
-
-
-def may_be_alike(a: Title, b: Title) -> bool:
-    """Tell quickly whether two titles are worth comparing."""
-    if a.letters in b.letters or b.letters in a.letters:
-        return bool(a.letters and b.letters)
-    return fuzz.ratio(a.letters[:LONGEST], b.letters[:LONGEST]) >= 100 * SIMILAR
-
-
-def title_conflict(a: Title, b: Title) -> str:
-    """Name the small difference that gives two titles different meanings, if there is one."""
-    if not a.letters or not b.letters:
-        return ""
-    if a.follow_up != b.follow_up:
-        return "one may be a reply, a correction or a protocol"
-    if not a.signs.startswith(b.signs) and not b.signs.startswith(a.signs):
-        return "their titles differ in a sign"
-    return "their titles differ in a number" if _numbers_differ(a, b) else ""
+_known_title = lru_cache(maxsize=REMEMBERED)(parse_title)  # whole texts are too long to keep
 
 
 def _without_notes(title: str) -> str:
@@ -185,19 +197,8 @@ def _without_notes(title: str) -> str:
     return title[:end]
 
 
-def _numbers_differ(a: Title, b: Title) -> bool:
-    """Return whether each title has a number that the other lacks."""
-    first, second = (set(re.findall(r"\d+", " ".join(_short(title.words)))) for title in (a, b))
-    return bool(first - second and second - first)
-
-
 def _short(found: list[str]) -> list[str]:
     return [_SHORT_FORMS.get(word, word) for word in found]
-
-
-def _is_cut_off(a: Title, b: Title) -> bool:
-    shorter, longer = sorted((a.letters, b.letters), key=len)
-    return len(shorter) >= SHORTEST_CUT and longer.startswith(shorter)
 
 
 def _are_spellings(first: list[str], second: list[str]) -> bool:
@@ -374,6 +375,18 @@ class Record(NamedTuple):
         """Whether it is a publication, which may well cite a number in a register."""
         return bool(self.pmid or self.venue.volume or self.venue.pages or self.venue.journal)
 
+    def same_authors(self, other: Self) -> bool | None:
+        """Return whether the records share a name, or first authors that are a letter apart."""
+        if not self.names or not other.names:
+            return None
+        if not set(self.names).isdisjoint(other.names):
+            return True
+        first, second = self.names[0][:LONGEST], other.names[0][:LONGEST]
+        if (min(first) > LAST_LATIN) != (min(second) > LAST_LATIN):  # one may be transliterated
+            return None
+        # Some databases drop a letter that has an accent.
+        return min(len(first), len(second)) >= SHORTEST_TYPO and OSA.distance(first, second) == 1
+
 
 def reduce_records(items: pd.DataFrame) -> list[Record]:
     """Return a record for each row."""
@@ -404,12 +417,6 @@ def reduce_records(items: pd.DataFrame) -> list[Record]:
 def reduce_doi(doi: str) -> str:
     """Return a DOI's parts without the signs between them, which exports escape or double."""
     return " ".join(re.findall(r"[^\W_]+", html.unescape(doi).lower()))
-
-
-@lru_cache(maxsize=REMEMBERED)
-def _known_title(title: str) -> Title:
-    """Reduce a title once. Whole texts are too long to keep."""
-    return parse_title(title)
 
 
 def _is_citation(text: str, fields: Any) -> bool:
