@@ -18,7 +18,7 @@ FEWEST_WORDS = 10  # two things without a title may well have the same shorter t
 PRINT_DELAY = 1  # years from online to print
 
 
-def worth_comparing(a: Record, b: Record) -> bool:
+def _worth_comparing(a: Record, b: Record) -> bool:
     """Tell quickly whether two records have enough in common for the rules to matter."""
     if _agree(a.pmid, b.pmid) or _agree(a.doi, b.doi):
         return True
@@ -214,21 +214,31 @@ def find_duplicates(
     its first row is `settled`. A pair in doubt is a row, an earlier one, and the reason.
     """
     settled = settled or {}
-    works = _Works()
+    works: dict[int, list[Record]] = defaultdict(list)  # the records of each, by its first row
+    index: dict[Hashable, list[int]] = defaultdict(list)  # the works with each key
     firsts = []
     doubts = []
     for row, record in enumerate(reduce_records(items)):
         keys = _keys(record)
         first = settled.get(row, row)
         if first == row:
-            candidates = works.compare(record, keys)
+            sharing = dict.fromkeys(work for key in keys for work in index[key])
+            candidates = {
+                work: [Pair(record, other) for other in works[work]]
+                for work in sharing
+                if any(_worth_comparing(record, other) for other in works[work])
+            }
             if row not in settled:
                 first = _matching_work(candidates, by_title_alone, default=row)
             doubt = _closest_doubt(record, candidates) if first == row else None
             if doubt:
                 doubts.append((row, *doubt))
         firsts.append(first)
-        works.add(first, record, keys)
+        if len(works[first]) < MAX_COMPARED:
+            works[first].append(record)
+        for key in keys:
+            if len(index[key]) < MAX_COMPARED and first not in index[key]:
+                index[key].append(first)
     return firsts, doubts
 
 
@@ -255,32 +265,6 @@ def find_records(items: pd.DataFrame, names: Iterable[str]) -> list[list[int]]:
         return sorted(found)
 
     return [named(name) for name in names]
-
-
-class _Works:
-    """The works so far, each under its first row, indexed so that few need comparing."""
-
-    def __init__(self) -> None:
-        self._records: dict[int, list[Record]] = defaultdict(list)
-        self._by_key: dict[Hashable, list[int]] = defaultdict(list)
-
-    def add(self, first: int, record: Record, keys: list[Hashable]) -> None:
-        if len(self._records[first]) < MAX_COMPARED:
-            self._records[first].append(record)
-        for key in keys:
-            firsts = self._by_key[key]
-            if len(firsts) < MAX_COMPARED and first not in firsts:
-                firsts.append(first)
-
-    def compare(self, record: Record, keys: list[Hashable]) -> dict[int, list[Pair]]:
-        """Pair a record with those of each work that it resembles, the likeliest work first."""
-        firsts = [first for key in keys for first in self._by_key.get(key, ())]
-        candidates = {}
-        for first in dict.fromkeys(firsts):
-            others = self._records[first]
-            if any(worth_comparing(record, other) for other in others):
-                candidates[first] = [Pair(record, other) for other in others]
-        return candidates
 
 
 def _keys(record: Record) -> list[Hashable]:
