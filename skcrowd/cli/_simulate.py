@@ -12,7 +12,7 @@ import pandas as pd
 from skcrowd._utils import Array, Matrix, preview
 from skcrowd.cli._formats import EMBEDDINGS, FILE_OPTIONS, options_for, warnings_as_notes
 from skcrowd.cli._parsing import command, option, positional, positive, probability, repeated
-from skcrowd.io import read_sheet
+from skcrowd.io import Source
 from skcrowd.votes import MISSING, answer_codes
 
 
@@ -71,7 +71,7 @@ def _labelled_texts(args: Namespace, options: dict[str, Any]) -> tuple[Matrix, p
     """Return the features of the file's texts, and its yes/no columns as 0 and 1."""
     from skcrowd._utils.vectors import tfidf, with_embeddings
 
-    sheet = read_sheet(args.file, [args.text, *args.predicate], **options)
+    sheet = Source(args.file, **options).table([args.text, *args.predicate])
     texts = sheet.column(args.text).astype("string").fillna("")
     truth = pd.DataFrame()
     for name in args.predicate:

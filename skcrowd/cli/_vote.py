@@ -19,7 +19,7 @@ from skcrowd.cli._parsing import (
     section,
 )
 from skcrowd.cli._tables import check_outputs
-from skcrowd.io import read_sheet, write_table
+from skcrowd.io import Source, write_table
 from skcrowd.llm import ANSWERED, Job, LanguageModel, job_for
 
 
@@ -169,7 +169,7 @@ def _check_output(path: Path, *others: Path | None) -> None:
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {path.parent} to write {path.name} in.")
     if path.exists() and path.stat().st_size:
-        columns = list(read_sheet(path, ["item"]).cells)
+        columns = list(Source(path).table(["item"]).cells)
         is_a_models = columns[-4:] == ["outcome", "input_tokens", "output_tokens", "cost"]
         if not is_a_models or "gold" in columns:
             raise FileExistsError(f"{path} holds more than a model's votes; use another name.")

@@ -1,23 +1,8 @@
 """Read the files that people and platforms produce, and write the ones they take."""
 
 from skcrowd.io._files import replacing, where
-from skcrowd.io._sheet import (
-    NoRowsError,
-    Sheet,
-    Source,
-    check_file_options,
-    file_options,
-    match,
-    read_sheet,
-)
-from skcrowd.io._write import (
-    TABLE_SUFFIXES,
-    WRITERS,
-    check_suffix,
-    write_batch,
-    write_results,
-    write_table,
-)
+from skcrowd.io._sheet import NoRowsError, Sheet, Source, check_file_options, file_options, match
+from skcrowd.io._write import TABLE_SUFFIXES, check_suffix, write_batch, write_results, write_table
 from skcrowd.io.citations._duplicates import find_duplicates, find_records
 from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields, plain_text
 from skcrowd.io.citations._items import read_items

@@ -57,7 +57,7 @@ def where(path: PathLike, line: int) -> str:
 def warn(message: str) -> None:
     """Warn at the line that called the reader, however deep inside it the cause was found."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())]
-    depth = max(i for i, name in enumerate(modules, 1) if name.startswith(__package__))
+    depth = max(i for i, name in enumerate(modules, 1) if name.startswith("skcrowd.io"))
     warnings.warn(message, stacklevel=depth + 1)
 
 

@@ -148,8 +148,8 @@ class Source:
     """
 
     path: Path
-    encoding: str
-    sheet: str | None
+    encoding: str = "utf-8"
+    sheet: str | None = None
 
     @property
     def is_json(self) -> bool:
@@ -215,20 +215,22 @@ class Source:
 
     def _rows(self, headings: Iterable[str | None]) -> tuple[_Header, Iterator[Row]]:
         wanted = {fold(name) for name in headings if name}
-        if is_workbook(self.path):
-            return _worksheet_rows(self.path, self._worksheets, wanted, self.sheet)
-        return _text_rows(self.path, self.text, wanted)
-
-
-def read_sheet(
-    path: PathLike,
-    headings: Iterable[str | None],
-    *,
-    encoding: str = "utf-8",
-    sheet: str | None = None,
-) -> Sheet:
-    """Read the table whose header has the most of `headings`."""
-    return Source(Path(path), encoding, sheet).table(headings)
+        path = self.path
+        if not is_workbook(path):
+            return _text_rows(path, self.text, wanted)
+        sheets = self._worksheets
+        names = list(sheets) if self.sheet is None else match(self.sheet, sheets)
+        if not names:
+            raise ValueError(f"{path}: No worksheet {self.sheet!r} among {preview(sheets, 20)}.")
+        headers = {name: _header(sheets[name], wanted) for name in names}
+        most = max(header.n_wanted for header in headers.values())
+        best = [name for name in names if headers[name].n_wanted == most]
+        if most and len(best) > 1:
+            raise ValueError(
+                f"{path} has such a table in {preview(best)}; choose the sheet to read (--sheet)."
+            )
+        header = headers[best[0]]
+        return header, (row for row in sheets[best[0]] if row[0] >= header.line)
 
 
 def is_workbook(path: Path) -> bool:
@@ -276,22 +278,6 @@ def _header(rows: Iterable[Row], wanted: set[str]) -> _Header:
             break
     # With nothing to go by, the first row that is more than a title makes the best error message.
     return max(headers, key=lambda h: (h.n_wanted, h.width > 1), default=_Header())
-
-
-def _worksheet_rows(
-    path: Path, sheets: dict[str, list[Row]], wanted: set[str], name: str | None
-) -> tuple[_Header, Iterator[Row]]:
-    names = list(sheets) if name is None else match(name, sheets)
-    if not names:
-        raise ValueError(f"{path}: No worksheet {name!r} among {preview(sheets, 20)}.")
-    headers = {title: _header(sheets[title], wanted) for title in names}
-    best = max(names, key=lambda title: headers[title].n_wanted)
-    n_found = headers[best].n_wanted
-    if n_found and len(tied := [t for t in names if headers[t].n_wanted == n_found]) > 1:
-        raise ValueError(
-            f"{path} has such a table in {preview(tied)}; choose the sheet to read (--sheet)."
-        )
-    return headers[best], (row for row in sheets[best] if row[0] >= headers[best].line)
 
 
 def _text_rows(path: Path, text: str, wanted: set[str]) -> tuple[_Header, Iterator[Row]]:

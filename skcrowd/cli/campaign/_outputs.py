@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from skcrowd.campaign import PAIR_COLUMNS, are_stored, was_told
-from skcrowd.io import NoRowsError, read_sheet, read_votes
+from skcrowd.io import NoRowsError, Source, read_votes
 
 _ASKED = {"item", "predicate", "request", "worker", "question", "text"}
 _RESULTS = {"item", "probability", "n_votes", "decided_by"}
@@ -48,7 +48,7 @@ def _is_as_written(file: Path) -> bool:
         if file.suffix.lower() == ".json":
             return all(set(task) == {"data"} for task in json.loads(file.read_bytes()))
         try:
-            cells = read_sheet(file, ["item", "box"]).cells
+            cells = Source(file).table(["item", "box"]).cells
         except NoRowsError:
             return True
         filled = set(cells.columns[(cells != "").any().to_numpy()])

@@ -27,10 +27,10 @@ class VoteFile(Source):
     line. It removes each of the `options` that it uses, so that the others can be refused.
     """
 
-    options: dict[str, Any]  # those that name columns, such as `item` and `voters`
-    answers: dict[str, str | None]  # the questions to read, each with its new name if it has one
-    maps_labels: bool
-    format: str
+    options: dict[str, Any] = field(default_factory=dict)  # those that name columns, such as `item`
+    answers: dict[str, str | None] = field(default_factory=dict)  # questions, and their new names
+    maps_labels: bool = False
+    format: str = "table"
     item_column: str = ""
     time_format: str = "ISO8601"
     dropped: Counter[str] = field(default_factory=Counter)
