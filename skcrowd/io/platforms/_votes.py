@@ -206,7 +206,8 @@ def read_table(path: PathLike, *, item: str | None = None, **options: Any) -> pd
 
     The table has one row per vote, or a column per question (`answers`), per worker (`voters`) or
     per item (`votes_on`). Headings match in any letter case, and titles above them are skipped.
-    A platform's export is recognised and read by that platform's rules, with a warning.
+    One with a row per vote keeps its other columns, and its rows with a blank label. A platform's
+    export is recognised and read by that platform's rules, with a warning.
 
     Parameters
     ----------
@@ -232,15 +233,9 @@ def read_table(path: PathLike, *, item: str | None = None, **options: Any) -> pd
             heading is the item's id. A ``*`` stands for the id in several headings, as in
             ``"An owl? [*]"``; several such names are several questions.
 
-    Returns
-    -------
-    DataFrame
-        A row per vote, with `item`, `worker`, `label`, `gold` and any `predicate`. A table with one
-        row per vote also keeps its other columns, and its rows with a blank label.
-
     See Also
     --------
-    read_votes : Merge several files, in any format.
+    read_votes : Reads several files, and describes the table that is returned.
 
     Examples
     --------
@@ -272,14 +267,9 @@ def read_mturk(path: PathLike, *, item: str | None = None, **options: Any) -> pd
     **options
         Passed to :func:`read_votes`, such as `answers` to choose the questions.
 
-    Returns
-    -------
-    DataFrame
-        A row per vote, with `item`, `predicate`, `worker`, `label` and `gold`.
-
     See Also
     --------
-    write_batch : Write the tasks for this platform.
+    read_votes : Reads several files, and describes the table that is returned.
 
     Examples
     --------
@@ -306,7 +296,8 @@ def read_label_studio(path: PathLike, *, item: str | None = None, **options: Any
     path : path-like
         A JSON, JSON-MIN, CSV or TSV export, or one annotation from a target storage. Only JSON
         marks ground truth, rejections and which fields are answers. In the others, the answers are
-        by default ``label`` and the columns that differ between the annotations of a task.
+        by default ``label`` and the columns that differ between the annotations of a task. In
+        JSON, a vote's `line` is its task's position in the file.
     item : str, optional
         The key of the tasks' data that holds your id; by default the task's id. An uploaded file
         gets its original name back, if no other upload shares it. Where a task lists several items
@@ -314,15 +305,9 @@ def read_label_studio(path: PathLike, *, item: str | None = None, **options: Any
     **options
         Passed to :func:`read_votes`, such as `answers` to choose the questions.
 
-    Returns
-    -------
-    DataFrame
-        A row per vote, with `item`, `predicate`, `worker`, `label` and `gold`. In JSON, `line` is
-        the task's position in the file.
-
     See Also
     --------
-    write_batch : Write the tasks for this platform.
+    read_votes : Reads several files, and describes the table that is returned.
 
     Examples
     --------
@@ -352,14 +337,9 @@ def read_toloka(path: PathLike, *, item: str | None = None, **options: Any) -> p
     **options
         Passed to :func:`read_votes`, such as `answers` to choose the questions.
 
-    Returns
-    -------
-    DataFrame
-        A row per vote, with `item`, `predicate`, `worker`, `label` and `gold`.
-
     See Also
     --------
-    read_votes : Merge several files, in any format.
+    read_votes : Reads several files, and describes the table that is returned.
 
     Examples
     --------
@@ -390,14 +370,9 @@ def read_appen(path: PathLike, *, item: str | None = None, **options: Any) -> pd
     **options
         Passed to :func:`read_votes`, such as `answers` to choose the questions.
 
-    Returns
-    -------
-    DataFrame
-        A row per vote, with `item`, `predicate`, `worker`, `label` and `gold`.
-
     See Also
     --------
-    read_votes : Merge several files, in any format.
+    read_votes : Reads several files, and describes the table that is returned.
 
     Examples
     --------
@@ -413,27 +388,23 @@ def read_appen(path: PathLike, *, item: str | None = None, **options: Any) -> pd
 
 
 def read_rayyan(path: PathLike, *, item: str | None = None, **options: Any) -> pd.DataFrame:
-    r"""Read each reviewer's latest decision from Rayyan.
+    r"""Read each reviewer's latest decision from Rayyan: Included, Excluded or Maybe.
+
+    The votes have a `reason`, and a `predicate` only if `answers` names the question ``decision``.
 
     Parameters
     ----------
     path : path-like
-        The articles as CSV or RIS, or ``customizations_log.csv``.
+        The articles as CSV or RIS, or ``customizations_log.csv``. The articles pool all reviewers'
+        reasons, so from them only a sole exclusion gets one.
     item : str, optional
         The column that holds your id, such as ``doi``; by default Rayyan's key.
     **options
         Passed to :func:`read_votes`, such as `reasons` to name each exclusion's criterion.
 
-    Returns
-    -------
-    DataFrame
-        A row per vote, with `item`, `worker`, `reason` and the `label` ``Included``, ``Excluded``
-        or ``Maybe``. It has a `predicate` only if `answers` names the one question, ``decision``.
-        The articles pool all reviewers' reasons, so from them only a sole exclusion gets one.
-
     See Also
     --------
-    read_items : Read the articles themselves.
+    read_votes : Reads several files, and describes the table that is returned.
 
     Examples
     --------
