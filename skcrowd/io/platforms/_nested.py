@@ -63,7 +63,7 @@ class Response(NamedTuple):
     time: str = ""
 
 
-def read_nested(file: VoteFile, headings: Iterable[str]) -> dict[int, Record]:
+def _records(file: VoteFile, headings: Iterable[str]) -> dict[int, Record]:
     """Return the records of JSON, or the rows of a table that was made from it, by line."""
     if file.is_json:
         return file.records
@@ -74,7 +74,7 @@ def read_nested(file: VoteFile, headings: Iterable[str]) -> dict[int, Record]:
     return dict(zip(rows.index, rows.to_dict("records"), strict=True))
 
 
-def label_of(value: Any) -> str | None:
+def _label(value: Any) -> str | None:
     """Return the label for one choice or a list of them, or None for spans and the like."""
     choices = value if isinstance(value, list) else [value]
     if any(isinstance(choice, dict | list) for choice in choices):
@@ -94,7 +94,7 @@ def laid_out_as(platform: str, path: Path, line: int) -> Iterator[None]:
         ) from None
 
 
-def gather(
+def _gather(
     file: VoteFile,
     platform: str,
     records: Iterable[tuple[int, Record]],
@@ -137,14 +137,14 @@ def prodigy(file: VoteFile) -> pd.DataFrame:
     file.accept("predicate", "label")
     tasks = []
     menus = defaultdict[tuple[str, _Menu], list[Record]](list)
-    for line, record in read_nested(file, _PRODIGY).items():
+    for line, record in _records(file, _PRODIGY).items():
         with laid_out_as("Prodigy", file.path, line):
             for task in _with_versions(record):
                 tasks.append((line, task))
                 if menu := _menu(task):
                     menus[json_cell(task.get("label")) or "accept", menu].append(task)
     _name_questions(file.path, menus)
-    return gather(file, "Prodigy", tasks, _prodigy_responses, _prodigy_inputs, ["_input_hash"])
+    return _gather(file, "Prodigy", tasks, _prodigy_responses, _with_meta, ["_input_hash"])
 
 
 def _with_versions(task: Record) -> Iterator[Record]:
@@ -183,7 +183,7 @@ def _name_questions(path: Path, menus: dict[tuple[str, _Menu], list[Record]]) ->
         )
 
 
-def _prodigy_inputs(task: Record) -> Record:
+def _with_meta(task: Record) -> Record:
     meta = unpack(task.get("meta")) or {}
     own = {key: value for key, value in task.items() if not isinstance(value, list | dict)}
     return meta | {f"meta.{key}": value for key, value in meta.items()} | own
@@ -196,15 +196,13 @@ def _prodigy_responses(task: Record) -> Iterator[Response]:
     if verdict not in ("accept", "reject", "ignore"):
         raise ValueError(f"the answer is {verdict[:40]}, not accept, reject or ignore")
     worker = json_cell(task.get("_annotator_id")) or json_cell(task.get("_session_id"))
-    response = partial(
-        Response, "" if _UNNAMED.fullmatch(worker) else worker, time=_prodigy_time(task)
-    )
+    response = partial(Response, "" if _UNNAMED.fullmatch(worker) else worker, time=_time(task))
     question = json_cell(task.get("label"))
     chosen = unpack(task.get("accept"))
     if verdict == "ignore":
         yield response(dropped="ignored")
     elif chosen not in (None, "") or task.get("options"):
-        label = label_of(chosen)
+        label = _label(chosen)
         # To reject a choice says that the task is faulty, and not which option is right.
         dropped = "rejected" if verdict == "reject" else ""
         if label is None:
@@ -233,7 +231,7 @@ def _is_binary(task: Record, question: str) -> bool:
     return view in _WHOLE and all(task.get(key) in (None, "") for key in _MARKS)
 
 
-def _prodigy_time(task: Record) -> str:
+def _time(task: Record) -> str:
     stamp = json_cell(task.get("_timestamp"))
     if re.fullmatch(r"\d{13}", stamp):  # milliseconds, as pandas saves a time
         stamp = f"{stamp[:10]}.{stamp[10:]}"
@@ -253,10 +251,9 @@ def argilla(file: VoteFile) -> pd.DataFrame:
         file.answers.setdefault(flat[1])
         del file.options["label"]
     file.answers = {_FLAT.sub(r"\1", name): new for name, new in file.answers.items()}
-    records = read_nested(file, _ARGILLA)
-    table = gather(
-        file, "Argilla", records.items(), _argilla_responses, _argilla_inputs, ["external_id", "id"]
-    )
+    records = _records(file, _ARGILLA)
+    ids = ["external_id", "id"]
+    table = _gather(file, "Argilla", records.items(), _argilla_responses, _with_fields, ids)
     if file.dropped["unannotated"] == len(records):
         raise ValueError(
             f"{file.path} is Argilla's export without responses, and suggestions are not votes. "
@@ -270,24 +267,20 @@ def argilla(file: VoteFile) -> pd.DataFrame:
     return table
 
 
-def _argilla_inputs(record: Record) -> Record:
+def _with_fields(record: Record) -> Record:
     inputs: Record = {}
     for group in ("metadata", "inputs", "fields"):
         if isinstance(values := unpack(record.get(group)), dict):
             inputs |= values | {f"{group}.{key}": value for key, value in values.items()}
-    for key, value in record.items():
-        if value is not None and not isinstance(value, list | dict):
-            inputs[key] = value
-    return inputs
+    own = {key: value for key, value in record.items() if not isinstance(value, list | dict | None)}
+    return inputs | own
 
 
 def _argilla_responses(record: Record) -> Iterator[Response]:
     if "annotation_agent" in record:  # the oldest datasets have one answer per record
         value = unpack(record.get("annotation"))
         if json_cell(value):
-            yield _argilla_response(
-                "annotation", value, record["annotation_agent"], record.get("status")
-            )
+            yield _by_status("annotation", value, record["annotation_agent"], record.get("status"))
         return
     for key, cell in record.items():
         value = unpack(cell)
@@ -312,21 +305,19 @@ def _flattened(record: Record, question: str, values: Any) -> Iterator[Response]
     if not len(values) == len(users) == len(statuses):
         raise ValueError(f"the responses to {question} and their users differ in number")
     for value, user, status in zip(values, users, statuses, strict=True):
-        yield _argilla_response(question, value, user, status)
+        yield _by_status(question, value, user, status)
 
 
 def _nested(responses: Any) -> Iterator[Response]:
     if isinstance(responses, dict):  # by question
         for question, some in responses.items():
             for one in some or []:
-                yield _argilla_response(question, one["value"], one["user_id"], one.get("status"))
+                yield _by_status(question, one["value"], one["user_id"], one.get("status"))
         return
     for one in responses:  # by user. One who discards a record may have answered nothing.
         for question, said in (one["values"] or {"": {"value": None}}).items():
             if said is not None:
-                yield _argilla_response(
-                    question, said["value"], one.get("user_id"), one.get("status")
-                )
+                yield _by_status(question, said["value"], one.get("user_id"), one.get("status"))
 
 
 def _lacks_status(record: Record) -> bool:
@@ -336,13 +327,13 @@ def _lacks_status(record: Record) -> bool:
     return any("status" not in one for some in responses.values() for one in some or [])
 
 
-def _argilla_response(question: str, value: Any, user: Any, status: Any) -> Response:
+def _by_status(question: str, value: Any, user: Any, status: Any) -> Response:
     if isinstance(user, list | dict):
         raise TypeError("expected one record after another, and not whole columns")
     state = json_cell(status).lower()
     if state not in _STATUSES:
         raise ValueError(f"the status is {state[:40]}, not submitted, draft or discarded")
-    label = label_of(value)
+    label = _label(value)
     dropped = _STATUSES[state]
     if not dropped and label is None:
         dropped = NOT_A_CHOICE
@@ -358,7 +349,7 @@ def zooniverse(file: VoteFile) -> pd.DataFrame:
     `answers` may also give a task's wording. `item` may be a key of the subjects' metadata.
     """
     file.accept("label", "annotations")
-    records = read_nested(file, _ZOONIVERSE)
+    records = _records(file, _ZOONIVERSE)
     workflows = {meaning(row.get("workflow_id", "")) for row in records.values()}
     wanted = {fold(name) for name in file.answers}
     wordings = defaultdict[str, set[str]](set)
@@ -374,9 +365,7 @@ def zooniverse(file: VoteFile) -> pd.DataFrame:
             yield _zooniverse_response(row, question, task)
             file.dropped["details of a survey"] += _n_details(task)
 
-    table = gather(
-        file, "Zooniverse", records.items(), responses, _zooniverse_inputs, ["subject_ids"]
-    )
+    table = _gather(file, "Zooniverse", records.items(), responses, _with_subject, ["subject_ids"])
     for question in table["predicate"].unique():
         if len(worded := sorted(wordings[question] - {""})) > 1:
             warn(
@@ -386,7 +375,7 @@ def zooniverse(file: VoteFile) -> pd.DataFrame:
     return table
 
 
-def _zooniverse_inputs(row: Record) -> Record:
+def _with_subject(row: Record) -> Record:
     subjects = unpack(row.get("subject_data"))
     own = {key: value for key, value in row.items() if key not in ("annotations", "metadata")}
     if isinstance(subjects, dict) and len(subjects) == 1:
@@ -447,7 +436,7 @@ def _is_task(value: Any) -> bool:
 def _zooniverse_response(row: Record, question: str, task: Record) -> Response:
     value = task.get("value")
     parts = value if isinstance(value, list) else [value]
-    label = label_of([_choice(part) for part in parts])
+    label = _label([_choice(part) for part in parts])
     dropped = ""
     if label is None or task.get("taskType") in ("drawing", "transcription", "text"):
         dropped = NOT_A_CHOICE
