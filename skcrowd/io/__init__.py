@@ -7,9 +7,9 @@ from skcrowd.io.citations._duplicates import find_duplicates, find_records
 from skcrowd.io.citations._fields import bare_doi, bare_pmid, citation_fields, plain_text
 from skcrowd.io.citations._items import read_items
 from skcrowd.io.citations._records import without_accents
-from skcrowd.io.platforms._exports import READERS
 from skcrowd.io.platforms._labels import combined_choices
 from skcrowd.io.platforms._votes import (
+    READERS,
     read_appen,
     read_label_studio,
     read_mturk,
