@@ -7,6 +7,7 @@ process, in which `{0.name}` stands for such an attribute.
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -119,6 +120,12 @@ def bar_chart(table):
     table["worker"].value_counts().plot.barh().figure.savefig(io.BytesIO())
 
 
+def split_at_tags(records_ris):
+    """Read RIS into a table, with a row for each record and the last value of each tag."""
+    records = records_ris.read_text("utf-8").split("ER  - ")
+    return pd.DataFrame(dict(re.findall(r"(?m)^(\w\w)  - (.*)", record)) for record in records[:-1])
+
+
 def tfidf(texts):
     """Vectorise texts with the settings that skcrowd's commands use."""
     settings = {"min_df": 2, "max_features": 50_000, "sublinear_tf": True, "dtype": np.float32}
@@ -147,7 +154,7 @@ BASELINES = {
     "read_csv of records": lambda records_csv: pd.read_csv(records_csv, dtype=str),
     "read_excel": lambda votes_xlsx: pd.read_excel(votes_xlsx, dtype=str),
     "json.loads": lambda votes_json: json.loads(votes_json.read_bytes()),
-    "rispy.load": lambda records_ris: import_module("rispy").load(records_ris),
+    "split at the tags": split_at_tags,
     "to_csv": lambda results, folder: results.to_csv(folder / "plain.csv"),
     "to_excel": lambda results, folder: results.to_excel(folder / "plain.xlsx"),
     "to_json": lambda results, folder: results.to_json(folder / "plain.json", orient="records"),
@@ -241,9 +248,7 @@ PYTHON = {
     "read_items, CSV": Task(
         1000, lambda records_csv: read_items(records_csv), "read_csv of records"
     ),
-    "read_items, RIS": Task(
-        1000, lambda records_ris: read_items(records_ris), "rispy.load", "rispy"
-    ),
+    "read_items, RIS": Task(1000, lambda records_ris: read_items(records_ris), "split at the tags"),
     "write_results, CSV": Task(
         1000, lambda results, folder: write_results(results, folder / "out.csv"), "to_csv"
     ),
