@@ -11,7 +11,7 @@ import pytest
 
 from skcrowd import Campaign
 from skcrowd.io import (
-    _excel,
+    _files,
     _write,
     citation_fields,
     read_items,
@@ -148,7 +148,7 @@ def test_long_numbers_and_excels_own_escapes_survive(tmp_path):
     book.active["B2"], book.active["XFD1"].number_format = "one_x000D_\ntwo", "0.0"
     book.save(path)
     assert read_items(path)["text"][0] == "one\ntwo"
-    assert {len(row) for _, row in _excel.read_workbook(path)[book.active.title]} == {2}
+    assert {len(row) for _, row in _files.read_workbook(path)[book.active.title]} == {2}
 
 
 def test_a_reason_comes_back_from_label_studio(tmp_path):
