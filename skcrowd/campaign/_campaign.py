@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from math import inf
 from os import PathLike
 from pathlib import Path
@@ -749,9 +748,17 @@ def foresee(campaign: Campaign, changes: dict[str, Any]) -> str:
     has_inclusions = len(state.votes) and not settings.classes
     if not (set(altered) & set(DECISIVE) and has_inclusions and _has_model(campaign, settings)):
         return ""
-    from skcrowd.campaign.reports._assessment import effect_of
+    from skcrowd.campaign.reports._course import Course
 
-    return effect_of(campaign.path, campaign.model, partial(_steering.reconfigure, changes=changes))
+    after, before = Course(campaign.path, campaign.model, changes), assess(campaign)
+    before.note_course()  # why screening has ended, if it has, since the change would hide that
+    then, now = before.included, after.included
+    if then.equals(now):
+        return ""
+    return (
+        f"This changes the included records from {then.sum():,} to {now.sum():,}: "
+        f"{(now & ~then).sum():,} come in, and {(then & ~now).sum():,} go out."
+    )
 
 
 def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
@@ -761,22 +768,17 @@ def top_up(path: Path, quota: Mapping[str, int]) -> dict[str, str]:
     of the others, or the review's phase, which is "conflicts" or "finished".
     """
     from skcrowd.campaign.asking._planning import new_batch
-    from skcrowd.campaign.reports._assessment import Assessment
 
     if new_batch(path, None, sum(quota.values()), quota=quota):
         return {}
     state = CampaignState.load(path)
     if len(state.pending):
-        return {name: "ahead" if _has_had_all(state, name) else "waiting" for name in quota}
-    assessment = Assessment(path, None)
-    assessment.note_course()
-    phase = assessment.course.phase
-    return dict.fromkeys(quota, "ahead" if phase == "screening" else phase)
-
-
-def _has_had_all(state: CampaignState, name: str) -> bool:
-    had = state.log[(state.log["worker"] == name) | (state.log["gold"] == 1)]
-    return had["item"].nunique() == len(state.ids)
+        log, is_leads = state.log, state.log["gold"] == 1
+        n_had = {name: log["item"][is_leads | (log["worker"] == name)].nunique() for name in quota}
+        return {name: "ahead" if n_had[name] == len(state.ids) else "waiting" for name in quota}
+    course = assess(Campaign(path))
+    course.note_course()
+    return dict.fromkeys(quota, "ahead" if course.phase == "screening" else course.phase)
 
 
 def _note_ending(campaign: Campaign, state: CampaignState) -> None:

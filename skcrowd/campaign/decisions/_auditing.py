@@ -29,7 +29,7 @@ class Audit(NamedTuple):
     confidence: float
     is_cancelled: bool
     included: pd.Series  # the frozen decisions, by the record that stood for each item
-    sample: pd.DataFrame
+    sample: pd.DataFrame  # with whether each record `was_included`
 
     @property
     def bound(self) -> RecallBound:
@@ -40,14 +40,22 @@ class Audit(NamedTuple):
         return recall_bound(self.included, rows, self.sample["label"], self.confidence)
 
     @property
-    def answers(self) -> pd.DataFrame:
-        """The sample, with whether each record `was_included`."""
-        return self.sample.assign(was_included=self.included[self.sample["record"]].to_numpy())
-
-    @property
     def n_wrong_inclusions(self) -> int:
         """The sampled inclusions that the expert rejected. They lower the bound too."""
-        return int((self.answers["was_included"] & (self.answers["label"] == 0)).sum())
+        return int((self.sample["was_included"] & (self.sample["label"] == 0)).sum())
+
+    def in_words(self, name: str) -> str:
+        bound, n_wrong = self.bound, self.n_wrong_inclusions
+        if self.is_cancelled:
+            n_read = bound.n_sampled - bound.n_unanswered
+            text = f"{name}: cancelled after {n_read:,} of {bound.n_sampled:,} items."
+            return f"{text} Wrongly excluded among them: {bound.n_misses:,}." if n_read else text
+        text = bound_text(bound, name)
+        return (
+            f"{text} Wrongly included, which lowers the bound too: {n_wrong:,}."
+            if n_wrong
+            else text
+        )
 
 
 class Audits:
@@ -61,8 +69,7 @@ class Audits:
             for number, confidence, cancelled, frozen in db.execute(query).fetchall():
                 included = pd.Series(json.loads(frozen), dtype=float).dropna().astype(bool)
                 sample = self.samples[self.samples["audit"] == number]
-                if not sample["record"].isin(included.index).all():
-                    raise ValueError("a sampled item is out of range")
+                sample = sample.assign(was_included=included.loc[sample["record"]].to_numpy())
                 self.all.append(Audit(number, confidence, bool(cancelled), included, sample))
 
     @property
@@ -87,31 +94,28 @@ class Audits:
         answers = answers.assign(item=self.pool.item_of[answers["record"]])
         return answers[answers["item"] != MISSING]
 
-    def in_words(self, audit: Audit, n_changed: int) -> str:
-        """Say what an audit shows and, if it is the latest, what it no longer covers."""
-        name, bound = f"Audit {audit.number}" if len(self.all) > 1 else "Audit", audit.bound
-        if audit.is_cancelled:
-            n_read = bound.n_sampled - bound.n_unanswered
-            text = f"{name}: cancelled after {n_read:,} of {bound.n_sampled:,} items."
-            return f"{text} Wrongly excluded among them: {bound.n_misses:,}." if n_read else text
-        text = bound_text(bound, name)
-        if n_wrong := audit.n_wrong_inclusions:
-            text += f" Wrongly included, which lowers the bound too: {n_wrong:,}."
-        if audit is self.latest and n_changed:
-            text += (
+    def in_words(self, n_changed: int) -> dict[int, str]:
+        """Say, by its number, what each audit shows, and what the latest no longer covers."""
+        texts = {
+            audit.number: audit.in_words(f"Audit {audit.number}" if len(self.all) > 1 else "Audit")
+            for audit in self.all
+        }
+        if n_changed:
+            texts[self.current.number] += (
                 " The bound is for the decisions when the sample was drawn; "
                 f"{n_changed:,} have changed since."
             )
-        return text
+        return texts
 
-    def n_changed(self, included: Array, is_audited: Array) -> int:
+    def n_changed(self, decisions: pd.DataFrame) -> int:
         """Count the items added, removed or decided otherwise since, except by the audit."""
         if self.latest is None:
             return 0
         frozen = self.latest.included
         items = self.pool.item_of[frozen.index]
-        then = frozen.groupby(items).max().reindex(range(len(included)))
-        return int(((then != included) & ~is_audited).sum() + (items == MISSING).sum())
+        then = frozen.groupby(items).max().reindex(decisions.index)
+        is_changed = (then != decisions["included"]) & (decisions["basis"] != "audit")
+        return int(is_changed.sum() + (items == MISSING).sum())
 
 
 def start_audit(

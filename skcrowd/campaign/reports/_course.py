@@ -4,18 +4,23 @@ Whether it goes on is computed from the current state. So is the reason why it e
 settings, the team or the records have changed since the last answer: then it is read from the log.
 """
 
+import warnings
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skcrowd._decision.team import money
-from skcrowd._utils import Array
+from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.asking._assignment import exhausted
-from skcrowd.campaign.asking._model import Snapshot
-from skcrowd.campaign.asking._planning import is_reached, plan_batch, rule_of
-from skcrowd.campaign.asking._protocols import Readers
-from skcrowd.campaign.decisions._of_record import BY_PEOPLE
+from skcrowd.campaign.asking._model import Classifier, Snapshot, template_for
+from skcrowd.campaign.asking._planning import is_reached, note_target, plan_batch, rule_of
+from skcrowd.campaign.asking._protocols import Readers, find_conflicts
+from skcrowd.campaign.decisions._of_record import BY_PEOPLE, decide
+from skcrowd.campaign.reports._results import tabulate
+from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._state import CampaignState
 
 # Why screening can end: in the log's words, and then in the advice.
@@ -29,26 +34,73 @@ ENDINGS = {
 # After an event of one of these kinds, the current state no longer shows why screening ended.
 CHANGES_OF_TERMS = ["upgraded", "protocol", "budget", "beta", "team", "search", "merge", "audit"]
 CHANGES_OF_TERMS += ["reopened"]
+NOT_LEFT = [*BY_PEOPLE, "conflict"]  # the bases of decisions that need no further screener
 # These are too frequent to list in a report.
 MINOR_EVENTS = ["undo", "audit answer", "link"]
 
 
 class Course:
-    """Whether screening goes on. To find out, this plans a batch, and so starts a `model`'s round.
+    """A campaign with its models fitted. What needs more than that is computed on first use.
 
-    The `stage` says what keeps the screening going, or is "conflicts" or one of the `ENDINGS`.
+    With `changes` of settings, it is the campaign as it would be then. The file stays as it is.
     """
 
     def __init__(
-        self, model: Any, snapshot: Snapshot, decisions: pd.DataFrame, n_conflicts: int
+        self, path: Path, model: Classifier | None, changes: dict[str, Any] | None = None
     ) -> None:
-        self.model, self.snapshot, self.state = model, snapshot, snapshot.state
-        self.decisions, self.n_conflicts = decisions, n_conflicts
-        self.reached = is_reached(model, self.state, decisions)
-        self.rule = rule_of(model, self.state)
-        self.awaited: list[str] = []  # who would be asked next
-        self.ending: dict[str, Any] | None = None  # `why` and on what terms, if that is known
-        self.stage = self._follow()
+        with transaction(path, trial=changes is not None) as db:
+            if changes is not None:
+                with warnings.catch_warnings(action="ignore"):
+                    reconfigure(db, changes)
+            self.snapshot = Snapshot.read(db)
+        self.path, self.state, self.audits = path, self.snapshot.state, self.snapshot.audits
+        self.model = self.snapshot.rebuild(template_for(model, self.state.settings))
+
+        decisions = decide(self.model, self.state, self.audits)
+        allocation = self.snapshot.allocation
+        # The pairs that the lead must settle. An item that only she can answer is a conflict too.
+        self.conflicts = find_conflicts(self.model, self.state, self.audits, decisions, allocation)
+        self.n_conflicts = self.conflicts["item"].nunique()
+        is_hers = decisions.index.isin(self.conflicts["item"]) & (decisions["basis"] == "waiting")
+        self.decisions = decisions.assign(basis=decisions["basis"].mask(is_hers, "conflict"))
+        self.n_changed_since_audit = self.audits.n_changed(self.decisions)
+        self.rule = rule_of(self.model, self.state)
+        self.reached = is_reached(self.model, self.state, self.decisions)
+
+    @cached_property
+    def by_item(self) -> pd.DataFrame:
+        """The decisions in words."""
+        return tabulate(self.model, self.state, self.decisions)
+
+    @property
+    def included(self) -> pd.Series:
+        """Whether each item is included."""
+        if self.state.settings.classes:
+            raise ValueError(
+                "A campaign of classes excludes nothing, so it has no audit and no PRISMA flow."
+            )
+        return self.decisions["included"]
+
+    @cached_property
+    def awaited(self) -> list[str]:
+        """Who would be asked next. This starts a round of the model, but leaves its beliefs."""
+        if not self.state.can_ask:
+            return []
+        return sorted(set(plan_batch(self.snapshot, self.model, self.decisions).requests["worker"]))
+
+    @cached_property
+    def stage(self) -> str:
+        """What keeps the screening going, or else "conflicts" or one of the `ENDINGS`."""
+        state, settings = self.state, self.state.settings
+        if len(state.pending):
+            return "open"
+        if self.awaited:
+            return "useful"
+        why = self._causes[0]
+        is_too_few = len(state.readers) < settings.min_readers > 1 or settings.needs_team
+        if why == "team" and is_too_few and not state.is_finished:
+            return "invite"
+        return "conflicts" if self.n_conflicts else "lead" if state.is_finished else why
 
     @property
     def phase(self) -> str:
@@ -57,45 +109,58 @@ class Course:
             return "finished"
         return "conflicts" if self.stage == "conflicts" else "screening"
 
-    def _follow(self) -> str:
-        state, settings = self.state, self.state.settings
-        if len(state.pending):
-            return "open"
-        if state.can_ask:
-            requests = plan_batch(self.snapshot, self.model, self.decisions).requests
-            if len(requests):
-                self.awaited = sorted(set(requests["worker"]))
-                return "useful"
-
-        is_left = ~self.decisions["basis"].isin([*BY_PEOPLE, "conflict"]).to_numpy()
-        obstacle = self._obstacle(is_left)
-        why = "target" if self.reached and settings.stops_by_rule and is_left.any() else obstacle
-        is_too_few = len(state.readers) < settings.min_readers > 1 or settings.needs_team
-        if why == "team" and is_too_few and not state.is_finished:
-            return "invite"
-        present = {
+    @property
+    def ending(self) -> dict[str, Any] | None:
+        """`why` screening ended and on what terms, or None if it goes on or that is unknown."""
+        if self.phase == "screening":
+            return None
+        later = self.state.since_last_answer
+        logged = later.loc[later["kind"] == "ended", "facts"]
+        has_turned = later["kind"].isin(CHANGES_OF_TERMS)
+        if self.state.is_finished:  # which ended it, unless it had ended and stayed so
+            last_finish = later.index[later["kind"] == "finished"].to_numpy().max(initial=-1)
+            if logged.empty or has_turned.loc[logged.index[0] : last_finish].any():
+                return {"why": "lead"}
+        if len(logged):
+            return logged.iloc[0]
+        if has_turned.any():
+            return None
+        return {
             # The lead's answers may have met the rule only after the budget had stopped the work.
-            "why": "budget" if obstacle == "budget" else why,
-            "budget": settings.budget_text,
-            "balance": money(state.available),
-            "is_all_decided": not is_left.any(),
+            "why": "budget" if "budget" in self._causes else self._causes[0],
+            "budget": self.state.settings.budget_text,
+            "balance": money(self.state.available),
+            "is_all_decided": bool(self.decisions["basis"].isin(NOT_LEFT).all()),
+            **self.rule,
         }
-        self.ending = _ending(state, present | self.rule)
-        return "conflicts" if self.n_conflicts else "lead" if state.is_finished else why
 
-    def _obstacle(self, is_left: Array) -> str:
-        """Say what keeps people from the records that are left: "budget", "team", or "done"."""
+    def note_course(self) -> None:
+        """Log that the target is met or that screening has ended, unless the log has that."""
+        state, ending = self.state, self.ending
+        if self.reached:
+            note_target(self.path, state, self.rule)
+        is_logged = (state.since_last_answer["kind"] == "ended").any()
+        if ending is not None and not is_logged and not state.is_finished:
+            text = f"screening ended with {ENDINGS[ending['why']][0]}"
+            state.note_finding(self.path, "ended", text, ending)
+
+    @cached_property
+    def _causes(self) -> list[str]:
+        """The `ENDINGS` that keep people from the records that are left, the chief one first."""
         state, settings, allocation = self.state, self.state.settings, self.snapshot.allocation
+        is_left = ~self.decisions["basis"].isin(NOT_LEFT).to_numpy()
         if not is_left.any():
-            return "done"
+            return ["done"]
         if state.is_spent:
-            return "budget"
-        if settings.min_readers > 1:
+            obstacle = "budget"
+        elif settings.min_readers > 1:
             readers = Readers(self.model, state, self.decisions, allocation)
             is_owed = readers.is_begun[is_left].any()  # for which the budget has been kept
-            return "team" if is_owed or readers.n_affordable else "budget"
-        has_nobody = settings.needs_team and settings.stops_by_rule
-        return "team" if exhausted(allocation)[is_left].all() or has_nobody else "done"
+            obstacle = "team" if is_owed or readers.n_affordable else "budget"
+        else:
+            has_nobody = settings.needs_team and settings.stops_by_rule
+            obstacle = "team" if exhausted(allocation)[is_left].all() or has_nobody else "done"
+        return ["target", obstacle] if self.reached and settings.stops_by_rule else [obstacle]
 
 
 def event_log(state: CampaignState) -> pd.DataFrame:
@@ -106,17 +171,3 @@ def event_log(state: CampaignState) -> pd.DataFrame:
     for undo in state.events[state.events["kind"] == "undo"].itertuples():  # it stood until then
         n_answers += (numbers < undo.event) & (after_vote >= undo.facts["vote"])
     return events.assign(n_answers=n_answers)
-
-
-def _ending(state: CampaignState, present: dict[str, Any]) -> dict[str, Any] | None:
-    """Return why screening ended: as logged, or else the `present` reason, or None if unknown."""
-    later = state.since_last_answer
-    logged = later.loc[later["kind"] == "ended", "facts"]
-    has_turned = later["kind"].isin(CHANGES_OF_TERMS)
-    if state.is_finished:  # which ended it, unless it had ended and stayed so
-        last_finish = later.index[later["kind"] == "finished"].to_numpy().max(initial=-1)
-        if logged.empty or has_turned.loc[logged.index[0] : last_finish].any():
-            return {"why": "lead"}
-    if len(logged):
-        return logged.iloc[0]
-    return None if has_turned.any() else present

@@ -35,14 +35,12 @@ class Flow:
     A work counts under other methods only if no search found it.
     """
 
-    methods = ""
-
-    def __init__(self, course: Course, screened_by: pd.Series) -> None:
-        state, decisions = course.state, course.decisions
+    def __init__(self, course: Course, status: Status) -> None:
+        state, decisions, included = course.state, course.decisions, course.included
         records = state.pool.listed.fillna({"source": UNNAMED_SOURCE})
         is_searched = np.zeros(len(decisions), dtype=bool)
         is_searched[records.loc[records["kind"] != "other", "item"]] = True
-        items, screened_by = decisions[is_searched], screened_by[is_searched]
+        items, screened_by = decisions[is_searched], course.by_item["screened_by"][is_searched]
 
         self.databases = _by_source(records[records["kind"] == "database"])
         self.registers = _by_source(records[records["kind"] == "register"])
@@ -73,10 +71,11 @@ class Flow:
 
         others = records[~records["is_duplicate"] & ~is_searched[records["item"]]]
         self.other_sources = _by_source(others)
-        self.other_sought = int(decisions["included"][~is_searched].sum())
+        self.other_sought = int(included[~is_searched].sum())
         self.other_excluded = len(others) - self.other_sought
         self.included = self.sought + self.other_sought
         self.is_final = course.phase == "finished"
+        self.methods = _methods(course, self, status)
 
     def table(self) -> pd.DataFrame:
         """Return a row per count: its `box` of the diagram, any `detail`, and the `records`."""
@@ -167,7 +166,7 @@ def _split(title: str, parts: dict[str, int], level: int = 0, total: int | None 
     return [head, *(Line(title, n, level + 1, detail) for detail, n in parts.items() if n)]
 
 
-def write_methods(course: Course, flow: Flow, status: Status) -> str:
+def _methods(course: Course, flow: Flow, status: Status) -> str:
     """Fill in the template. The counts of reading are of all items, however they were found."""
     state, decisions = course.state, course.decisions
     team = state.by_team.drop_duplicates(["item", "worker"])
@@ -188,11 +187,11 @@ def write_methods(course: Course, flow: Flow, status: Status) -> str:
         settings=state.settings,
         rests_on_model=basis.isin(BY_BELIEF).any(),
         course=course,
-        **_from_the_log(state, course),
+        **_from_the_log(course),
         n_answers=len(state.answers),
         is_all_read=state.count(state.by_people).any(axis=1).all() and not is_waiting.any(),
         agreed=_shares_agreed(state),
-        audits=course.snapshot.audits.all,
+        audits=course.audits.all,
         readers=team["worker"].value_counts().sort_index().to_dict(),
         n_read=team["item"].nunique(),
         n_read_twice=int((team["item"].value_counts() > 1).sum()),
@@ -220,15 +219,17 @@ def write_methods(course: Course, flow: Flow, status: Status) -> str:
     return " ".join(methods.split())
 
 
-def _from_the_log(state: CampaignState, course: Course) -> dict[str, Any]:
+def _from_the_log(course: Course) -> dict[str, Any]:
     """Return the protocol at the first answer, the amendments, and the instructions last used."""
-    events = event_log(state).query("n_answers > 0")
+    events = event_log(course.state).query("n_answers > 0")
     is_whole = not (events["kind"] == "upgraded").any()
-    is_late = events.index.isin(state.since_last_answer.index) & (course.phase != "screening")
+    is_late = events.index.isin(course.state.since_last_answer.index) & (
+        course.phase != "screening"
+    )
 
     def before(name: str, among: pd.DataFrame) -> Any:
         earlier = [facts["before"] for facts in among.loc[among["kind"] == name, "facts"]]
-        return earlier[0] if earlier else getattr(state.settings, name)
+        return earlier[0] if earlier else getattr(course.state.settings, name)
 
     is_reworded = (events["kind"] == "criteria") & ~is_late
     is_told = events["kind"].isin(AMENDMENTS) | is_reworded

@@ -15,7 +15,6 @@ from skcrowd.campaign.reports._course import ENDINGS, Course, event_log
 from skcrowd.campaign.reports._rendering import counted
 from skcrowd.campaign.reports._results import count_reasons
 from skcrowd.campaign.storage._settings import amount
-from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.llm import ANSWERED, LOST
 from skcrowd.metrics import fleiss_kappa, krippendorff_alpha
 from skcrowd.workers import describe_workers
@@ -32,9 +31,9 @@ SMALL_TEAM = 10
 class Status:
     """The figures that `Campaign.status` describes. The slow ones are computed on first use."""
 
-    def __init__(self, course: Course, results: pd.DataFrame) -> None:
-        state, settings, audits = course.state, course.state.settings, course.snapshot.audits
-        self._course, self._state, self._results = course, state, results
+    def __init__(self, course: Course) -> None:
+        state, settings, audits = course.state, course.state.settings, course.audits
+        self._course, self._state = course, state
         self.classes, self.protocol = settings.classes, settings.protocol
         self.n_items = len(state.ids)
         self.n_duplicates = len(state.pool.listed) - self.n_items
@@ -48,37 +47,50 @@ class Status:
 
         self.n_known, self.n_conflicts = len(state.known), course.n_conflicts
         self.n_adjudicated = len(state.gold) - self.n_known
-        if self.classes:
-            self._chosen = pd.Index(course.model.classes_).get_indexer(results["label"])
-        else:
-            self._chosen = results["included"].to_numpy()
-        n_changed = audits.n_changed(self._chosen, course.decisions["basis"].to_numpy() == "audit")
         self.audit = audits.latest and audits.latest.bound
-        self.n_audits, self.n_changed_since_audit = len(audits.all), n_changed
+        self.n_audits, self.n_changed_since_audit = len(audits.all), course.n_changed_since_audit
         self.n_audited = int(audits.samples["label"].count())
-        self.audit_texts = [audits.in_words(each, n_changed) for each in audits.all] or [NO_AUDIT]
+        self.audit_texts = list(audits.in_words(self.n_changed_since_audit).values()) or [NO_AUDIT]
 
         self.phase, self.stage = course.phase, course.stage
         self.reached, self.reference = course.reached, course.rule["reference"]
         self.n_readings_left = _readings_left(course) if self.phase == "screening" else 0
-        self.advice = advise(course, n_changed)
+        self.advice = advise(course)
         events = event_log(state).reset_index(drop=True)
         self.log = events[["time", "n_answers"]].assign(event=events["text"])
 
     @cached_property
     def warnings(self) -> list[str]:
         """What the lead should know of the screeners and of the model."""
-        return list_warnings(self._course)
+        course, state, settings = self._course, self._state, self._state.settings
+        is_over = self.phase == "finished" and course.decisions["basis"].isin(BY_BELIEF).any()
+        of_model = warnings_of(course.model, is_over)
+        if is_over and not settings.has_crowd:  # for a team, the advice names the audit instead
+            of_model = [m for m in of_model if m != getattr(course.model, "shortfall_", None)]
+        of_people = drift_warnings(course.model, state)
+        names = sorted(set(state.by_crowd["worker"]) - {""})
+        if 0 < len(names) <= SMALL_TEAM and not (settings.screeners or settings.workers):
+            of_people.append(
+                f"The answers of {preview(names, SMALL_TEAM)} are weighed as a crowd's, so the "
+                "model may overrule them. If they are the review's screeners, add them to the "
+                "team (--screener)."
+            )
+        return [*of_people, *of_model]
 
     @cached_property
     def reasons(self) -> pd.DataFrame:
         """The items by outcome and by who decided."""
-        return count_reasons(self._state, self._results)
+        return count_reasons(self._state, self._course.by_item)
 
     @cached_property
     def expected_quality(self) -> pd.DataFrame:
         """The model's estimate."""
-        return quality_of(self._course.model, self._chosen, CONFIDENCE)
+        model, results = self._course.model, self._course.by_item
+        if self.classes:
+            return quality_of(
+                model, pd.Index(model.classes_).get_indexer(results["label"]), CONFIDENCE
+            )
+        return quality_of(model, results["included"].to_numpy(), CONFIDENCE)
 
     @cached_property
     def workers(self) -> pd.DataFrame:
@@ -212,12 +224,9 @@ def cost_lines(status: Status) -> dict[str, str]:
     return lines
 
 
-def advise(course: Course, n_changed: int) -> str:
-    """Say in plain words where the campaign is, and what to do next.
-
-    Since the latest audit was drawn, `n_changed` decisions have changed.
-    """
-    conflicts, of_audit = counted(course.n_conflicts, "conflict"), _of_audit(course, n_changed)
+def advise(course: Course) -> str:
+    """Say in plain words where the campaign is, and what to do next."""
+    conflicts, of_audit = counted(course.n_conflicts, "conflict"), _of_audit(course)
     if course.phase == "screening":
         meanwhile = f"The lead can settle {conflicts} meanwhile." if course.n_conflicts else ""
         parts = ["Go on screening:", _whose_turn(course), meanwhile, _outlook(course), of_audit]
@@ -226,18 +235,8 @@ def advise(course: Course, n_changed: int) -> str:
         parts.append(of_audit)
     else:
         parts = [_how_it_ended(course), _outlook(course), _of_target(course), of_audit]
-        parts.append(_next_step(course, n_changed))
+        parts.append(_next_step(course))
     return " ".join(filter(None, parts))
-
-
-def list_warnings(course: Course) -> list[str]:
-    """Gather what the lead should know of the screeners and of the model."""
-    model, state = course.model, course.state
-    is_over = course.phase == "finished" and course.decisions["basis"].isin(BY_BELIEF).any()
-    messages = warnings_of(model, is_over)
-    if is_over and not state.settings.has_crowd:  # for a team, the advice names the audit instead
-        messages = [each for each in messages if each != getattr(model, "shortfall_", None)]
-    return [*drift_warnings(model, state), *_unnamed_team(state), *messages]
 
 
 def _whose_turn(course: Course) -> str:
@@ -303,11 +302,13 @@ def _of_target(course: Course) -> str:
     return "The recall target is not assured." if _is_left_out(decisions).any() else ""
 
 
-def _of_audit(course: Course, n_changed: int) -> str:
+def _of_audit(course: Course) -> str:
     """Say what the latest audit shows, whether that is enough, and what any later one found."""
-    audits, target = course.snapshot.audits, course.state.settings.target_recall
+    audits, target = course.audits, course.state.settings.target_recall
     first = audits.latest.number if audits.latest else 0
-    texts = [audits.in_words(audit, n_changed) for audit in audits.all if audit.number >= first]
+    texts = [
+        text for n, text in audits.in_words(course.n_changed_since_audit).items() if n >= first
+    ]
     if _falls_short(course):
         texts.insert(1, f"The bound is short of the target of {target:g}.")
     return " ".join(texts)
@@ -315,12 +316,12 @@ def _of_audit(course: Course, n_changed: int) -> str:
 
 def _falls_short(course: Course) -> bool:
     """Return whether the latest audit is complete, and does not show the recall target."""
-    latest, target = course.snapshot.audits.latest, course.state.settings.target_recall or 0
+    latest, target = course.audits.latest, course.state.settings.target_recall or 0
     return latest is not None and not latest.bound.n_unanswered and latest.bound.lower < target
 
 
-def _next_step(course: Course, n_changed: int) -> str:
-    state, audits, decisions = course.state, course.snapshot.audits, course.decisions
+def _next_step(course: Course) -> str:
+    state, audits, decisions = course.state, course.audits, course.decisions
     if n_waiting := (decisions["basis"] == "waiting").sum():
         lacking = "a further reader" if state.settings.min_readers > 1 else "a person's answer"
         return (
@@ -333,7 +334,7 @@ def _next_step(course: Course, n_changed: int) -> str:
         return "Next, report the results."
     if audits.latest.bound.n_unanswered:
         return "Next, finish the audit or cancel it."
-    if n_changed:
+    if course.n_changed_since_audit:
         return "Next, draw another audit, or report that bound for the decisions as they were."
     if not _falls_short(course):
         return "Next, report the results, with that bound."
@@ -345,13 +346,3 @@ def _next_step(course: Course, n_changed: int) -> str:
 def _is_left_out(decisions: pd.DataFrame) -> pd.Series:
     """Return whether each item is excluded on the model's belief."""
     return decisions["basis"].isin(BY_BELIEF) & ~decisions["included"]
-
-
-def _unnamed_team(state: CampaignState) -> list[str]:
-    names = sorted(set(state.by_crowd["worker"]) - {""})
-    if state.settings.screeners or state.settings.workers or not 0 < len(names) <= SMALL_TEAM:
-        return []
-    return [
-        f"The answers of {preview(names, SMALL_TEAM)} are weighed as a crowd's, so the model may "
-        "overrule them. If they are the review's screeners, add them to the team (--screener)."
-    ]

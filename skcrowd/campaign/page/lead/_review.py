@@ -304,7 +304,7 @@ def _samples() -> pd.DataFrame:
     rows = [
         (audit.number, ids[row.record], row.was_included, {0: False, 1: True}.get(row.label))
         for audit in assessment.audits.all
-        for row in audit.answers.itertuples()
+        for row in audit.sample.itertuples()
     ]
     columns = ["audit", "item", "was_included", "is_relevant"]
     return _cited(pd.DataFrame(rows, columns=columns, dtype=object))
