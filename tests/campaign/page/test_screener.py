@@ -1,9 +1,12 @@
 """The page, through its requests. Its models are fitted in this process, and when the test says."""
 
 import html
+import os
 import re
 import shutil
+import signal
 import sqlite3
+import time
 from contextlib import closing
 from copy import copy
 
@@ -12,7 +15,7 @@ import pytest
 
 from skcrowd import Campaign
 from skcrowd.campaign import LEAD, give_back, invite, revoke, top_up
-from skcrowd.campaign.page._queues import Queues
+from skcrowd.campaign.page._queues import BackgroundProcess, Queues
 from skcrowd.campaign.page._server import create_app
 from skcrowd.campaign.storage import _database
 from skcrowd.workers import Worker
@@ -439,3 +442,28 @@ def test_a_lower_budget_takes_back_what_was_reserved_and_an_undo_rewrites_no_log
     assert site.campaign.status().log["n_answers"].tolist() == [0, 2, 2]
     site.campaign.finish()  # so the budget that had been spent was not what ended it
     assert "ended early by the lead, with 1 answer" in site.campaign.prisma().methods
+
+
+def test_the_page_recovers_after_its_background_process_dies(site, caplog):
+    def kill():
+        os.kill(background.call(os.getpid), signal.SIGTERM)
+
+    with closing(BackgroundProcess()) as background:
+        site.queues = Queues(site.campaign.path, background, patience=600)
+        site.app = create_app(site.campaign.path, site.queues, background)
+        bo, lead = Visitor(site, "bo"), Visitor(site, LEAD)
+
+        kill()
+        assert "Choosing your next record" in bo.client.get(bo.base + "record").text
+        with site.queues.running():
+            give_up = time.monotonic() + 120
+            while "Include" not in bo.client.get(bo.base + "record").text:
+                assert time.monotonic() < give_up
+                time.sleep(0.1)
+        assert "Cannot choose records: The models were stopped" in caplog.text
+        assert site.queues.problem == ""
+
+        kill()
+        refusal = lead.look("settings")
+        assert (refusal.status_code, "Try again" in refusal.text) == (503, True)
+        assert lead.look("settings").status_code == 200
