@@ -1,16 +1,7 @@
 """A live screening that is kept in one file. Names beside `Campaign` are for skcrowd's own use."""
 
 from skcrowd.campaign._campaign import Campaign, assess, foresee, top_up
-from skcrowd.campaign._steering import (
-    LEAD,
-    first_link,
-    invite,
-    invited,
-    owner,
-    revoke,
-    store_settings,
-    welcome,
-)
+from skcrowd.campaign._steering import LEAD, first_link, invite, revoke, store_settings, welcome
 from skcrowd.campaign.answers._delivery import are_stored, fingerprint, note_told, was_told
 from skcrowd.campaign.answers._queue import WorkerQueue, give_back
 from skcrowd.campaign.asking._language_models import Poll

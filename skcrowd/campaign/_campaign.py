@@ -21,7 +21,6 @@ from skcrowd.campaign.asking._language_models import Poll
 from skcrowd.campaign.asking._requests import find_pending, still_pending, withdraw_batch, worksheet
 from skcrowd.campaign.decisions import _auditing
 from skcrowd.campaign.records import _merging
-from skcrowd.campaign.records._merging import change_search, list_searches
 from skcrowd.campaign.storage import _database
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import is_finished, note
@@ -253,12 +252,7 @@ class Campaign:
             The ids `item` and `other`, and whether the first was `merged` into the second. If not,
             both are screened, and `doubt` says why. The source and the text of each follow.
         """
-        with transaction(self.path) as db:
-            pool = Pool.read(db, whole=True)
-        pairs = _merging.pairs_of(pool)  # which is slow, so no lock is held
-        with transaction(self.path) as db:
-            found = _merging.sort_pairs(db, pool, pairs)
-        return _merging.list_duplicates(pool, found["merged"] + found["doubtful"])
+        return _merging.list_duplicates(self.path)
 
     def merge(self, item: Any, other: Any) -> None:
         """Merge two records that describe one work. The votes on both then count for it.
@@ -287,8 +281,12 @@ class Campaign:
 
     def searches(self) -> pd.DataFrame:
         """List each search: its `source`, `kind` and `n_records`, and whether it is `removed`."""
-        with transaction(self.path) as db:
-            return list_searches(Pool.read(db))
+        by_source = (
+            Pool.load(self.path).records.sort_values("position").groupby("source", sort=False)
+        )
+        return by_source.agg(
+            kind=("kind", "first"), n_records=("id", "size"), removed=("removed", "first")
+        ).reset_index()
 
     def change_search(
         self,
@@ -313,7 +311,7 @@ class Campaign:
             What to call it from now on.
         """
         with transaction(self.path, write=True) as db:
-            change_search(db, source, kind, removed, name)
+            _merging.change_search(db, source, kind, removed, name)
 
     def backup(self, path: str | PathLike[str]) -> None:
         """Write a whole copy of the campaign, also while it is in use. No file is overwritten.

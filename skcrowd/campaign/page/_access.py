@@ -22,7 +22,8 @@ from flask import Blueprint, abort, current_app, g, redirect, render_template, r
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from skcrowd.campaign import LEAD, Campaign, Settings, owner
+from skcrowd.campaign import Campaign, Settings
+from skcrowd.campaign._steering import LEAD, owner
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import Position, changed_since
 
@@ -182,7 +183,7 @@ def take_notices() -> list[Notice]:
     return _history().unseen.pop(g.get("told") or request.args.get("told", ""), [])
 
 
-def redirect_with_notices(address: str) -> Response:
+def with_notices(address: str) -> Response:
     """Lead from a form that was carried out to the page that has its notices."""
     return redirect(f"{address}{'&' if '?' in address else '?'}told={g.told}", 303)
 

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ import pandas as pd
 from markupsafe import Markup, escape
 
 from skcrowd.campaign import MAYBE, Settings
-from skcrowd.campaign.storage._database import Database, decoding, transaction
+from skcrowd.campaign.storage._database import decoding, transaction
 from skcrowd.io import citation_fields, plain_text
 
 LONGEST_HEADING = 400  # characters of a text that has no title, but is set as one
@@ -22,62 +21,38 @@ LONGEST_NAME = 90  # characters
 LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
 GAP = r"[\s\-\u2010-\u2013]+"  # between the words of a phrase: spaces or a hyphen
 MARK = Markup('<mark class="{}" title="{}">{}</mark>')
-N_DIGITS = 9
+DIGITS = "123456789"  # the keys of reasons and of classes
 
 
-@dataclass(frozen=True)
 class Card:
     """A record as its readers see it. All of it is plain text, which templates escape."""
 
-    title: str
-    body: str
-    lacks_abstract: bool
-    year: str
-    journal: str
-    doi: str
-    authors: str  # for the lead alone
+    def __init__(self, path: Path, record: int) -> None:
+        query = "SELECT text, record FROM items WHERE item = ?"
+        with transaction(path) as db, decoding("items"):
+            text, stored = db.execute(query, [int(record)]).fetchone()
+            columns = json.loads(stored)
+        fields = citation_fields(pd.DataFrame([columns], dtype=object)).iloc[0]
+        self.year, self.doi = fields["year"], fields["doi"]
+        self.link = "https://doi.org/" + quote(self.doi)
+        self.journal = plain_text(fields["journal"])
+        self.authors = plain_text(fields["authors"])  # for the lead alone
+
+        is_citation = bool(fields["title"] or fields["doi"])
+        if is_citation or fields["abstract"]:
+            self.title, self.body = _split(plain_text(str(text)), plain_text(fields["title"]))
+        else:  # in any other text, such as one to label, markup is a part of what is said
+            text = str(text).strip()
+            is_heading = "\n" not in text and len(text) < LONGEST_HEADING
+            self.title, self.body = (text, "") if is_heading else ("", text)
+        has_abstract = self.body or plain_text(fields["abstract"]).strip()
+        self.lacks_abstract = bool(self.title and is_citation and not has_abstract)
 
     @property
     def name(self) -> str:
         """A line that tells this record from others."""
         line = " ".join((self.title or self.body).split()) or "A record with no text"
         return line if len(line) <= LONGEST_NAME else line[:LONGEST_NAME].rstrip() + "…"
-
-    @property
-    def link(self) -> str:
-        """The DOI's address."""
-        return "https://doi.org/" + quote(self.doi)
-
-
-def read_card(db: Database, item: int) -> Card:
-    """Return the card of a row of `items`."""
-    query = "SELECT text, record FROM items WHERE item = ?"
-    with decoding("items"):
-        text, record = db.execute(query, [int(item)]).fetchone()
-        columns = json.loads(record)
-    fields = citation_fields(pd.DataFrame([columns], dtype=object)).iloc[0]
-    is_citation = bool(fields["title"] or fields["doi"])
-    # In any other text, such as one to label, markup is a part of what is said.
-    shown = plain_text(str(text)) if is_citation or fields["abstract"] else str(text).strip()
-    title, body = _split(shown, plain_text(fields["title"]))
-    if not is_citation and not fields["abstract"] and _is_one_short_line(body):
-        title, body = body, ""
-    has_abstract = bool(body or plain_text(fields["abstract"]).strip())
-    return Card(
-        title=title,
-        body=body,
-        lacks_abstract=bool(title) and is_citation and not has_abstract,
-        year=fields["year"],
-        journal=plain_text(fields["journal"]),
-        doi=fields["doi"],
-        authors=plain_text(fields["authors"]),
-    )
-
-
-def card_of(path: Path, item: int) -> Card:
-    """Open a campaign for one card."""
-    with transaction(path) as db:
-        return read_card(db, item)
 
 
 def _split(text: str, title: str) -> tuple[str, str]:
@@ -91,34 +66,26 @@ def _split(text: str, title: str) -> tuple[str, str]:
     return " ".join(title.split()), rest.strip()
 
 
-def _is_one_short_line(text: str) -> bool:
-    return "\n" not in text and len(text) < LONGEST_HEADING
-
-
 def highlight(text: str, keywords: Sequence[str]) -> Markup:
     """Return a text as HTML, with a `mark` of class "for" or "against" around each keyword.
 
     >>> print(highlight("Randomly <5", ["random*"]))
     <mark class="for" title="A keyword">Randomly</mark> &lt;5
     """
-    parts, done = [], 0
-    for start, end, is_against in _matches(text, keywords):
-        if start >= done:
-            kind = ("against", "Speaks against") if is_against else ("for", "A keyword")
-            parts += [escape(text[done:start]), MARK.format(*kind, text[start:end])]
-            done = end
-    return Markup().join([*parts, text[done:]])
-
-
-def _matches(text: str, keywords: Sequence[str]) -> list[tuple[int, int, bool]]:
-    """List where keywords occur: in order, and at one place the longest first."""
     found = [
         (match.start(), match.end(), keyword.startswith("-"))
         for keyword in keywords
         if re.search(r"\w", keyword)
         for match in _pattern(keyword).finditer(text)
     ]
-    return sorted(found, key=lambda each: (each[0], -each[1], not each[2]))
+    found.sort(key=lambda each: (each[0], -each[1], not each[2]))  # at one place, the longest first
+    parts, done = [], 0
+    for start, end, is_against in found:
+        if start >= done:
+            kind = ("against", "Speaks against") if is_against else ("for", "A keyword")
+            parts += [escape(text[done:start]), MARK.format(*kind, text[start:end])]
+            done = end
+    return Markup().join([*parts, text[done:]])
 
 
 @lru_cache(maxsize=4096)
@@ -154,7 +121,7 @@ def choices(settings: Settings, question: int) -> list[Choice]:
     else:
         reasons = settings.reasons if question else []
         offered = [Choice("Include", "i", 1), Choice("Exclude", "e", 0)]
-        offered += [Choice(text, _digit(i), 0, i) for i, text in enumerate(reasons)]
+        offered += [Choice(text, DIGITS[i : i + 1], 0, i) for i, text in enumerate(reasons)]
     return [*offered, Choice("Maybe", "?" if is_searched(settings) else "m", MAYBE)]
 
 
@@ -165,17 +132,11 @@ def is_searched(settings: Settings) -> bool:
 
 def _class_keys(names: list[str]) -> list[str]:
     """Return a digit for every class, or for none if one could be taken for another class's."""
-    if len(names) > N_DIGITS + 1:
-        return []
     numbers = [re.findall("[0-9]+", name) for name in names]
     own = [found[0] for found in numbers if len(found) == 1 and len(found[0]) == 1]
     if len(set(own)) == len(names):  # as in "0" to "3", or "grade 1" and "grade 2"
         return own
     has_digit = any(len(number) == 1 for found in numbers for number in found)
-    if has_digit or any(name[0].isdigit() for name in names) or len(names) > N_DIGITS:
+    if has_digit or any(name[0].isdigit() for name in names) or len(names) > len(DIGITS):
         return []
-    return [_digit(position) for position in range(len(names))]
-
-
-def _digit(position: int) -> str:
-    return str(position + 1) if position < N_DIGITS else ""
+    return list(DIGITS[: len(names)])

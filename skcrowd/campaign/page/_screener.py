@@ -13,10 +13,10 @@ from skcrowd.campaign.page._access import (
     admit,
     notify,
     once,
-    redirect_with_notices,
     take_notices,
+    with_notices,
 )
-from skcrowd.campaign.page._cards import card_of, choices, is_searched
+from skcrowd.campaign.page._cards import Card, choices, is_searched
 from skcrowd.campaign.storage._events import answers_of
 
 pages = Blueprint("screener", __name__)
@@ -61,7 +61,7 @@ def _carry_out(action: Callable[[], None]) -> ResponseReturnValue:
     current_app.config["QUEUES"].answered(g.name)
     if "X-Scripted" in request.headers:  # the script needs no redirect, which saves a round trip
         return record()
-    return redirect_with_notices(url_for(".record"))
+    return with_notices(url_for(".record"))
 
 
 def _show(notices: list[Notice]) -> str:
@@ -74,7 +74,7 @@ def _show(notices: list[Notice]) -> str:
     if turn.asked is None:
         phase = "problem" if queues.problem else queues.phase(g.name, g.position)
         return render_template("waiting.html", phase=phase, **shown)
-    card, offered = card_of(g.path, turn.asked.item), choices(settings, turn.asked.question)
+    card, offered = Card(g.path, turn.asked.item), choices(settings, turn.asked.question)
     return render_template("record.html", card=card, choices=offered, **shown)
 
 
@@ -85,7 +85,7 @@ def _after_undo(undone: Undone | None) -> str:
     settings, question = g.settings, undone.asked.question
     reason = settings.predicates.index(undone.reason) if undone.reason else None
     texts = {(each.label, each.reason): each.text for each in choices(settings, question)}
-    about = f"“{card_of(g.path, undone.asked.item).name}”"
+    about = f"“{Card(g.path, undone.asked.item).name}”"
     if not settings.classes and not settings.is_whole_rule(question):
         about += f" ({settings.predicates[question]})"
     return f"Your answer “{texts[undone.label, reason]}” on {about} is taken back.{undone.remark}"

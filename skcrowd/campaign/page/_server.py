@@ -2,7 +2,6 @@
 
 import logging
 import re
-import select
 import socket
 import sys
 from contextlib import closing
@@ -35,7 +34,7 @@ HEADERS = {
 }
 # A browser keeps up to six open, and the server closes one after two idle minutes.
 MAX_CONNECTIONS = 1000
-# Without poll(), as on Windows, select() watches at most 512 sockets.
+# Windows has no poll(), so waitress falls back on select(), which watches at most 512 sockets.
 MAX_SELECTED = 500
 SPARE_FILES = 100  # for the campaign in every thread, the templates and the pipes
 OWN_SOCKETS = 2  # waitress counts its listener and its trigger among the connections
@@ -67,7 +66,7 @@ def _respond(path: Path, environ: dict[str, Any], body: bytes) -> ResponseReturn
 
 def _new_app(path: Path) -> Flask:
     app = Flask(__package__)
-    app.config.update(CAMPAIGN=path, FORM_HISTORIES={})
+    app.config.update(CAMPAIGN=path, FORM_HISTORIES={}, SLOW_RESULTS={})
     app.context_processor(lambda: {"settings": g.get("settings")})
     app.add_template_filter(highlight)
     app.add_template_filter(without_terminal_advice)
@@ -108,7 +107,10 @@ def serve(path: Path, listener: socket.socket, patience: float) -> None:
         queues = Queues(path, planner, patience)
         app = create_app(path, queues, reporter)
         options = {"threads": N_THREADS, "max_request_body_size": MAX_UPLOAD}
-        options |= connection_options()
+        options |= {
+            "connection_limit": _connection_limit() + OWN_SOCKETS,
+            "asyncore_use_poll": True,
+        }
         with queues.running():
             waitress.create_server(app, sockets=[listener], **options).run()
 
@@ -152,26 +154,19 @@ def _explain(error: Exception) -> tuple[str, int]:
     return render_template("error.html", message=message, can_resend=can_resend), code
 
 
-def connection_options() -> dict[str, int]:
-    """Return waitress's options for as many connections as this process can have."""
-    has_poll = hasattr(select, "poll")
-    wanted = MAX_CONNECTIONS if has_poll else MAX_SELECTED
-    n_files = _allow_open_files(wanted + SPARE_FILES)
-    limit = max(n_files - SPARE_FILES, 1)
-    if limit < wanted:
-        message = "The limit on open files leaves room for %d connections, not %d; see ulimit -n."
-        logging.getLogger("skcrowd").warning(message, limit, wanted)
-    return {"connection_limit": limit + OWN_SOCKETS, "asyncore_use_poll": has_poll}
-
-
-def _allow_open_files(wanted: int) -> int:
-    """Raise this process's limit on open files, and return how many of those wanted it allows."""
+def _connection_limit() -> int:
+    """Raise this process's limit on open files, and return how many connections that allows."""
     if sys.platform == "win32":
-        return wanted
+        return MAX_SELECTED
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MAX_CONNECTIONS + SPARE_FILES
     allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
     if soft != resource.RLIM_INFINITY and soft < allowed:
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-    return allowed
+    limit = max(allowed - SPARE_FILES, 1)
+    if allowed < wanted:
+        message = "The limit on open files leaves room for %d connections, not %d; see ulimit -n."
+        logging.getLogger("skcrowd").warning(message, limit, MAX_CONNECTIONS)
+    return limit

@@ -91,8 +91,7 @@ def add(path: Path, items: Any, features: Any, keep_duplicates: bool, verbose: b
 
 def unmerge(path: Path, ids: Sequence[Any], features: Any) -> None:
     """Make items of some duplicates. TF-IDF is quick, so it learns their words too."""
-    with transaction(path) as db:
-        settings, pool = Settings.read(db), separated(Pool.read(db, whole=True), ids)
+    settings, pool = Settings.load(path), separated(Pool.load(path, whole=True), ids)
     X = None
     if not settings.custom_features or (features is not None and reads_texts(features)):
         X = featurize(_features_for(settings, features), pool.records, pool.standing)

@@ -4,7 +4,7 @@ import json
 import warnings
 from collections.abc import Collection, Sequence
 from itertools import count
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ import pandas as pd
 from skcrowd._utils import Array, as_frame, preview
 from skcrowd._utils.text import words
 from skcrowd.campaign.answers._parsing import as_text, column
-from skcrowd.campaign.storage._database import Database, set_state
+from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._events import arrived, note, search_named
 from skcrowd.campaign.storage._pool import KINDS, Pool, as_given, check_kind
 from skcrowd.campaign.storage._state import CampaignState
@@ -23,8 +23,8 @@ from skcrowd.votes import MISSING
 PAIR_COLUMNS = ["item", "other", "merged", "doubt", "source", "other_source", "text", "other_text"]
 _NOT_FOUND = "Check its spelling. If the searches did not find it, give a file with its record."
 _APART = "SELECT DISTINCT * FROM kept_apart WHERE MAX(item, other) < ?"
-# Two records, whether the first is merged into the second, and if not what the doubt is.
-Pair: TypeAlias = tuple[int, int, bool, str]
+# Two records, and what the doubt is, if there is one.
+Pair: TypeAlias = tuple[int, int, str]
 _MOVE = "UPDATE items SET source = ? WHERE source = ?"
 
 
@@ -133,31 +133,28 @@ def keep_apart(db: Database, item: Any, other: Any, undo: bool = False) -> None:
     note(db, "apart", f"records {item} and {other} {fate}", "duplicates", records=records)
 
 
-def sort_pairs(db: Database, pool: Pool, pairs: list[Pair]) -> dict[str, list[Pair]]:
-    """Sort `pairs_of` a pool into "merged" and "doubtful", beside those found to be "different"."""
-    is_listed, item_of = ~pool.records["removed"].to_numpy(), pool.item_of
-    apart = [(a, b) for a, b in db.execute(_APART, [len(item_of)]) if item_of[a] != item_of[b]]
-    dismissed = {frozenset(item_of[[a, b]]) for a, b in apart}
-    doubts = [pair for pair in pairs if not pair[2]]
-    return {
-        "doubtful": [p for p in doubts if frozenset(item_of[list(p[:2])]) not in dismissed],
-        "merged": [pair for pair in pairs if pair[2]],
-        "different": [(a, b, False, "") for a, b in apart if is_listed[[a, b]].all()],
-    }
-
-
-def pairs_of(pool: Pool) -> list[Pair]:
-    """List the records that were merged, and those that may be one work, with the doubt."""
-    listed, standing = pool.listed, pool.standing
-    items = listed["item"].to_numpy()
+def find_doubts(pool: Pool) -> list[Pair]:
+    """List the pairs of items that may be one work. That is slow, so hold no lock meanwhile."""
+    items = pool.listed["item"].to_numpy()
     firsts = pd.Series(np.arange(len(items))).groupby(items).transform("min")
-    _, doubts = find_duplicates(as_given(listed), firsts.to_dict())
-    duplicates = listed.loc[listed["is_duplicate"], "item"]
-    doubts = [(standing[items[a]], standing[items[b]], why) for a, b, why in doubts]
-    return [
-        *((row, standing[item], True, "") for row, item in duplicates.items()),
-        *((*fuller_last(pool, a, b), False, why) for a, b, why in doubts),
-    ]
+    _, doubts = find_duplicates(as_given(pool.listed), firsts.to_dict())
+    return [(*fuller_last(pool, *pool.standing[items[[a, b]]]), why) for a, b, why in doubts]
+
+
+def sort_pairs(path: Path, pool: Pool, doubts: list[Pair]) -> dict[str, list[Pair]]:
+    """List the "doubtful" pairs, the "merged" ones, and those found to be "different"."""
+    is_listed, item_of = ~pool.records["removed"].to_numpy(), pool.item_of
+    with transaction(path) as db:
+        apart = [(a, b) for a, b in db.execute(_APART, [len(item_of)]) if item_of[a] != item_of[b]]
+    dismissed = {frozenset(item_of[[a, b]]) for a, b in apart}
+    duplicates = pool.listed.loc[pool.listed["is_duplicate"], "item"]
+    return {
+        "doubtful": [
+            pair for pair in doubts if frozenset(item_of[list(pair[:2])]) not in dismissed
+        ],
+        "merged": [(record, pool.standing[item], "") for record, item in duplicates.items()],
+        "different": [(a, b, "") for a, b in apart if is_listed[[a, b]].all()],
+    }
 
 
 def fuller_last(pool: Pool, record: int, other: int) -> tuple[int, int]:
@@ -166,12 +163,15 @@ def fuller_last(pool: Pool, record: int, other: int) -> tuple[int, int]:
     return (other, record) if is_fuller else (record, other)
 
 
-def list_duplicates(pool: Pool, pairs: list[Pair]) -> pd.DataFrame:
-    """Tabulate pairs of records in the user's terms."""
+def list_duplicates(path: Path) -> pd.DataFrame:
+    """Tabulate the merged and the doubtful pairs in the user's terms."""
+    pool = Pool.load(path, whole=True)
+    pairs = sort_pairs(path, pool, find_doubts(pool))
     ids, sources, texts = (pool.records[name].tolist() for name in ("id", "source", "text"))
     rows = [
-        (ids[a], ids[b], merged, why, sources[a], sources[b], texts[a], texts[b])
-        for a, b, merged, why in pairs
+        (ids[a], ids[b], kind == "merged", why, sources[a], sources[b], texts[a], texts[b])
+        for kind in ("merged", "doubtful")
+        for a, b, why in pairs[kind]
     ]
     return pd.DataFrame(rows, columns=PAIR_COLUMNS).astype({"merged": bool})
 
@@ -282,14 +282,6 @@ def _laid_out(items: pd.DataFrame, known: Array, needs_text: bool) -> pd.DataFra
             "removed": False,
         }
     )
-
-
-def list_searches(pool: Pool) -> pd.DataFrame:
-    """Tabulate each `source`, with its `kind`, its `n_records`, and whether it is `removed`."""
-    by_source = pool.records.sort_values("position").groupby("source", sort=False)
-    return by_source.agg(
-        kind=("kind", "first"), n_records=("id", "size"), removed=("removed", "first")
-    ).reset_index()
 
 
 def change_search(

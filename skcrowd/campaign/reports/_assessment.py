@@ -24,8 +24,7 @@ class Assessment(Course):
     @cached_property
     def pool(self) -> Pool:
         """The pool that was assessed, with its texts. Those never change."""
-        with transaction(self.path) as db:
-            texts = Pool.read(db, whole=True).records[["text", "fields"]]
+        texts = Pool.load(self.path, whole=True).records[["text", "fields"]]
         return Pool(self.state.pool.records.join(texts))
 
     @property

@@ -7,13 +7,14 @@ under it. An *item* is one work, which is all the records that are merged with o
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array, preview
-from skcrowd.campaign.storage._database import Database, decoding, insert, select
+from skcrowd.campaign.storage._database import Database, decoding, insert, select, transaction
 from skcrowd.votes import MISSING
 
 # Where PRISMA says that records come from. The last is for citation searching and known papers.
@@ -42,6 +43,12 @@ class Pool:
             pool = cls(select(db, query, removed=bool, **dict.fromkeys(texts, object)))
             _ = pool.item_of  # which finds merges that lead nowhere
         return pool
+
+    @classmethod
+    def load(cls, path: Path, whole: bool = False) -> Self:
+        """Read it in a transaction of its own."""
+        with transaction(path) as db:
+            return cls.read(db, whole)
 
     def write(self, db: Database) -> None:
         """Store the merges, and the records that the file does not have yet."""

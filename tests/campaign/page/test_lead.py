@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign import LEAD, Settings, WorkerQueue, assess, first_link, invite, owner, top_up
+from skcrowd.campaign import LEAD, Settings, WorkerQueue, assess, first_link, invite, top_up
+from skcrowd.campaign._steering import owner
 from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._server import create_app
 from skcrowd.campaign.page.lead import _frame

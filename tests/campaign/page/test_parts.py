@@ -7,7 +7,7 @@ import pytest
 
 from skcrowd import Campaign
 from skcrowd.campaign import Settings
-from skcrowd.campaign.page._cards import Card, card_of, choices, highlight, is_searched
+from skcrowd.campaign.page._cards import Card, choices, highlight, is_searched
 from skcrowd.io import read_items
 
 
@@ -15,7 +15,7 @@ def card(folder, columns, **reading):
     other = dict.fromkeys(columns, "some other words")
     pd.DataFrame([columns, other]).to_csv(folder / "pool.csv", index=False)
     Campaign.create(folder / "r.db", read_items(folder / "pool.csv", **reading), budget=2)
-    return card_of(folder / "r.db", 0)
+    return Card(folder / "r.db", 0)
 
 
 def test_a_card_has_the_text_the_year_the_journal_and_the_doi(tmp_path):
@@ -29,9 +29,16 @@ def test_a_card_has_the_text_the_year_the_journal_and_the_doi(tmp_path):
         "label": "yes",
     }
     shown = card(tmp_path, columns)
-    body, doi = "Aim\nAges <65 & >80.\nNo more.", '10.1000/a<b>#c?d"e'
-    assert shown == Card("Falls in old age", body, False, "2019", "Age & Falls", doi, "Ames, A.")
-    assert shown.link == "https://doi.org/10.1000/a%3Cb%3E%23c%3Fd%22e"
+    assert vars(shown) == {
+        "title": "Falls in old age",
+        "body": "Aim\nAges <65 & >80.\nNo more.",
+        "lacks_abstract": False,
+        "year": "2019",
+        "journal": "Age & Falls",
+        "authors": "Ames, A.",
+        "doi": '10.1000/a<b>#c?d"e',
+        "link": "https://doi.org/10.1000/a%3Cb%3E%23c%3Fd%22e",
+    }
 
 
 @pytest.mark.parametrize(

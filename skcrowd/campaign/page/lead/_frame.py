@@ -2,41 +2,33 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from math import ceil
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
-from flask import Blueprint, abort, g, make_response, render_template, request
+from flask import Blueprint, abort, current_app, g, make_response, render_template, request
 from flask.typing import ResponseReturnValue
 
 from skcrowd._utils import Array
-from skcrowd.campaign import Campaign, assess
+from skcrowd.campaign import assess
 from skcrowd.campaign.answers._parsing import as_text
-from skcrowd.campaign.page._access import (
-    StaleError,
-    admit,
-    once,
-    redirect_with_notices,
-    take_notices,
-)
+from skcrowd.campaign.page._access import StaleError, admit, once, take_notices, with_notices
 from skcrowd.campaign.page._queues import stamp
-from skcrowd.campaign.records._merging import Pair, pairs_of, sort_pairs
-from skcrowd.campaign.storage._database import transaction
+from skcrowd.campaign.records._merging import Pair, find_doubts, sort_pairs
 from skcrowd.campaign.storage._pool import Pool, as_given
 from skcrowd.io import bare_doi, bare_pmid, citation_fields, plain_text, without_accents
+
+if TYPE_CHECKING:
+    from skcrowd.campaign.reports._assessment import Assessment
 
 T = TypeVar("T")
 Form: TypeAlias = Callable[[], str]  # which returns the address of the page that follows
 PER_PAGE = 25
+LONGEST_TITLE = 200  # characters of a text that stands in for one
 
 pages = Blueprint("lead", __name__)
 pages.before_request(lambda: admit(lead=True))
-if TYPE_CHECKING:
-    from skcrowd.campaign.reports._assessment import Assessment
-LONGEST_TITLE = 200  # characters of a text that stands in for one
 
 
 def form(rule: str, subject: str | Callable[[], str] = "") -> Callable[[Form], Form]:
@@ -44,7 +36,7 @@ def form(rule: str, subject: str | Callable[[], str] = "") -> Callable[[Form], F
 
     def register(action: Form) -> Form:
         def carry_out() -> ResponseReturnValue:
-            return redirect_with_notices(once(subject() if callable(subject) else subject, action))
+            return with_notices(once(subject() if callable(subject) else subject, action))
 
         pages.add_url_rule(rule, action.__name__, carry_out, methods=["POST"])
         return action
@@ -117,16 +109,12 @@ class Catalogue:
         return np.flatnonzero([all(word in text for word in wanted) for text in self._texts])
 
 
-def read_pool(whole: bool = False) -> Pool:
-    """Return the pool as it is now, and if `whole` with its texts."""
-    with transaction(g.path) as db:
-        return Pool.read(db, whole)
-
-
 def assessed() -> "Assessment":
     """Fit the models, once for each state of the file. Its stamp alone can miss a change."""
     if "assessment" not in g:  # a page shows one state, although screeners go on answering
-        g.assessment = _assessed(g.path, stamp(g.path), g.position)
+        g.assessment = _cached(
+            "assessment", (stamp(g.path), g.position), lambda: assess(g.campaign)
+        )
     return g.assessment
 
 
@@ -134,32 +122,25 @@ def decisions() -> pd.DataFrame:
     """Return the decision on each item, by the number of the record that stands for it."""
     assessment = assessed()
     table = assessment.by_item.join(assessment.decisions[["basis", "is_read", "is_doubted"]])
-    table["is_conflict"] = table.index.isin(assessment.conflicts["item"])
     return table.set_axis(assessment.state.pool.standing)
 
 
 def catalogue() -> Catalogue:
     """Return the citations of all records, to which more are only ever added."""
-    return _catalogue(g.path, len(read_pool().records))
+    n_records = len(Pool.load(g.path).records)
+    return _cached("catalogue", n_records, lambda: Catalogue(Pool.load(g.path, whole=True)))
 
 
 def pairs(pool: Pool) -> dict[str, list[Pair]]:
     """Return the "doubtful", the "merged" and the "different" pairs of records."""
-    found = _pairs(g.path, pool.records[["merged_into", "removed"]].to_numpy(int).tobytes())
-    with transaction(g.path) as db:
-        return sort_pairs(db, pool, found)
+    merges = pool.records[["merged_into", "removed"]].to_numpy(int).tobytes()
+    doubts = _cached("doubts", merges, lambda: find_doubts(Pool.load(g.path, whole=True)))
+    return sort_pairs(g.path, pool, doubts)
 
 
-@lru_cache(maxsize=1)
-def _assessed(path: Path, *state: object) -> "Assessment":
-    return assess(Campaign(path))
-
-
-@lru_cache(maxsize=1)
-def _catalogue(path: Path, n_records: int) -> Catalogue:
-    return Catalogue(read_pool(whole=True))
-
-
-@lru_cache(maxsize=1)
-def _pairs(path: Path, merges: bytes) -> list[Pair]:
-    return pairs_of(read_pool(whole=True))
+def _cached(name: str, key: object, compute: Callable[[], T]) -> T:
+    """Return a slow result, which is computed again only when its `key` has changed."""
+    results = current_app.config["SLOW_RESULTS"]
+    if name not in results or results[name][0] != key:
+        results[name] = key, compute()
+    return results[name][1]

@@ -12,7 +12,7 @@ from flask import abort, g, request, url_for
 from skcrowd.campaign import KINDS
 from skcrowd.campaign.answers import _history
 from skcrowd.campaign.page._access import StaleError, notify
-from skcrowd.campaign.page._cards import card_of, choices, read_card
+from skcrowd.campaign.page._cards import Card, choices
 from skcrowd.campaign.page.lead._frame import (
     assessed,
     catalogue,
@@ -23,11 +23,10 @@ from skcrowd.campaign.page.lead._frame import (
     paged,
     pages,
     pairs,
-    read_pool,
     show,
 )
 from skcrowd.campaign.records import _merging
-from skcrowd.campaign.storage._database import Database, transaction
+from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import rulings_on, search_named
 from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._state import CampaignState
@@ -79,22 +78,22 @@ def record(record: int) -> str:
     pool = assessed().state.pool
     if record >= len(pool.records) or pool.item_of[record] == MISSING:
         abort(404, "That record is not in the review, or its search was removed.")
-    table, twins = decisions(), pool.listed[pool.listed["item"] == pool.item_of[record]]
+    item = pool.item_of[record]
+    shown, twins = _described(decisions(), item), pool.listed[pool.listed["item"] == item]
     with transaction(g.path) as db:
-        shown = _described(db, pool, table, int(pool.standing[pool.item_of[record]]))
         shown["events"] = sorted(shown["events"] + _history.merges(db, pool, shown["record"]))
-        cards = [read_card(db, each) for each in twins.index]
+    cards = [Card(g.path, each) for each in twins.index]
     return show("record.html", **shown, twins=twins.assign(card=cards).to_dict("records"))
 
 
 @pages.get("/conflicts")
 def conflicts() -> str:
     """Show the conflicts, with who said what."""
-    table, pool = decisions(), assessed().state.pool
-    numbers, place = paged(table.index[table["is_conflict"]])
-    with transaction(g.path) as db:
-        shown = [_described(db, pool, table, each) for each in numbers]
-    return show("conflicts.html", conflicts=shown, place=place)
+    table = decisions()
+    items, place = paged(sorted(set(assessed().conflicts["item"])))
+    return show(
+        "conflicts.html", conflicts=[_described(table, each) for each in items], place=place
+    )
 
 
 @form("/decide")
@@ -111,7 +110,7 @@ def decide() -> str:
     _history.rule(g.path, [each for each in rulings if each.record not in stale])
     for record in stale:
         notify(
-            f"Not stored: your answer on “{card_of(g.path, record).name}” has changed since that "
+            f"Not stored: your answer on “{Card(g.path, record).name}” has changed since that "
             "page was shown, perhaps in another tab. Look the record up to change it again.",
             is_warning=True,
         )
@@ -137,7 +136,7 @@ def undecide() -> str:
 
 def _stale(records: list[int]) -> list[int]:
     """Select the records on whose work the lead has ruled since the page was shown."""
-    pool = read_pool()
+    pool = Pool.load(g.path)
     return [
         record
         for record in records
@@ -145,16 +144,19 @@ def _stale(records: list[int]) -> list[int]:
     ]
 
 
-def _described(db: Database, pool: Pool, table: pd.DataFrame, record: int) -> dict[str, Any]:
-    """Gather what is shown of the item that a record stands for."""
+def _described(table: pd.DataFrame, item: int) -> dict[str, Any]:
+    """Gather what is shown of an item."""
+    pool, record = assessed().state.pool, int(table.index[item])
     twins = _history.records_of(pool, record)
+    with transaction(g.path) as db:
+        events, rulings = _history.history(db, g.settings, twins), _history.rulings(db, twins)
     return {
         "record": record,
-        "card": read_card(db, record),
+        "card": Card(g.path, record),
         "decision": table.loc[record].to_dict(),
-        "events": _history.history(db, g.settings, twins),
+        "events": events,
         "ids": {each: pool.records.at[each, "id"] for each in twins},
-        "has_ruling": bool(_history.rulings(db, twins)),
+        "has_ruling": bool(rulings),
         "verdicts": choices(g.settings, len(g.settings.questions) - 1)[:-1],  # without maybe
     }
 
@@ -175,7 +177,7 @@ def add_search() -> str:
         raise ValueError("Choose the file that the database exported.")
     typed = {key: given.get(key, "").strip() for key in READING_OPTIONS}
     options: dict[str, Any] = {key: text for key, text in typed.items() if text}
-    n_before = len(read_pool().standing)
+    n_before = len(Pool.load(g.path).standing)
     with TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         upload.save(file := Path(folder, name))
@@ -185,7 +187,7 @@ def add_search() -> str:
             raise ValueError(str(error).replace(str(file), name)) from None
         table.attrs |= {"source": given["source"].strip() or name, "kind": given["kind"]}
         g.campaign.add(table)
-    n_new = len(read_pool().standing) - n_before
+    n_new = len(Pool.load(g.path).standing) - n_before
     said = f"Records added: {len(table):,}. New: {n_new:,}. Duplicates: {len(table) - n_new:,}."
     n_missing = table.attrs["missing_abstracts"]
     notify(f"{said} Without an abstract: {n_missing:,}." if n_missing else said)
@@ -234,7 +236,7 @@ def _effect_of_removal(source: str) -> str:
 def duplicates() -> str:
     """List the doubtful pairs, the merged ones, or those that were found to be different."""
     asked = {name: request.args.get(name, "") for name in ("q", "list")}
-    pool = read_pool()
+    pool = Pool.load(g.path)
     lists, cited = pairs(pool), pool.records[["id", "source"]].join(catalogue().citations)
     if query := asked["q"].strip():
         found = set(catalogue().find(query))
@@ -242,18 +244,18 @@ def duplicates() -> str:
     which = asked["list"] if asked["list"] in lists else "doubtful"
     shown, place = paged(lists[which])
     records = {
-        each: cited.loc[each].to_dict() | {"number": each, "body": card_of(g.path, each).body}
+        each: cited.loc[each].to_dict() | {"number": each, "body": Card(g.path, each).body}
         for pair in shown
         for each in pair[:2]
     }
-    cards = [{"records": (records[a], records[b]), "doubt": doubt} for a, b, _, doubt in shown]
+    cards = [{"records": (records[a], records[b]), "doubt": doubt} for a, b, doubt in shown]
     return show("duplicates.html", asked=asked, which=which, lists=lists, pairs=cards, place=place)
 
 
 @form("/merge", "duplicates")
 def merge() -> str:
     """Merge two works, and keep the fuller record. One may be `typed`, as a query that finds it."""
-    pool, given = read_pool(whole=True), request.form
+    pool, given = Pool.load(g.path, whole=True), request.form
     ids = pool.records["id"].astype(str)
 
     def one_work(name: str, records: Any) -> int:

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from flask import Response, abort, g, request, send_file, url_for
 
-from skcrowd.campaign import MAYBE, PROTOCOLS, foresee, invited, revoke, store_settings, welcome
+from skcrowd.campaign import MAYBE, PROTOCOLS, foresee
+from skcrowd.campaign._steering import invited, revoke, store_settings, welcome
 from skcrowd.campaign.page._access import notify
-from skcrowd.campaign.page._cards import card_of
+from skcrowd.campaign.page._cards import Card
 from skcrowd.campaign.page._queues import PROBLEM
 from skcrowd.campaign.page.lead._frame import (
     assessed,
@@ -24,12 +25,12 @@ from skcrowd.campaign.page.lead._frame import (
     number,
     pages,
     pairs,
-    read_pool,
     show,
 )
 from skcrowd.campaign.reports._rendering import line_chart
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._events import person_named
+from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.io import write_results
 
@@ -239,7 +240,7 @@ def cancel_audit() -> str:
 def audit() -> str:
     """Show the next record of the sample, with no hint of the decision on it."""
     items = g.campaign.ask_audit()["item"].tolist()
-    card = card_of(g.path, list(read_pool().record_ids).index(items[0])) if items else None
+    card = Card(g.path, list(Pool.load(g.path).record_ids).index(items[0])) if items else None
     return show("sample.html", items=items, card=card, last=request.args.get("last"))
 
 
@@ -311,7 +312,7 @@ def _samples() -> pd.DataFrame:
 
 
 def _cited(table: pd.DataFrame) -> pd.DataFrame:
-    ids = read_pool().record_ids
+    ids = Pool.load(g.path).record_ids
     cited = catalogue().citations[["title", "doi", "pmid"]][: len(ids)]
     cited = cited.loc[:, cited.ne("").any()].set_axis(ids).reindex(table["item"])
     return table.join(cited.set_axis(table.index))
