@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -442,22 +442,17 @@ def _converter() -> Any:
             texts.setdefault(command[1], chr(code))
     texts |= dict.fromkeys(_STYLES.split(), "") | _SIGNS | {"textasciitilde": "~"}
     # Given as functions, because pylatexenc takes a per cent sign in a string for a placeholder.
-    macros = [reader.MacroTextSpec(name, _replacement(text)) for name, text in texts.items()]
+    macros = [reader.MacroTextSpec(name, partial(_written, text)) for name, text in texts.items()]
     context.add_context_category("signs", macros=macros, prepend=True)
     context.set_unknown_macro_spec(reader.MacroTextSpec("", _as_typed))
     return reader.LatexNodes2Text(context, math_mode="text")
 
 
-def _replacement(text: str) -> Callable[..., str]:
-    return lambda node, l2tobj: text + _arguments(node, l2tobj)
+def _written(text: str, node: Any, l2tobj: Any) -> str:
+    """Write a command as `text`, followed by its arguments, which pylatexenc would drop."""
+    arguments = node.nodeargd.argnlist if node.nodeargd else []
+    return text + l2tobj.nodelist_to_text([argument for argument in arguments if argument])
 
 
 def _as_typed(node: Any, l2tobj: Any) -> str:
-    name = f"\\{node.macroname} " if node.macroname.isalpha() else ""
-    return name + _arguments(node, l2tobj)
-
-
-def _arguments(node: Any, converter: Any) -> str:
-    """Return the text of a command's arguments, which pylatexenc would drop."""
-    arguments = node.nodeargd.argnlist if node.nodeargd else []
-    return converter.nodelist_to_text([argument for argument in arguments if argument])
+    return _written(f"\\{node.macroname} " if node.macroname.isalpha() else "", node, l2tobj)

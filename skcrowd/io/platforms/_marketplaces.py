@@ -99,7 +99,7 @@ def mturk(file: VoteFile) -> pd.DataFrame:
     questions, buttons = _questions(sheet, fields)
     others = pd.concat([buttons, fields, fields.add_prefix("Answer.")], axis=1)
     if "item" in file.options:
-        inputs, questions, others = one_item_per_row(file, inputs, questions, others, ~rejected)
+        inputs, questions, others = _one_item_per_row(file, inputs, questions, others, ~rejected)
     lines = inputs.index
     sheet = Sheet(file.path, sheet.cells.loc[lines])
     file.time_format = "%a %b %d %H:%M:%S %z %Y"
@@ -212,7 +212,7 @@ class _Pattern(NamedTuple):
         return (self.before + self.after).strip("_-. ")
 
 
-def one_item_per_row(
+def _one_item_per_row(
     file: VoteFile,
     shown: pd.DataFrame,
     questions: pd.DataFrame,

@@ -49,7 +49,7 @@ def own_table(file: VoteFile) -> pd.DataFrame:
     expected = [name for names in headings.values() for name in names]
     expected += [*voters, *votes_on, *file.answers]
     expected += [name.rpartition(".")[0] for name in file.answers]
-    sheet = without_subheadings(file.table(expected))
+    sheet = _without_subheadings(file.table(expected))
     columns = {
         role: sheet.column(*names)
         for role, names in headings.items()
@@ -86,7 +86,7 @@ def own_table(file: VoteFile) -> pd.DataFrame:
         table = _filled(pd.concat(rows.assign(label=sheet.column(v), worker=v) for v in voters))
     elif votes_on:
         taken += [*TIMES, "answer_id"]
-        table = _filled(pd.concat(votes_by_item(sheet, rows, votes_on, taken)))
+        table = _filled(pd.concat(_votes_by_item(sheet, rows, votes_on, taken)))
     elif has_questions:
         table = _filled(stacked(rows, sheet, file.answers, gold=Sheet(file.path, rows[[]])))
     else:
@@ -98,7 +98,7 @@ def own_table(file: VoteFile) -> pd.DataFrame:
         table = beside(rows.assign(label=rows.get("label", ""), file="", line=0), rest)
     problem = "the label {} marks parts of a text; expected a class."
     sheet.refuse_like(r'\[(\[\d+, ?\d+,|\{")', problem, table["label"])
-    table = file.without(table, not_responses(sheet).reindex(table.index, fill_value=""))
+    table = file.without(table, _not_responses(sheet).reindex(table.index, fill_value=""))
     return as_one_question(file, table, given.get("label", "label"), "label")
 
 
@@ -128,7 +128,7 @@ def _filled(table: pd.DataFrame) -> pd.DataFrame:
     return table[(table["label"] != "") | (table["gold"] != "") | scored]
 
 
-def without_subheadings(sheet: Sheet) -> Sheet:
+def _without_subheadings(sheet: Sheet) -> Sheet:
     """Remove the rows of headings that Qualtrics and SurveyMonkey put under the header."""
     cells = sheet.cells
     is_marked = cells[:2].map(_is_import_id).any().to_numpy()
@@ -160,7 +160,7 @@ def _with_parts(parts: pd.Series) -> list[str]:
     return headings
 
 
-def not_responses(sheet: Sheet) -> pd.Series:
+def _not_responses(sheet: Sheet) -> pd.Series:
     """Return the reason not to count each row of Qualtrics. The other rows are missing."""
     channel = sheet.sole("DistributionChannel", "Distribution Channel")
     # In any other table, a status of 1 may well mean "done".
@@ -176,7 +176,7 @@ def _is_response(sheet: Sheet) -> pd.Series:
     return ids.str.startswith("R_") if ids.name else pd.Series(False, ids.index)
 
 
-def votes_by_item(
+def _votes_by_item(
     sheet: Sheet, rows: pd.DataFrame, names: list[str], taken: Collection[str]
 ) -> Iterator[pd.DataFrame]:
     """Yield the votes in each item's column. Several names with a ``*`` are several questions.
@@ -184,7 +184,7 @@ def votes_by_item(
     `rows` has what is known of each respondent, from the columns `taken`.
     """
     is_anonymous = rows["worker"].map(fold).isin(["", "anonymous"])
-    n_anonymous = is_anonymous.drop(not_responses(sheet).index).sum()
+    n_anonymous = is_anonymous.drop(_not_responses(sheet).index).sum()
     if n_anonymous:
         warn(
             f"{sheet.path}: {n_anonymous} rows name no worker, so each counts as another "
