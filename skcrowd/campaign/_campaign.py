@@ -16,17 +16,21 @@ from skcrowd._decision.team import Worker
 from skcrowd._utils import as_frame, as_pandas, check_whole
 from skcrowd.campaign import _steering
 from skcrowd.campaign.answers import _delivery
-from skcrowd.campaign.answers._parsing import as_text, read_verdicts
+from skcrowd.campaign.answers._tables import (
+    as_text,
+    find_pending,
+    read_verdicts,
+    still_pending,
+    withdraw_batch,
+    worksheet,
+)
 from skcrowd.campaign.asking._language_models import Poll
-from skcrowd.campaign.asking._requests import find_pending, still_pending, withdraw_batch, worksheet
 from skcrowd.campaign.decisions import _auditing
 from skcrowd.campaign.records import _merging
 from skcrowd.campaign.storage import _database
-from skcrowd.campaign.storage._database import transaction
-from skcrowd.campaign.storage._events import is_finished, note
-from skcrowd.campaign.storage._pool import Pool, as_given
+from skcrowd.campaign.storage._database import is_finished, note, transaction
 from skcrowd.campaign.storage._settings import DECISIVE, Settings
-from skcrowd.campaign.storage._state import CampaignState
+from skcrowd.campaign.storage._state import CampaignState, Pool, as_given
 from skcrowd.llm import LanguageModel
 from skcrowd.votes import UNNAMED
 

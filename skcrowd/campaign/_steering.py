@@ -17,8 +17,14 @@ import pandas as pd
 from skcrowd._decision.identity import spellings
 from skcrowd._decision.team import Worker
 from skcrowd._utils import preview
-from skcrowd.campaign.storage._database import Database, set_state, transaction
-from skcrowd.campaign.storage._events import arrived, note, person_named
+from skcrowd.campaign.storage._database import (
+    Database,
+    arrived,
+    note,
+    person_named,
+    set_state,
+    transaction,
+)
 from skcrowd.campaign.storage._settings import ADJUSTABLE, TEAM_SETTINGS, Settings
 from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.llm import LOST

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from skcrowd import Campaign
-from skcrowd.campaign.answers._history import history
+from skcrowd.campaign.answers._page import history
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.cli import main
 from skcrowd.workers import Worker

@@ -15,7 +15,7 @@ import pandas as pd
 from skcrowd._decision.accounts import Accounts, UnsignedAnswerError
 from skcrowd._decision.identity import Answer, Claim, Register, UnclearAnswersError
 from skcrowd._decision.team import money
-from skcrowd.campaign.answers._parsing import (
+from skcrowd.campaign.answers._tables import (
     as_answers,
     parse,
     read_verdicts,

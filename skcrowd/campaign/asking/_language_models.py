@@ -13,8 +13,7 @@ from skcrowd._decision.team import coins
 from skcrowd._utils import Array, preview
 from skcrowd.campaign._steering import reconfigure
 from skcrowd.campaign.answers._delivery import deliver
-from skcrowd.campaign.answers._parsing import word_for_maybe
-from skcrowd.campaign.asking._requests import still_pending, worksheet
+from skcrowd.campaign.answers._tables import still_pending, word_for_maybe, worksheet
 from skcrowd.campaign.storage._database import Database, set_state, transaction
 from skcrowd.campaign.storage._settings import Settings
 from skcrowd.campaign.storage._state import PAIR, CampaignState, pairs_where

@@ -10,10 +10,17 @@ import numpy as np
 import pandas as pd
 
 from skcrowd._utils import Array
-from skcrowd.campaign.storage._database import Database, decoding, insert, log, read_texts, select
-from skcrowd.campaign.storage._events import note
-from skcrowd.campaign.storage._pool import Pool
+from skcrowd.campaign.storage._database import (
+    Database,
+    decoding,
+    insert,
+    log,
+    note,
+    read_texts,
+    select,
+)
 from skcrowd.campaign.storage._settings import Settings
+from skcrowd.campaign.storage._state import Pool
 from skcrowd.votes import MISSING
 
 if TYPE_CHECKING:

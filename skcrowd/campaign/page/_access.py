@@ -24,8 +24,7 @@ from werkzeug import Response
 
 from skcrowd.campaign import Campaign, Settings
 from skcrowd.campaign._steering import LEAD, owner
-from skcrowd.campaign.storage._database import transaction
-from skcrowd.campaign.storage._events import Position, changed_since
+from skcrowd.campaign.storage._database import Position, changed_since, transaction
 
 COOKIE = "skcrowd"
 SIGNED_IN_FOR = timedelta(days=365)
@@ -157,7 +156,7 @@ def once(subject: str, action: Callable[[], T]) -> T:
 
     The action finds in `g.changed` all the subjects that have changed since the page was shown.
     """
-    history, digest = _history(), _digest()
+    history, digest = _page(), _digest()
     with history.lock:
         try:
             if digest != history.digest:
@@ -180,7 +179,7 @@ def notify(text: str, is_warning: bool = False, link: str = "") -> None:
 
 def take_notices() -> list[Notice]:
     """Return the notices that are due. They are shown once, so Back cannot bring them up again."""
-    return _history().unseen.pop(g.get("told") or request.args.get("told", ""), [])
+    return _page().unseen.pop(g.get("told") or request.args.get("told", ""), [])
 
 
 def with_notices(address: str) -> Response:
@@ -188,7 +187,7 @@ def with_notices(address: str) -> Response:
     return redirect(f"{address}{'&' if '?' in address else '?'}told={g.told}", 303)
 
 
-def _history() -> FormHistory:
+def _page() -> FormHistory:
     return current_app.config["FORM_HISTORIES"].setdefault(g.name, FormHistory())
 
 

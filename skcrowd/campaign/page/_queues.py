@@ -18,8 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from skcrowd.campaign import WorkerQueue, give_back, top_up
-from skcrowd.campaign.storage._database import transaction
-from skcrowd.campaign.storage._events import Position
+from skcrowd.campaign.storage._database import Position, transaction
 
 T = TypeVar("T")
 # A short queue is chosen with fresher knowledge, but must not run out during a fit. Its length is

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from skcrowd.campaign.answers._queue import RefusedError, Undone, WorkerQueue
+from skcrowd.campaign.answers._page import RefusedError, Undone, WorkerQueue
 from skcrowd.campaign.page._access import (
     Notice,
     StaleError,
@@ -17,7 +17,7 @@ from skcrowd.campaign.page._access import (
     with_notices,
 )
 from skcrowd.campaign.page._cards import Card, choices, is_searched
-from skcrowd.campaign.storage._events import answers_of
+from skcrowd.campaign.storage._database import answers_of
 
 pages = Blueprint("screener", __name__)
 pages.before_request(lambda: admit(lead=False))

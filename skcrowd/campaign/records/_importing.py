@@ -21,12 +21,10 @@ from skcrowd.campaign.records._merging import (
     tables_of,
     with_searches,
 )
-from skcrowd.campaign.storage._database import decoding, new_file, transaction
-from skcrowd.campaign.storage._events import arrived, note
+from skcrowd.campaign.storage._database import arrived, decoding, new_file, note, transaction
 from skcrowd.campaign.storage._features import read_features, stack, write_features
-from skcrowd.campaign.storage._pool import Pool
 from skcrowd.campaign.storage._settings import Settings
-from skcrowd.campaign.storage._state import KNOWN
+from skcrowd.campaign.storage._state import KNOWN, Pool
 
 _SEEN = "SELECT item FROM requests UNION SELECT item FROM votes UNION SELECT item FROM samples"
 

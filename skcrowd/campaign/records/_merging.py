@@ -12,11 +12,16 @@ import pandas as pd
 
 from skcrowd._utils import Array, as_frame, preview
 from skcrowd._utils.text import words
-from skcrowd.campaign.answers._parsing import as_text, column
-from skcrowd.campaign.storage._database import Database, set_state, transaction
-from skcrowd.campaign.storage._events import arrived, note, search_named
-from skcrowd.campaign.storage._pool import KINDS, Pool, as_given, check_kind
-from skcrowd.campaign.storage._state import CampaignState
+from skcrowd.campaign.answers._tables import as_text, column
+from skcrowd.campaign.storage._database import (
+    Database,
+    arrived,
+    note,
+    search_named,
+    set_state,
+    transaction,
+)
+from skcrowd.campaign.storage._state import KINDS, CampaignState, Pool, as_given, check_kind
 from skcrowd.io import find_duplicates, find_records
 from skcrowd.votes import MISSING
 

@@ -5,14 +5,14 @@ from functools import cached_property
 import pandas as pd
 
 from skcrowd.audit import AuditSize, audit_size
-from skcrowd.campaign.asking._requests import worksheet
+from skcrowd.campaign.answers._tables import worksheet
 from skcrowd.campaign.reports._course import Course
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES, line_chart
 from skcrowd.campaign.reports._results import for_every_record, with_citations
 from skcrowd.campaign.reports._status import AGREEMENT, CAVEAT, CONFIDENCE, Status, cost_lines
 from skcrowd.campaign.storage._database import read_texts, transaction
-from skcrowd.campaign.storage._pool import Pool
+from skcrowd.campaign.storage._state import Pool
 from skcrowd.metrics import cohen_kappa
 
 N_CLOSE_CALLS, N_PAIRS = 15, 15

@@ -14,10 +14,15 @@ import pandas as pd
 
 from skcrowd._decision.team import money
 from skcrowd.campaign._steering import reconfigure
-from skcrowd.campaign.asking._assignment import exhausted
-from skcrowd.campaign.asking._model import Classifier, Snapshot, template_for
-from skcrowd.campaign.asking._planning import is_reached, note_target, plan_batch, rule_of
-from skcrowd.campaign.asking._protocols import Readers, find_conflicts
+from skcrowd.campaign.asking._model import Classifier, Snapshot, exhausted, template_for
+from skcrowd.campaign.asking._planning import (
+    Readers,
+    find_conflicts,
+    is_reached,
+    note_target,
+    plan_batch,
+    rule_of,
+)
 from skcrowd.campaign.decisions._of_record import BY_PEOPLE, decide
 from skcrowd.campaign.reports._results import tabulate
 from skcrowd.campaign.storage._database import transaction

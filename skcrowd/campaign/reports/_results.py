@@ -7,9 +7,8 @@ import pandas as pd
 
 from skcrowd._utils import Array
 from skcrowd.campaign.decisions._of_record import BY_BELIEF
-from skcrowd.campaign.storage._pool import Pool, as_given
 from skcrowd.campaign.storage._settings import MAYBE
-from skcrowd.campaign.storage._state import CampaignState
+from skcrowd.campaign.storage._state import CampaignState, Pool, as_given
 from skcrowd.io import citation_fields
 
 # What a reference manager's user knows a record by.

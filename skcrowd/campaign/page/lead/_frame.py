@@ -12,11 +12,11 @@ from flask.typing import ResponseReturnValue
 
 from skcrowd._utils import Array
 from skcrowd.campaign import assess
-from skcrowd.campaign.answers._parsing import as_text
+from skcrowd.campaign.answers._tables import as_text
 from skcrowd.campaign.page._access import StaleError, admit, once, take_notices, with_notices
 from skcrowd.campaign.page._queues import stamp
 from skcrowd.campaign.records._merging import Pair, find_doubts, sort_pairs
-from skcrowd.campaign.storage._pool import Pool, as_given
+from skcrowd.campaign.storage._state import Pool, as_given
 from skcrowd.io import bare_doi, bare_pmid, citation_fields, plain_text, without_accents
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import pandas as pd
 from flask import abort, g, request, url_for
 
 from skcrowd.campaign import KINDS
-from skcrowd.campaign.answers import _history
+from skcrowd.campaign.answers import _page
 from skcrowd.campaign.page._access import StaleError, notify
 from skcrowd.campaign.page._cards import Card, choices
 from skcrowd.campaign.page.lead._frame import (
@@ -26,10 +26,8 @@ from skcrowd.campaign.page.lead._frame import (
     show,
 )
 from skcrowd.campaign.records import _merging
-from skcrowd.campaign.storage._database import transaction
-from skcrowd.campaign.storage._events import rulings_on, search_named
-from skcrowd.campaign.storage._pool import Pool
-from skcrowd.campaign.storage._state import CampaignState
+from skcrowd.campaign.storage._database import rulings_on, search_named, transaction
+from skcrowd.campaign.storage._state import CampaignState, Pool
 from skcrowd.io import read_items
 from skcrowd.votes import MISSING
 
@@ -81,7 +79,7 @@ def record(record: int) -> str:
     item = pool.item_of[record]
     shown, twins = _described(decisions(), item), pool.listed[pool.listed["item"] == item]
     with transaction(g.path) as db:
-        shown["events"] = sorted(shown["events"] + _history.merges(db, pool, shown["record"]))
+        shown["events"] = sorted(shown["events"] + _page.merges(db, pool, shown["record"]))
     cards = [Card(g.path, each) for each in twins.index]
     return show("record.html", **shown, twins=twins.assign(card=cards).to_dict("records"))
 
@@ -105,9 +103,9 @@ def decide() -> str:
             if not (found := re.fullmatch(r"(\d{1,9}) (\d{1,4})(?: (\d{1,2}))?", value)):
                 raise ValueError("That is no answer to this record. Nothing was stored.")
             reason = None if found[3] is None else int(found[3])
-            rulings.append(_history.Ruling(int(found[1]), int(found[2]), reason))
+            rulings.append(_page.Ruling(int(found[1]), int(found[2]), reason))
     stale = _stale([each.record for each in rulings])
-    _history.rule(g.path, [each for each in rulings if each.record not in stale])
+    _page.rule(g.path, [each for each in rulings if each.record not in stale])
     for record in stale:
         notify(
             f"Not stored: your answer on “{Card(g.path, record).name}” has changed since that "
@@ -129,7 +127,7 @@ def undecide() -> str:
     record = number("record", int)
     if _stale([record]):
         raise StaleError
-    _history.take_back(g.path, record)
+    _page.take_back(g.path, record)
     notify("Your answer is taken back.")
     return url_for(".record", record=record)
 
@@ -140,16 +138,16 @@ def _stale(records: list[int]) -> list[int]:
     return [
         record
         for record in records
-        if g.changed.intersection(map(rulings_on, _history.records_of(pool, record)))
+        if g.changed.intersection(map(rulings_on, _page.records_of(pool, record)))
     ]
 
 
 def _described(table: pd.DataFrame, item: int) -> dict[str, Any]:
     """Gather what is shown of an item."""
     pool, record = assessed().state.pool, int(table.index[item])
-    twins = _history.records_of(pool, record)
+    twins = _page.records_of(pool, record)
     with transaction(g.path) as db:
-        events, rulings = _history.history(db, g.settings, twins), _history.rulings(db, twins)
+        events, rulings = _page.history(db, g.settings, twins), _page.rulings(db, twins)
     return {
         "record": record,
         "card": Card(g.path, record),

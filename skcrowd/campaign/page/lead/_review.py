@@ -28,10 +28,8 @@ from skcrowd.campaign.page.lead._frame import (
     show,
 )
 from skcrowd.campaign.reports._rendering import line_chart
-from skcrowd.campaign.storage._database import transaction
-from skcrowd.campaign.storage._events import person_named
-from skcrowd.campaign.storage._pool import Pool
-from skcrowd.campaign.storage._state import CampaignState
+from skcrowd.campaign.storage._database import person_named, transaction
+from skcrowd.campaign.storage._state import CampaignState, Pool
 from skcrowd.io import write_results
 
 N_EVENTS = 10  # on the overview; the report has them all
