@@ -18,6 +18,7 @@ import pandas as pd
 from skcrowd._decision.goal import Goal
 from skcrowd._utils import Array
 from skcrowd.campaign.decisions._auditing import Audits
+from skcrowd.campaign.storage._settings import MAYBE
 from skcrowd.campaign.storage._state import KNOWN, PAIR, CampaignState, is_maybe, rows_where
 from skcrowd.votes import MISSING, lookup
 
@@ -31,6 +32,18 @@ BY_PEOPLE = [*BY_LEAD, "people"]
 UNSETTLED = ["conflict", "waiting"]  # the second for an answer that the protocol asks for
 BY_AUTOMATION = ["model", "classifier"]  # the first where a language model has voted
 BY_BELIEF = ["crowd", *BY_AUTOMATION]  # the first where people's votes bear it out
+# For each basis of a decision: the column `decided_by`, and how the column `reason` ends.
+_WORDING = {
+    "audit": ("audit", "by the auditor"),
+    "lead": ("adjudicator", "by the adjudicator"),
+    "known": ("adjudicator", "known at the start"),
+    "people": ("votes", "by votes"),
+    "crowd": ("votes", "by votes"),
+    "model": ("machine", "by a model's votes"),
+    "classifier": ("machine", "by the machine"),
+    "conflict": ("conflict", "in conflict"),
+    "waiting": ("open", "still open"),
+}
 
 
 def decide(model: Any, state: CampaignState, audits: Audits) -> pd.DataFrame:
@@ -311,3 +324,77 @@ def _reason(model: Any, state: CampaignState, answers: pd.DataFrame, said: Array
     is_refuted &= said[:, : len(predicates)] == state.settings.logic.wanted
     counts[is_refuted] = 0
     return np.where(counts.any(axis=1), counts.argmax(axis=1), reason)
+
+
+def tabulate(model: Any, state: CampaignState, decisions: pd.DataFrame) -> pd.DataFrame:
+    """Return the table of `Campaign.results`, with a row per item."""
+    settings, basis = state.settings, decisions["basis"]
+    who = _who(state, decisions)
+    if settings.has_crowd:  # whose votes, unlike a screener's, close an item only in numbers
+        basis = basis.mask(basis.isin(BY_BELIEF) & model.undecided_, "waiting")
+    decided_by, how = (basis.map({key: each[i] for key, each in _WORDING.items()}) for i in (0, 1))
+    shared = {
+        "probability": decisions["probability"],
+        "n_votes": state.count(state.votes).sum(axis=1),
+    }
+    if settings.classes:
+        label = np.array(settings.classes)[decisions["label"]]
+        columns = {"label": label, **shared, "decided_by": decided_by}
+        return pd.DataFrame({"item": state.ids, **columns, "who": who})
+
+    failed = decisions["failed"].to_numpy()
+    names = np.array([*settings.predicates, ""], dtype=object)[failed]
+    verbs = np.where(settings.logic.wanted[failed] == 0, "excluded as ", "fails ").astype(object)
+    # The default predicate is called "include", and "fails include" would add nothing.
+    outcome = np.where(np.isin(names, ["", "include"]), "excluded", verbs + names)
+    return pd.DataFrame(
+        {
+            "item": state.ids,
+            "included": decisions["included"],
+            **shared,
+            "reason": np.where(decisions["included"], "included", outcome) + ", " + how,
+            "failed": names,
+            "decided_by": decided_by,
+            "screened_by": _screened_by(state, decisions),
+            "who": who,
+        }
+    )
+
+
+def _who(state: CampaignState, decisions: pd.DataFrame) -> Array:
+    """Name the people whose answers made each decision."""
+    basis, said = decisions["basis"].to_numpy(), state.by_team
+    if state.settings.classes:
+        agrees = said["label"].to_numpy() == decisions["label"].to_numpy()[said["item"]]
+    else:
+        agrees = state.is_favourable(said) == decisions["included"].to_numpy()[said["item"]]
+        agrees |= state.settings.wanted[said["predicate"]] < 0
+    agrees &= said["label"].to_numpy() != MAYBE
+    said = said[agrees | (basis[said["item"]] != "people")].drop_duplicates(["item", "worker"])
+    names = (said["worker"] + ", ").groupby(said["item"]).sum().map(lambda text: text[:-2])
+    names = names.reindex(decisions.index, fill_value="").to_numpy(object)
+    others = {"known": "the lead", "lead": "the lead", "audit": "the auditor", "crowd": "the crowd"}
+    others |= {"model": "automation", "classifier": "automation"}
+    return decisions["basis"].map(others).astype(object).fillna(pd.Series(names)).to_numpy(object)
+
+
+def _screened_by(state: CampaignState, decisions: pd.DataFrame) -> Array:
+    """Say who has answered about each item, whatever was decided. People come before models."""
+    votes = state.standing[state.standing["gold"] == 0]
+    by_people = (state.count(state.by_voters) + state.count(state.gold)).any(axis=1)
+    conditions = [by_people, decisions["is_read"], state.count(votes).any(axis=1)]
+    return np.select(conditions, ["people", "auditor", "model"], "machine")
+
+
+def count_reasons(state: CampaignState, results: pd.DataFrame) -> pd.DataFrame:
+    """Count the items by outcome and by who decided."""
+    if "label" in results:
+        outcome = results["label"]
+    else:
+        outcome = "excluded: " + results["failed"].replace("", "(no reason given)")
+        outcome = outcome.where(np.full(len(outcome), state.shape[1] > 1), "excluded")
+        outcome = outcome.mask(results["included"], "included")
+    table = pd.crosstab(outcome, results["decided_by"])
+    order = dict.fromkeys(decided_by for decided_by, _ in _WORDING.values())
+    table = table[[how for how in order if how in table]].rename_axis(index=None, columns=None)
+    return table.assign(total=table.sum(axis=1))

@@ -8,14 +8,19 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
+from skcrowd._utils import Array
 from skcrowd.campaign import MAYBE, Settings
+from skcrowd.campaign.answers._tables import as_text
 from skcrowd.campaign.storage._database import decoding, transaction
-from skcrowd.io import citation_fields, plain_text
+from skcrowd.campaign.storage._state import Pool, as_given
+from skcrowd.io import bare_doi, bare_pmid, citation_fields, plain_text, without_accents
 
 LONGEST_HEADING = 400  # characters of a text that has no title, but is set as one
+LONGEST_TITLE = 200  # characters of a text that stands in for one
 LONGEST_NAME = 90  # characters
 # Thai, Japanese and Chinese put no space between words, so their letters continue none.
 LETTER = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
@@ -64,6 +69,36 @@ def _split(text: str, title: str) -> tuple[str, str]:
         return "", text
     rest = text[: found.start()] + text[found.end() :].lstrip()
     return " ".join(title.split()), rest.strip()
+
+
+class Catalogue:
+    """The citations of all records, by number."""
+
+    def __init__(self, pool: Pool) -> None:
+        texts, cited = pool.records["text"], citation_fields(as_given(pool.records))
+        titles = (
+            cited["title"].map(plain_text).where(cited["title"] != "", texts.str[:LONGEST_TITLE])
+        )
+        self.citations = cited.drop(columns="abstract").assign(title=titles)
+        self._ids = as_text(pool.records["id"])
+        fields = texts, cited["title"], cited["authors"], cited["journal"], cited["year"]
+        self._texts = [
+            without_accents(plain_text(" ".join(row))) for row in zip(*fields, strict=True)
+        ]
+
+    def find(self, query: str) -> Array:
+        """Return the records that a query names or, if it names none, that have all its words."""
+        query, cited = query.strip(), self.citations
+        if (is_named := query.casefold() == "record " + self._ids.str.casefold()).any():
+            return np.flatnonzero(is_named)  # as the lists print an id
+        doi, pmid = bare_doi(query).lower(), bare_pmid(query)
+        is_named = self._ids == query
+        is_named |= (cited["doi"].str.lower() == doi) & bool(doi)
+        is_named |= (cited["pmid"] == pmid) & bool(pmid)
+        if is_named.any() or doi:
+            return np.flatnonzero(is_named)
+        wanted = re.findall(r"\w+", re.sub(r"\bet al\b", "", without_accents(query))) or [query]
+        return np.flatnonzero([all(word in text for word in wanted) for text in self._texts])
 
 
 def highlight(text: str, keywords: Sequence[str]) -> Markup:

@@ -18,7 +18,7 @@ from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import HTTPException
 
 from skcrowd.campaign import LEAD
-from skcrowd.campaign.page import _access, _screener, lead
+from skcrowd.campaign.page import _access, _lead, _screener
 from skcrowd.campaign.page._cards import highlight
 from skcrowd.campaign.page._queues import PROBLEM, BackgroundProcess, Queues
 
@@ -73,7 +73,7 @@ def _new_app(path: Path) -> Flask:
     app.jinja_loader = ChoiceLoader(
         [PackageLoader(__package__), PackageLoader("skcrowd.campaign.reports")]
     )
-    for part in (_access, _screener, lead):
+    for part in (_access, _lead, _screener):
         app.register_blueprint(part.pages, url_prefix="/<link>")
     app.add_url_rule("/", "nobody", lambda: render_template("enter.html"))
     app.url_value_preprocessor(_access.identify)

@@ -9,13 +9,16 @@ from skcrowd.campaign.answers._tables import worksheet
 from skcrowd.campaign.reports._course import Course
 from skcrowd.campaign.reports._prisma import Flow
 from skcrowd.campaign.reports._rendering import TEMPLATES, line_chart
-from skcrowd.campaign.reports._results import for_every_record, with_citations
 from skcrowd.campaign.reports._status import AGREEMENT, CAVEAT, CONFIDENCE, Status, cost_lines
 from skcrowd.campaign.storage._database import read_texts, transaction
-from skcrowd.campaign.storage._state import Pool
+from skcrowd.campaign.storage._state import Pool, as_given
+from skcrowd.io import citation_fields
 from skcrowd.metrics import cohen_kappa
 
 N_CLOSE_CALLS, N_PAIRS = 15, 15
+# What a reference manager's user knows a record by.
+CITED_BY = ["title", "year", "doi", "pmid"]
+BLOCK = 1000
 
 
 class Assessment(Course):
@@ -104,3 +107,61 @@ class Assessment(Course):
         shares["share voted on"] = [min(is_new[:n].sum() / len(state.ids), 1) for n in votes]
         lines = {name: zip(votes, values, strict=True) for name, values in shares.items()}
         return line_chart(lines, "Votes", right=max(votes), top=1)
+
+
+def for_every_record(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+    """List all records. A duplicate has the decision on its item, and no votes of its own."""
+    records = pool.listed.reset_index(drop=True)
+    results = results.iloc[records["item"]].reset_index(drop=True)
+    if records["is_duplicate"].any():
+        results = results.assign(
+            duplicate_of=results["item"].astype(object).where(records["is_duplicate"], None),
+            item=records["id"].infer_objects(),
+            n_votes=results["n_votes"].mask(records["is_duplicate"], 0),
+        )
+    # Parsing copies every abstract, so only a block of records is parsed at a time.
+    blocks = (records[start : start + BLOCK] for start in range(0, len(records), BLOCK))
+    cited = pd.concat(citation_fields(as_given(block))[CITED_BY] for block in blocks)
+    return results.join(_filled(_with_twins_ids(records, cited.reset_index(drop=True))))
+
+
+def _with_twins_ids(records: pd.DataFrame, cited: pd.DataFrame) -> pd.DataFrame:
+    """Give each citation that lacks a DOI or a PubMed id that of its duplicate."""
+    ids = cited[["doi", "pmid"]].astype(object).mask(lambda cells: cells == "")
+    shared = ids.where(ids.notna(), ids.groupby(records["item"]).transform("first"))
+    return cited.assign(**shared.where(shared.notna(), ""))
+
+
+def with_citations(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+    """Add the columns that some items came with, and the ids of the records merged into them."""
+    records = pool.listed[pool.listed["item"].isin(results.index)]
+    records = records.sort_values(["item", "is_duplicate"], kind="stable").reset_index(drop=True)
+    if records.empty:
+        return results.assign(text="")
+    given, is_first = as_given(records), ~records["is_duplicate"]
+    cited = _with_twins_ids(records, citation_fields(given))
+    for name in ("doi", "pmid"):
+        own = given[name].fillna("") if name in given else pd.Series("", given.index)
+        given[name] = own.where(own != "", cited[name])
+    given["other_ids"] = _other_ids(records, given).reindex(records["item"]).to_numpy()
+    given = _filled(given[is_first].drop(columns="item"))
+    given = given.rename(columns={name: f"{name}.1" for name in results})
+    return results.reset_index(drop=True).join(given.reset_index(drop=True))
+
+
+def _other_ids(records: pd.DataFrame, given: pd.DataFrame) -> pd.Series:
+    """List, by item, what each of its duplicates is known by."""
+    names = {"item": "record", "accession": "accession", "doi": "DOI", "pmid": "PMID"}
+    twins = given.filter(names)[records["is_duplicate"]].fillna("")
+    lines = [
+        f"{source or 'duplicate'}: "
+        + ", ".join(f"{names[k]} {v}" for k, v in row.items() if v != "")
+        for source, row in zip(
+            records["source"][twins.index], twins.to_dict("records"), strict=True
+        )
+    ]
+    return pd.Series(lines, twins.index, dtype=object).groupby(records["item"]).agg("; ".join)
+
+
+def _filled(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, table.fillna("").ne("").any()]

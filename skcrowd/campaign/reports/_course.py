@@ -23,8 +23,7 @@ from skcrowd.campaign.asking._planning import (
     plan_batch,
     rule_of,
 )
-from skcrowd.campaign.decisions._of_record import BY_PEOPLE, decide
-from skcrowd.campaign.reports._results import tabulate
+from skcrowd.campaign.decisions._of_record import BY_PEOPLE, decide, tabulate
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._state import CampaignState
 

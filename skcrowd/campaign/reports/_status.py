@@ -10,10 +10,9 @@ from skcrowd._decision.team import money
 from skcrowd._utils import preview
 from skcrowd.active import quality_of, readings_to_go, warnings_of
 from skcrowd.campaign.decisions._drift import drift_warnings
-from skcrowd.campaign.decisions._of_record import BY_BELIEF, BY_PEOPLE
+from skcrowd.campaign.decisions._of_record import BY_BELIEF, BY_PEOPLE, count_reasons
 from skcrowd.campaign.reports._course import ENDINGS, Course, event_log
 from skcrowd.campaign.reports._rendering import counted
-from skcrowd.campaign.reports._results import count_reasons
 from skcrowd.campaign.storage._settings import amount
 from skcrowd.llm import ANSWERED, LOST
 from skcrowd.metrics import fleiss_kappa, krippendorff_alpha

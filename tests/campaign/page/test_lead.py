@@ -11,9 +11,9 @@ import pytest
 from skcrowd import Campaign
 from skcrowd.campaign import LEAD, Settings, WorkerQueue, assess, first_link, invite, top_up
 from skcrowd.campaign._steering import owner
+from skcrowd.campaign.page import _lead
 from skcrowd.campaign.page._queues import Queues
 from skcrowd.campaign.page._server import create_app
-from skcrowd.campaign.page.lead import _frame
 from skcrowd.io import read_items
 from skcrowd.workers import Worker
 
@@ -282,8 +282,8 @@ def test_a_merge_takes_an_id_for_an_id_and_not_for_words(campaign, lead):
 
 def test_a_page_fits_once_although_the_file_changes_meanwhile(lead, monkeypatch):
     fits = []
-    monkeypatch.setattr(_frame, "stamp", lambda path: object())
-    monkeypatch.setattr(_frame, "assess", lambda campaign: fits.append(1) or assess(campaign))
+    monkeypatch.setattr(_lead, "stamp", lambda path: object())
+    monkeypatch.setattr(_lead, "assess", lambda campaign: fits.append(1) or assess(campaign))
     assert (lead.get("overview").status_code, len(fits)) == (200, 1)
 
 
