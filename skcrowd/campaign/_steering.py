@@ -36,14 +36,12 @@ LEAD, _LEAD_AT_SERVER = "", " "
 
 
 def store_settings(path: Path, changes: dict[str, Any]) -> None:
-    """Change settings that a user may change."""
     check_adjustable(changes)
     with transaction(path, write=True) as db:
         reconfigure(db, changes)
 
 
 def check_adjustable(changes: dict[str, Any]) -> None:
-    """Insist on settings that a user may change."""
     if fixed := sorted(set(changes) - set(ADJUSTABLE)):
         raise ValueError(f"Cannot change {preview(fixed)}; expected {preview(ADJUSTABLE, 20)}.")
 

@@ -58,11 +58,9 @@ class Audit(NamedTuple):
             text = f"{name}: cancelled after {n_read:,} of {bound.n_sampled:,} items."
             return f"{text} Wrongly excluded among them: {bound.n_misses:,}." if n_read else text
         text = bound_text(bound, name)
-        return (
-            f"{text} Wrongly included, which lowers the bound too: {n_wrong:,}."
-            if n_wrong
-            else text
-        )
+        if n_wrong:
+            text += f" Wrongly included, which lowers the bound too: {n_wrong:,}."
+        return text
 
 
 class Audits:
@@ -186,7 +184,6 @@ def record_verdicts(db: Database, verdicts: dict[int, int | None]) -> RecallBoun
 
 
 def bound_text(bound: RecallBound, name: str = "Audit") -> str:
-    """Put a bound in words."""
     n_read = bound.n_sampled - bound.n_unanswered
     if bound.lower:
         level = f"{bound.confidence * 100:g}%"

@@ -27,8 +27,7 @@ UNANSWERED, SPLIT = -1, -2
 FEWEST_FOR_A_MAJORITY = 3
 
 # The `basis` of a decision is one of these.
-BY_LEAD = ["known", "lead", "audit"]
-BY_PEOPLE = [*BY_LEAD, "people"]
+BY_PEOPLE = ["known", "lead", "audit", "people"]
 UNSETTLED = ["conflict", "waiting"]  # the second for an answer that the protocol asks for
 BY_AUTOMATION = ["model", "classifier"]  # the first where a language model has voted
 BY_BELIEF = ["crowd", *BY_AUTOMATION]  # the first where people's votes bear it out

@@ -1,4 +1,7 @@
-"""What a page shows of a record: its citation, the keywords in it, and the answers on offer."""
+"""Records as the pages show them: their citations, the keywords in them, and the answers on offer.
+
+A screener sees a record's text, year, journal and DOI, and no other column.
+"""
 
 import json
 import re

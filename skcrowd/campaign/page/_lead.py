@@ -14,18 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
-from flask import (
-    Blueprint,
-    Response,
-    abort,
-    current_app,
-    g,
-    make_response,
-    render_template,
-    request,
-    send_file,
-    url_for,
-)
+from flask import Blueprint, Response, abort, g, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 
 from skcrowd.campaign import KINDS, MAYBE, PROTOCOLS, assess, foresee
@@ -42,14 +31,10 @@ from skcrowd.campaign.page._access import (
 from skcrowd.campaign.page._cards import Card, Catalogue, choices
 from skcrowd.campaign.page._queues import PROBLEM, stamp
 from skcrowd.campaign.records import _merging
-from skcrowd.campaign.records._merging import Pair, find_doubts, sort_pairs
 from skcrowd.campaign.reports._rendering import line_chart
 from skcrowd.campaign.storage._database import person_named, rulings_on, search_named, transaction
 from skcrowd.campaign.storage._state import CampaignState, Pool
-from skcrowd.io import (
-    read_items,
-    write_results,
-)
+from skcrowd.io import read_items, write_results
 from skcrowd.votes import MISSING
 
 if TYPE_CHECKING:
@@ -76,6 +61,7 @@ _OF_SCREENING = {
 LONGEST_FILE_NAME = 100  # characters
 READING_OPTIONS = ("encoding", "sheet", "id", "text")  # of `read_items`
 
+_CACHE: dict[str, tuple[object, Any]] = {}
 pages = Blueprint("lead", __name__)
 pages.before_request(lambda: admit(lead=True))
 
@@ -108,7 +94,7 @@ def refuse(error: ValueError) -> ResponseReturnValue:
 def confirm(effect: Callable[[], str], action: str, back: str) -> None:
     """Ask for confirmation before a form is carried out, unless its `effect` returns no text."""
     if "confirmed" not in request.form and (text := effect()):
-        abort(make_response(show("confirm.html", effect=text, action=action, back=back)))
+        abort(Response(show("confirm.html", effect=text, action=action, back=back)))
 
 
 def paged(rows: Any) -> tuple[Any, dict[str, int]]:
@@ -120,7 +106,6 @@ def paged(rows: Any) -> tuple[Any, dict[str, int]]:
 
 
 def number(name: str, kind: Callable[[str], T]) -> T:
-    """Read a number from the form."""
     try:
         return kind(request.form[name])
     except (ValueError, OverflowError):
@@ -131,9 +116,8 @@ def number(name: str, kind: Callable[[str], T]) -> T:
 def assessed() -> "Assessment":
     """Fit the models, once for each state of the file. Its stamp alone can miss a change."""
     if "assessment" not in g:  # a page shows one state, although screeners go on answering
-        g.assessment = _cached(
-            "assessment", (stamp(g.path), g.position), lambda: assess(g.campaign)
-        )
+        key = stamp(g.path), g.position
+        g.assessment = _cached("assessment", key, lambda: assess(g.campaign))
     return g.assessment
 
 
@@ -150,19 +134,18 @@ def catalogue() -> Catalogue:
     return _cached("catalogue", n_records, lambda: Catalogue(Pool.load(g.path, whole=True)))
 
 
-def pairs(pool: Pool) -> dict[str, list[Pair]]:
+def pairs(pool: Pool) -> dict[str, list[_merging.Pair]]:
     """Return the "doubtful", the "merged" and the "different" pairs of records."""
     merges = pool.records[["merged_into", "removed"]].to_numpy(int).tobytes()
-    doubts = _cached("doubts", merges, lambda: find_doubts(Pool.load(g.path, whole=True)))
-    return sort_pairs(g.path, pool, doubts)
+    doubts = _cached("doubts", merges, lambda: _merging.find_doubts(Pool.load(g.path, whole=True)))
+    return _merging.sort_pairs(g.path, pool, doubts)
 
 
 def _cached(name: str, key: object, compute: Callable[[], T]) -> T:
     """Return a slow result, which is computed again only when its `key` has changed."""
-    results = current_app.config["SLOW_RESULTS"]
-    if name not in results or results[name][0] != key:
-        results[name] = key, compute()
-    return results[name][1]
+    if name not in _CACHE or _CACHE[name][0] != (g.path, key):
+        _CACHE[name] = (g.path, key), compute()
+    return _CACHE[name][1]
 
 
 @pages.get("/overview")
@@ -200,13 +183,11 @@ def _curve_of_finds() -> str:
 
 @pages.get("/report")
 def report() -> str:
-    """Show the report."""
     return show("report.html", summary=assessed().html("summary.html"))
 
 
 @pages.get("/settings")
 def settings() -> str:
-    """Show the settings that can be changed."""
     return show("settings.html")
 
 
@@ -214,9 +195,8 @@ def settings() -> str:
 def configure() -> str:
     """Change those settings that the form has, after saying what that does to the inclusions."""
     given = request.form
-    changes: dict[str, Any] = {
-        "budget": number("budget", float) if given["budget"].strip() else None
-    }
+    budget = number("budget", float) if given["budget"].strip() else None
+    changes: dict[str, Any] = {"budget": budget}
     if "protocol" in given:
         changes |= _protocol(given["protocol"])
     if "criteria" in given:
@@ -232,7 +212,6 @@ def configure() -> str:
 
 @form("/finish", "screening")
 def finish() -> str:
-    """End the screening early."""
     g.campaign.finish()
     notify("The screening is finished. You can reopen it.")
     return url_for(".overview")
@@ -240,7 +219,6 @@ def finish() -> str:
 
 @form("/reopen", "screening")
 def reopen() -> str:
-    """Let the screening go on."""
     g.campaign.reopen()
     notify("The screening is open again.")
     return url_for(".overview")
@@ -248,7 +226,6 @@ def reopen() -> str:
 
 @form("/cancel", "requests")
 def cancel() -> str:
-    """Cancel all open requests."""
     notify(f"Requests cancelled: {g.campaign.cancel():,}.")
     return url_for(".overview")
 
@@ -299,9 +276,8 @@ def change_person() -> str:
             ((name, address),) = welcome(g.path, name, is_new=action == "invite").items()
             # Behind a proxy, only the browser knows the address that people use.
             link = (request.origin or request.host_url).rstrip("/") + address
-            notify(
-                f"Send this link to {name}, and to nobody else. It is shown only now.", link=link
-            )
+            advice = f"Send this link to {name}, and to nobody else. It is shown only now."
+            notify(advice, link=link)
         case "remove":
             revoke(g.path, [name])
             notify(f"{name} is removed. The answers so far still count, and others get the rest.")
@@ -349,7 +325,6 @@ def audits() -> str:
 
 @form("/audit/draw", "audit")
 def draw() -> str:
-    """Draw a sample."""
     size = number("excluded", int), number("included", int)
     g.campaign.ask_audit(size, confidence=CONFIDENCE)
     return url_for(".audit")
@@ -357,7 +332,6 @@ def draw() -> str:
 
 @form("/audit/cancel", "audit")
 def cancel_audit() -> str:
-    """Give up the latest audit."""
     g.campaign.cancel_audit()
     notify("The audit is cancelled. It is still reported, and its answers stand.")
     return url_for(".audits")
@@ -400,7 +374,6 @@ def downloads() -> dict[str, tuple[str, Callable[[], Any]]]:
 
 @pages.get("/download/<name>")
 def download(name: str) -> Response:
-    """Send a file."""
     _, make = downloads().get(name) or abort(404)
     content = make()
     if isinstance(content, str):
@@ -486,9 +459,8 @@ def conflicts() -> str:
     """Show the conflicts, with who said what."""
     table = decisions()
     items, place = paged(sorted(set(assessed().conflicts["item"])))
-    return show(
-        "conflicts.html", conflicts=[_described(table, each) for each in items], place=place
-    )
+    shown = [_described(table, item) for item in items]
+    return show("conflicts.html", conflicts=shown, place=place)
 
 
 @form("/decide")
@@ -558,7 +530,6 @@ def _described(table: pd.DataFrame, item: int) -> dict[str, Any]:
 
 @pages.get("/searches")
 def searches() -> str:
-    """List the searches."""
     return show("searches.html", rows=g.campaign.searches().to_dict("records"), kinds=KINDS)
 
 
@@ -612,7 +583,7 @@ def change_search() -> str:
 def _effect_of_removal(source: str) -> str:
     with transaction(g.path, trial=True) as db:
         before = CampaignState.read(db)
-        _merging.change_search(db, source, removed=True)
+        _merging.change_search(db, source, kind=None, removed=True, name=None)
         after = CampaignState.read(db)
     is_leaving = after.pool.item_of[before.pool.standing] == MISSING
     counts = {
@@ -684,7 +655,6 @@ def dismiss() -> str:
 
 @form("/unmerge", "duplicates")
 def unmerge() -> str:
-    """Undo a merge."""
     g.campaign.unmerge([request.form["item"]])
     notify(f"Record {request.form['item']} stands on its own, with the answers given on it.")
     return _back()

@@ -39,7 +39,6 @@ def answer() -> ResponseReturnValue:
 
 @pages.post("/undo")
 def undo() -> ResponseReturnValue:
-    """Take the last answer back."""
     return _carry_out(lambda: notify(_after_undo(WorkerQueue(g.path, g.name).undo())))
 
 

@@ -66,7 +66,7 @@ def _respond(path: Path, environ: dict[str, Any], body: bytes) -> ResponseReturn
 
 def _new_app(path: Path) -> Flask:
     app = Flask(__package__)
-    app.config.update(CAMPAIGN=path, FORM_HISTORIES={}, SLOW_RESULTS={})
+    app.config.update(CAMPAIGN=path, FORM_HISTORIES={})
     app.context_processor(lambda: {"settings": g.get("settings")})
     app.add_template_filter(highlight)
     app.add_template_filter(without_terminal_advice)

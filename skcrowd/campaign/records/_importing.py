@@ -14,13 +14,7 @@ from skcrowd._utils import Array, Matrix
 from skcrowd._utils.vectors import tfidf, with_embeddings
 from skcrowd.campaign._steering import check_names
 from skcrowd.campaign.answers._delivery import store_answers
-from skcrowd.campaign.records._merging import (
-    records_named,
-    separated,
-    store_merges,
-    tables_of,
-    with_searches,
-)
+from skcrowd.campaign.records._merging import records_named, separated, store_merges, with_searches
 from skcrowd.campaign.storage._database import arrived, decoding, new_file, note, transaction
 from skcrowd.campaign.storage._features import read_features, stack, write_features
 from skcrowd.campaign.storage._settings import Settings
@@ -38,7 +32,6 @@ def start(
     keep_duplicates: bool,
     verbose: bool,
 ) -> None:
-    """Create the file."""
     check_names([*settings.screeners, *settings.workers, *settings.model_voters])
     known = [known] if isinstance(known, str | pd.DataFrame) else list(known)
     if known and settings.classes:
@@ -48,7 +41,7 @@ def start(
         )
     further = [_as_known(each) for each in known if isinstance(each, pd.DataFrame)]
     from_text = reads_texts(features)
-    tables = [*tables_of(items), *further]
+    tables = [*_tables_of(items), *further]
     pool = with_searches(None, tables, (), from_text, from_text and not keep_duplicates)
     relevant = records_named(pool, [each for each in known if not isinstance(each, pd.DataFrame)])
     relevant += pool.records.tail(sum(map(len, further))).index.tolist()
@@ -65,9 +58,8 @@ def start(
 
 
 def add(path: Path, items: Any, features: Any, keep_duplicates: bool, verbose: bool) -> None:
-    """Add records."""
     features = _features_for(Settings.load(path), features)
-    tables, from_text = tables_of(items), reads_texts(features)
+    tables, from_text = _tables_of(items), reads_texts(features)
     while True:  # again if another process has changed the pool meanwhile
         with transaction(path) as db, decoding("features"):
             before, seen = Pool.read(db, whole=True), {item for (item,) in db.execute(_SEEN)}
@@ -97,6 +89,12 @@ def unmerge(path: Path, ids: Sequence[Any], features: Any) -> None:
         store_merges(db, pool := separated(Pool.read(db), ids))
         if X is not None and X.shape[0] == len(pool.records):  # or a search came, with fresh ones
             write_features(db, X)
+
+
+def _tables_of(items: Any) -> list[Any]:
+    """Return a list of tables, from one or several."""
+    is_list = isinstance(items, list | tuple) and all(hasattr(t, "columns") for t in items)
+    return list(items) if is_list and len(items) else [items]
 
 
 def _as_known(table: pd.DataFrame) -> pd.DataFrame:

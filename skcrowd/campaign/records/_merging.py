@@ -33,12 +33,6 @@ Pair: TypeAlias = tuple[int, int, str]
 _MOVE = "UPDATE items SET source = ? WHERE source = ?"
 
 
-def tables_of(items: Any) -> list[Any]:
-    """Return a list of tables, from one or several."""
-    is_list = isinstance(items, list | tuple) and all(hasattr(t, "columns") for t in items)
-    return list(items) if is_list and len(items) else [items]
-
-
 def with_searches(
     pool: Pool | None, tables: list[Any], seen: Collection[int], needs_text: bool, merges: bool
 ) -> Pool:
@@ -106,9 +100,8 @@ def separated(pool: Pool, ids: Sequence[Any]) -> Pool:
             "list of duplicates shows as merged."
         )
     is_chosen = pool.records.index.isin(duplicates.index[known.isin(wanted)])
-    return Pool(
-        pool.records.assign(merged_into=pool.records["merged_into"].mask(is_chosen, MISSING))
-    )
+    merged_into = pool.records["merged_into"].mask(is_chosen, MISSING)
+    return Pool(pool.records.assign(merged_into=merged_into))
 
 
 def store_merges(db: Database, pool: Pool) -> None:
@@ -219,11 +212,8 @@ def _refuse_a_repeat(rows: pd.DataFrame, records: pd.DataFrame) -> None:
     for name, earlier in records.groupby("source", dropna=False):
         if len(earlier) == len(rows) and set(earlier["text"] + earlier["fields"]) == content:
             where = "" if name == source else f", as {name}"
-            advice = (
-                "it was removed, so put it back"
-                if earlier["removed"].any()
-                else "give each file once"
-            )
+            is_removed = earlier["removed"].any()
+            advice = "it was removed, so put it back" if is_removed else "give each file once"
             raise ValueError(f"The pool already has all the records of {source}{where}; {advice}.")
 
 
@@ -290,11 +280,7 @@ def _laid_out(items: pd.DataFrame, known: Array, needs_text: bool) -> pd.DataFra
 
 
 def change_search(
-    db: Database,
-    source: str,
-    kind: str | None = None,
-    removed: bool | None = None,
-    name: str | None = None,
+    db: Database, source: str, kind: str | None, removed: bool | None, name: str | None
 ) -> None:
     """Say what kind a search is, take it out of the review, put it back, or rename it."""
     is_removed = dict(db.execute("SELECT source, removed FROM searches"))

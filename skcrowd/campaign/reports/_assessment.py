@@ -32,13 +32,38 @@ class Assessment(Course):
 
     @property
     def results(self) -> pd.DataFrame:
-        """The decisions in words, with a row for each duplicate too."""
-        return for_every_record(self.by_item, self.pool)
+        """List all records. A duplicate has the decision on its item, and no votes of its own."""
+        records = self.pool.listed.reset_index(drop=True)
+        results = self.by_item.iloc[records["item"]].reset_index(drop=True)
+        if records["is_duplicate"].any():
+            results = results.assign(
+                duplicate_of=results["item"].astype(object).where(records["is_duplicate"], None),
+                item=records["id"].infer_objects(),
+                n_votes=results["n_votes"].mask(records["is_duplicate"], 0),
+            )
+        # Parsing copies every abstract, so only a block of records is parsed at a time.
+        blocks = (records[start : start + BLOCK] for start in range(0, len(records), BLOCK))
+        cited = pd.concat(citation_fields(as_given(block))[CITED_BY] for block in blocks)
+        return results.join(_filled(_with_twins_ids(records, cited.reset_index(drop=True))))
 
     def included_records(self) -> pd.DataFrame:
-        """Return the decisions on the included items, with the columns that they came with."""
+        """List the included items, with the columns that they came with and their twins' ids."""
         results = self.by_item[self.included].drop(columns=["included", "failed"])
-        return with_citations(results, self.pool)
+        records = self.pool.listed[self.pool.listed["item"].isin(results.index)]
+        records = records.sort_values(["item", "is_duplicate"], kind="stable").reset_index(
+            drop=True
+        )
+        if records.empty:
+            return results.assign(text="")
+        given, is_first = as_given(records), ~records["is_duplicate"]
+        cited = _with_twins_ids(records, citation_fields(given))
+        for name in ("doi", "pmid"):
+            own = given[name].fillna("") if name in given else pd.Series("", given.index)
+            given[name] = own.where(own != "", cited[name])
+        given["other_ids"] = _other_ids(records, given).reindex(records["item"]).to_numpy()
+        given = _filled(given[is_first].drop(columns="item"))
+        given = given.rename(columns={name: f"{name}.1" for name in results})
+        return results.reset_index(drop=True).join(given.reset_index(drop=True))
 
     @cached_property
     def status(self) -> Status:
@@ -109,22 +134,6 @@ class Assessment(Course):
         return line_chart(lines, "Votes", right=max(votes), top=1)
 
 
-def for_every_record(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
-    """List all records. A duplicate has the decision on its item, and no votes of its own."""
-    records = pool.listed.reset_index(drop=True)
-    results = results.iloc[records["item"]].reset_index(drop=True)
-    if records["is_duplicate"].any():
-        results = results.assign(
-            duplicate_of=results["item"].astype(object).where(records["is_duplicate"], None),
-            item=records["id"].infer_objects(),
-            n_votes=results["n_votes"].mask(records["is_duplicate"], 0),
-        )
-    # Parsing copies every abstract, so only a block of records is parsed at a time.
-    blocks = (records[start : start + BLOCK] for start in range(0, len(records), BLOCK))
-    cited = pd.concat(citation_fields(as_given(block))[CITED_BY] for block in blocks)
-    return results.join(_filled(_with_twins_ids(records, cited.reset_index(drop=True))))
-
-
 def _with_twins_ids(records: pd.DataFrame, cited: pd.DataFrame) -> pd.DataFrame:
     """Give each citation that lacks a DOI or a PubMed id that of its duplicate."""
     ids = cited[["doi", "pmid"]].astype(object).mask(lambda cells: cells == "")
@@ -132,35 +141,16 @@ def _with_twins_ids(records: pd.DataFrame, cited: pd.DataFrame) -> pd.DataFrame:
     return cited.assign(**shared.where(shared.notna(), ""))
 
 
-def with_citations(results: pd.DataFrame, pool: Pool) -> pd.DataFrame:
-    """Add the columns that some items came with, and the ids of the records merged into them."""
-    records = pool.listed[pool.listed["item"].isin(results.index)]
-    records = records.sort_values(["item", "is_duplicate"], kind="stable").reset_index(drop=True)
-    if records.empty:
-        return results.assign(text="")
-    given, is_first = as_given(records), ~records["is_duplicate"]
-    cited = _with_twins_ids(records, citation_fields(given))
-    for name in ("doi", "pmid"):
-        own = given[name].fillna("") if name in given else pd.Series("", given.index)
-        given[name] = own.where(own != "", cited[name])
-    given["other_ids"] = _other_ids(records, given).reindex(records["item"]).to_numpy()
-    given = _filled(given[is_first].drop(columns="item"))
-    given = given.rename(columns={name: f"{name}.1" for name in results})
-    return results.reset_index(drop=True).join(given.reset_index(drop=True))
-
-
 def _other_ids(records: pd.DataFrame, given: pd.DataFrame) -> pd.Series:
     """List, by item, what each of its duplicates is known by."""
     names = {"item": "record", "accession": "accession", "doi": "DOI", "pmid": "PMID"}
-    twins = given.filter(names)[records["is_duplicate"]].fillna("")
-    lines = [
-        f"{source or 'duplicate'}: "
-        + ", ".join(f"{names[k]} {v}" for k, v in row.items() if v != "")
-        for source, row in zip(
-            records["source"][twins.index], twins.to_dict("records"), strict=True
-        )
-    ]
-    return pd.Series(lines, twins.index, dtype=object).groupby(records["item"]).agg("; ".join)
+    twins = given.filter(names)[records["is_duplicate"]].fillna("").to_dict("index")
+    lines = {
+        row: f"{records['source'][row] or 'duplicate'}: "
+        + ", ".join(f"{names[name]} {value}" for name, value in ids.items() if value != "")
+        for row, ids in twins.items()
+    }
+    return pd.Series(lines, dtype=object).groupby(records["item"]).agg("; ".join)
 
 
 def _filled(table: pd.DataFrame) -> pd.DataFrame:

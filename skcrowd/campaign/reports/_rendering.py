@@ -162,7 +162,7 @@ def _arrow(path: str, direction: str) -> str:
     return f'<path d="{path}{head[direction]}" stroke="black" fill="none"/>'
 
 
-def counted(n: int, noun: str, plural: str = "") -> str:
+def counted(n: float, noun: str, plural: str = "") -> str:
     """Write "1 record" or "2,000 records"."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 

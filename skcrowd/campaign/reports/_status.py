@@ -86,10 +86,10 @@ class Status:
         """The model's estimate."""
         model, results = self._course.model, self._course.by_item
         if self.classes:
-            return quality_of(
-                model, pd.Index(model.classes_).get_indexer(results["label"]), CONFIDENCE
-            )
-        return quality_of(model, results["included"].to_numpy(), CONFIDENCE)
+            chosen = pd.Index(model.classes_).get_indexer(results["label"])
+        else:
+            chosen = results["included"].to_numpy()
+        return quality_of(model, chosen, CONFIDENCE)
 
     @cached_property
     def workers(self) -> pd.DataFrame:
@@ -181,7 +181,7 @@ def cost_lines(status: Status) -> dict[str, str]:
 
     def votes(n: float) -> str:
         cost = "" if status.price is None else f", costing {n * status.price:,.2f}"
-        return f"{n:,} vote{'s' * (n != 1)}{cost}"
+        return counted(n, "vote") + cost
 
     budgeted = amount if status.in_money else votes
     lines = {} if status.classes else {"Protocol": status.protocol}
