@@ -82,6 +82,11 @@ class Allocation:
         """The most items that are worth weighing for every worker."""
         return self.n_requests * (SHORTLIST if len(self.available) > 1 else 1)
 
+    @property
+    def exhausted(self) -> Array:
+        """Whether nobody is left to ask about each pair, whatever the budget."""
+        return ~self.open_to_any(np.flatnonzero(self.room > 0))
+
     def only(self, members: Array) -> Self:
         """Return the same round for some of the team, who are given as a mask."""
         return replace(self, room=np.where(members, self.room, 0))

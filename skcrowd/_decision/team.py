@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from skcrowd._utils import Array, check_whole, preview
+from skcrowd.votes import READING
 
 # Prices are whole multiples of this, so that money adds up exactly.
 SMALLEST_COIN, MAX_PRICE = 1e-6, 1e6
@@ -118,6 +119,11 @@ class Team:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def takes(self, questions: Any) -> Array:
+        """Return whether each worker (columns) answers each question (rows)."""
+        is_reading = np.array([question == READING for question in questions])
+        return (is_reading[:, None] == self.reads) | (len(questions) == 1)
 
     @property
     def is_named(self) -> bool:

@@ -22,7 +22,7 @@ from skcrowd._decision.questions import Questions
 from skcrowd._decision.team import coins, money
 from skcrowd._decision.urn import Order
 from skcrowd._machine import check_features, fold_seed, sketch, tolerance
-from skcrowd._utils import Array, Seed, as_frame, preview
+from skcrowd._utils import Array, Matrix, Seed, as_frame, preview
 from skcrowd._utils.strategies import check_strategy
 from skcrowd.active._arms import (
     STRATEGIES,
@@ -657,7 +657,7 @@ def is_pool_of(model: BaseActive, X: Any) -> bool:
 def resume(
     model: BaseActive,
     accounts: Accounts,
-    barred: Requests,
+    barred: Matrix,
     order: Order,
     rounds: list[Round],
     paid_before: Array,

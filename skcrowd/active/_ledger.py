@@ -112,10 +112,10 @@ class Ledger(Accounts):
         theirs = self.answered[is_theirs]
         return Order.of(theirs.item, theirs.score, self.arrival)
 
-    def resume(self, accounts: Accounts, barred: Requests) -> None:
-        """Take over stored accounts, under which the `barred` requests are never made."""
+    def resume(self, accounts: Accounts, barred: Matrix) -> None:
+        """Take over stored accounts, under which what is `barred` counts as `taken`."""
         self.n_paid, self.spent = accounts.n_paid.copy(), accounts.spent
-        self.cancel(barred, retry=False)
+        self.taken = self.taken + barred
         rows = [(request.pair, request.member) for request in accounts.requests]
         self.request(self._requests(rows))
 

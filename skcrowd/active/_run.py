@@ -16,7 +16,7 @@ from skcrowd._utils import Array, stack_rows
 from skcrowd.active._ledger import Ledger
 from skcrowd.active._state import State
 from skcrowd.policies import Round
-from skcrowd.votes import READING, Votes
+from skcrowd.votes import Votes
 
 # The budget is spread over this many rounds; any further ones mop up.
 PLANNED_ROUNDS = 32
@@ -159,12 +159,10 @@ class Run:
             rounds_paid_for = rounds_left if size else min(rounds_left, max(left / share, 1))
             room[trusted] = np.ceil(room[trusted] / rounds_paid_for)
 
-        is_reading = ledger.questions == READING
         n_free = max(ledger.votes.n_votes - int(ledger.n_paid[:-1].sum()), 0)
-        takes = (is_reading[:, None] == team.reads) | (len(is_reading) == 1)
         return Allocation(
             team,
-            takes,
+            team.takes(ledger.questions),
             ledger.askable,
             ledger.taken,
             room,

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from math import inf
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import clone
 
-from skcrowd._decision.allocation import Allocation, Requests
+from skcrowd._decision.allocation import Allocation
 from skcrowd._decision.team import Team, Worker, money
 from skcrowd._decision.urn import BIAS, Order
 from skcrowd._utils import MODELS, Array, Matrix
@@ -38,28 +38,26 @@ KEPT = [*CHOICE, *FIGURES]
 MAX_FRUITLESS = 3
 
 
-@dataclass(frozen=True)
 class Snapshot:
-    """All that it takes to rebuild the classifier."""
+    """All that it takes to rebuild the classifier. Only those with a `quota`, if any, are asked."""
 
-    state: CampaignState
-    X: Matrix
-    batches: pd.DataFrame  # the rounds in which the classifier chose the batch
-    audits: Audits
-    quota: Mapping[str, float] | None = None  # if only these are to be asked, the most for each
-
-    @classmethod
-    def read(cls, db: Database, quota: Mapping[str, float] | None = None) -> Self:
-        """Load it from the file."""
+    def __init__(
+        self, db: Database, model: Classifier | None, quota: Mapping[str, float] | None = None
+    ) -> None:
         real = {name: float for name in KEPT if name not in ["arm", *COUNTS]}
         columns = ", ".join(KEPT)
         query = f"SELECT batch, {columns} FROM batches WHERE total_votes IS NOT NULL ORDER BY batch"
-        with decoding("batches"):
-            batches = select(db, query, arm=object, **real).fillna(0.0)
-        state = CampaignState.read(db)
+        with decoding("batches"):  # those that the classifier chose
+            self.batches = select(db, query, arm=object, **real).fillna(0.0)
+        self.state, self.quota = CampaignState.read(db), quota
         with decoding("features"):
-            X = read_features(db)[state.pool.standing]
-        return cls(state, X, batches, Audits(db, state.pool), quota)
+            self.X = read_features(db)[self.state.pool.standing]
+        self.audits = Audits(db, self.state.pool)
+        self.template = template_for(model, self.state.settings)
+        # The odds of a find that the rule grants the last readings, against the remaining. Dual
+        # screening uses the published test, which grants none: it has no second readings of
+        # rejected records left over, whose low yield is much of what justifies a bias.
+        self.bias = BIAS if self.state.settings.min_readers == 1 else 1.0
 
     @cached_property
     def allocation(self) -> Allocation:
@@ -91,13 +89,13 @@ class Snapshot:
             score="score" if votes["score"].notna().any() else None,
         )
 
-    def rebuild(self, template: Classifier) -> Any:
+    def rebuild(self) -> Any:
         """Return a classifier that carries the campaign on, as if it had been running all along.
 
         Its beliefs follow from the votes alone. Each batch has its own random numbers for choosing
         requests, or a policy would toss the same coin in every round.
         """
-        state, settings = self.state, self.state.settings
+        state, settings, template = self.state, self.state.settings, self.template
         accounts = state.accounts()
         had = accounts.n_paid[:-1] + accounts.n_pending
         capacity = dict(zip(settings.workers, had + self.allocation.room, strict=False))
@@ -159,20 +157,14 @@ class Snapshot:
         if state.settings.min_readers > 1:  # then a record counts once, from when it was begun
             asked = rows_where(asked, ~asked["item"].duplicated())
         items, requests = asked["item"].to_numpy(), asked["request"].to_numpy()
-        return Order.of(items, requests, state.arrival, bias_of(state.settings))
+        return Order.of(items, requests, state.arrival, self.bias)
 
-    def _barred(self) -> Requests:
-        """List what nobody may be asked, and what each worker has had."""
-        allocation = self.allocation
+    def _barred(self) -> Matrix:
+        """Mark the pairs (rows) that each of the classifier's workers may not be asked."""
         if self.state.settings.screeners:  # to the classifier they are one crowd
-            (pair,) = np.nonzero(exhausted(allocation).ravel())
-            member = np.zeros_like(pair)
-        else:
-            pair, member = allocation.taken.nonzero()
-            closed, n_members = np.flatnonzero(~allocation.askable), len(allocation.team)
-            pair = np.append(pair, closed.repeat(n_members))
-            member = np.append(member, np.tile(np.arange(n_members), len(closed)))
-        return Requests(*np.divmod(pair, self.state.shape[1]), member, np.zeros(len(pair)))
+            return sp.csr_array(self.allocation.exhausted.reshape(-1, 1))
+        is_closed = ~self.allocation.askable.reshape(-1, 1)
+        return sp.csr_array(self.allocation.taken.toarray() | is_closed)
 
     def _rounds(self) -> tuple[list[Round], Array, Array]:
         """Return the rounds, the votes by member before the last, and the items that taught."""
@@ -215,16 +207,7 @@ def template_for(model: Classifier | None, settings: Settings) -> Classifier:
     return kind() if model is None else model
 
 
-def bias_of(settings: Settings) -> float:
-    """Return the odds of a find that the rule grants the last readings, against the remaining.
-
-    Dual screening uses the published test, which grants none. It has no second readings of rejected
-    records left over, whose low yield is much of what justifies a bias.
-    """
-    return BIAS if settings.min_readers == 1 else 1.0
-
-
-def allocation_of(state: CampaignState, quota: Mapping[str, float] | None = None) -> Allocation:
+def allocation_of(state: CampaignState, quota: Mapping[str, float] | None) -> Allocation:
     """Return all that the campaign may still buy. With a `quota`, only of those who have one."""
     settings, accounts = state.settings, state.accounts()
     if settings.screeners:
@@ -238,61 +221,10 @@ def allocation_of(state: CampaignState, quota: Mapping[str, float] | None = None
         room = np.where(np.isin(team.names, state.team), room.clip(0), 0)
     if quota is not None:
         room = np.minimum(room, [quota.get(name, 0) for name in team.names])
-    questions = np.arange(state.shape[1])
-    takes = np.column_stack([np.isin(questions, settings.questions_of(n)) for n in team.names])
+    takes = team.takes(settings.questions)
     askable = state.count(state.requests, state.requests["state"] == "closed") == 0
     taken = _taken(state, team, takes)
     return Allocation(team, takes, askable, taken, room, np.inf, np.inf, state.available)
-
-
-def exhausted(allocation: Allocation) -> Array:
-    """Return whether nobody is left to ask about each pair, whatever the budget."""
-    return ~allocation.open_to_any(np.flatnonzero(allocation.room > 0))
-
-
-def of_people(state: CampaignState, allocation: Allocation) -> Allocation:
-    """Leave out the crowds and the models, whose votes cannot stand in for a screener's."""
-    is_person = np.isin(allocation.team.names, state.settings.people)
-    return allocation.only(is_person)
-
-
-def assign(wanted: pd.DataFrame, state: CampaignState, allocation: Allocation) -> pd.DataFrame:
-    """Give each request a worker, and drop those that nobody can take or the budget cannot hold.
-
-    One that names no worker goes to the cheapest person, and among equals to the least busy.
-    """
-    if wanted.empty:
-        return wanted
-    team, members = allocation.team, allocation.available
-    names = np.array([name or "" for name in team.names], dtype=object)
-    is_person = ~np.isin(names[members], list(state.settings.model_voters))
-    item, question, chosen = (wanted[name].to_numpy() for name in [*PAIR, "worker"])
-    is_meant = (chosen[:, None] == names[members]) | np.outer(chosen == "", is_person)
-    price_rank = np.unique(team.price[members], return_inverse=True)[1]
-    has_turn = _turns(
-        state, names[members], np.where(is_person, allocation.room[members], 0), chosen
-    )
-    preference = is_meant * (2 * (len(members) - price_rank) + has_turn)
-    requests = allocation.share(item, question, preference)
-    return as_wanted(requests.item, requests.question, names[requests.worker])
-
-
-def as_wanted(items: Array, questions: Array, workers: Any = "") -> pd.DataFrame:
-    """Tabulate requests to be made. A blank worker stands for anybody."""
-    named = pd.Series(np.broadcast_to(workers, len(items)), dtype=object)
-    return pd.DataFrame({"item": items, "predicate": questions, "worker": named})
-
-
-def _turns(state: CampaignState, names: Array, room: Array, chosen: Array) -> Array:
-    """Return whether each request (rows) is each one's turn, so that their queues come level."""
-    waiting, asked = Counter([*state.pending["worker"], *chosen]), Counter(state.requests["worker"])
-    n_waiting, n_asked = (np.array([each[name] for name in names]) for each in (waiting, asked))
-    free = np.flatnonzero(chosen == "")
-    person, n_more = np.nonzero(np.arange(len(free)) < room[:, None])
-    order = person[np.lexsort([n_asked[person], n_waiting[person] + n_more])][: len(free)]
-    has_turn = np.zeros((len(chosen), len(names)), dtype=bool)
-    has_turn[free[: len(order)], order] = True
-    return has_turn
 
 
 def _taken(state: CampaignState, team: Team, takes: Array) -> sp.csr_array:

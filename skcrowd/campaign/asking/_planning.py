@@ -1,9 +1,11 @@
 """Choose the next batch: what the classifier would buy, and what a review asks in any case."""
 
+from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 from math import ceil
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,45 +15,16 @@ from skcrowd._decision.goal import DECIDED
 from skcrowd._decision.team import coins
 from skcrowd._utils import Array
 from skcrowd.active import latest_round, reaches_target
-from skcrowd.campaign.asking._model import (
-    KEPT,
-    Classifier,
-    Snapshot,
-    allocation_of,
-    as_wanted,
-    assign,
-    bias_of,
-    exhausted,
-    of_people,
-    template_for,
-)
-from skcrowd.campaign.decisions._auditing import Audits
-from skcrowd.campaign.decisions._of_record import (
-    BY_BELIEF,
-    BY_PEOPLE,
-    SPLIT,
-    agreed,
-    decide,
-    leads_answers,
-    unanswered_maybes,
-)
+from skcrowd.campaign.asking._model import KEPT, Classifier, Snapshot, allocation_of
+from skcrowd.campaign.decisions import _of_record as of_record
 from skcrowd.campaign.storage._database import Database, insert, log, transaction
 from skcrowd.campaign.storage._state import PAIR, CampaignState, is_maybe, pairs_where, rows_where
 from skcrowd.votes import READING
 
 # The default batches of a dual screening are small, since it can stop only between two of them.
 USUAL_ROUNDS = 100
-BY_RULES = {"arm": "rules"}  # the round of a batch in which the classifier has chosen nothing
-
 # The size of a batch of human checks, when neither the user nor the classifier gives one.
 CHECKS_PER_BATCH = 200
-
-
-class Plan(NamedTuple):
-    """The requests to make, and the round that chose them."""
-
-    requests: pd.DataFrame
-    round: dict[str, Any]
 
 
 def new_batch(
@@ -63,226 +36,219 @@ def new_batch(
 ) -> int:
     """Open a batch and return its number, or 0 if there is nothing to ask.
 
-    With a `quota` for each of those who are there, the batch is for the page.
+    With a `quota` for each of those who are there, the batch is for the page. No lock is held while
+    the models are fitted.
     """
     while True:  # again if other processes have overtaken the whole plan
         with transaction(path) as db:
-            snapshot = Snapshot.read(db, quota)
-        state, template = snapshot.state, template_for(model, snapshot.state.settings)
-        if not state.can_ask:
+            snapshot = Snapshot(db, model, quota)
+        if not snapshot.state.can_ask:
             return 0
-        fitted = snapshot.rebuild(template)
-        decisions = decide(fitted, state, snapshot.audits)
-        if is_reached(fitted, state, decisions):
-            note_target(path, state, rule_of(fitted, state))
-        plan = plan_batch(snapshot, fitted, decisions, n, at_least)
-        if len(plan.requests) < at_least:
+        planner = Planner(snapshot)
+        planner.note_target(path)
+        wanted = planner.plan(n, at_least)
+        if len(wanted) < at_least:
             return 0
         with transaction(path, write=True) as db:
-            if number := _open(db, plan, snapshot):
+            if number := planner.store(db, wanted):
                 return number
 
 
-def plan_batch(
-    snapshot: Snapshot, model: Any, decisions: pd.DataFrame, n: int | None = None, at_least: int = 1
-) -> Plan:
-    """Choose the next requests. This starts a round of the `model`, and touches no file."""
-    state, settings, allocation = snapshot.state, snapshot.state.settings, snapshot.allocation
-    affordable = int(state.available // coins(settings.team.lowest_price))
-    if n is not None and 2 * at_least <= affordable < n + at_least and n < affordable:
-        n = affordable - at_least  # which leaves enough for a last batch
-    if settings.min_readers > 1:
-        plan = _for_two_readers(model, state, decisions, allocation, n)
-    else:
-        plan = _for_one_reader(model, state, decisions, allocation, n)
-    return Plan(assign(plan.requests, state, allocation)[:n], plan.round)
+class Planner:
+    """A campaign's fitted `model` and `decisions`, and what they leave to ask of whom."""
 
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.state, self.audits = snapshot, snapshot.state, snapshot.audits
+        self.settings, self.allocation = self.state.settings, snapshot.allocation
+        # The votes of crowds and models cannot stand in for a screener's.
+        is_person = np.isin(self.allocation.team.names, self.settings.people)
+        self.people = self.allocation.only(is_person)
+        self.model = snapshot.rebuild()
+        self.decisions = of_record.decide(self.model, self.state, self.audits)
+        self.round: dict[str, Any] = {"arm": "rules"}  # until the classifier chooses something
 
-def _for_one_reader(
-    model: Any, state: CampaignState, decisions: pd.DataFrame, allocation: Allocation, n: int | None
-) -> Plan:
-    """Buy what the classifier values most, beside what a review asks for in any case."""
-    wanted = assign(for_another_reader(state, decisions, allocation), state, allocation)[:n]
-    n_more = 0 if state.settings.needs_team else n and n - len(wanted)
-    asked, chosen = _ask(model, state, wanted, n_more)
-    wanted = pd.concat([wanted, asked], ignore_index=True)
-    if state.settings.require_human:
-        wanted = with_human_checks(wanted, model, state, allocation, n)
-    return Plan(wanted, chosen)
+    @property
+    def rule(self) -> dict[str, Any]:
+        """The stopping rule's `target`, `confidence` and `bias`, and its `reference`."""
+        settings = self.settings
+        reference = None if settings.classes else self.model.reference_
+        if settings.min_readers > 1:
+            reference = f"{settings.readers_text} screeners"
+        return {
+            "target": settings.target_recall,
+            "confidence": settings.confidence,
+            "reference": reference,
+            "bias": self.snapshot.bias,
+        }
 
+    @cached_property
+    def reached(self) -> bool:
+        """Whether the decisions of record meet the stopping rule, with no reading owed."""
+        if self.settings.classes:
+            return False
+        is_owed = self.model.reference_ is None or (self.decisions["basis"] == "waiting").any()
+        if self.settings.min_readers > 1 and is_owed:
+            return False
+        return reaches_target(self.model, self.decisions["included"].to_numpy())
 
-def _for_two_readers(
-    model: Any, state: CampaignState, decisions: pd.DataFrame, allocation: Allocation, n: int | None
-) -> Plan:
-    """Complete the records that are begun, and begin others, until any stopping rule is met."""
-    readers = Readers(model, state, decisions, allocation)
-    n = n or state.batch_size(USUAL_ROUNDS)
-    owed = readers.completing()[:n]
-    n_new = readers.n_to_begin(owed, n)
-    asked, chosen = owed[:0], BY_RULES
-    if state.settings.stops_by_rule:
-        if reaches_target(model, decisions["included"].to_numpy()):  # unless what is owed is a find
-            return Plan(owed, BY_RULES)
-        asked, chosen = _ask(model, state, owed, n_new)
-    is_new = asked["worker"].isin(["", *state.readers]) & ~readers.is_begun[asked["item"]]
-    new = asked.loc[is_new, "item"].unique() if len(asked) else readers.likeliest(n_new)
-    wanted = assign(pd.concat([owed, readers.requests(new)]), state, readers.people)
-    return Plan(pd.concat([asked[~is_new], wanted], ignore_index=True), chosen)
+    def note_target(self, path: Path) -> None:
+        """Log that the rule is met, the first time that it is."""
+        logged = self.state.events.loc[self.state.events["kind"] == "reached", "facts"]
+        if self.reached and self.rule not in logged.tolist():
+            text = f"the target of {100 * self.rule['target']:g}% recall was met"
+            self.state.note_finding(path, "reached", text, self.rule)
 
+    def plan(self, n: int | None = None, at_least: int = 1) -> pd.DataFrame:
+        """Choose the next requests. This starts a round of the `model`, and touches no file."""
+        affordable = int(self.state.available // coins(self.settings.team.lowest_price))
+        if n is not None and 2 * at_least <= affordable < n + at_least and n < affordable:
+            n = affordable - at_least  # which leaves enough for a last batch
+        wanted = Readers(self).plan(n) if self.settings.min_readers > 1 else self._for_one_reader(n)
+        return assign(wanted, self.state, self.allocation)[:n]
 
-def _ask(model: Any, state: CampaignState, planned: pd.DataFrame, n: int | None) -> Plan:
-    """Have the classifier choose `n` requests beside those that are `planned`."""
-    settings = state.settings
-    if len(planned):
-        named = state.with_names(planned)
-        model.reserve(named.drop(columns="predicate") if settings.classes else named)
-    if n == 0 or not len(asked := model.ask(n)):
-        return Plan(planned[:0], BY_RULES)
-    numbers = {name: number for number, name in enumerate(settings.questions)}
-    predicate = asked.get("predicate", pd.Series(READING, asked.index))
-    questions = predicate.map({READING: state.shape[1] - 1} | numbers).to_numpy()
-    wanted = as_wanted(asked["item"].to_numpy(), questions, asked.get("worker", ""))
-    began = latest_round(model)
-    return Plan(wanted, {name: getattr(began, name) for name in KEPT})
+    def store(self, db: Database, wanted: pd.DataFrame) -> int:
+        """Store what is still valid of a plan, and return its batch number, or 0 if nothing is.
 
+        Other processes may have asked, told, or changed the settings or the pool while it was made.
+        """
+        then, now = self.state, CampaignState.read(db)
+        is_same = now.settings == then.settings and now.pool.records.equals(then.pool.records)
+        if now.is_finished or not is_same:
+            return 0
+        asked = now.count(now.requests, ~now.requests["request"].isin(then.requests["request"]))
+        told = now.count(now.log, ~now.log["vote"].isin(then.log["vote"]))
+        wanted = rows_where(wanted, ~(asked + told)[wanted["item"]].any(axis=1))
+        wanted = assign(wanted, now, allocation_of(now, self.snapshot.quota))
+        if wanted.empty:
+            return 0
+        number = log(db, "batches", on_page=self.snapshot.quota is not None, **self.round)
+        rows = wanted.assign(item=now.pool.standing[wanted["item"]], batch=number)
+        rows["worker"] = rows["worker"].where(rows["worker"] != "", None)
+        insert(db, "requests", **dict(rows.items()))
+        return number
 
-def _open(db: Database, plan: Plan, snapshot: Snapshot) -> int:
-    """Store what is still valid of a plan, and return its batch number, or 0 if nothing is.
+    def ask_model(self, planned: pd.DataFrame, n: int | None) -> pd.DataFrame:
+        """Have the classifier choose `n` requests beside those that are `planned`."""
+        settings, model = self.settings, self.model
+        if len(planned):
+            named = self.state.with_names(planned)
+            model.reserve(named.drop(columns="predicate") if settings.classes else named)
+        if n == 0 or not len(asked := model.ask(n)):
+            return planned[:0]
+        began = latest_round(model)
+        self.round = {name: getattr(began, name) for name in KEPT}
+        numbers = {name: number for number, name in enumerate(settings.questions)}
+        predicate = asked.get("predicate", pd.Series(READING, asked.index))
+        questions = predicate.map({READING: len(numbers) - 1} | numbers).to_numpy()
+        return as_wanted(asked["item"].to_numpy(), questions, asked.get("worker", ""))
 
-    Other processes may have asked, told, or changed the settings or the pool while it was made.
-    """
-    then, now = snapshot.state, CampaignState.read(db)
-    is_same = now.settings == then.settings and now.pool.records.equals(then.pool.records)
-    if now.is_finished or not is_same:
-        return 0
-    asked = now.count(now.requests, ~now.requests["request"].isin(then.requests["request"]))
-    told = now.count(now.log, ~now.log["vote"].isin(then.log["vote"]))
-    wanted = rows_where(plan.requests, ~(asked + told)[plan.requests["item"]].any(axis=1))
-    wanted = assign(wanted, now, allocation_of(now, snapshot.quota))
-    if wanted.empty:
-        return 0
-    number = log(db, "batches", on_page=snapshot.quota is not None, **plan.round)
-    records, workers = now.pool.standing[wanted["item"]], wanted["worker"].to_numpy()
-    rows = {
-        "item": records,
-        "predicate": wanted["predicate"],
-        "batch": np.full(len(wanted), number),
-    }
-    insert(db, "requests", **rows, worker=np.where(workers == "", None, workers))
-    return number
+    def likeliest(self, is_wanted: Array) -> Array:
+        """Return some items, those first that are likeliest to be relevant."""
+        ranked = np.argsort(-self.model.label_distributions_[:, 1], kind="stable")
+        return ranked[is_wanted[ranked]]
 
+    def weakest(self, items: Array, is_open: Array) -> Array:
+        """Return each item's open question whose answer is likeliest to exclude it."""
+        proba, wanted = self.model.predicate_proba_, self.settings.logic.wanted
+        favour = np.where(wanted == 0, 1 - proba, proba)
+        favour = np.where(wanted < 0, np.maximum(proba, 1 - proba), favour)
+        favour = np.column_stack([favour, self.model.label_distributions_[:, 1]])
+        return np.where(is_open, favour[:, : is_open.shape[1]], np.inf)[items].argmin(axis=1)
 
-def rule_of(model: Any, state: CampaignState) -> dict[str, Any]:
-    """Return the stopping rule's `target`, `confidence` and `bias`, and its `reference`."""
-    settings = state.settings
-    reference = None if settings.classes else model.reference_
-    if settings.min_readers > 1:
-        reference = f"{settings.readers_text} screeners"
-    return {
-        "target": settings.target_recall,
-        "confidence": settings.confidence,
-        "reference": reference,
-        "bias": bias_of(settings),
-    }
+    def prices(self, names: Any) -> Array:
+        """Return what a request to each of these costs, in coins."""
+        workers = self.settings.workers
+        return coins([workers[name].price if name in workers else 1 for name in names])
 
+    def _for_one_reader(self, n: int | None) -> pd.DataFrame:
+        """Buy what the classifier values most, beside what a review asks for in any case."""
+        wanted = assign(self._for_another_reader(), self.state, self.allocation)[:n]
+        n_more = 0 if self.settings.needs_team else n and n - len(wanted)
+        wanted = pd.concat([wanted, self.ask_model(wanted, n_more)], ignore_index=True)
+        return self._with_human_checks(wanted, n) if self.settings.require_human else wanted
 
-def is_reached(model: Any, state: CampaignState, decisions: pd.DataFrame) -> bool:
-    """Return whether the decisions of record meet the stopping rule, with no reading owed."""
-    if state.settings.classes:
-        return False
-    is_owed = model.reference_ is None or (decisions["basis"] == "waiting").any()
-    if state.settings.min_readers > 1 and is_owed:
-        return False
-    return reaches_target(model, decisions["included"].to_numpy())
+    def _for_another_reader(self) -> pd.DataFrame:
+        """Assign the pairs that have had only "maybe", and those that are worth a second look."""
+        state, basis = self.state, self.decisions["basis"].to_numpy()[:, None]
+        for_team = of_record.unanswered_maybes(state) & (basis == "waiting")
+        if not self.settings.classes:
+            for_team |= self._doubted_exclusions()
+        for_anybody = self._crowds_maybes() & ~for_team
+        is_asked = state.count(state.pending) > 0
+        is_free = ~is_asked & ~is_asked[:, -1:]
+        return pd.concat(
+            assign(as_wanted(*np.nonzero(wanted & is_free)), state, among)
+            for wanted, among in [(for_team, self.people), (for_anybody, self.allocation)]
+        )
 
+    def _crowds_maybes(self) -> Array:
+        state, decisions, said = self.state, self.decisions, self.state.standing
+        is_answered = state.count(state.human) > 0
+        n_maybes = state.count(said, is_maybe(said) & (said["gold"] == 0))
+        wanted = n_maybes > state.count(state.by_team, is_maybe(state.by_team))
+        wanted &= ~is_answered & ~is_answered[:, -1:]
+        wanted[decisions["basis"].isin(of_record.BY_PEOPLE)] = False
+        if not self.settings.classes:
+            is_out = ~decisions["included"] & (decisions["probability"] < 1 - DECIDED)
+            wanted[is_out & state.against(said).any(axis=1)] = False
+        return wanted
 
-def note_target(path: Path, state: CampaignState, rule: dict[str, Any]) -> None:
-    """Log that a rule is met, the first time that it is."""
-    if rule not in state.events.loc[state.events["kind"] == "reached", "facts"].tolist():
-        text = f"the target of {100 * rule['target']:g}% recall was met"
-        state.note_finding(path, "reached", text, rule)
+    def _doubted_exclusions(self) -> Array:
+        """Mark the one no that excludes an item which the model takes for relevant.
 
+        The model would include that item, so it sees no value in the vote that could save it.
+        """
+        state, decisions, said = self.state, self.decisions, self.state.team_votes
+        is_lone = state.count(said, ~state.is_favourable(said)).sum(axis=1) == 1
+        is_likely = (decisions["is_doubted"] & (decisions["probability"] > 0.5)).to_numpy()
+        return state.against(said) & (is_likely & is_lone)[:, None]
 
-def for_another_reader(
-    state: CampaignState, decisions: pd.DataFrame, allocation: Allocation
-) -> pd.DataFrame:
-    """Assign the pairs that have had only "maybe", and those that are worth a second look."""
-    for_team = unanswered_maybes(state) & (decisions["basis"].to_numpy()[:, None] == "waiting")
-    if not state.settings.classes:
-        for_team |= _doubted_exclusions(state, decisions)
-    for_anybody = _crowds_maybes(state, decisions) & ~for_team
-    is_asked = state.count(state.pending) > 0
-    is_free = ~is_asked & ~is_asked[:, -1:]
-    return pd.concat(
-        assign(as_wanted(*np.nonzero(wanted & is_free)), state, among)
-        for wanted, among in [(for_team, of_people(state, allocation)), (for_anybody, allocation)]
-    )
+    def _with_human_checks(self, wanted: pd.DataFrame, n: int | None) -> pd.DataFrame:
+        """Hold back a vote for each item that no person has ruled on, and fill the batch so."""
+        state, models = self.state, list(self.settings.model_voters)
+        by_people = state.count(state.human) > 0
+        unasked = ~by_people & ~self.allocation.exhausted
+        owed = (self.model.transduction_ == 0) | ~by_people.any(axis=1)
+        owed &= ~state.against(state.human).any(axis=1)
+        owed &= unasked.any(axis=1) & ~state.count(state.pending).any(axis=1)
 
+        check = min(self.prices(set(state.team) - set(models)), default=coins(1))
+        size = n or len(wanted) or CHECKS_PER_BATCH
+        by_model = wanted["worker"].isin(models)
+        extra = wanted["item"].mask(by_model).duplicated() | ~owed[wanted["item"]] | by_model
+        cost = np.cumsum(extra * self.prices(wanted["worker"]))
+        wanted = wanted[~extra | (cost <= state.available - check * owed.sum())]
+        owed[wanted["item"]] = False
+        items = self.likeliest(owed)[: size - len(wanted)]
+        return pd.concat([wanted, as_wanted(items, self.weakest(items, unasked))])
 
-def _crowds_maybes(state: CampaignState, decisions: pd.DataFrame) -> Array:
-    is_answered = state.count(state.human) > 0
-    said, team = state.standing, state.by_team
-    wanted = state.count(said, is_maybe(said) & (said["gold"] == 0)) > state.count(
-        team, is_maybe(team)
-    )
-    wanted &= ~is_answered & ~is_answered[:, -1:]
-    wanted[decisions["basis"].isin(BY_PEOPLE)] = False
-    if not state.settings.classes:
-        is_out = ~decisions["included"] & (decisions["probability"] < 1 - DECIDED)
-        wanted[is_out & state.against(state.standing).any(axis=1)] = False
-    return wanted
+    def find_conflicts(self) -> pd.DataFrame:
+        """List the pairs that are left to the lead, with how many people gave each answer.
 
+        Those are where the team disagrees, and where nobody is left to ask after a "maybe", or
+        after a crowd's votes that settle nothing.
+        """
+        state, basis = self.state, self.decisions["basis"].to_numpy()[:, None]
+        lead = of_record.leads_answers(state, self.audits)
+        is_split = of_record.agreed(state, lead) == of_record.SPLIT
+        # One answer to the whole rule also settles readings that contradict the predicates.
+        is_split[:, -1] |= ~is_split.any(axis=1)
+        is_split[:, :-1] &= ~is_split[:, -1:]
 
-def _doubted_exclusions(state: CampaignState, decisions: pd.DataFrame) -> Array:
-    """Mark the one no that excludes an item which the model takes for relevant.
+        is_idle = ~state.count(state.pending).any(axis=1, keepdims=True)
+        can_pass_on = self.people.open_to_any(self.people.available) & (not state.is_finished)
+        can_pass_on[:, :-1] |= can_pass_on[:, -1:]  # a reader takes the whole item
+        is_stuck = of_record.unanswered_maybes(state) & ~can_pass_on & is_idle
 
-    The model would include that item, so it sees no value in the vote that could save it.
-    """
-    said = state.team_votes
-    is_lone = state.count(said, ~state.is_favourable(said)).sum(axis=1) == 1
-    is_likely = (decisions["is_doubted"] & (decisions["probability"] > 0.5)).to_numpy()
-    return state.against(said) & (is_likely & is_lone)[:, None]
+        crowd = state.by_crowd
+        is_unclear = state.count(crowd.drop_duplicates([*PAIR, "label"])) > 1
+        is_unclear |= state.count(crowd, is_maybe(crowd)) > 0
+        is_unclear &= self.allocation.exhausted & is_idle & (state.count(lead) == 0)
 
-
-def with_human_checks(
-    wanted: pd.DataFrame, model: Any, state: CampaignState, allocation: Allocation, n: int | None
-) -> pd.DataFrame:
-    """Hold back one vote for each item that no person has ruled on, and fill the batch with them.
-
-    The predicate that is likeliest to fail is asked, and the likeliest items go first.
-    """
-    models = list(state.settings.model_voters)
-    by_people = state.count(state.human) > 0
-    unasked = ~by_people & ~exhausted(allocation)
-    owed = (model.transduction_ == 0) | ~by_people.any(axis=1)
-    owed &= ~state.against(state.human).any(axis=1)
-    owed &= unasked.any(axis=1) & ~state.count(state.pending).any(axis=1)
-
-    check = min(prices(state, set(state.team) - set(models)), default=coins(1))
-    size = n or len(wanted) or CHECKS_PER_BATCH
-    by_model = wanted["worker"].isin(models)
-    extra = wanted["item"].mask(by_model).duplicated() | ~owed[wanted["item"]] | by_model
-    cost = np.cumsum(extra * prices(state, wanted["worker"]))
-    wanted = wanted[~extra | (cost <= state.available - check * owed.sum())]
-    owed[wanted["item"]] = False
-    likeliest = np.argsort(-model.label_distributions_[:, 1], kind="stable")
-    items = likeliest[owed[likeliest]][: size - len(wanted)]
-    weakest = np.where(unasked, favour(model, state), np.inf)[items].argmin(axis=1)
-    return pd.concat([wanted, as_wanted(items, weakest)])
-
-
-def favour(model: Any, state: CampaignState) -> Array:
-    """Return the chance that the answer to each question about each item favours including it."""
-    proba, wanted = model.predicate_proba_, state.settings.logic.wanted
-    chance = np.where(wanted == 0, 1 - proba, proba)
-    chance = np.where(wanted < 0, np.maximum(proba, 1 - proba), chance)
-    return np.column_stack([chance, model.label_distributions_[:, 1]])[:, : state.shape[1]]
-
-
-def prices(state: CampaignState, names: Any) -> Array:
-    """Return what a request to each of these costs, in coins."""
-    workers = state.settings.workers
-    return coins([workers[name].price if name in workers else 1 for name in names])
+        listed = is_split & (basis == "conflict")
+        listed |= is_stuck & (basis == "waiting")
+        listed |= is_unclear & np.isin(basis, of_record.BY_BELIEF) & self.model.undecided_[:, None]
+        return _with_counts(state, pairs_where(listed))
 
 
 class Readers:
@@ -292,12 +258,11 @@ class Readers:
     order tells the second reader nothing about what the first one said.
     """
 
-    def __init__(
-        self, model: Any, state: CampaignState, decisions: pd.DataFrame, allocation: Allocation
-    ) -> None:
-        self.model, self.state, self.people = model, state, of_people(state, allocation)
+    def __init__(self, planner: Planner) -> None:
+        state = planner.state
+        self.planner, self.state, self.min_readers = planner, state, state.settings.min_readers
         self._held = state.count(state.pending, state.pending["worker"].isin(state.readers))
-        self.n_owed = (decisions["n_lacking"].to_numpy() - self._held.sum(axis=1)).clip(0)
+        self.n_owed = (planner.decisions["n_lacking"].to_numpy() - self._held.sum(axis=1)).clip(0)
         self.is_begun = (state.count(state.by_team) + self._held).sum(axis=1) > 0
 
     @property
@@ -306,85 +271,55 @@ class Readers:
         state, paid = self.state, self._prices()
         if state.settings.budget is None or not paid.sum():
             return np.inf
-        is_due = self.is_begun & ~unanswered_maybes(state).any(axis=1)  # those may go to the lead
-        n_readings = state.available / paid.mean() - self.n_owed[is_due].sum()
-        return max(n_readings // state.settings.min_readers, 0)
+        may_go_to_lead = of_record.unanswered_maybes(state).any(axis=1)
+        n_due = self.n_owed[self.is_begun & ~may_go_to_lead].sum()
+        return max((state.available / paid.mean() - n_due) // self.min_readers, 0)
 
-    def completing(self) -> pd.DataFrame:
-        """Assign the readings that the begun records lack."""
-        order = pd.unique(np.append(self.state.requests["item"], np.arange(len(self.n_owed))))
-        return assign(self.requests(order[self.is_begun[order]]), self.state, self.people)
+    def plan(self, n: int | None) -> pd.DataFrame:
+        """Complete the records that are begun, and begin others, until any stopping rule is met."""
+        planner, state, people = self.planner, self.state, self.planner.people
+        n = n or state.batch_size(USUAL_ROUNDS)
+        order = pd.unique(np.append(state.requests["item"], np.arange(len(self.n_owed))))
+        owed = assign(self._requests(order[self.is_begun[order]]), state, people)[:n]
+        asked, n_new = owed[:0], self._n_to_begin(owed, n)
+        if state.settings.stops_by_rule:
+            if reaches_target(planner.model, planner.decisions["included"].to_numpy()):
+                return owed  # which may yet bring a find
+            asked = planner.ask_model(owed, n_new)
+        is_new = asked["worker"].isin(["", *state.readers]) & ~self.is_begun[asked["item"]]
+        if len(asked):
+            new = asked.loc[is_new, "item"].unique()
+        else:
+            is_open = people.open_to_any(people.available).any(axis=1)
+            new = planner.likeliest(is_open & ~self.is_begun & (self.n_owed > 0))[:n_new]
+        wanted = assign(pd.concat([owed, self._requests(new)]), state, people)
+        return pd.concat([asked[~is_new], wanted], ignore_index=True)
 
-    def n_to_begin(self, planned: pd.DataFrame, size: int) -> int:
+    def _n_to_begin(self, planned: pd.DataFrame, size: int) -> int:
         """Return how many new records fill a batch that has some `planned` requests."""
-        n_given = (planned["worker"].to_numpy()[:, None] == self.people.team.names).sum(axis=0)
-        n_free = int((self.people.room > n_given).sum())
-        at_once = min(n_free, self.state.settings.min_readers)
-        return int(min(ceil((size - len(planned)) / at_once), self.n_affordable)) if n_free else 0
+        people = self.planner.people
+        n_given = (planned["worker"].to_numpy()[:, None] == people.team.names).sum(axis=0)
+        at_once = min(int((people.room > n_given).sum()), self.min_readers)
+        return int(min(ceil((size - len(planned)) / at_once), self.n_affordable)) if at_once else 0
 
-    def likeliest(self, n_items: int) -> Array:
-        """Return the likeliest to be relevant of the records that can be begun."""
-        is_open = self.people.open_to_any(self.people.available).any(axis=1)
-        is_new = is_open & ~self.is_begun & (self.n_owed > 0)
-        ranked = np.argsort(-self.model.label_distributions_[:, 1], kind="stable")
-        return ranked[is_new[ranked]][:n_items]
-
-    def requests(self, items: Array) -> pd.DataFrame:
+    def _requests(self, items: Array) -> pd.DataFrame:
         """Ask what some records lack, on the predicate that is likeliest to exclude each."""
-        state, settings = self.state, self.state.settings
-        n_predicates = len(settings.predicates)
-        n_wanted = settings.min_readers - state.n_readers - self._held
+        state, n_predicates = self.state, len(self.state.settings.predicates)
+        n_wanted = self.min_readers - state.n_readers - self._held
         n_wanted[state.count(state.gold) > 0] = 0
-        n_wanted = n_wanted[:, :n_predicates] * self.people.open_predicates(n_predicates)
-        chance = np.where(n_wanted > 0, favour(self.model, state)[:, :n_predicates], np.inf)
-        predicate = chance[items].argmin(axis=1)
+        n_wanted = n_wanted[:, :n_predicates] * self.planner.people.open_predicates(n_predicates)
+        predicate = self.planner.weakest(items, n_wanted > 0)
         n = np.minimum(self.n_owed[items], n_wanted[items, predicate]).clip(0)
         return as_wanted(items.repeat(n), predicate.repeat(n))
 
     def _prices(self) -> Array:
         """Return what a record's readers cost: the cheapest who never run out, or the dearest."""
-        state, settings = self.state, self.state.settings
-        limited = {name for name, worker in settings.workers.items() if worker.capacity is not None}
-        lasting = np.sort(prices(state, set(state.readers) - limited))
-        if len(lasting) >= settings.min_readers:
-            return lasting[: settings.min_readers]
-        return np.sort(prices(state, state.readers))[-settings.min_readers :]
-
-
-def find_conflicts(
-    model: Any,
-    state: CampaignState,
-    audits: Audits,
-    decisions: pd.DataFrame,
-    allocation: Allocation,
-) -> pd.DataFrame:
-    """List the pairs in conflict, with how many people gave each answer.
-
-    Those are where the team disagrees, and where nobody is left to ask after a "maybe", or after a
-    crowd's votes that settle nothing.
-    """
-    lead = leads_answers(state, audits)
-    basis = decisions["basis"].to_numpy()[:, None]
-    is_split = agreed(state, lead) == SPLIT
-    # One answer to the whole rule also settles readings that contradict the predicates.
-    is_split[:, -1] |= ~is_split.any(axis=1)
-    is_split[:, :-1] &= ~is_split[:, -1:]
-
-    is_idle = ~state.count(state.pending).any(axis=1, keepdims=True)
-    people = of_people(state, allocation)
-    can_pass_on = people.open_to_any(people.available) & (not state.is_finished)
-    can_pass_on[:, :-1] |= can_pass_on[:, -1:]  # a reader takes the whole item
-    is_stuck = unanswered_maybes(state) & ~can_pass_on & is_idle
-
-    crowd = state.by_crowd
-    is_unclear = state.count(crowd.drop_duplicates([*PAIR, "label"])) > 1
-    is_unclear |= state.count(crowd, is_maybe(crowd)) > 0
-    is_unclear &= exhausted(allocation) & is_idle & (state.count(lead) == 0)
-
-    listed = is_split & (basis == "conflict")
-    listed |= is_stuck & (basis == "waiting")
-    listed |= is_unclear & np.isin(basis, BY_BELIEF) & model.undecided_[:, None]
-    return _with_counts(state, pairs_where(listed))
+        readers, workers = self.state.readers, self.state.settings.workers
+        limited = {name for name, worker in workers.items() if worker.capacity is not None}
+        lasting = np.sort(self.planner.prices(set(readers) - limited))
+        if len(lasting) >= self.min_readers:
+            return lasting[: self.min_readers]
+        return np.sort(self.planner.prices(readers))[-self.min_readers :]
 
 
 def _with_counts(state: CampaignState, pairs: pd.DataFrame) -> pd.DataFrame:
@@ -396,3 +331,41 @@ def _with_counts(state: CampaignState, pairs: pd.DataFrame) -> pd.DataFrame:
         return pairs.assign(yes=counts[:, 1], no=counts[:, 0], maybe=counts[:, 2])
     said = (zip([*classes, "maybe"], row, strict=True) for row in counts.tolist())
     return pairs.assign(votes=[", ".join(f"{name}: {n}" for name, n in row if n) for row in said])
+
+
+def assign(wanted: pd.DataFrame, state: CampaignState, allocation: Allocation) -> pd.DataFrame:
+    """Give each request a worker, and drop those that nobody can take or the budget cannot hold.
+
+    One that names no worker goes to the cheapest person, and among equals to the least busy.
+    """
+    if wanted.empty:
+        return wanted
+    team, members = allocation.team, allocation.available
+    names = np.array([name or "" for name in team.names], dtype=object)
+    is_person = ~np.isin(names[members], list(state.settings.model_voters))
+    item, question, chosen = (wanted[name].to_numpy() for name in [*PAIR, "worker"])
+    is_meant = (chosen[:, None] == names[members]) | np.outer(chosen == "", is_person)
+    price_rank = np.unique(team.price[members], return_inverse=True)[1]
+    room = np.where(is_person, allocation.room[members], 0)
+    has_turn = _turns(state, names[members], room, chosen)
+    preference = is_meant * (2 * (len(members) - price_rank) + has_turn)
+    requests = allocation.share(item, question, preference)
+    return as_wanted(requests.item, requests.question, names[requests.worker])
+
+
+def as_wanted(items: Array, questions: Array, workers: Any = "") -> pd.DataFrame:
+    """Tabulate requests to be made. A blank worker stands for anybody."""
+    named = pd.Series(np.broadcast_to(workers, len(items)), dtype=object)
+    return pd.DataFrame({"item": items, "predicate": questions, "worker": named})
+
+
+def _turns(state: CampaignState, names: Array, room: Array, chosen: Array) -> Array:
+    """Return whether each request (rows) is each one's turn, so that their queues come level."""
+    waiting, asked = Counter([*state.pending["worker"], *chosen]), Counter(state.requests["worker"])
+    n_waiting, n_asked = (np.array([each[name] for name in names]) for each in (waiting, asked))
+    free = np.flatnonzero(chosen == "")
+    person, n_more = np.nonzero(np.arange(len(free)) < room[:, None])
+    order = person[np.lexsort([n_asked[person], n_waiting[person] + n_more])][: len(free)]
+    has_turn = np.zeros((len(chosen), len(names)), dtype=bool)
+    has_turn[free[: len(order)], order] = True
+    return has_turn

@@ -14,16 +14,9 @@ import pandas as pd
 
 from skcrowd._decision.team import money
 from skcrowd.campaign._steering import reconfigure
-from skcrowd.campaign.asking._model import Classifier, Snapshot, exhausted, template_for
-from skcrowd.campaign.asking._planning import (
-    Readers,
-    find_conflicts,
-    is_reached,
-    note_target,
-    plan_batch,
-    rule_of,
-)
-from skcrowd.campaign.decisions._of_record import BY_PEOPLE, decide, tabulate
+from skcrowd.campaign.asking._model import Classifier, Snapshot
+from skcrowd.campaign.asking._planning import Planner, Readers
+from skcrowd.campaign.decisions._of_record import BY_PEOPLE, tabulate
 from skcrowd.campaign.storage._database import transaction
 from skcrowd.campaign.storage._state import CampaignState
 
@@ -43,7 +36,7 @@ NOT_LEFT = [*BY_PEOPLE, "conflict"]  # the bases of decisions that need no furth
 MINOR_EVENTS = ["undo", "audit answer", "link"]
 
 
-class Course:
+class Course(Planner):
     """A campaign with its models fitted. What needs more than that is computed on first use.
 
     With `changes` of settings, it is the campaign as it would be then. The file stays as it is.
@@ -56,20 +49,16 @@ class Course:
             if changes is not None:
                 with warnings.catch_warnings(action="ignore"):
                     reconfigure(db, changes)
-            self.snapshot = Snapshot.read(db)
-        self.path, self.state, self.audits = path, self.snapshot.state, self.snapshot.audits
-        self.model = self.snapshot.rebuild(template_for(model, self.state.settings))
-
-        decisions = decide(self.model, self.state, self.audits)
-        allocation = self.snapshot.allocation
+            snapshot = Snapshot(db, model)
+        super().__init__(snapshot)
+        self.path, decisions = path, self.decisions
         # The pairs that the lead must settle. An item that only she can answer is a conflict too.
-        self.conflicts = find_conflicts(self.model, self.state, self.audits, decisions, allocation)
+        self.conflicts = self.find_conflicts()
         self.n_conflicts = self.conflicts["item"].nunique()
         is_hers = decisions.index.isin(self.conflicts["item"]) & (decisions["basis"] == "waiting")
         self.decisions = decisions.assign(basis=decisions["basis"].mask(is_hers, "conflict"))
         self.n_changed_since_audit = self.audits.n_changed(self.decisions)
-        self.rule = rule_of(self.model, self.state)
-        self.reached = is_reached(self.model, self.state, self.decisions)
+        _ = self.reached  # judged before `awaited` starts a round
 
     @cached_property
     def by_item(self) -> pd.DataFrame:
@@ -90,7 +79,7 @@ class Course:
         """Who would be asked next. This starts a round of the model, but leaves its beliefs."""
         if not self.state.can_ask:
             return []
-        return sorted(set(plan_batch(self.snapshot, self.model, self.decisions).requests["worker"]))
+        return sorted(set(self.plan()["worker"]))
 
     @cached_property
     def stage(self) -> str:
@@ -141,8 +130,7 @@ class Course:
     def note_course(self) -> None:
         """Log that the target is met or that screening has ended, unless the log has that."""
         state, ending = self.state, self.ending
-        if self.reached:
-            note_target(self.path, state, self.rule)
+        self.note_target(self.path)
         is_logged = (state.since_last_answer["kind"] == "ended").any()
         if ending is not None and not is_logged and not state.is_finished:
             text = f"screening ended with {ENDINGS[ending['why']][0]}"
@@ -151,19 +139,19 @@ class Course:
     @cached_property
     def _causes(self) -> list[str]:
         """The `ENDINGS` that keep people from the records that are left, the chief one first."""
-        state, settings, allocation = self.state, self.state.settings, self.snapshot.allocation
+        state, settings = self.state, self.settings
         is_left = ~self.decisions["basis"].isin(NOT_LEFT).to_numpy()
         if not is_left.any():
             return ["done"]
         if state.is_spent:
             obstacle = "budget"
         elif settings.min_readers > 1:
-            readers = Readers(self.model, state, self.decisions, allocation)
+            readers = Readers(self)
             is_owed = readers.is_begun[is_left].any()  # for which the budget has been kept
             obstacle = "team" if is_owed or readers.n_affordable else "budget"
         else:
             has_nobody = settings.needs_team and settings.stops_by_rule
-            obstacle = "team" if exhausted(allocation)[is_left].all() or has_nobody else "done"
+            obstacle = "team" if self.allocation.exhausted[is_left].all() or has_nobody else "done"
         return ["target", obstacle] if self.reached and settings.stops_by_rule else [obstacle]
 
 

@@ -191,12 +191,6 @@ class Settings:
         is_plain = len(self.predicates) == 1 and self.logic.is_plain
         return self.predicates if is_plain else [*self.predicates, READING]
 
-    def questions_of(self, worker: str | None) -> list[int]:
-        """Return the numbers of the questions that a worker is asked."""
-        if worker in self.workers and self.workers[worker].reads:
-            return [len(self.questions) - 1]
-        return list(range(len(self.predicates)))
-
     def is_whole_rule(self, question: int) -> bool:
         """Return whether a question asks to include or exclude, and not for a yes or a no."""
         return question == len(self.predicates) or self.questions == ["include"]
