@@ -5,8 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from skcrowd import __version__
-from skcrowd.cli._aggregate import aggregate
-from skcrowd.cli._estimate import evaluate, grades, shares
+from skcrowd.cli._analysis import aggregate, evaluate, grades, shares
 from skcrowd.cli._parsing import Parser
 from skcrowd.cli._simulate import simulate
 from skcrowd.cli._terminal import escaped_output

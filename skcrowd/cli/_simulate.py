@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from skcrowd._utils import Array, Matrix, preview
-from skcrowd.cli._formats import EMBEDDINGS, FILE_OPTIONS, options_for, warnings_as_notes
+from skcrowd.cli._inputs import EMBEDDINGS, FILE_OPTIONS, options_for, warnings_as_notes
 from skcrowd.cli._parsing import command, option, positional, positive, probability, repeated
 from skcrowd.io import Source
 from skcrowd.votes import MISSING, answer_codes

@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from skcrowd.campaign import Campaign, Poll, Settings, is_campaign
-from skcrowd.cli._formats import FILE_OPTIONS, TEXT_OPTIONS, items_from, warnings_as_notes
+from skcrowd.cli._inputs import (
+    FILE_OPTIONS,
+    TEXT_OPTIONS,
+    check_outputs,
+    items_from,
+    warnings_as_notes,
+)
 from skcrowd.cli._parsing import (
     command,
     count,
@@ -18,7 +24,6 @@ from skcrowd.cli._parsing import (
     repeated,
     section,
 )
-from skcrowd.cli._tables import check_outputs
 from skcrowd.io import Source, write_table
 from skcrowd.llm import ANSWERED, Job, LanguageModel, job_for
 

@@ -4,10 +4,12 @@ A ``from_*`` method computes and draws. The display keeps the numbers, and its `
 them again on any axes.
 """
 
-from skcrowd.plotting._planning import CostQualityDisplay, SwitchPointDisplay
-from skcrowd.plotting._progress import ProgressDisplay
-from skcrowd.plotting._reliability import ReliabilityDisplay
-from skcrowd.plotting._workers import WorkerConfusionDisplay, WorkerQualityDisplay
+from skcrowd.plotting._models import (
+    ReliabilityDisplay,
+    WorkerConfusionDisplay,
+    WorkerQualityDisplay,
+)
+from skcrowd.plotting._runs import CostQualityDisplay, ProgressDisplay, SwitchPointDisplay
 
 __all__ = [
     "CostQualityDisplay",

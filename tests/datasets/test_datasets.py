@@ -11,8 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
-from skcrowd.datasets import fetch_review, fetch_screening, load_digits_screening, make_screening
-from skcrowd.datasets._fetch import REVIEWS, SOURCES
+from skcrowd.datasets import (
+    REVIEWS,
+    SOURCES,
+    fetch_review,
+    fetch_screening,
+    load_digits_screening,
+    make_screening,
+)
 
 FILES = {
     "amazon": "text,is_negative,is_book\nDull plot,1,1\nWarm socks,0,0\n",

@@ -1,6 +1,6 @@
 import pytest
 
-from skcrowd.llm import LanguageModel, _purchase
+from skcrowd.llm import LanguageModel, _job
 
 
 @pytest.fixture
@@ -21,5 +21,5 @@ def pauses(monkeypatch):
         def monotonic(self):
             return sum(self)
 
-    monkeypatch.setattr(_purchase, "time", clock := Clock())
+    monkeypatch.setattr(_job, "time", clock := Clock())
     return clock

@@ -18,7 +18,7 @@ import pandas as pd
 import pytest
 
 from skcrowd.cli import main
-from skcrowd.llm import LanguageModel, _purchase
+from skcrowd.llm import LanguageModel, _job
 from skcrowd.llm._client import _retry_after
 from skcrowd.llm._prompt import label_probability
 
@@ -221,8 +221,8 @@ def test_the_job_waits_as_long_as_the_server_asks(llm, chat, pauses):
 
 
 def test_a_stated_rate_spaces_the_requests(llm, chat, pauses, monkeypatch):
-    wait = _purchase.wait
-    monkeypatch.setattr(_purchase, "wait", lambda flying, *_, **how: wait(flying, **how))
+    wait = _job.wait
+    monkeypatch.setattr(_job, "wait", lambda flying, *_, **how: wait(flying, **how))
     replace(llm, requests_per_minute=30).answer(TEXTS[:4])
     assert [pause for pause in pauses if pause] == [2, 2, 2]
 
@@ -432,7 +432,7 @@ def test_ctrl_c_stores_what_is_in_flight(llm, chat, tmp_path, caplog):
 
 @pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_while_requests_are_being_sent_loses_none(llm, chat, tmp_path, monkeypatch):
-    send = _purchase.Purchase._send
+    send = _job.Purchase._send
 
     def interrupted(purchase, request):
         future = send(purchase, request)
@@ -440,7 +440,7 @@ def test_ctrl_c_while_requests_are_being_sent_loses_none(llm, chat, tmp_path, mo
             signal.raise_signal(signal.SIGINT)
         return future
 
-    monkeypatch.setattr(_purchase.Purchase, "_send", interrupted)
+    monkeypatch.setattr(_job.Purchase, "_send", interrupted)
     with pytest.raises(KeyboardInterrupt):
         llm.answer(TEXTS)
     assert stored(tmp_path) == ["answered"] * len(chat.requests)

@@ -6,13 +6,13 @@ from argparse import Namespace
 from pathlib import Path
 
 from skcrowd.campaign import Campaign
-from skcrowd.cli._formats import warnings_as_notes
+from skcrowd.cli._inputs import warnings_as_notes
 from skcrowd.cli._parsing import Command, Commands, positional
-from skcrowd.cli.campaign import _reporting, _serving, _setting_up, _voting
+from skcrowd.cli.campaign import _running, _setting_up
 
 COMMANDS = {
     name: each
-    for module in (_setting_up, _serving, _voting, _reporting)
+    for module in (_setting_up, _running)
     for name, each in vars(module).items()
     if isinstance(each, Command)
 }

@@ -1,20 +1,142 @@
-"""The commands that give a campaign its records and its settings."""
+"""The commands that give a campaign its records, its settings and its page."""
 
+import re
 import sys
-from argparse import Namespace
+from argparse import SUPPRESS, ArgumentTypeError, BooleanOptionalAction, Namespace
+from ipaddress import ip_address
 from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from skcrowd._decision.team import Worker
 from skcrowd._utils import preview
-from skcrowd.campaign import KINDS, Campaign, foresee, refuse_to_overwrite, store_settings
-from skcrowd.cli._formats import EMBEDDINGS, FILE_OPTIONS, ITEM_OPTIONS, items_from
-from skcrowd.cli._parsing import command, either, option, output, positional, positive, repeated
+from skcrowd.campaign import (
+    ADJUSTABLE,
+    KINDS,
+    LEAD,
+    PROTOCOLS,
+    Campaign,
+    Settings,
+    first_link,
+    foresee,
+    refuse_to_overwrite,
+    revoke,
+    store_settings,
+)
+from skcrowd.campaign import invite as new_links
+from skcrowd.cli._inputs import EMBEDDINGS, FILE_OPTIONS, ITEM_OPTIONS, items_from, note
+from skcrowd.cli._parsing import (
+    Parser,
+    add_all,
+    command,
+    either,
+    option,
+    output,
+    positional,
+    positive,
+    probability,
+    repeated,
+)
 from skcrowd.cli.campaign._outputs import protect_answers
-from skcrowd.cli.campaign._settings import add_settings, settings_from
 from skcrowd.io import file_options, read_items, write_table
+
+
+def _worker(text: str) -> tuple[str, Worker]:
+    name, _, given = text.rpartition(":") if ":" in text else (text, "", "")
+    numbers = {"price": float, "accuracy": float, "capacity": int}
+    terms: dict[str, Any] = {}
+    try:
+        for term in filter(None, given.replace(" ", "").split(",")):
+            key, _, value = term.partition("=")
+            if key in terms or (key not in numbers and term not in ("many", "reads")):
+                raise ValueError("expected terms such as price=2,accuracy=1,capacity=50,many,reads")
+            terms[key] = numbers[key](value) if key in numbers else True
+        return name, Worker(**terms)
+    except ValueError as error:
+        raise ArgumentTypeError(f"in {text!r}: {error}") from None
+
+
+_OPTIONS = (
+    option(
+        "--protocol PROTOCOL",
+        "two-readers: two people read every record. two-readers-until-stop: two people read in the "
+        "model's order, until 95%% of the relevant records are found with 90%% confidence. "
+        "one-reader: one person reads, and a second where the model doubts, within the budget (a "
+        "campaign starts with this). The options below adjust it",
+        choices=PROTOCOLS,
+    ),
+    option("--min-readers N", "how many people must read a record to decide it", type=int),
+    option(
+        "--budget BUDGET",
+        "the most answers to ask for in all; it is money if you give prices. Two people who read "
+        "1000 whole records each give 2000 answers. It is optional with two readers, "
+        "--require-human or --confidence",
+        type=positive,
+    ),
+    option("--no-budget", "lift the budget", dest="budget", action="store_const", const=None),
+    option(
+        "--beta BETA",
+        "a missed record is as bad as BETA^2 wrongly included ones (a campaign starts with 3)",
+        type=positive,
+    ),
+    option(
+        "--target-recall RECALL",
+        "in place of --beta, the share of the relevant records to find, such as 0.95",
+        type=probability,
+    ),
+    option(
+        "--confidence CONFIDENCE",
+        "with --target-recall, stop once the target is met with this confidence, such as 0.9",
+        type=probability,
+    ),
+    repeated("--screener NAME", "a person who answers one predicate at a time", dest="screeners"),
+    repeated(
+        "--reader NAME",
+        "in place of --screener, a person who includes or excludes whole records and gives reasons",
+        dest="workers",
+        type=lambda name: (name, Worker(reads=True)),
+    ),
+    repeated(
+        "--worker NAME[:TERMS]",
+        "in place of --screener, someone who is asked when their answer is worth its price. Join "
+        "TERMS with commas: price=P for an answer; accuracy=A, where 1 is an expert; capacity=N "
+        "answers at most; many, for a crowd under one name; reads, to judge whole records",
+        dest="workers",
+        type=_worker,
+    ),
+    repeated("--model-voter NAME", "a name in the votes that is a model's", dest="model_voters"),
+    option("--criteria TEXT", "instructions, which the page shows beside every record"),
+    repeated(
+        "--keyword WORD",
+        "a word for the page to highlight. 'random*' matches any ending, and --keyword=-mice "
+        "marks a word that speaks against a record",
+        dest="keywords",
+    ),
+    option(
+        "--require-human", "exclude only what a person said no to", action=BooleanOptionalAction
+    ),
+)
+
+
+def add_settings(parser: Parser) -> None:
+    """Add the settings. Only those that are given appear among the arguments."""
+    add_all(_OPTIONS, parser.add_argument_group("settings", argument_default=SUPPRESS))
+
+
+def settings_from(args: Namespace) -> dict[str, Any]:
+    """Return the settings that were given."""
+    settings = PROTOCOLS[args.protocol] if "protocol" in args else {}
+    settings = settings | {name: getattr(args, name) for name in ADJUSTABLE if name in args}
+    if given := settings.get("workers"):
+        settings["workers"] = dict(given)
+        if len(settings["workers"]) < len(given):
+            raise ValueError(
+                "A --worker or --reader is named twice; name each once, with all its terms."
+            )
+    return settings
+
 
 _KIND = "where PRISMA counts the search: database (the default), register or other"
 _ITEMS = (
@@ -257,3 +379,87 @@ def _count(pairs: pd.DataFrame, n_before: int = 0) -> str:
     in_all = f" In all: {n_merged:,}." if n_before else ""
     doubtful = f"Doubtful pairs, kept apart: {len(pairs) - n_merged:,}."
     return f"Duplicates merged: {n_merged - n_before:,}.{in_all} {doubtful}"
+
+
+HOST, PORT = "127.0.0.1", 8000
+
+
+@command(
+    option("--host HOST", "the address to listen on", default=HOST),
+    option("--port PORT", "the port to listen on", type=int, default=PORT),
+    option(
+        "--patience MINUTES",
+        "how long a screener may be away before others get her records",
+        type=positive,
+        default=15,
+    ),
+)
+def serve(campaign: Campaign, args: Namespace) -> None:
+    """Run the review in a browser.
+
+    Start the web page on which screeners answer, one record at a time. The first run
+    prints the lead's private link. Open it in a browser to invite the screeners and
+    to run the whole review. Leave this command running while people work; Ctrl-C
+    stops it. Every answer is stored at once, and the other commands keep working.
+    Only this computer can reach the page, unless you give --host. The page is not
+    encrypted, so share it only through HTTPS or a private network.
+
+      skcrowd serve review.db
+    """
+    from skcrowd.campaign import page
+
+    settings = Settings.load(campaign.path)
+    if settings.custom_model is not None:
+        raise ValueError(
+            f"{args.campaign} was created with model={settings.custom_model}, which the page "
+            "cannot run. Go on from Python, with Campaign(path, model=...)."
+        )
+    with page.listen(args.host, args.port) as listener:
+        host, port = listener.getsockname()[:2]
+        if not ip_address(host).is_loopback:
+            note(
+                "Others can reach this page, and it is not encrypted. Share it only through HTTPS "
+                "or a private network."
+            )
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        print(f"Serving {args.campaign} at {url}. Ctrl-C stops.")
+        if address := first_link(campaign.path):
+            print(f"The lead's private link, which is shown only now: {url}{address}", flush=True)
+        else:
+            remedy = f"skcrowd invite {args.campaign} --lead --url {url}"
+            print(f"If the lead has lost her link, run: {remedy}", flush=True)
+        page.serve(campaign.path, listener, 60 * args.patience)
+
+
+@command(
+    positional("names", "make new links for these screeners", nargs="*", metavar="NAME"),
+    option("--lead", "make a new link for the lead"),
+    option("--revoke", "end the named links and make no new ones; others get the work"),
+    option("--url URL", "where people reach the page", default=f"http://{HOST}:{PORT}"),
+)
+def invite(campaign: Campaign, args: Namespace) -> None:
+    """Make or revoke private links to the page.
+
+    Print a link for the lead and for each screener who never had one. Whoever has a
+    link can act as its owner. A new link revokes the earlier one. With --revoke, a
+    person gets no more work until invited again; their answers still count.
+
+      skcrowd invite review.db --url https://review.example.org
+      skcrowd invite review.db ann              # she has lost hers
+      skcrowd invite review.db bo --revoke
+    """
+    names = args.names + [LEAD] * args.lead
+    if not all(args.names) or (args.revoke and not names):
+        raise ValueError("Name the screeners whose links are meant, or give --lead.")
+    if args.revoke:
+        revoke(campaign.path, names)
+        return print(f"Links revoked: {len(names)}. Their open requests go to others.")
+    if not re.fullmatch(r"https?://[^/?#\s]+/?", args.url):
+        raise ValueError(f"Expected a --url such as https://review.example.org; got {args.url!r}.")
+    links = new_links(campaign.path, names)
+    for name, address in links.items():
+        print(f"{name or 'The lead'}: {args.url.rstrip('/')}{address}")
+    if links:
+        note("Send each person only their own link. It is shown only now.")
+    else:
+        print("Everybody has had a link. To replace one, name its owner or give --lead.")
