@@ -3,10 +3,9 @@
 from skcrowd._model._consensus import Sample
 from skcrowd._model._design import Design, Voters, WorkerEncoder, groups_of
 from skcrowd._model._emission import Emission
-from skcrowd._model._posterior import Structure
 from skcrowd._model._latent import LatentClassModel
 from skcrowd._model._online import go_online, online_step
-from skcrowd._model._posterior import Posterior, probabilities
+from skcrowd._model._posterior import Posterior, Structure, probabilities
 from skcrowd._model._priors import (
     ALL_EASY,
     CLASSICS,

@@ -1,7 +1,6 @@
 """The container for votes. Names beside `Votes` are for skcrowd's own use."""
 
-from skcrowd.votes._choices import fold, json_cell, unpack
-from skcrowd.votes._choices import EACH, spell_choices, split_choices
+from skcrowd.votes._choices import EACH, fold, json_cell, spell_choices, split_choices, unpack
 from skcrowd.votes._container import READING, UNNAMED, Votes, combine, join_by_item
 from skcrowd.votes._encoding import (
     MISSING,
