@@ -1,6 +1,7 @@
 import json
 import multiprocessing
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -358,3 +359,11 @@ def test_a_campaign_of_classes(skcrowd):
     campaign.cancel()
     campaign.tell(split.assign(label="maybe"))
     assert campaign.ask(3)["question"][0] == "One of: trial, letter, other"
+
+
+def test_the_next_step_is_a_command_that_runs_as_printed(skcrowd):
+    skcrowd("finish r.db")
+    commands = re.findall(r"'skcrowd (.+?)'", skcrowd("status r.db").splitlines()[-1])
+    assert [line.split()[0] for line in commands] == ["results", "report"]
+    for line in commands:
+        assert "Wrote" in skcrowd(line)

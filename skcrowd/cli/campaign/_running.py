@@ -24,9 +24,9 @@ SHEET_ROUNDS = 10
 # A round of sheets should add this share to the votes so far, or be a quarter of its full size.
 WORTH_A_ROUND = 0.02
 _NEXT = {
-    "screening": "'skcrowd serve', or 'skcrowd ask' and 'tell'",
-    "conflicts": "'skcrowd serve', or 'skcrowd conflicts' and 'tell --gold'",
-    "finished": "'skcrowd results' and 'report'",
+    "screening": "'skcrowd serve {0}', or 'skcrowd ask {0} -o batch.csv'",
+    "conflicts": "'skcrowd serve {0}', or 'skcrowd conflicts {0} -o conflicts.csv'",
+    "finished": "'skcrowd results {0} -o results.csv' and 'skcrowd report {0} -o report.html'",
 }
 _RECEIPT = {
     "new": "New votes",
@@ -102,7 +102,7 @@ def ask(campaign: Campaign, args: Namespace) -> None:
         _confirm(files, batch)
     else:
         deliver(batch)  # or the previous batch would pass for this one
-        print("Nothing to ask:", _why_not(campaign))
+        print("Nothing to ask:", _why_not(campaign, args))
     if len(waiting):
         note(f"Earlier requests still open: {len(waiting):,}. See 'skcrowd pending' and 'cancel'.")
 
@@ -246,7 +246,8 @@ def status(campaign: Campaign, args: Namespace) -> None:
       skcrowd status review.db
     """
     standing = campaign.status()
-    print(standing, f"Commands for the next step: {_NEXT[standing.phase]}.", sep="\n\n")
+    commands = _NEXT[standing.phase].format(args.campaign)
+    print(standing, f"Commands for the next step: {commands}.", sep="\n\n")
 
 
 @command(
@@ -314,13 +315,13 @@ def _confirm(files: list[Path], sheet: pd.DataFrame) -> None:
     print(f"Wrote {', '.join(map(str, files)) or 'nothing'}. Questions: {len(sheet):,}.")
 
 
-def _why_not(campaign: Campaign) -> str:
+def _why_not(campaign: Campaign, args: Namespace) -> str:
     assessment = assess(campaign)
     standing = assessment.status
     if standing.stage == "useful":
         return "too few questions are left for a round. '--at-least 1' asks them anyway."
     if standing.stage != "open":
-        return f"{standing.advice} See {_NEXT[standing.phase]}."
+        return f"{standing.advice} See {_NEXT[standing.phase].format(args.campaign)}."
     if assessment.state.is_spent:
         return "the budget is spent or held. 'skcrowd configure --budget' raises it."
     return "the next questions depend on answers that are still out."
