@@ -20,12 +20,7 @@ from skcrowd._model import probabilities
 from skcrowd._utils import Array, Seed
 from skcrowd._utils.estimators import seeded
 from skcrowd.votes import Votes
-from skcrowd.votes.targets import (
-    as_grades,
-    check_labelled,
-    matched,
-    training_votes,
-)
+from skcrowd.votes.targets import as_grades, check_labelled, matched, training_votes
 from skcrowd.workers import WorkerModel, build_model, check_worker_model, label_shares
 
 __all__ = ["CrowdClassifier"]

@@ -15,22 +15,10 @@ import pandas as pd
 from skcrowd._decision.accounts import Accounts, UnsignedAnswerError
 from skcrowd._decision.identity import Answer, Claim, Register, UnclearAnswersError
 from skcrowd._decision.team import money
-from skcrowd.campaign.answers._tables import (
-    as_answers,
-    parse,
-    read_verdicts,
-    refuse,
-)
-from skcrowd.campaign.decisions._auditing import (
-    Audits,
-)
+from skcrowd.campaign.answers._tables import as_answers, parse, read_verdicts, refuse
+from skcrowd.campaign.decisions._auditing import Audits
 from skcrowd.campaign.decisions._of_record import leads_answers
-from skcrowd.campaign.storage._database import (
-    Database,
-    log,
-    set_state,
-    transaction,
-)
+from skcrowd.campaign.storage._database import Database, log, set_state, transaction
 from skcrowd.campaign.storage._settings import MAYBE, Settings
 from skcrowd.campaign.storage._state import CampaignState
 from skcrowd.votes import MISSING
