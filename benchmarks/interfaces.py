@@ -195,6 +195,13 @@ PYTHON = {
         lambda X, votes: CrowdClassifier(LogisticRegression(), random_state=0).fit(X, votes),
         "logistic",
     ),
+    "CrowdClassifier, sparse logistic": Task(
+        5000,
+        lambda X_sparse, votes: CrowdClassifier(LogisticRegression(), random_state=0).fit(
+            X_sparse, votes
+        ),
+        "sparse logistic",
+    ),
     "CrowdClassifier, boosting": Task(
         2000,
         lambda X, votes: CrowdClassifier(Boosting(random_state=0), random_state=0).fit(X, votes),
