@@ -135,7 +135,7 @@ def _active_columns(X: Matrix, fit_intercept: bool) -> tuple[Matrix, Array, Arra
     if sp.issparse(X):
         largest = np.zeros(X.shape[1])
         np.maximum.at(largest, X.indices, np.abs(X.data, dtype=float))
-        columns = np.flatnonzero(largest)
+        columns = np.flatnonzero(largest > 0)
         X = X[:, columns]
         size = np.sum((X.data / largest[columns][X.indices]) ** 2)
         X = sp.hstack([X, sp.csr_array(constant)], format="csr")

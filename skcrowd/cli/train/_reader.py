@@ -6,13 +6,13 @@ are found by masks over the bytes of all lines, since a loop would take longer t
 """
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count
+from itertools import count
 from typing import TextIO
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from skcrowd.votes import MISSING, Votes
 MAX_LINE_LENGTH = 10_000_000  # characters: several books, or half a million valued features
 # A block ends at whichever comes first, which bounds memory however long the lines are.
 BLOCK_EXAMPLES, BLOCK_CHARACTERS = 2**14, 2**23
+HASHED_LINES = 2**10  # at a time, so that their masks and words stay in the cache
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,9 @@ def _parse(lines: list[str], classes: Mapping[str, int], bits: int, composed: bo
         tags.append(tag)
         bodies.append(f"{bar}{body}\n")
     votes = as_votes(labels, n_labels, classes)
-    text = "".join(bodies)
-    if composed:
-        text = unicodedata.normalize("NFC", text)
-    return Block(hash_features(text, bits), votes, tags)
+    texts = ("".join(bodies[i : i + HASHED_LINES]) for i in range(0, len(lines), HASHED_LINES))
+    parts = [hash_features(normalize("NFC", text) if composed else text, bits) for text in texts]
+    return Block(sp.vstack(parts, format="csr"), votes, tags)
 
 
 def _parse_or_blame(
@@ -227,8 +227,7 @@ def _words(text: str) -> tuple[Array, Array, Array, Array]:
     starts = np.flatnonzero(is_start)
     opens = byte[starts] == BAR
 
-    lines = bare.translate(bytes.maketrans(b"|:", b"  ")).splitlines()
-    names = chain.from_iterable(map(bytes.split, lines))
+    names = bare.translate(bytes.maketrans(b"|:", b"  ")).split()
     hashes = np.zeros(len(starts), np.int32)  # the hash of a namespace without a name
     hashes[in_name[starts + opens]] = np.fromiter(map(murmurhash3_32, names), np.int32)
     values = np.ones(len(starts), np.float32)
