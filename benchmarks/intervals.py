@@ -119,7 +119,7 @@ def with_hidden_positives(hidden, seed, n_items=1500):
 def intervals(bench):
     """Count how often the intervals of class_shares and evaluate hold."""
     pools, case = bench.pools(POOLS), ["A run with 200 expert answers"]
-    of_runs = bench.run(from_run, pool=pools, case=case, seed=bench.seeds(3))
+    of_runs = bench.run(from_run, pool=pools, case=case, seed=bench.seeds(10))
     trials = pd.concat([bench.run(from_votes, pool=pools), of_runs])
     by_pool = trials.groupby(["case", "figure", "pool"], sort=False)[["held", "width"]].mean()
     held, width = (by_pool.pivot_table(each, "figure", "case", sort=False) for each in by_pool)
